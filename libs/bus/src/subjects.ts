@@ -1,0 +1,54 @@
+import {
+  Delta,
+  DraftQuery,
+  DraftReply,
+  EventBatch,
+  PreflightQuery,
+  PreflightReply,
+  RollCall,
+  RunOwed,
+  RunSignal,
+  ServiceInstance,
+  Session,
+} from '@coppice/protocol';
+import type { Query, Topic, WorkQueue } from './bus';
+
+/** Ids and names come from callers, and must never act as a separator or a wildcard. */
+const token = (text: string): string => Buffer.from(text).toString('base64url') || '_';
+
+export const owedRuns: WorkQueue<RunOwed> = { name: 'runs', codec: RunOwed };
+
+export const runStops: Topic<RunSignal> = { subject: 'coppice.run.stop', codec: RunSignal };
+
+export const sessionEvents = (sessionId: string): Topic<EventBatch> => ({
+  subject: `coppice.session.${token(sessionId)}.events`,
+  codec: EventBatch,
+});
+
+export const sessionDeltas = (sessionId: string): Topic<Delta> => ({
+  subject: `coppice.session.${token(sessionId)}.deltas`,
+  codec: Delta,
+});
+
+export const profileSessions = (profile: string): Topic<Session> => ({
+  subject: `coppice.profile.${token(profile)}.sessions`,
+  codec: Session,
+});
+
+export const executionDraft = (executionId: string): Query<DraftQuery, DraftReply> => ({
+  subject: `coppice.execution.${token(executionId)}.draft`,
+  question: DraftQuery,
+  reply: DraftReply,
+});
+
+export const preflight: Query<PreflightQuery, PreflightReply> = {
+  subject: 'coppice.runner.preflight',
+  question: PreflightQuery,
+  reply: PreflightReply,
+};
+
+export const rollCall: Query<RollCall, ServiceInstance> = {
+  subject: 'coppice.roll-call',
+  question: RollCall,
+  reply: ServiceInstance,
+};

@@ -1,0 +1,43 @@
+import type { Codec } from '@coppice/protocol';
+
+export interface JobKind<Request, Result> {
+  readonly name: string;
+  readonly request: Codec<Request>;
+  readonly result: Codec<Result>;
+  /** How many may run at once, over all workers. */
+  readonly concurrency: number;
+}
+
+export interface JobSchedule {
+  /** Names the schedule within its kind. Setting it again replaces it. */
+  readonly id: string;
+  readonly cron: string;
+  readonly timeZone?: string;
+}
+
+export interface JobWorker {
+  close(): Promise<void>;
+}
+
+export interface Jobs {
+  /** Has a worker do the job, under the caller's trace. Rejects with what the worker threw, or UNAVAILABLE. */
+  run<Request, Result>(
+    kind: JobKind<Request, Result>,
+    request: Request,
+    signal?: AbortSignal,
+  ): Promise<Result>;
+  work<Request, Result>(
+    kind: JobKind<Request, Result>,
+    handle: (request: Request, signal: AbortSignal) => Promise<Result>,
+  ): Promise<JobWorker>;
+  /** Fires once a tick, however many workers there are. It is set again if Redis loses it. */
+  schedule<Request, Result>(
+    kind: JobKind<Request, Result>,
+    schedule: JobSchedule,
+    request: Request,
+  ): Promise<void>;
+  unschedule<Request, Result>(kind: JobKind<Request, Result>, id: string): Promise<void>;
+  /** Rejects, with the reason, during an outage. */
+  check(): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,46 @@
+import type { ProfileSettings } from '@coppice/profile';
+import type { AssistantMessage, Entry, Problem } from '@coppice/protocol';
+
+/** What decides which models can be used. */
+export interface ModelAccess {
+  readonly profile: ProfileSettings;
+  readonly env: Readonly<Record<string, string | undefined>>;
+}
+
+export interface ReplyRequest {
+  readonly sessionId: string;
+  readonly instructions: string;
+  /** The live context as it is stored. It is made valid for the model as the request is built. */
+  readonly context: readonly Entry[];
+  readonly tools: readonly { name: string; description: string; parameters: Record<string, unknown> }[];
+  /** One of EFFORTS, or empty for the model's default. */
+  readonly effort: string;
+  /** For the one retry after MODEL_BAD_SIGNATURE. */
+  readonly withoutReasoning: boolean;
+}
+
+export interface ReplyIo {
+  /** Ends the reply at once, with the stop reason STOPPED. */
+  readonly signal: AbortSignal;
+  readonly stallTimeoutMs: number;
+  /** The pieces add up to exactly the reply's text parts, joined. */
+  onText(text: string): void;
+  onReasoning(text: string): void;
+  readBlob(sha256: string): AsyncIterable<Uint8Array>;
+}
+
+export interface ReplyOutcome {
+  /** As much as arrived, with its usage and cost. A cut reply holds no tool call. */
+  readonly message: AssistantMessage;
+  /** Set if the stop reason is FAILED. */
+  readonly problem?: Problem;
+  readonly retryAfterMs?: number;
+}
+
+export interface Model {
+  /** `provider/model`, or `demo`. */
+  readonly id: string;
+  readonly contextWindow: number;
+  /** Makes one request, and never retries or rejects. */
+  reply(request: ReplyRequest, io: ReplyIo): Promise<ReplyOutcome>;
+}

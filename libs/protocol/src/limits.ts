@@ -1,0 +1,26 @@
+const KB = 1024;
+const MB = 1024 * KB;
+
+export const LIMITS = {
+  messageTextBytes: 8 * MB,
+  attachmentBytes: 32 * MB,
+  attachmentsPerMessage: 100,
+  waitingInputs: 1000,
+  jsonNesting: 256,
+  /** Longer tool output goes to a blob, and the model sees its two ends. */
+  toolOutputBytes: 50 * KB,
+  blobChunkBytes: 256 * KB,
+  /** Far enough above the largest message text that a larger one is refused by name, not by gRPC. */
+  rpcMessageBytes: 64 * MB,
+} as const;
+
+export const DEFAULT_PROFILE = 'default';
+
+export const EFFORTS = ['off', 'minimal', 'low', 'medium', 'high', 'xhigh'] as const;
+export type Effort = (typeof EFFORTS)[number];
+
+/** Parts `provider/model:effort`. A colon alone doesn't mark an effort: Ollama has names like `qwen3:8b`. */
+export function splitEffort(name: string): { model: string; effort?: Effort } {
+  const effort = EFFORTS.find((candidate) => name.toLowerCase().endsWith(`:${candidate}`));
+  return effort ? { model: name.slice(0, -effort.length - 1), effort } : { model: name };
+}

@@ -1,0 +1,3 @@
+export * from './rpc/connection';
+export * from './service';
+export * from './session-environments';

@@ -1,0 +1,70 @@
+import type {
+  ApprovalMode,
+  ApprovalRequest,
+  ApprovalRule,
+  BlobRef,
+  ToolCall,
+  ToolResult,
+  ToolSet,
+} from '@coppice/protocol';
+
+/** What the model is told about a tool. */
+export interface ToolDefinition {
+  readonly name: string;
+  readonly description: string;
+  /** JSON Schema. */
+  readonly parameters: Record<string, unknown>;
+}
+
+export interface ApprovalPolicy {
+  readonly mode: ApprovalMode;
+  readonly allow: readonly ApprovalRule[];
+  /** These win over the mode and over `allow`. */
+  readonly deny: readonly ApprovalRule[];
+}
+
+/** The session that a call belongs to. */
+export interface CallScope {
+  readonly sessionId: string;
+  readonly cwd: string;
+  /** Exactly what commands get: the services' secrets are already gone from it. */
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly tools: ToolSet | undefined;
+  readonly policy: ApprovalPolicy;
+}
+
+export interface CallIo {
+  /** Ends the call at once, with a STOPPED result. */
+  readonly signal: AbortSignal;
+  /** Output as it appears, for people who watch. */
+  onOutput(text: string): void;
+  saveBlob(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<BlobRef>;
+  readBlob(sha256: string): AsyncIterable<Uint8Array>;
+}
+
+export type PreparedCall =
+  /** An unknown tool, bad arguments, an edit that can't apply, or a deny rule. */
+  | { readonly kind: 'refused'; readonly result: ToolResult }
+  | { readonly kind: 'clarification'; readonly question: string }
+  | {
+      readonly kind: 'runnable';
+      /** Such a call is recorded before it starts, and never run twice. */
+      readonly mayChangeSomething: boolean;
+      /** Set if a person has to approve the call first. */
+      readonly approval: ApprovalRequest | undefined;
+      /** Never rejects: a failure is a result that the model reads. */
+      run(io: CallIo): Promise<ToolResult>;
+    };
+
+/** One for each runner, shared by its sessions. */
+export interface Toolbox {
+  readonly names: readonly string[];
+  /** In a fixed order and wording, so that requests begin with the same bytes. */
+  definitions(tools: ToolSet | undefined): readonly ToolDefinition[];
+  /** Checks and judges a call. It changes nothing, and never rejects. */
+  prepare(call: ToolCall, scope: CallScope): Promise<PreparedCall>;
+  /** Ends a session's background commands. */
+  stopJobs(sessionId: string): Promise<void>;
+  runningJobs(): number;
+  close(): Promise<void>;
+}
