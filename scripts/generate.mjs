@@ -9,6 +9,8 @@ execFileSync('buf', ['generate'], { stdio: 'inherit' });
 
 const modules = readdirSync(`${out}/coppice/v1`).sort();
 const exports = modules.map((file) => `export * from './coppice/v1/${file.replace(/\.ts$/, '')}';\n`);
+// Every file with a stream declares this type, so the index has to pick one.
+exports.push("export type { ServerStreamingMethodResult } from './coppice/v1/watch_service';\n");
 writeFileSync(`${out}/index.ts`, banner + exports.join(''));
 
 const descriptor = execFileSync('buf', [
