@@ -1,0 +1,67 @@
+import { readFileSync } from 'node:fs';
+import type { Environment } from '@coppice/profile/home';
+import { parseSecret, readSecret } from '@coppice/profile/secrets';
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+
+export interface GatewayEndpoint {
+  /** A gRPC target: host:port, or unix:PATH. */
+  readonly address: string;
+  readonly token: string;
+  /** Without `ca`, the system's authorities are trusted. */
+  readonly tls?: { readonly ca?: Buffer };
+  /** True for the embedded process's socket, the only place to which a client sends its environment. */
+  readonly local: boolean;
+}
+
+const TCP_TARGET = /^(?:(https?):\/\/)?(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?\/?$/i;
+
+/** The gateway that COPPICE_GATEWAY names, if it is set. */
+export function remoteEndpoint(env: Environment): GatewayEndpoint | undefined {
+  const target = env['COPPICE_GATEWAY']?.trim();
+  if (!target) return undefined;
+  const { address, secure } = parseTarget(target);
+  const caFile = env['COPPICE_CA_FILE'];
+  if (caFile && !secure) {
+    throw unavailable(
+      `COPPICE_CA_FILE is set, but COPPICE_GATEWAY doesn't ask for TLS. Write https://${address}, or unset COPPICE_CA_FILE.`,
+    );
+  }
+  const endpoint = { address, token: remoteToken(env), local: false };
+  return secure ? { ...endpoint, tls: caFile ? { ca: readAuthority(caFile) } : {} } : endpoint;
+}
+
+export function unavailable(message: string, cause?: unknown): CoppiceError {
+  // Whatever waiting could cure has been waited for already.
+  return new CoppiceError(ProblemCode.UNAVAILABLE, message, { cause, retryable: false });
+}
+
+function parseTarget(target: string): { address: string; secure: boolean } {
+  if (target.startsWith('unix:/')) return { address: target, secure: false };
+  const [, scheme, host, portText] = TCP_TARGET.exec(target) ?? [];
+  const secure = scheme?.toLowerCase() === 'https';
+  const port = Number(portText ?? (secure ? 443 : 0));
+  if (host && port >= 1 && port <= 65535) return { address: `${host}:${port}`, secure };
+  throw unavailable(
+    `COPPICE_GATEWAY is ${JSON.stringify(target)}. Write host:port, or https://host:port for TLS.`,
+  );
+}
+
+// The home's own token is never a fallback: it would be sent to whichever host is named.
+function remoteToken(env: Environment): string {
+  if (env['COPPICE_TOKEN']) return parseSecret(env['COPPICE_TOKEN'], 'COPPICE_TOKEN');
+  if (env['COPPICE_TOKEN_FILE']) return readSecret(env['COPPICE_TOKEN_FILE']);
+  throw unavailable(
+    "COPPICE_GATEWAY is set, but COPPICE_TOKEN isn't. Set it to that gateway's token, or unset COPPICE_GATEWAY to work on this machine.",
+  );
+}
+
+function readAuthority(path: string): Buffer {
+  let pem: Buffer;
+  try {
+    pem = readFileSync(path);
+  } catch (error) {
+    throw unavailable(`COPPICE_CA_FILE can't be read: ${describeError(error)}`, error);
+  }
+  if (pem.includes('-----BEGIN CERTIFICATE-----')) return pem;
+  throw unavailable(`COPPICE_CA_FILE names ${path}, which holds no certificate in PEM form.`);
+}

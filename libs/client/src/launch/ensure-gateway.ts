@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  gatewayLogPath,
+  type GatewayRecord,
+  installedBuild,
+  isNewerBuild,
+  isRunning,
+  readLiveRecord,
+  readStopNote,
+} from '@coppice/profile/gateway-record';
+import type { Environment, Home } from '@coppice/profile/home';
+import { readOwnerToken } from '@coppice/profile/secrets';
+import { describeError, hasProblem, ProblemCode } from '@coppice/protocol';
+import { type GatewayEndpoint, remoteEndpoint, unavailable } from './endpoint';
+import { type EmbeddedStart, startEmbedded } from './start-embedded';
+import { stopProcess } from './stop-gateway';
+
+export interface LaunchOptions {
+  readonly home: Home;
+  readonly env: Environment;
+  /** Gets whole sentences for the user, and only when there is something to wait for. */
+  readonly onProgress?: (message: string) => void;
+}
+
+const POLL_MS = 25;
+/** Long enough for a first start, or a database's recovery, on a slow and loaded machine. */
+const START_TIMEOUT_MS = 180_000;
+
+/** The embedded process or the stack that serves this home now. */
+export function findGateway(home: Home): GatewayRecord | undefined {
+  const record = readLiveRecord(home);
+  return record?.phase === 'ready' ? record : undefined;
+}
+
+/** The gateway that the environment names; else the one that serves the home, which is started if need be. */
+export async function ensureGateway(options: LaunchOptions): Promise<GatewayEndpoint> {
+  try {
+    return remoteEndpoint(options.env) ?? (await ensureInHome(options));
+  } catch (error) {
+    throw hasProblem(error, ProblemCode.UNAVAILABLE) ? error : unavailable(describeError(error), error);
+  }
+}
+
+async function ensureInHome(options: LaunchOptions): Promise<GatewayEndpoint> {
+  const record = findGateway(options.home);
+  const endpoint = record && endpointOf(options.home, record);
+  if (!endpoint) return waitForGateway(options);
+  if (record.mode === 'stack' || !isNewerBuild(installedBuild(), record.build)) return endpoint;
+
+  const { isIdle } = await import('./is-idle');
+  if (await isIdle(endpoint)) {
+    options.onProgress?.('Replacing the background process, which is from an older build.');
+    await stopProcess(record);
+  }
+  // Even if it is busy, another command may have found it idle a moment ago.
+  return waitForGateway(options);
+}
+
+function endpointOf(home: Home, record: GatewayRecord): GatewayEndpoint | undefined {
+  const gateway = record.services.find((service) => service.socket && service.ready && isRunning(service));
+  if (record.phase !== 'ready' || !gateway) return undefined;
+  return {
+    address: `unix:${gateway.socket}`,
+    token: readOwnerToken(home),
+    local: record.mode === 'embedded',
+  };
+}
+
+/** Commands that race may each start a process. The home's lock lets one live, and all follow its record. */
+async function waitForGateway({ home, env, onProgress }: LaunchOptions): Promise<GatewayEndpoint> {
+  const told = new Set<string>();
+  const tell = (message: string): void => {
+    if (!told.has(message)) onProgress?.(message);
+    told.add(message);
+  };
+  let start: EmbeddedStart | undefined;
+  let record: GatewayRecord | undefined;
+  try {
+    // Counted in polls, so that a laptop's sleep doesn't use the time up.
+    for (let waitedMs = 0; waitedMs < START_TIMEOUT_MS; waitedMs += POLL_MS) {
+      record = readLiveRecord(home);
+      const watchedItStart = waitedMs > 0 && record?.phase !== 'stopping';
+      if (watchedItStart) record?.notices.forEach(tell);
+      const endpoint = record && endpointOf(home, record);
+      if (endpoint) return endpoint;
+      if (start?.failure) throw unavailable(`Coppice can't start. ${start.failure}`);
+      if (record?.phase === 'ready') tell("Waiting for the stack's gateway, which is being restarted.");
+      if (!record && (!start || start.gaveWay)) {
+        const stopNote = readStopNote(home);
+        if (stopNote) tell(stopNote);
+        start = startEmbedded(home, env);
+      }
+      await sleep(POLL_MS);
+    }
+  } finally {
+    start?.detach();
+  }
+  const output = record?.mode === 'stack' ? "the stack's output" : gatewayLogPath(home);
+  throw unavailable(
+    `The gateway wasn't ready after ${START_TIMEOUT_MS / 1000} s. See ${output}; \`coppice gateway stop\` ends it.`,
+  );
+}

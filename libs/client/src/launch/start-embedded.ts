@@ -1,0 +1,79 @@
+import { spawn } from 'node:child_process';
+import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import {
+  coppiceScript,
+  EXIT_HOME_IN_USE,
+  gatewayLogPath,
+  type StartReport,
+} from '@coppice/profile/gateway-record';
+import type { Environment, Home } from '@coppice/profile/home';
+import { describeError } from '@coppice/protocol';
+import { unavailable } from './endpoint';
+
+export interface EmbeddedStart {
+  /** Why the process ended, once it has failed. */
+  failure?: string;
+  /** It has ended because another process had the home. */
+  gaveWay: boolean;
+  /** Lets this process end while that one goes on. */
+  detach(): void;
+}
+
+const LAST_WORDS_BYTES = 1500;
+
+export function startEmbedded(home: Home, env: Environment): EmbeddedStart {
+  const log = openLog(home);
+  const logOffset = fstatSync(log).size;
+  const child = spawn(process.execPath, [coppiceScript(), 'serve', 'embedded'], {
+    // In the user's project it would keep a disk from being ejected, long after the command has ended.
+    cwd: '/',
+    env: { ...env, COPPICE_HOME: home.dataDir },
+    detached: true,
+    // The reason for a failure comes by IPC, which works on a full disk too.
+    stdio: ['ignore', log, log, 'ipc'],
+  });
+  closeSync(log);
+
+  const start: EmbeddedStart = {
+    gaveWay: false,
+    detach() {
+      child.removeAllListeners('close');
+      if (child.connected) child.disconnect();
+      child.unref();
+    },
+  };
+  let reason: string | undefined;
+  child.on('message', (report: StartReport) => {
+    if (!report.ready) reason = report.reason;
+  });
+  child.on('error', (error) => (start.failure = error.message));
+  child.on('close', (code, signal) => {
+    if (code === EXIT_HOME_IN_USE) start.gaveWay = true;
+    else if (code === 0) start.failure = 'It was stopped while it started.';
+    else start.failure ??= reason ?? describeCrash(home, logOffset, signal ?? `exit code ${code}`);
+  });
+  return start;
+}
+
+function openLog(home: Home): number {
+  try {
+    mkdirSync(dirname(gatewayLogPath(home)), { recursive: true, mode: 0o700 });
+    return openSync(gatewayLogPath(home), 'a', 0o600);
+  } catch (error) {
+    throw unavailable(
+      `Coppice can't write in its home, ${home.dataDir}: ${describeError(error)}. Put that right, or set COPPICE_HOME to another folder.`,
+      error,
+    );
+  }
+}
+
+function describeCrash(home: Home, logOffset: number, ending: string): string {
+  const crash = `Its process ended with ${ending}.`;
+  try {
+    const lastWords = readFileSync(gatewayLogPath(home)).subarray(logOffset).subarray(-LAST_WORDS_BYTES);
+    return `${crash} The end of ${gatewayLogPath(home)}:\n${lastWords.toString().trim()}`;
+  } catch (error) {
+    return `${crash} Its log can't be read: ${describeError(error)}`;
+  }
+}

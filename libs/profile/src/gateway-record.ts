@@ -1,0 +1,79 @@
+import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Home } from './home';
+import type { Build } from './installation';
+import { isRunning, type ProcessIdentity } from './process-identity';
+
+export * from './installation';
+export * from './process-identity';
+export * from './stop-note';
+
+export type GatewayMode = 'embedded' | 'stack';
+
+export interface RecordedService extends ProcessIdentity {
+  readonly name: string;
+  /** False from its start until it can work. */
+  readonly ready: boolean;
+  /** Where a gateway listens. */
+  readonly socket?: string;
+  readonly grpcAddress?: string;
+}
+
+/** What runs in a home. Only the holder of the home's lock writes it; `pid` is that process. */
+export interface GatewayRecord extends ProcessIdentity {
+  readonly mode: GatewayMode;
+  readonly build: Build;
+  readonly phase: 'starting' | 'ready' | 'stopping';
+  /** What a user who waits for the start should be told, oldest first. */
+  readonly notices: readonly string[];
+  /** The path of the first gateway's Unix socket. */
+  readonly socket: string;
+  /** The first gateway's host:port. Empty until it is known. */
+  readonly grpcAddress: string;
+  /** Whether `grpcAddress` speaks TLS. The socket never does. */
+  readonly tls: boolean;
+  /** Embedded, all have the record's own pid. A stack also lists postgres, nats and redis. */
+  readonly services: readonly RecordedService[];
+}
+
+/** What a `coppice serve` process tells the process that started it. */
+export type StartReport = { readonly ready: true } | { readonly ready: false; readonly reason: string };
+
+/** The exit code of `coppice serve` when another process already serves the home (EX_TEMPFAIL). */
+export const EXIT_HOME_IN_USE = 75;
+
+export function recordPath(home: Home): string {
+  return join(home.dataDir, 'gateway.json');
+}
+
+/** The output of the embedded process, when a command started it. */
+export function gatewayLogPath(home: Home): string {
+  return join(home.dataDir, 'logs', 'gateway.log');
+}
+
+/** The record as it was last written. Its process may be long gone. */
+export function readRecord(home: Home): GatewayRecord | undefined {
+  try {
+    const record = JSON.parse(readFileSync(recordPath(home), 'utf8')) as GatewayRecord | null;
+    return record && Array.isArray(record.services) ? record : undefined;
+  } catch (error) {
+    // A power cut can leave the file empty, and then its writer is gone too.
+    if (error instanceof SyntaxError || (error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+export function readLiveRecord(home: Home): GatewayRecord | undefined {
+  const record = readRecord(home);
+  return record && isRunning(record) ? record : undefined;
+}
+
+export function writeRecord(home: Home, record: GatewayRecord): void {
+  const draft = `${recordPath(home)}.draft`;
+  writeFileSync(draft, `${JSON.stringify(record, undefined, 2)}\n`, { mode: 0o600 });
+  renameSync(draft, recordPath(home));
+}
+
+export function removeRecord(home: Home): void {
+  rmSync(recordPath(home), { force: true });
+}
