@@ -1,2 +1,4 @@
 export * from './bus';
+export * from './local/local-bus';
+export * from './roll-call';
 export * from './subjects';

@@ -1,3 +1,20 @@
+export * from './logger';
+export * from './retry';
+export * from './rpc/connect-in-process';
+export * from './rpc/connect-remote';
 export * from './rpc/connection';
+export * from './rpc/credentials';
+export { AddressInUseError, type TlsIdentity } from './rpc/listen';
+export * from './rpc/serve-rpc';
 export * from './service';
 export * from './session-environments';
+export * from './shutdown';
+export {
+  currentTraceparent,
+  SERVICE_ATTRIBUTE,
+  traced,
+  TRACEPARENT_HEADER,
+  withTraceparent,
+} from './tracing/spans';
+export { startTracing, type Tracing } from './tracing/start-tracing';
+export * from './unless-aborted';

@@ -1,0 +1,109 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import type { Logger } from '@coppice/runtime';
+import type { Bus, Subscription } from '../bus';
+import { protobufBus } from '../protobuf-bus';
+import { type Answer, type Packet, redeliveryDelayMs, type Transport, type Work } from '../transport';
+import { Listeners } from './listeners';
+
+/** The bus for services that share a process. As on NATS, a message is a copy, and arrives in a later tick. */
+export function createLocalBus(log: Logger): Bus {
+  return protobufBus(new LocalTransport(), log);
+}
+
+class LocalTransport implements Transport {
+  private readonly subscribers = new Listeners<(bytes: Uint8Array) => void>();
+  private readonly sharedResponders = new Listeners<Answer>();
+  private readonly soleResponders = new Listeners<Answer>();
+  private readonly consumers = new Listeners<Work>();
+  /** Deliveries that found no consumer, by queue. */
+  private readonly waiting = new Map<string, (() => void)[]>();
+  private closed = false;
+
+  publish(subject: string, bytes: Uint8Array): void {
+    const subscribers = this.subscribers.all(subject);
+    if (subscribers.length === 0) return;
+    setImmediate(() => {
+      for (const receive of subscribers) if (this.subscribers.has(subject, receive)) receive(bytes);
+    });
+  }
+
+  async subscribe(subject: string, receive: (bytes: Uint8Array) => void): Promise<Subscription> {
+    return this.subscribers.add(subject, receive);
+  }
+
+  async ask(subject: string, question: Packet, timeoutMs: number): Promise<Uint8Array | undefined> {
+    await nextTurn();
+    const replies = this.put(subject, question);
+    return replies.length === 0 ? undefined : within(timeoutMs, Promise.race(replies));
+  }
+
+  async askAll(subject: string, question: Packet, waitMs: number): Promise<Uint8Array[]> {
+    await nextTurn();
+    const replies = await Promise.all(this.put(subject, question).map((reply) => within(waitMs, reply)));
+    return replies.filter((reply) => reply !== undefined);
+  }
+
+  async respond(subject: string, answer: Answer, { shared }: { shared: boolean }): Promise<Subscription> {
+    return (shared ? this.sharedResponders : this.soleResponders).add(subject, answer);
+  }
+
+  enqueue(queue: string, packet: Packet): void {
+    setImmediate(() => this.deliver(queue, packet, 1));
+  }
+
+  async consume(queue: string, work: Work): Promise<Subscription> {
+    for (const deliver of this.waiting.get(queue) ?? []) setImmediate(deliver);
+    this.waiting.delete(queue);
+    return this.consumers.add(queue, work);
+  }
+
+  onReconnect(): () => void {
+    return () => {};
+  }
+
+  async check(): Promise<void> {
+    if (this.closed) throw new CoppiceError(ProblemCode.UNAVAILABLE, 'The bus is closed.');
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    for (const held of [
+      this.subscribers,
+      this.sharedResponders,
+      this.soleResponders,
+      this.consumers,
+      this.waiting,
+    ]) {
+      held.clear();
+    }
+  }
+
+  private put(subject: string, question: Packet): Promise<Uint8Array | undefined>[] {
+    const shared = this.sharedResponders.nextInTurn(subject);
+    return [...(shared ? [shared] : []), ...this.soleResponders.all(subject)].map((answer) =>
+      answer(question),
+    );
+  }
+
+  private deliver(queue: string, packet: Packet, delivery: number): void {
+    if (this.closed) return;
+    const work = this.consumers.nextInTurn(queue);
+    if (!work) {
+      const waiting = this.waiting.get(queue) ?? [];
+      this.waiting.set(queue, waiting);
+      waiting.push(() => this.deliver(queue, packet, delivery));
+      return;
+    }
+    void work(packet).then((handled) => {
+      if (!handled)
+        setTimeout(() => this.deliver(queue, packet, delivery + 1), redeliveryDelayMs(delivery)).unref();
+    });
+  }
+}
+
+async function within<Result>(timeoutMs: number, work: Promise<Result>): Promise<Result | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), timeoutMs)));
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}

@@ -1,0 +1,64 @@
+import { CoppiceError, toProblem } from '@coppice/protocol';
+import { SpanKind } from '@opentelemetry/api';
+import { type CallContext, ServerError } from 'nice-grpc';
+import type { Logger } from '../logger';
+import {
+  currentTraceId,
+  type OpenSpan,
+  openSpan,
+  runInSpan,
+  SERVICE_ATTRIBUTE,
+  streamInSpan,
+} from '../tracing/spans';
+import type { Method, SingleHandler, StreamHandler } from './methods';
+
+/** Housekeeping, which would bury the turns in a trace viewer. */
+const NEVER_TRACED = /^\/grpc\.|\/(RenewLeases|GetStatus|CountRuns)$/;
+/** Calls between services belong to the trace of whatever caused them, and start none. */
+const NEVER_A_ROOT = /^\/coppice\.v1\.StoreService\//;
+
+/** What a handler gets however it is reached: a span, and its bugs logged and named INTERNAL. */
+export function handleSingle(method: Method, handler: SingleHandler, log: Logger): SingleHandler {
+  const open = spanOpener(method, log);
+  const guarded: SingleHandler = async (request, context) => {
+    try {
+      return await handler(request, context);
+    } catch (error) {
+      throw expectedFailure(error, method, context, log);
+    }
+  };
+  return (request, context) => {
+    const span = open();
+    return span ? runInSpan(span, () => guarded(request, context)) : guarded(request, context);
+  };
+}
+
+export function handleStream(method: Method, handler: StreamHandler, log: Logger): StreamHandler {
+  const open = spanOpener(method, log);
+  async function* guarded(request: unknown, context: CallContext): AsyncGenerator<unknown> {
+    try {
+      yield* handler(request, context);
+    } catch (error) {
+      throw expectedFailure(error, method, context, log);
+    }
+  }
+  return (request, context) => {
+    const span = open();
+    return span ? streamInSpan(span, guarded(request, context)) : guarded(request, context);
+  };
+}
+
+function spanOpener({ path }: Method, log: Logger): () => OpenSpan | undefined {
+  if (NEVER_TRACED.test(path)) return () => undefined;
+  const name = path.slice(1);
+  const attributes = { 'rpc.method': name, [SERVICE_ATTRIBUTE]: log.bindings().name as string | undefined };
+  const mayBeRoot = !NEVER_A_ROOT.test(path);
+  return () => (mayBeRoot || currentTraceId() ? openSpan(name, attributes, SpanKind.SERVER) : undefined);
+}
+
+function expectedFailure(error: unknown, { path }: Method, { signal }: CallContext, log: Logger): unknown {
+  if (signal.aborted) return signal.reason;
+  if (error instanceof CoppiceError || error instanceof ServerError) return error;
+  log.error({ err: error, method: path }, 'A call failed unexpectedly');
+  return CoppiceError.from(toProblem(error));
+}
