@@ -17,10 +17,12 @@ export function findHome(env: Environment): Home {
   return { configDir: root, dataDir: root };
 }
 
-const PROFILE_NAME = /^[a-z0-9][a-z0-9_-]{0,63}$/;
+export function isProfileName(name: string): boolean {
+  return /^[a-z0-9][a-z0-9_-]{0,63}$/.test(name);
+}
 
 export function checkProfileName(name: string): string {
-  if (PROFILE_NAME.test(name)) return name;
+  if (isProfileName(name)) return name;
   throw new CoppiceError(
     ProblemCode.INVALID_ARGUMENT,
     `${JSON.stringify(name.slice(0, 80))} can't name a profile: use up to 64 lowercase letters, digits, - and _.`,

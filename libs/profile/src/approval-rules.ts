@@ -1,0 +1,102 @@
+import { realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve, sep } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { ApprovalRule } from '@coppice/protocol';
+import { isSeq } from 'yaml';
+import { z } from 'zod';
+import { text } from './config/value-schemas';
+import { editYaml, isBlank, putNode } from './files/edit-yaml';
+import { parseYaml, section } from './files/parse-yaml';
+import { cachedReader } from './files/read-file';
+import { type Home, profileDir } from './home';
+import { requireProfile } from './profiles';
+
+const PATH_RULE = 'must be an absolute path, or one that starts with ~/';
+
+const absolutePath = z
+  .string(PATH_RULE)
+  .regex(/^(\/|~\/|~$)/, PATH_RULE)
+  .transform((path) => resolve(path.replace(/^~/, homedir)));
+
+const ruleSchema = section({
+  tool: text("a tool's name, such as bash", /^[\w-]+$/).toLowerCase(),
+  command: text('the first words of a command').optional(),
+  path: absolutePath.optional(),
+  directory: absolutePath.optional(),
+});
+
+const ruleList = z.array(ruleSchema, 'must be a list of rules, such as [{ tool: bash, command: npm test }]');
+const rulesSchema = section({ allow: ruleList.default([]), deny: ruleList.default([]) });
+
+type SavedRule = z.output<typeof ruleSchema>;
+export type SavedApprovalRules = z.output<typeof rulesSchema>;
+
+export function approvalsPath(home: Home, profile: string): string {
+  return join(profileDir(home, profile), 'approvals.yml');
+}
+
+export const readApprovalRules = cachedReader((path, content) => {
+  const { allow, deny } = parseYaml(path, content, rulesSchema);
+  const placed = (rule: SavedRule): SavedRule => ({
+    ...rule,
+    directory: rule.directory && real(rule.directory),
+  });
+  return { allow: allow.map(placed), deny: deny.map(placed) };
+});
+
+/** Both err on the careful side: an allow rule holds in its directory alone, and a deny rule below it too. */
+export function approvalRulesFor(
+  profile: { readonly approvalRules: SavedApprovalRules },
+  cwd: string,
+): { allow: ApprovalRule[]; deny: ApprovalRule[] } {
+  const { allow, deny } = profile.approvalRules;
+  const here = allow.length + deny.length > 0 ? real(cwd) : cwd;
+  return {
+    allow: allow.filter(({ directory }) => !directory || directory === here).map(toApprovalRule),
+    deny: deny
+      .filter(({ directory }) => !directory || join(here, sep).startsWith(join(directory, sep)))
+      .map(toApprovalRule),
+  };
+}
+
+/** Adds allow rules for one directory. Saving a rule again changes nothing. */
+export async function saveApprovalRules(
+  home: Home,
+  profile: string,
+  cwd: string,
+  rules: readonly ApprovalRule[],
+): Promise<void> {
+  if (rules.length === 0) return;
+  await requireProfile(home, profile);
+  await editYaml(approvalsPath(home, profile), rulesSchema, (document) => {
+    if (isBlank(document.get('allow', true))) putNode(document, ['allow'], document.createNode([]));
+    const list = document.get('allow', true);
+    // Anything else is refused, with its line, when the result is checked.
+    if (!isSeq(list)) return;
+    list.flow = false;
+    for (const { toolName, commandPrefix, path } of rules) {
+      const rule = {
+        tool: toolName,
+        ...(commandPrefix && { command: commandPrefix }),
+        ...(path && { path }),
+        directory: cwd,
+      };
+      const isSaved = list.toJSON().some((saved) => isDeepStrictEqual(saved, rule));
+      if (!isSaved) list.add(document.createNode(rule, { flow: true }));
+    }
+  });
+}
+
+function toApprovalRule({ tool, command = '', path = '' }: SavedRule): ApprovalRule {
+  return { toolName: tool, commandPrefix: command, path };
+}
+
+/** A directory that is gone keeps its name, and so its rules. */
+function real(directory: string): string {
+  try {
+    return realpathSync.native(directory);
+  } catch {
+    return resolve(directory);
+  }
+}

@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import { ApprovalMode, CoppiceError, enumName, hasProblem, ProblemCode, QueueMode } from '@coppice/protocol';
+import { type Document, isCollection, isMap, isScalar, parseDocument } from 'yaml';
+import { editYaml, isBlank, putNode } from '../files/edit-yaml';
+import { parseYaml } from '../files/parse-yaml';
+import { cachedReader } from '../files/read-file';
+import { type Home, profileDir } from '../home';
+import { requireProfile } from '../profiles';
+import { type Config, configSchema } from './schema';
+
+export function configPath(home: Home, profile: string): string {
+  return join(profileDir(home, profile), 'config.yml');
+}
+
+export const readConfig = cachedReader((path, text) => parseYaml(path, text, configSchema));
+
+/** The config in force, spelled as in the file. Headers often hold secrets, so their values are hidden. */
+export function showConfig(config: Config): Record<string, unknown> {
+  const providers = Object.entries(config.providers).map(([name, provider]) => {
+    const headers = Object.fromEntries(Object.keys(provider.headers).map((header) => [header, '(hidden)']));
+    return [name, { ...provider, headers }] as const;
+  });
+  return { ...spellEnums(config), providers: Object.fromEntries(providers) };
+}
+
+/** The value in force for a key such as `retry.maxRetries`; undefined where there is none. */
+export function getConfigValue(config: Config, key: string): unknown {
+  return splitKey(key).reduce<unknown>(
+    (value, name) =>
+      typeof value === 'object' && value !== null && Object.hasOwn(value, name)
+        ? (value as Record<string, unknown>)[name]
+        : undefined,
+    spellEnums(config),
+  );
+}
+
+/** The value is read as YAML, so that `5`, `[a, b]` and `{ api: openai }` mean what they would in the file. */
+export async function setConfigValue(home: Home, profile: string, key: string, value: string): Promise<void> {
+  const keys = splitKey(key);
+  await editConfig(home, profile, (document) => {
+    for (let depth = 0; depth < keys.length; depth++) {
+      const parentKeys = keys.slice(0, depth);
+      const parent = document.getIn(parentKeys, true);
+      if (isBlank(parent)) {
+        putNode(document, parentKeys, document.createNode({}));
+      } else if (!isMap(parent)) {
+        const name = parentKeys.join('.') || 'The file';
+        throw new CoppiceError(ProblemCode.BAD_CONFIG, `${name} is not a map, so ${key} can't be set.`);
+      }
+    }
+    putNode(document, keys, document.createNode(readValue(value), { flow: true }));
+  });
+}
+
+/** Returns whether the file had the key. */
+export async function unsetConfigValue(home: Home, profile: string, key: string): Promise<boolean> {
+  const keys = splitKey(key);
+  let removed = false;
+  await editConfig(home, profile, (document) => {
+    removed = document.hasIn(keys) && document.deleteIn(keys);
+  });
+  return removed;
+}
+
+async function editConfig(home: Home, profile: string, edit: (document: Document) => void): Promise<void> {
+  await requireProfile(home, profile);
+  try {
+    await editYaml(configPath(home, profile), configSchema, edit);
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.BAD_CONFIG)) throw error;
+    throw new CoppiceError(ProblemCode.BAD_CONFIG, `${error.message}\nThe file was not changed.`);
+  }
+}
+
+/** What YAML would misread, such as the leading star of a cron expression or a `#`, is taken as text. */
+function readValue(value: string): unknown {
+  const { contents, errors } = parseDocument(value);
+  if (errors.length > 0) return value;
+  if (isCollection(contents) && contents.flow) return contents.toJSON();
+  const isWholeScalar = isScalar(contents) && contents.range[1] - contents.range[0] === value.trim().length;
+  return isWholeScalar ? contents.value : value;
+}
+
+/** Dots part the names, except within a model's name, such as `gpt-4.1`. */
+function splitKey(key: string): string[] {
+  const [, provider, model, rest = ''] =
+    /^providers\.([^.]+)\.models\.(.+?)((?:\.[a-zA-Z]+)*)$/.exec(key) ?? [];
+  return provider && model
+    ? ['providers', provider, 'models', model, ...rest.split('.').slice(1)]
+    : key.split('.');
+}
+
+function spellEnums(config: Config): Record<string, unknown> {
+  return {
+    ...config,
+    approval: enumName(ApprovalMode, config.approval),
+    steeringMode: enumName(QueueMode, config.steeringMode),
+    followUpMode: enumName(QueueMode, config.followUpMode),
+  };
+}

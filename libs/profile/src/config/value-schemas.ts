@@ -1,0 +1,38 @@
+import { enumNames, enumValue } from '@coppice/protocol';
+import { z } from 'zod';
+
+const lowercase = (value: unknown): unknown => (typeof value === 'string' ? value.toLowerCase() : value);
+
+export function oneOf<const Name extends string>(names: readonly Name[]): z.ZodType<Name> {
+  return z.preprocess(lowercase, z.enum(names, `must be one of: ${names.join(', ')}`));
+}
+
+export function protoEnum<E extends Record<string, number>>(values: E): z.ZodType<E[keyof E]> {
+  return oneOf(enumNames(values)).transform((name) => enumValue(values, name) as E[keyof E]);
+}
+
+export function wholeNumber(min: number, max: number): z.ZodNumber {
+  const error = `must be a whole number from ${min} to ${max}`;
+  return z.number(error).refine((value) => Number.isInteger(value) && value >= min && value <= max, error);
+}
+
+export function text(what: string, pattern = /\S/): z.ZodString {
+  return z.string(`must be ${what}`).trim().regex(pattern, `must be ${what}`);
+}
+
+export const variableName = text(
+  'the name of an environment variable, such as MY_API_KEY',
+  /^[A-Za-z_][A-Za-z0-9_]*$/,
+);
+
+/** A map whose keys the user chooses. */
+export function namedMap<Value extends z.ZodType>(
+  keys: { pattern: RegExp; rule: string },
+  value: Value,
+): z.ZodDefault<z.ZodRecord<z.ZodString, Value>> {
+  const error = (issue: { code?: string }): string =>
+    issue.code === 'invalid_key'
+      ? `is not a valid name: use ${keys.rule}`
+      : 'must be a map of names to values';
+  return z.record(z.string().regex(keys.pattern), value, { error }).default(() => ({}));
+}

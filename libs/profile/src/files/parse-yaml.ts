@@ -1,0 +1,79 @@
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+import { type Document, isMap, isNode, isScalar, isSeq, parseDocument } from 'yaml';
+import { z } from 'zod';
+
+const MAX_FAULTS_SHOWN = 10;
+
+interface Fault {
+  readonly offset: number;
+  readonly message: string;
+}
+
+/** A map with fixed keys. Every schema's error says what the value must be, and never repeats it: it may be a secret. */
+export function section<Shape extends z.core.$ZodLooseShape>(
+  shape: Shape,
+): z.ZodObject<Shape, z.core.$strict> {
+  const keys = Object.keys(shape).join(', ');
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `is not a known key. Here you can use: ${keys}`
+        : `must be a map of: ${keys}`,
+  });
+}
+
+export function parseYamlDocument(path: string, text: string): Document {
+  const document = parseDocument(text, { prettyErrors: false, merge: true });
+  const [error] = document.errors;
+  if (error)
+    throw refusal(path, text, [{ offset: error.pos[0], message: `not valid YAML: ${error.message}` }]);
+  return document;
+}
+
+export function parseYaml<Value>(path: string, text: string, schema: z.ZodType<Value>): Value {
+  const document = parseYamlDocument(path, text);
+  let data: unknown;
+  try {
+    data = blankToUnset(document.toJS());
+  } catch (error) {
+    throw refusal(path, text, [{ offset: 0, message: `not valid YAML: ${describeError(error)}` }]);
+  }
+  const result = schema.safeParse(data ?? {});
+  if (result.success) return result.data;
+  const faults = result.error.issues.flatMap((issue) =>
+    (issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key]) : [issue.path]).map(
+      (keys) => ({ offset: offsetOf(document.contents, keys), message: `${spell(keys)} ${issue.message}` }),
+    ),
+  );
+  throw refusal(path, text, faults);
+}
+
+/** A key with nothing after it, as when its lines are commented out, is not set. */
+function blankToUnset(value: unknown): unknown {
+  if (value === null) return undefined;
+  if (Array.isArray(value)) return value.map(blankToUnset);
+  if (typeof value !== 'object') return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, blankToUnset(item)]));
+}
+
+/** Where the deepest of the keys that the file has is written. */
+function offsetOf(node: unknown, [key, ...rest]: PropertyKey[], outerOffset = 0): number {
+  if (key === undefined) return outerOffset;
+  const pair = isMap(node) ? node.items.find((item) => String(item.key) === key) : undefined;
+  const item = isSeq(node) ? node.items[Number(key)] : undefined;
+  const written = pair?.key ?? item;
+  return isNode(written) ? offsetOf(pair?.value ?? item, rest, written.range?.[0]) : outerOffset;
+}
+
+function spell(keys: PropertyKey[]): string {
+  const spelled = keys.map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key)}`)).join('');
+  return spelled.slice(1, 200) || 'the file';
+}
+
+function refusal(path: string, text: string, faults: Fault[]): CoppiceError {
+  const lines = faults
+    .toSorted((a, b) => a.offset - b.offset)
+    .slice(0, MAX_FAULTS_SHOWN)
+    .map(({ offset, message }) => `${path}, line ${text.slice(0, offset).split('\n').length}: ${message}.`);
+  return new CoppiceError(ProblemCode.BAD_CONFIG, lines.join('\n'));
+}
