@@ -1,0 +1,10 @@
+export * from './fake-model';
+export {
+  DEFAULT_USAGE,
+  type FakeFailure,
+  type FakeReply,
+  type FakeToolCall,
+  type Scripted,
+} from './fake-reply';
+export type { FakeMessage, FakeRequest } from './fake-request';
+export type { HeldReply, Responder } from './script';
