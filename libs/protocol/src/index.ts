@@ -1,3 +1,4 @@
+export * from './caller';
 export * from './codec';
 export * from './enum-names';
 export * from './generated';

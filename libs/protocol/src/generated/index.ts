@@ -15,5 +15,6 @@ export * from './coppice/v1/session';
 export * from './coppice/v1/session_service';
 export * from './coppice/v1/settings';
 export * from './coppice/v1/store_service';
+export * from './coppice/v1/stored';
 export * from './coppice/v1/watch_service';
 export type { ServerStreamingMethodResult } from './coppice/v1/watch_service';

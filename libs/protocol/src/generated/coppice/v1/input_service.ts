@@ -24,12 +24,9 @@ export interface InputStatus {
 }
 
 export interface SubmitInputRequest {
-  /** With `new_session` it may be empty, and the gateway makes one. */
+  /** With `new_session`, leave it empty: it is derived from the profile and the submission id. */
   sessionId: string;
-  /**
-   * Makes the session in the same commit. A submission id that has made a session in this profile before
-   * leads to that session.
-   */
+  /** Makes the session in the same commit, unless it exists. */
   newSession:
     | NewSession
     | undefined;

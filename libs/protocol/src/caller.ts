@@ -1,0 +1,17 @@
+import { type Caller, ProblemCode } from './generated';
+import { CoppiceError } from './problem';
+
+/** Carries an encoded Caller from the gateway to the store. A call without it is a service's own. */
+export const CALLER_HEADER = 'coppice-caller-bin';
+
+export function mayUseProfile(caller: Caller, profile: string): boolean {
+  return caller.profiles.length === 0 || caller.profiles.includes(profile);
+}
+
+export function checkProfileAccess(caller: Caller, profile: string): void {
+  if (mayUseProfile(caller, profile)) return;
+  throw new CoppiceError(
+    ProblemCode.FORBIDDEN,
+    `The token "${caller.tokenName}" isn't for the profile "${profile}".`,
+  );
+}

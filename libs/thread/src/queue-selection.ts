@@ -1,0 +1,44 @@
+import { Queue, QueueMode, type QueueModes } from '@coppice/protocol';
+
+export interface WaitingInput {
+  readonly queue: Queue;
+  readonly messageBytes: number;
+}
+
+/** Bounds one commit in `all` mode. What doesn't fit goes at the next boundary. */
+const MAX_DELIVERY_BYTES = 16 * 1024 * 1024;
+
+/** What begins a run: the oldest input of either queue, and in `all` mode the rest of that queue. */
+export function selectForNewRun<Waiting extends WaitingInput>(
+  oldestFirst: readonly Waiting[],
+  modes: QueueModes,
+): Waiting[] {
+  const queue = oldestFirst[0]?.queue;
+  if (queue === undefined) return [];
+  return take(oldestFirst, queue, queue === Queue.STEERING ? modes.steering : modes.followUp);
+}
+
+/** What joins a run at a tool boundary. One at a time means one for each reply of the model. */
+export function selectSteering<Waiting extends WaitingInput>(
+  oldestFirst: readonly Waiting[],
+  modes: QueueModes,
+  inputUnanswered: boolean,
+): Waiting[] {
+  if (inputUnanswered && modes.steering !== QueueMode.ALL) return [];
+  return take(oldestFirst, Queue.STEERING, modes.steering);
+}
+
+function take<Waiting extends WaitingInput>(
+  oldestFirst: readonly Waiting[],
+  queue: Queue,
+  mode: QueueMode,
+): Waiting[] {
+  const taken: Waiting[] = [];
+  let bytes = 0;
+  for (const input of oldestFirst.filter((candidate) => candidate.queue === queue)) {
+    bytes += input.messageBytes;
+    if (taken.length > 0 && (mode !== QueueMode.ALL || bytes > MAX_DELIVERY_BYTES)) break;
+    taken.push(input);
+  }
+  return taken;
+}

@@ -1,0 +1,97 @@
+import {
+  type Entry,
+  EntryCounts,
+  type EntryBody,
+  type Event,
+  type Input,
+  InputState,
+  type Run,
+  RunState,
+  type Session,
+  SessionStatus,
+  type ToolCall,
+  Usage,
+  type AssistantMessage,
+} from '@coppice/protocol';
+
+export function hasEnded(run: Run): boolean {
+  return (
+    run.state === RunState.COMPLETED || run.state === RunState.FAILED || run.state === RunState.INTERRUPTED
+  );
+}
+
+export function toolCallsOf(reply: AssistantMessage): ToolCall[] {
+  return reply.parts.flatMap(({ part }) => (part?.$case === 'toolCall' ? [part.toolCall] : []));
+}
+
+/** The session after an event. The store and every client use this one rule, so they can't disagree. */
+export function applyEvent(before: Session, { cursor, change }: Event): Session {
+  const session = { ...before, cursor };
+  switch (change?.$case) {
+    case 'entry':
+      return applyEntry(session, change.entry);
+    case 'input':
+      return { ...session, pendingInputs: session.pendingInputs + queueGrowth(change.input) };
+    case 'run':
+      return {
+        ...session,
+        activeRun: hasEnded(change.run) ? undefined : change.run,
+        status: statusDuring(change.run),
+      };
+    case 'queuesHeld':
+      return { ...session, queuesHeld: change.queuesHeld };
+    case 'session':
+      return { ...change.session, cursor };
+    case undefined:
+      return session;
+  }
+}
+
+export function countEntry(before: EntryCounts | undefined, { kind }: EntryBody): EntryCounts {
+  const counts = EntryCounts.create(before);
+  counts.entries += 1;
+  if (kind?.$case === 'userMessage') counts.userMessages += 1;
+  if (kind?.$case === 'toolResult') counts.toolResults += 1;
+  if (kind?.$case === 'assistantMessage') {
+    counts.assistantMessages += 1;
+    counts.toolCalls += toolCallsOf(kind.assistantMessage).length;
+  }
+  return counts;
+}
+
+function applyEntry(session: Session, { id, body = { kind: undefined } }: Entry): Session {
+  const next = { ...session, leafId: id, counts: countEntry(session.counts, body) };
+  switch (body.kind?.$case) {
+    case 'assistantMessage':
+      return { ...next, usage: addUsage(session.usage, body.kind.assistantMessage.usage) };
+    case 'selection':
+      return { ...next, selection: body.kind.selection };
+    case 'userMessage':
+    case 'toolResult':
+    case 'answeredQuestion':
+    case 'runCutShort':
+    case undefined:
+      return next;
+  }
+}
+
+function addUsage(a = Usage.create(), b = Usage.create()): Usage {
+  return {
+    inputTokens: a.inputTokens + b.inputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+    cacheReadTokens: a.cacheReadTokens + b.cacheReadTokens,
+    cacheWriteTokens: a.cacheWriteTokens + b.cacheWriteTokens,
+    costUsd: a.costUsd + b.costUsd,
+  };
+}
+
+/** An input's first revision is its acceptance, and an idle session delivers it without its ever waiting. */
+function queueGrowth({ state, revision }: Input): number {
+  if (revision === 1) return state === InputState.WAITING ? 1 : 0;
+  return state === InputState.WAITING ? 0 : -1;
+}
+
+function statusDuring(run: Run): SessionStatus {
+  if (hasEnded(run)) return SessionStatus.IDLE;
+  return run.question ? SessionStatus.SUSPENDED : SessionStatus.RUNNING;
+}

@@ -1,0 +1,114 @@
+import {
+  BlobServiceDefinition,
+  Caller,
+  CALLER_HEADER,
+  InputServiceDefinition,
+  RunServiceDefinition,
+  SessionServiceDefinition,
+  StoreServiceDefinition,
+} from '@coppice/protocol';
+import { bind, type Binding } from '@coppice/runtime';
+import type { CallContext } from 'nice-grpc-common';
+import { getBlob } from './blobs/get';
+import { putBlob } from './blobs/put';
+import { explainDatabaseError } from './database/errors';
+import { maintainDatabase } from './database/maintain';
+import { getContext } from './entries/context';
+import { readEvents } from './events/read';
+import { submitInput } from './inputs/admit';
+import { clearQueue } from './inputs/clear';
+import { cancelInput, steerInput, updateInput } from './inputs/edit';
+import { listQueue, peekQueue } from './inputs/list';
+import { getInput } from './inputs/status';
+import { answerQuestion } from './runs/answer';
+import { claimRun } from './runs/claim';
+import { continueSession } from './runs/continue';
+import { renewLeases } from './runs/leases';
+import { countRuns, getRun } from './runs/read';
+import { commitStep } from './runs/step';
+import { cancelRetry, requestStop } from './runs/stop';
+import { createSession } from './sessions/create';
+import { findSession } from './sessions/find';
+import { listSessions } from './sessions/list';
+import { readSession } from './sessions/read';
+import { configureSession, reloadSession, setQueueModes } from './sessions/settings';
+import type { Store } from './store';
+
+type Operation<Request, Result> = (store: Store, request: Request) => Promise<Result>;
+type Handler<Request, Response> = (request: Request, context: CallContext) => Promise<Response>;
+
+/** The store trusts its callers: the gateway has validated each request, and filled in ids and defaults. */
+export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
+  function storeFor({ metadata }: CallContext): Store {
+    const caller = metadata.get(CALLER_HEADER);
+    return { ...shared, caller: caller ? Caller.decode(caller) : Caller.create() };
+  }
+
+  function call<Request, Response>(operation: Operation<Request, Response>): Handler<Request, Response> {
+    return (request, context) =>
+      operation(storeFor(context), request).catch((error: unknown) => {
+        throw explainDatabaseError(error);
+      });
+  }
+
+  /** For a response with one field. */
+  function callFor<Key extends string, Request, Result>(
+    key: Key,
+    operation: Operation<Request, Result>,
+  ): Handler<Request, Record<Key, Result>> {
+    return call(
+      async (store, request) => ({ [key]: await operation(store, request) }) as Record<Key, Result>,
+    );
+  }
+
+  return [
+    bind(SessionServiceDefinition, {
+      createSession: callFor('session', createSession),
+      getSession: callFor(
+        'session',
+        async (store, { sessionId }) => (await readSession(store, sessionId)).stored.session,
+      ),
+      findSession: callFor('session', findSession),
+      listSessions: call(listSessions),
+      getContext: call(getContext),
+      configureSession: callFor('session', configureSession),
+      reloadSession: callFor('session', reloadSession),
+    }),
+    bind(InputServiceDefinition, {
+      submitInput: callFor('status', submitInput),
+      getInput: callFor('status', getInput),
+      listQueue: call(listQueue),
+      peekQueue: call(peekQueue),
+      clearQueue: callFor('inputs', clearQueue),
+      steerInput: callFor('input', steerInput),
+      updateInput: callFor('input', updateInput),
+      cancelInput: callFor('input', cancelInput),
+      setQueueModes: callFor('modes', setQueueModes),
+    }),
+    bind(RunServiceDefinition, {
+      getRun: call(getRun),
+      abortRun: call(requestStop),
+      continueSession: call(continueSession),
+      cancelRetry: callFor('run', cancelRetry),
+      answerQuestion: call(answerQuestion),
+    }),
+    bind(BlobServiceDefinition, {
+      putBlob: callFor('blob', putBlob),
+      async *getBlob(request, context) {
+        try {
+          yield* getBlob(storeFor(context), request);
+        } catch (error) {
+          throw explainDatabaseError(error);
+        }
+      },
+    }),
+    bind(StoreServiceDefinition, {
+      claimRun: call(claimRun),
+      commitStep: call(commitStep),
+      renewLeases: call(({ sql }, request) => renewLeases(sql, request)),
+      readEvents: callFor('batch', readEvents),
+      countRuns: call(({ sql }) => countRuns(sql)),
+      maintainDatabase: callFor('wal', ({ sql }, { apply }) => maintainDatabase(sql, apply)),
+    }),
+  ];
+}

@@ -1,0 +1,54 @@
+import { enumName, Event, SessionKind, StoredSession } from '@coppice/protocol';
+import type { Statement } from '../database/sql';
+import type { SessionChange } from './session-change';
+
+/** Writes a change as one transaction, in one round trip. */
+export async function commit(change: SessionChange): Promise<void> {
+  change.stored.session = { ...change.session, updatedAt: change.now };
+  await change.sql.batch([
+    // First, so that a stale change fails here and nowhere else.
+    ...(change.basis.revision === 0 ? insertSession(change) : [updateSession(change)]),
+    ...change.statements,
+    ...insertEvents(change),
+  ]);
+}
+
+function insertSession({ sql, session, stored, now }: SessionChange): Statement[] {
+  return [
+    sql`insert into profiles (name) values (${session.profile}) on conflict do nothing`,
+    sql`
+      insert into sessions (
+        id, profile, kind, cwd, updated_at, revision, decided_at_revision, busy, pending_inputs, queues_held, record
+      ) values (
+        ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${session.cwd}, ${now}, 1, 0,
+        ${session.activeRun !== undefined}, ${session.pendingInputs}, ${session.queuesHeld},
+        ${StoredSession.encode(stored).finish()}
+      )`,
+    sql`
+      insert into entry_ranges (session_id, first_id, owner_id)
+      values (${session.id}, ${stored.firstOwnEntryId}, ${session.id})`,
+  ];
+}
+
+function updateSession({ sql, session, stored, basis, now }: SessionChange): Statement {
+  return sql`
+    update sessions
+    set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${now},
+        busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs},
+        queues_held = ${session.queuesHeld}, record = ${StoredSession.encode(stored).finish()}
+    where id = ${session.id}`;
+}
+
+function insertEvents({ sql, session, events }: SessionChange): Statement[] {
+  if (events.length === 0) return [];
+  const cursors = events.map((event) => event.cursor);
+  const entryIds = events.map(({ change }) => (change?.$case === 'entry' ? change.entry.id : null));
+  const records = events.map((event) =>
+    event.change?.$case === 'entry' ? null : Event.encode(event).finish(),
+  );
+  return [
+    sql`
+      insert into events (session_id, cursor, entry_id, record)
+      select ${session.id}::uuid, * from unnest(${cursors}::bigint[], ${entryIds}::bigint[], ${records}::bytea[])`,
+  ];
+}

@@ -1,0 +1,106 @@
+import {
+  type Entry,
+  type EntryBody,
+  type EntryPlace,
+  type Event,
+  required,
+  type Run,
+  type RunProgress,
+  type Session,
+  type StoredSession,
+} from '@coppice/protocol';
+import { applyEvent, countEntry } from '@coppice/thread';
+import type { Sql, Statement } from '../database/sql';
+import { insertEntry } from '../entries/write';
+import type { SessionRow } from '../sessions/read';
+
+/**
+ * One change to one session, decided in memory from the state that was read. Nothing reaches the database
+ * until it is committed, whole, and only if no other change came first.
+ */
+export class SessionChange {
+  readonly now = new Date();
+  readonly stored: StoredSession;
+  readonly events: Event[] = [];
+  readonly statements: Statement[] = [];
+
+  constructor(
+    readonly sql: Sql,
+    readonly basis: SessionRow,
+  ) {
+    this.stored = { ...basis.stored };
+  }
+
+  get session(): Session {
+    return required(this.stored.session, 'the session');
+  }
+
+  get run(): Run {
+    return required(this.session.activeRun, 'the active run');
+  }
+
+  get progress(): RunProgress {
+    return required(this.stored.progress, "the active run's progress");
+  }
+
+  /** The entries that this change has appended so far. */
+  get entries(): Entry[] {
+    return this.events.flatMap(({ change }) => (change?.$case === 'entry' ? [change.entry] : []));
+  }
+
+  /** Whether anything is to be committed. */
+  get isEmpty(): boolean {
+    return (
+      this.events.length === 0 &&
+      this.statements.length === 0 &&
+      this.stored.progress === this.basis.stored.progress
+    );
+  }
+
+  write(...statements: Statement[]): void {
+    this.statements.push(...statements);
+  }
+
+  emit(change: Event['change']): void {
+    const event = { cursor: this.session.cursor + 1, change };
+    this.events.push(event);
+    this.stored.session = applyEvent(this.session, event);
+  }
+
+  updateSession(fields: Partial<Session>): void {
+    this.emit({ $case: 'session', session: { ...this.session, ...fields, cursor: this.session.cursor + 1 } });
+  }
+
+  updateRun(fields: Partial<Run>): void {
+    this.emit({ $case: 'run', run: { ...this.run, ...fields } });
+  }
+
+  /** Changes the run with no event of its own, for a change that goes on to emit one. */
+  noteRun(fields: Partial<Run>): void {
+    this.stored.session = { ...this.session, activeRun: { ...this.run, ...fields } };
+  }
+
+  updateProgress(fields: Partial<RunProgress>): void {
+    this.stored.progress = { ...this.progress, ...fields };
+  }
+
+  /** Adds a child of the leaf, which becomes the leaf. */
+  append(kind: EntryBody['kind']): Entry {
+    const id = this.stored.lastEntryId + 1;
+    const { leafId: parentId, activeRun } = this.session;
+    const entry = { id, parentId, createdAt: this.now, runId: activeRun?.id ?? '', body: { kind } };
+    const parent = required(this.stored.leaf, "the leaf's place");
+    const continuesSegment = parentId === id - 1 && parentId >= this.stored.firstOwnEntryId;
+    const place: EntryPlace = {
+      segmentId: continuesSegment ? parent.segmentId : id,
+      counts: countEntry(parent.counts, entry.body),
+      selectionId: kind?.$case === 'selection' ? id : parent.selectionId,
+    };
+
+    this.write(...insertEntry(this.sql, this.session.id, entry, place));
+    this.stored.lastEntryId = id;
+    this.stored.leaf = place;
+    this.emit({ $case: 'entry', entry });
+    return entry;
+  }
+}

@@ -1,0 +1,53 @@
+import {
+  type Entry,
+  type GetContextRequest,
+  type GetContextResponse,
+  required,
+  type RunView,
+} from '@coppice/protocol';
+import type { SessionChange } from '../change/session-change';
+import { decodeCursor, encodeCursor, pageLimit } from '../paging';
+import { readSession } from '../sessions/read';
+import type { Store } from '../store';
+import { readPath } from './path';
+
+const RUNNER_PAGE_ENTRIES = 1000;
+
+export async function getContext(store: Store, request: GetContextRequest): Promise<GetContextResponse> {
+  const { sessionId } = request;
+  const session = required((await readSession(store, sessionId)).stored.session, 'the session');
+  // The cursor holds the leaf, so that all pages are of one thread however the session moves on.
+  const [leafId = session.leafId, afterId = 0] = request.cursor
+    ? decodeCursor(request.cursor, /^\d{1,15} \d{1,15}$/).map(Number)
+    : [];
+  const entries = await readPath(store.sql, {
+    sessionId,
+    leafId,
+    afterId,
+    limit: pageLimit(request.limit, 200),
+  });
+  return { entries, nextCursor: cursorAfter(entries, leafId) };
+}
+
+/** What a runner lacks of the context, given the leaf that it has. Usually that is only what `change` appends. */
+export async function contextPast(
+  change: SessionChange,
+  knownLeafId: number,
+): Promise<Pick<RunView, 'entries' | 'contextReset' | 'contextCursor'>> {
+  const { id: sessionId, leafId: storedLeafId } = required(change.basis.stored.session, 'the session');
+  const read = (afterId: number): Promise<Entry[]> =>
+    readPath(change.sql, { sessionId, leafId: storedLeafId, afterId, limit: RUNNER_PAGE_ENTRIES });
+
+  let stored = await read(knownLeafId);
+  const contextReset = knownLeafId !== storedLeafId && stored[0]?.parentId !== knownLeafId;
+  if (contextReset) stored = await read(0);
+
+  const isWhole = (stored.at(-1)?.id ?? storedLeafId) === storedLeafId;
+  const entries = isWhole ? [...stored, ...change.entries] : stored;
+  return { entries, contextReset, contextCursor: cursorAfter(entries, change.session.leafId) };
+}
+
+function cursorAfter(entries: readonly Entry[], leafId: number): string {
+  const lastId = entries.at(-1)?.id ?? leafId;
+  return lastId < leafId ? encodeCursor(leafId, lastId) : '';
+}

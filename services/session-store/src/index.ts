@@ -1,0 +1,50 @@
+import type { Bus } from '@coppice/bus';
+import type { Binding, Logger, Service } from '@coppice/runtime';
+import { bindApi } from './api';
+import { SessionTurns } from './change/session-turns';
+import { explainDatabaseError } from './database/errors';
+import { migrate } from './database/migrate';
+import type { Sql } from './database/sql';
+import { MIGRATIONS } from './migrations';
+import { expireLeases } from './runs/leases';
+import { sweepUntil } from './runs/sweep';
+
+export { POSTGRES_OPTIONS } from './database/sql';
+
+export interface SessionStoreOptions {
+  readonly sql: Sql;
+  readonly bus: Bus;
+  readonly log: Logger;
+  /** No other process uses this database, so every stored lease is dead and its run can go on at once. */
+  readonly soleOwner?: boolean;
+}
+
+export interface SessionStore extends Service {
+  readonly bindings: Binding[];
+}
+
+export async function startSessionStore({
+  sql,
+  bus,
+  log,
+  soleOwner,
+}: SessionStoreOptions): Promise<SessionStore> {
+  const explain = (error: unknown): never => {
+    throw explainDatabaseError(error);
+  };
+  await migrate(sql, MIGRATIONS).catch(explain);
+  if (soleOwner) await expireLeases(sql);
+
+  const stopping = new AbortController();
+  const sweeping = sweepUntil(stopping.signal, { sql, bus, log });
+  return {
+    bindings: bindApi({ sql, bus, turns: new SessionTurns() }),
+    async check() {
+      await sql`select 1`.catch(explain);
+    },
+    async stop() {
+      stopping.abort();
+      await sweeping;
+    },
+  };
+}

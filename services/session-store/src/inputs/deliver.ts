@@ -1,0 +1,46 @@
+import { type Input, InputState, required } from '@coppice/protocol';
+import { selectForNewRun, selectSteering, titleOf } from '@coppice/thread';
+import type { SessionChange } from '../change/session-change';
+import { beginRun } from '../runs/begin';
+import { applySettings } from '../sessions/settings';
+import { putInput, readInput, readWaiting, type Waiting } from './rows';
+
+/** Begins a run on the oldest of `waiting`, and returns the inputs that went into it. */
+export async function beginRunOn(
+  change: SessionChange,
+  waiting: readonly Waiting[],
+  runId?: string,
+): Promise<Input[]> {
+  const selected = selectForNewRun(waiting, required(change.session.queueModes, 'queue modes'));
+  const stepLimits = selected.map(({ input }) => input.maxSteps).filter((limit) => limit > 0);
+  beginRun(change, { id: runId, maxSteps: stepLimits.length > 0 ? Math.min(...stepLimits) : 0 });
+  return deliver(change, selected);
+}
+
+/** Returns whether any steering joined the run. */
+export async function deliverSteering(change: SessionChange): Promise<boolean> {
+  const modes = required(change.session.queueModes, 'queue modes');
+  const selected = selectSteering(await readWaiting(change), modes, change.progress.inputUnanswered);
+  return (await deliver(change, selected)).length > 0;
+}
+
+/** Leaving the queue and entering history are parts of one change, so neither happens without the other. */
+async function deliver(change: SessionChange, selected: readonly Waiting[]): Promise<Input[]> {
+  const inputs = await Promise.all(
+    selected.map(async ({ input }) =>
+      input.message ? input : readInput(change.sql, input.sessionId, input.id),
+    ),
+  );
+  return inputs.map((input) => {
+    const message = required(input.message, "a waiting input's message");
+    applySettings(change, input.settings);
+    if (change.session.title === '') change.updateSession({ title: titleOf(message) });
+    const entry = change.append({ $case: 'userMessage', userMessage: message });
+    change.updateProgress({ inputUnanswered: true });
+    return putInput(
+      change,
+      { ...input, state: InputState.DELIVERED, runId: change.run.id, entryId: entry.id },
+      { message },
+    );
+  });
+}

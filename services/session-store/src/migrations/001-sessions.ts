@@ -1,0 +1,136 @@
+import type { Migration } from '../database/migrate';
+
+// A `bytea` column holds the protobuf message named beside it, so any text survives. The other columns repeat
+// only what queries and constraints need.
+export const sessions: Migration = {
+  name: 'sessions',
+  statements: `
+    create table profiles (
+      name text primary key,
+      created_at timestamptz not null default now()
+    );
+
+    create table sessions (
+      id uuid primary key,
+      profile text not null references profiles,
+      kind text not null,
+      cwd text not null,
+      updated_at timestamptz not null,
+      revision bigint not null,
+      decided_at_revision bigint not null,
+      busy boolean not null,
+      pending_inputs integer not null,
+      queues_held boolean not null,
+      record bytea not null, -- StoredSession
+      constraint sessions_change_is_current check (revision = decided_at_revision + 1),
+      constraint sessions_strand_no_input check (busy or queues_held or pending_inputs = 0)
+    ) with (fillfactor = 70);
+    create index sessions_by_activity on sessions (profile, kind, updated_at desc, id desc);
+    -- By hash, since a path can be longer than an index row.
+    create index sessions_by_directory on sessions (profile, kind, hashtext(cwd), updated_at desc, id desc);
+
+    create table session_instructions (
+      session_id uuid primary key references sessions,
+      text bytea not null -- UTF-8
+    );
+
+    -- Whose entries a session has under which ids. A range ends where the next begins, and the last is the
+    -- session's own. A fork takes its source's rows, and so copies no entry.
+    create table entry_ranges (
+      session_id uuid not null references sessions,
+      first_id bigint not null,
+      owner_id uuid not null references sessions,
+      primary key (session_id, first_id)
+    );
+
+    create function entry_owner(viewer uuid, entry bigint) returns uuid language sql stable as $$
+      select owner_id from entry_ranges
+      where session_id = viewer and first_id <= entry
+      order by first_id desc limit 1
+    $$;
+
+    create table entries (
+      owner_id uuid not null,
+      id bigint not null,
+      parent_id bigint not null,
+      segment_id bigint not null,
+      created_at timestamptz not null,
+      run_id uuid,
+      kind text not null,
+      place bytea not null, -- EntryPlace
+      body bytea not null, -- EntryBody
+      primary key (owner_id, id),
+      constraint entries_follow_their_parent check (parent_id < id),
+      constraint entries_segment_is_straight check (segment_id = id or parent_id = id - 1)
+    );
+
+    create table inputs (
+      session_id uuid not null,
+      position bigint not null,
+      id text not null,
+      queue text not null,
+      state text not null,
+      cleared_by text, -- the request that cleared it
+      digest bytea not null, -- of the message as first submitted
+      record bytea not null, -- Input, less its message
+      message bytea, -- UserMessage; it moves to the entry on delivery
+      primary key (session_id, id),
+      constraint inputs_message_is_stored_once check ((message is null) = (state = 'delivered'))
+    );
+    create index inputs_waiting on inputs (session_id, position) where state = 'waiting';
+    create index inputs_cleared on inputs (session_id, cleared_by) where cleared_by is not null;
+
+    create table runs (
+      session_id uuid not null,
+      id uuid not null,
+      state text not null,
+      epoch integer not null,
+      due_at timestamptz, -- when its lease runs out or, while it is queued, when to announce it again
+      traceparent text not null,
+      record bytea not null, -- Run, as of its last change of state
+      primary key (session_id, id),
+      constraint runs_are_due_while_owed check ((due_at is not null) = (state in ('queued', 'running')))
+    );
+    create unique index runs_one_at_a_time on runs (session_id) where state in ('queued', 'running', 'waiting');
+
+    create table events (
+      session_id uuid not null,
+      cursor bigint not null,
+      entry_id bigint,
+      record bytea, -- Event
+      primary key (session_id, cursor),
+      constraint events_copy_no_entry check ((entry_id is null) <> (record is null))
+    );
+
+    create table blobs (
+      id uuid primary key,
+      sha256 text unique, -- null until its last chunk is in
+      size_bytes bigint not null default 0,
+      written_at timestamptz not null default now()
+    );
+
+    create table blob_chunks (
+      blob_id uuid not null references blobs on delete cascade,
+      index integer not null,
+      bytes bytea not null,
+      primary key (blob_id, index)
+    );
+
+    -- Knowing a hash isn't having the bytes: a profile may attach only what it has uploaded.
+    create table blob_uploads (
+      sha256 text not null references blobs (sha256) on delete cascade,
+      profile text not null,
+      primary key (sha256, profile)
+    );
+
+    create table blob_references (
+      sha256 text not null references blobs (sha256),
+      session_id uuid not null,
+      entry_id bigint,
+      input_id text,
+      constraint blob_references_have_one_holder check ((entry_id is null) <> (input_id is null))
+    );
+    create index blob_references_by_blob on blob_references (sha256, session_id);
+    create index blob_references_by_session on blob_references (session_id, input_id);
+  `,
+};

@@ -1,0 +1,24 @@
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
+
+const MAX_PAGE_ITEMS = 1000;
+
+/** A page ends with the item that takes it past this, so with the largest message it stays under 16 MB. */
+export const PAGE_BYTES = 3 * 1024 * 1024;
+
+export function pageLimit(requested: number, usual: number): number {
+  return Math.min(requested || usual, MAX_PAGE_ITEMS);
+}
+
+export function encodeCursor(...fields: (string | number)[]): string {
+  return Buffer.from(fields.join(' ')).toString('base64url');
+}
+
+/** The fields of a cursor, whose text must have the given shape. */
+export function decodeCursor(cursor: string, shape: RegExp): string[] {
+  const text = Buffer.from(cursor, 'base64url').toString();
+  if (shape.test(text)) return text.split(' ');
+  throw new CoppiceError(
+    ProblemCode.INVALID_ARGUMENT,
+    "That cursor isn't one that this list gave. Start again without it.",
+  );
+}

@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type Answer,
+  type AnswerQuestionRequest,
+  type AnswerQuestionResponse,
+  type ApprovalRule,
+  ApprovalScope,
+  CoppiceError,
+  ProblemCode,
+  type Question,
+  required,
+  RunState,
+  ToolStatus,
+} from '@coppice/protocol';
+import { changeSession } from '../change/change-session';
+import type { SessionChange } from '../change/session-change';
+import { readEntry } from '../entries/read';
+import type { Store } from '../store';
+import { closeCall } from './calls';
+import { readRun } from './read';
+import { putRun } from './rows';
+
+export function answerQuestion(
+  store: Store,
+  request: AnswerQuestionRequest,
+): Promise<AnswerQuestionResponse> {
+  const answer = required(request.answer, 'answer');
+  const answeredBy = store.caller.tokenName;
+  return changeSession(store, request.sessionId, async (change) => {
+    const question = change.session.activeRun?.question;
+    if (question?.id !== request.questionId) return repeatAnswer(change, request, answeredBy);
+
+    checkAnswerFits(question, answer);
+    const answered = { question, answer, answeredBy };
+    change.stored.lastAnswerId = change.append({ $case: 'answeredQuestion', answeredQuestion: answered }).id;
+    applyAnswer(change, question, answer);
+    putRun(change, { ...change.run, state: RunState.QUEUED, question: undefined });
+    return { run: change.run, session: change.session, answered };
+  });
+}
+
+/** The same answer again, after a lost acknowledgement, is no conflict. */
+async function repeatAnswer(
+  change: SessionChange,
+  request: AnswerQuestionRequest,
+  answeredBy: string,
+): Promise<AnswerQuestionResponse> {
+  const entry = await readEntry(change.sql, request.sessionId, change.stored.lastAnswerId);
+  const answered =
+    entry?.body?.kind?.$case === 'answeredQuestion' ? entry.body.kind.answeredQuestion : undefined;
+  if (
+    entry &&
+    answered?.question?.id === request.questionId &&
+    answered.answeredBy === answeredBy &&
+    isDeepStrictEqual(answered.answer?.kind, request.answer?.kind)
+  ) {
+    return { run: await readRun(change, entry.runId), session: change.session, answered };
+  }
+  throw new CoppiceError(
+    ProblemCode.CONFLICT,
+    'That question is no longer open: it was answered, or its run was stopped.',
+  );
+}
+
+function checkAnswerFits({ kind: asked }: Question, { kind: given }: Answer): void {
+  if (asked?.$case === 'approval' && given?.$case === 'text') {
+    throw new CoppiceError(
+      ProblemCode.INVALID_ARGUMENT,
+      'The run waits for an approval. Approve or deny it.',
+    );
+  }
+  if (asked?.$case === 'clarification' && given?.$case === 'approve') {
+    throw new CoppiceError(
+      ProblemCode.INVALID_ARGUMENT,
+      'The run waits for an answer in words, not for an approval.',
+    );
+  }
+}
+
+function applyAnswer(change: SessionChange, question: Question, { kind }: Answer): void {
+  const { callId } = question;
+  switch (kind?.$case) {
+    case 'text':
+      return closeCall(change, callId, ToolStatus.OK, kind.text);
+    case 'deny':
+      return closeCall(
+        change,
+        callId,
+        ToolStatus.DENIED,
+        `The user denied this call${kind.deny ? `: ${kind.deny}` : '.'}`,
+      );
+    case 'approve':
+      change.updateProgress({
+        openCalls: change.progress.openCalls.map((call) =>
+          call.id === callId ? { ...call, approved: true } : call,
+        ),
+      });
+      // "Always" too: the run goes on before the gateway has saved the rule in the profile.
+      if (kind.approve !== ApprovalScope.ONCE && question.kind?.$case === 'approval')
+        allowForSession(change, question.kind.approval.rules);
+      return;
+    case undefined:
+      throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, 'The answer is empty.');
+  }
+}
+
+function allowForSession(change: SessionChange, rules: readonly ApprovalRule[]): void {
+  const known = change.session.approvalRules;
+  const added = rules.filter((rule) => !known.some((other) => isDeepStrictEqual(rule, other)));
+  if (added.length > 0) change.updateSession({ approvalRules: [...known, ...added] });
+}

@@ -1,0 +1,16 @@
+import { randomUUID } from 'node:crypto';
+import { Run, RunProgress, RunState } from '@coppice/protocol';
+import { currentTraceparent } from '@coppice/runtime';
+import type { SessionChange } from '../change/session-change';
+import { putRun } from './rows';
+
+export function beginRun(
+  change: SessionChange,
+  { id = randomUUID(), maxSteps = 0 }: { id?: string; maxSteps?: number },
+): void {
+  change.stored.progress = RunProgress.create({ traceparent: currentTraceparent() });
+  putRun(
+    change,
+    Run.create({ id, sessionId: change.session.id, state: RunState.QUEUED, maxSteps, startedAt: change.now }),
+  );
+}

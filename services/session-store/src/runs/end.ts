@@ -1,0 +1,54 @@
+import { type Problem, ProblemCode, type Run, RunState } from '@coppice/protocol';
+import type { SessionChange } from '../change/session-change';
+import { beginRunOn } from '../inputs/deliver';
+import { holdQueues } from '../inputs/hold';
+import { readWaiting } from '../inputs/rows';
+import { closeAllCalls } from './calls';
+import { putRun } from './rows';
+
+export function completeRun(change: SessionChange): Promise<Run> {
+  return endRun(change, RunState.COMPLETED, undefined);
+}
+
+export function failRun(change: SessionChange, problem: Problem): Promise<Run> {
+  closeAllCalls(change);
+  holdQueues(change);
+  return endRun(change, RunState.FAILED, problem);
+}
+
+/** The queues were held when the stop was asked for. If they aren't now, a prompt has come since, and must run. */
+export function settleStop(change: SessionChange): Promise<Run> {
+  closeAllCalls(change);
+  change.append({ $case: 'runCutShort', runCutShort: { byUser: true } });
+  return endRun(change, RunState.INTERRUPTED, {
+    code: ProblemCode.STOPPED,
+    message: 'The run was stopped.',
+    retryable: false,
+  });
+}
+
+export function abandonRun(change: SessionChange, reason: string): Promise<Run> {
+  closeAllCalls(change);
+  change.append({ $case: 'runCutShort', runCutShort: { byUser: false } });
+  holdQueues(change);
+  const message = `${reason} Its history is kept: send a prompt, or continue the session.`;
+  return endRun(change, RunState.INTERRUPTED, { code: ProblemCode.ABANDONED, message, retryable: false });
+}
+
+/** The next run begins in the same change, so no input is ever left between the two. */
+async function endRun(change: SessionChange, state: RunState, problem: Problem | undefined): Promise<Run> {
+  const ended = {
+    ...change.run,
+    state,
+    problem,
+    question: undefined,
+    retry: undefined,
+    runningCallId: '',
+    endedAt: change.now,
+  };
+  putRun(change, ended);
+  change.stored.progress = undefined;
+  if (!change.session.queuesHeld && change.session.pendingInputs > 0)
+    await beginRunOn(change, await readWaiting(change));
+  return ended;
+}

@@ -1,0 +1,112 @@
+import {
+  type CommitStepRequest,
+  type CommitStepResponse,
+  CoppiceError,
+  type EntryBody,
+  ProblemCode,
+  required,
+  type Run,
+  RunState,
+} from '@coppice/protocol';
+import { toolCallsOf } from '@coppice/thread';
+import { changeSession } from '../change/change-session';
+import type { SessionChange } from '../change/session-change';
+import { saveInstructions } from '../sessions/instructions';
+import type { Store } from '../store';
+import { approachModel, finishReply } from './boundary';
+import { appendResult, closeRunningCall, openCall } from './calls';
+import { failRun, settleStop } from './end';
+import { checkFence } from './fence';
+import { putRun } from './rows';
+import { beginDraft, viewOf } from './view';
+
+export function commitStep(store: Store, request: CommitStepRequest): Promise<CommitStepResponse> {
+  const lease = required(request.lease, 'lease');
+  return changeSession(store, lease.sessionId, async (change) => {
+    checkFence(change, lease);
+    const isRepeat = request.step <= change.progress.step;
+    const ended = isRepeat ? undefined : await takeStep(change, request);
+    return {
+      view: await viewOf(change, request.knownLeafId, ended),
+      instructionsRevision: change.stored.instructionsRevision,
+    };
+  });
+}
+
+/** Returns the run if this step ends it. */
+async function takeStep(change: SessionChange, request: CommitStepRequest): Promise<Run | undefined> {
+  change.updateProgress({ step: request.step });
+  if (request.instructions) saveInstructions(change, request.instructions);
+  for (const body of request.entries) appendProduced(change, body);
+
+  const ended = change.run.stopRequested
+    ? await settleStop(change)
+    : await goOn(change, required(request.next, 'next'));
+  if (!ended) beginDraft(change);
+  return ended;
+}
+
+function appendProduced(change: SessionChange, { kind }: EntryBody): void {
+  switch (kind?.$case) {
+    case 'assistantMessage': {
+      const { id } = change.append(kind);
+      const openCalls = toolCallsOf(kind.assistantMessage).map((call) => ({
+        id: call.id,
+        toolName: call.name,
+        approved: false,
+      }));
+      change.updateProgress({ openCalls, inputUnanswered: false });
+      change.noteRun({ replyEntryId: id, steps: change.run.steps + 1 });
+      return;
+    }
+    case 'toolResult':
+      appendResult(change, kind.toolResult);
+      // A reply isn't progress: it may be the very call that kills each runner in turn.
+      change.updateProgress({ lostExecutions: 0 });
+      return;
+    case 'selection':
+      change.append(kind);
+      return;
+    case 'userMessage':
+    case 'answeredQuestion':
+    case 'runCutShort':
+    case undefined:
+      throw new CoppiceError(
+        ProblemCode.INVALID_ARGUMENT,
+        `A runner can't append an entry of the kind ${kind?.$case}.`,
+      );
+  }
+}
+
+async function goOn(
+  change: SessionChange,
+  next: NonNullable<CommitStepRequest['next']>,
+): Promise<Run | undefined> {
+  const betweenThings = { retry: undefined, runningCallId: '' };
+  switch (next.$case) {
+    case 'proceed':
+      change.updateRun(betweenThings);
+      return approachModel(change);
+    case 'startCall':
+      change.updateRun({ ...betweenThings, runningCallId: openCall(change, next.startCall).id });
+      return undefined;
+    case 'waitToRetry':
+      change.updateRun({ ...betweenThings, retry: next.waitToRetry });
+      return undefined;
+    case 'ask':
+      openCall(change, next.ask.callId);
+      putRun(change, { ...change.run, ...betweenThings, state: RunState.WAITING, question: next.ask });
+      return undefined;
+    case 'handOver':
+      closeRunningCall(change);
+      putRun(change, { ...change.run, ...betweenThings, state: RunState.QUEUED });
+      return undefined;
+    case 'fail':
+      return failRun(change, next.fail);
+    case 'finish': {
+      const ended = await finishReply(change);
+      if (!ended) change.updateRun(betweenThings);
+      return ended;
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import {
+  checkProfileAccess,
+  CoppiceError,
+  type FindSessionRequest,
+  ProblemCode,
+  type Session,
+} from '@coppice/protocol';
+import type { Store } from '../store';
+import { noSuchSession, toSession } from './read';
+
+const MAX_CANDIDATES = 10;
+const LOWEST_ID = '00000000-0000-0000-0000-000000000000';
+const HIGHEST_ID = 'ffffffff-ffff-ffff-ffff-ffffffffffff';
+
+export async function findSession(
+  { sql, caller }: Store,
+  { idPrefix, profile }: FindSessionRequest,
+): Promise<Session> {
+  const prefix = idPrefix.trim().toLowerCase();
+  const lowest = prefix + LOWEST_ID.slice(prefix.length);
+  if (prefix === '' || lowest.replace(/[0-9a-f]/g, '0') !== LOWEST_ID)
+    throw noSuchSession(JSON.stringify(idPrefix.slice(0, 80)));
+
+  if (profile) checkProfileAccess(caller, profile);
+  const profiles = profile ? [profile] : caller.profiles;
+  const rows = await sql<{ record: Uint8Array }[]>`
+    select record from sessions
+    where id between ${lowest} and ${prefix + HIGHEST_ID.slice(prefix.length)}
+      and (${profiles.length === 0} or profile = any(${profiles}::text[]))
+    order by id limit ${MAX_CANDIDATES + 1}`;
+
+  const [only, ...others] = rows.map(toSession);
+  if (!only) throw noSuchSession(profile ? `${prefix} in the profile "${profile}"` : prefix);
+  if (others.length === 0) return only;
+
+  const lines = [only, ...others]
+    .slice(0, MAX_CANDIDATES)
+    .map((session) => `  ${session.id}  ${session.profile}  ${session.title}`);
+  if (rows.length > MAX_CANDIDATES) lines.push('  and more');
+  throw new CoppiceError(
+    ProblemCode.AMBIGUOUS,
+    `Several sessions begin with ${prefix}. Give more of the id:\n${lines.join('\n')}`,
+  );
+}

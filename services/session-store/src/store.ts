@@ -1,0 +1,12 @@
+import type { Bus } from '@coppice/bus';
+import type { Caller } from '@coppice/protocol';
+import type { SessionTurns } from './change/session-turns';
+import type { Sql } from './database/sql';
+
+/** What one call to the store works with. */
+export interface Store {
+  readonly sql: Sql;
+  readonly bus: Bus;
+  readonly turns: SessionTurns;
+  readonly caller: Caller;
+}
