@@ -15,12 +15,19 @@ export interface JobSchedule {
   readonly timeZone?: string;
 }
 
+/** `signal` aborts when the worker closes. */
+export type JobHandler<Request, Result> = (request: Request, signal: AbortSignal) => Promise<Result>;
+
 export interface JobWorker {
+  /** Aborts the jobs under way, and waits for them to end. */
   close(): Promise<void>;
 }
 
 export interface Jobs {
-  /** Has a worker do the job, under the caller's trace. Rejects with what the worker threw, or UNAVAILABLE. */
+  /**
+   * Has a worker do the job, under the caller's trace. Rejects with what the worker threw, or UNAVAILABLE.
+   * `signal` ends the wait, and withdraws the job unless it has started.
+   */
   run<Request, Result>(
     kind: JobKind<Request, Result>,
     request: Request,
@@ -28,7 +35,7 @@ export interface Jobs {
   ): Promise<Result>;
   work<Request, Result>(
     kind: JobKind<Request, Result>,
-    handle: (request: Request, signal: AbortSignal) => Promise<Result>,
+    handle: JobHandler<Request, Result>,
   ): Promise<JobWorker>;
   /** Fires once a tick, however many workers there are. It is set again if Redis loses it. */
   schedule<Request, Result>(

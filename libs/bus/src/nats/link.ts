@@ -1,0 +1,137 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+import { unlessAborted } from '@coppice/runtime';
+import {
+  connect,
+  type ConnectionOptions,
+  DebugEvents,
+  ErrorCode,
+  type NatsConnection,
+  type NatsError,
+} from 'nats';
+import type { NatsOptions } from './connect-nats';
+
+const REDIAL_DELAY_MS = 250;
+const CLOSE_FLUSH_MS = 1000;
+
+const OPTIONS: ConnectionOptions = {
+  reconnect: false,
+  timeout: 5000,
+  // A frozen server is given up within 6 s.
+  pingInterval: 1500,
+  maxPingOut: 3,
+  noAsyncTraces: true,
+};
+
+/** One connection, from its handshake to its loss. */
+export interface Line {
+  readonly nats: NatsConnection;
+  readonly lost: AbortSignal;
+}
+
+/** Resolves once the server has all that was sent on the line, or the line is lost. */
+export function flush({ nats, lost }: Line): Promise<void> {
+  return unlessAborted(nats.flush(), lost).catch(() => {});
+}
+
+/**
+ * Keeps a line to NATS for ever, and makes a new connection after each loss. The client's own reconnecting
+ * won't do: it buffers without bound meanwhile, and can't let go of a frozen server while writes are pending.
+ */
+export class NatsLink {
+  /** Unset in an outage. */
+  line: Line | undefined;
+  private trouble = '';
+  private readonly listeners = new Set<(line: Line) => void>();
+  private readonly closing = new AbortController();
+  private readonly host: string;
+
+  constructor(private readonly options: NatsOptions) {
+    this.host = URL.parse(options.url)?.host ?? '';
+    if (!this.host)
+      throw new CoppiceError(ProblemCode.BAD_CONFIG, 'The address of NATS must be nats://HOST:PORT.');
+  }
+
+  async open(): Promise<void> {
+    const first = await this.dial().catch((error: unknown) => {
+      if ((error as NatsError).code !== ErrorCode.AuthorizationViolation)
+        return this.report(describeError(error));
+      const message = `NATS at ${this.host} refused the token. Give the one that it was started with.`;
+      throw new CoppiceError(ProblemCode.UNAUTHENTICATED, message);
+    });
+    void this.keepConnected(first);
+  }
+
+  /** Calls `listener` with each later line, in the order of adding. Returns a function that removes it. */
+  onLine(listener: (line: Line) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  check(): void {
+    if (this.line) return;
+    const message = this.closing.signal.aborted
+      ? 'The bus is closed.'
+      : `NATS at ${this.host} can't be reached: ${this.trouble}`;
+    throw new CoppiceError(ProblemCode.UNAVAILABLE, message);
+  }
+
+  /** Gives `sending`, and then what is buffered, a moment to reach the server. */
+  async close(sending: Promise<unknown>): Promise<void> {
+    const { line } = this;
+    if (line) {
+      const sent = sending.then(() => flush(line));
+      await unlessAborted(sent, AbortSignal.timeout(CLOSE_FLUSH_MS)).catch(() => {});
+    }
+    this.closing.abort();
+    this.line = undefined;
+  }
+
+  private dial(): Promise<NatsConnection> {
+    return connect({ ...OPTIONS, servers: this.options.url, token: this.options.token });
+  }
+
+  private async keepConnected(first: NatsConnection | undefined): Promise<void> {
+    if (first) await this.hold(first);
+    while (!this.closing.signal.aborted) {
+      try {
+        await sleep(REDIAL_DELAY_MS * (0.5 + Math.random()), undefined, { signal: this.closing.signal });
+        await this.hold(await this.dial());
+      } catch (error) {
+        this.report(describeError(error));
+      }
+    }
+  }
+
+  private async hold(nats: NatsConnection): Promise<void> {
+    const loss = new AbortController();
+    try {
+      if (this.closing.signal.aborted) return;
+      // Every subscription that waits for a flush listens to it.
+      setMaxListeners(0, loss.signal);
+      const line = (this.line = { nats, lost: loss.signal });
+      this.options.log.info({ host: this.host }, 'Connected to NATS');
+      for (const listener of [...this.listeners]) listener(line);
+      this.report(await unlessAborted(reasonForLoss(nats), this.closing.signal).catch(describeError));
+    } finally {
+      this.line = undefined;
+      loss.abort();
+      void nats.close();
+    }
+  }
+
+  private report(trouble: string): undefined {
+    if (trouble !== this.trouble && !this.closing.signal.aborted) {
+      this.options.log.warn({ host: this.host, trouble }, "NATS can't be reached; trying again");
+    }
+    this.trouble = trouble;
+  }
+}
+
+async function reasonForLoss(nats: NatsConnection): Promise<string> {
+  for await (const { type } of nats.status()) {
+    if (type === DebugEvents.StaleConnection) return 'it stopped answering';
+  }
+  return 'the connection was closed';
+}

@@ -1,0 +1,151 @@
+import type { Logger } from '@coppice/runtime';
+import type { Msg, Subscription as NatsSubscription } from 'nats';
+import type { Subscription } from '../bus';
+import type { Answer, Packet, Transport, Work } from '../transport';
+import type { NatsOptions } from './connect-nats';
+import { headerOf, packetOf, traceHeaders } from './headers';
+import { flush, type Line, NatsLink } from './link';
+import { WorkQueues } from './work-queues';
+
+const SHARED_GROUP = 'responders';
+/** Marks an empty reply that only saves the asker its wait. */
+const NO_REPLY_HEADER = 'coppice-no-reply';
+
+export async function openNatsTransport(options: NatsOptions): Promise<Transport> {
+  const link = new NatsLink(options);
+  await link.open();
+  return new NatsTransport(link, options.log);
+}
+
+class NatsTransport implements Transport {
+  private readonly queuesByLine = new WeakMap<Line, WorkQueues>();
+  private readonly enqueuing = new Set<Promise<void>>();
+
+  constructor(
+    private readonly link: NatsLink,
+    private readonly log: Logger,
+  ) {}
+
+  publish(subject: string, bytes: Uint8Array): void {
+    this.send(subject, () => this.link.line?.nats.publish(subject, bytes));
+  }
+
+  subscribe(subject: string, receive: (bytes: Uint8Array) => void): Promise<Subscription> {
+    return this.listen(subject, undefined, (message) => receive(message.data));
+  }
+
+  async ask(subject: string, question: Packet, timeoutMs: number): Promise<Uint8Array | undefined> {
+    const options = { timeout: timeoutMs, headers: traceHeaders(question) };
+    // No responder, no reply in time, or a lost line: to the asker they are all the same.
+    const reply = await this.link.line?.nats.request(subject, question.bytes, options).catch(() => undefined);
+    return reply && isReply(reply) ? reply.data : undefined;
+  }
+
+  async askAll(subject: string, question: Packet, waitMs: number): Promise<Uint8Array[]> {
+    const replies: Uint8Array[] = [];
+    const options = { maxWait: waitMs, headers: traceHeaders(question) };
+    try {
+      for await (const reply of (await this.link.line?.nats.requestMany(subject, question.bytes, options)) ??
+        []) {
+        if (isReply(reply)) replies.push(reply.data);
+      }
+    } catch (err) {
+      this.log.debug({ err, subject }, 'No more replies can come');
+    }
+    return replies;
+  }
+
+  respond(subject: string, answer: Answer, { shared }: { shared: boolean }): Promise<Subscription> {
+    return this.listen(subject, shared ? SHARED_GROUP : undefined, (message) => {
+      void answer(packetOf(message)).then((reply) => {
+        const headers = reply ? undefined : headerOf(NO_REPLY_HEADER, 'true');
+        this.send(subject, () => message.respond(reply, { headers }));
+      });
+    });
+  }
+
+  enqueue(queue: string, packet: Packet): void {
+    if (!this.link.line) return;
+    const sent = this.queuesOn(this.link.line).enqueue(queue, packet);
+    this.enqueuing.add(sent);
+    void sent.then(() => this.enqueuing.delete(sent));
+  }
+
+  async consume(queue: string, work: Work): Promise<Subscription> {
+    const stop = new AbortController();
+    const start = (line: Line): Promise<void> => this.queuesOn(line).consume(queue, work, stop.signal);
+    const forget = this.link.onLine((line) => void start(line));
+    if (this.link.line) await start(this.link.line);
+    return {
+      close: async () => {
+        forget();
+        stop.abort();
+      },
+    };
+  }
+
+  onReconnect(listener: () => void): () => void {
+    let listening = true;
+    // After the flush the subscriptions are back, so what the listener catches up on leaves no gap.
+    const forget = this.link.onLine((line) => {
+      void Promise.resolve(line)
+        .then(flush)
+        .then(() => listening && !line.lost.aborted && listener());
+    });
+    return () => {
+      listening = false;
+      forget();
+    };
+  }
+
+  async check(): Promise<void> {
+    this.link.check();
+  }
+
+  close(): Promise<void> {
+    return this.link.close(Promise.all(this.enqueuing));
+  }
+
+  private async listen(
+    subject: string,
+    queue: string | undefined,
+    receive: (message: Msg) => void,
+  ): Promise<Subscription> {
+    let current: NatsSubscription | undefined;
+    const start = ({ nats }: Line): void => {
+      current = nats.subscribe(subject, {
+        queue,
+        callback: (err, message) =>
+          err ? this.log.error({ err, subject }, 'NATS refused a subscription') : receive(message),
+      });
+    };
+    const forget = this.link.onLine(start);
+    const { line } = this.link;
+    if (line) {
+      this.send(subject, () => start(line));
+      await flush(line);
+    }
+    return {
+      close: async () => {
+        forget();
+        current?.unsubscribe();
+      },
+    };
+  }
+
+  private send(subject: string, write: () => unknown): void {
+    try {
+      write();
+    } catch (err) {
+      this.log.warn({ err, subject }, 'A message was not sent');
+    }
+  }
+
+  private queuesOn(line: Line): WorkQueues {
+    const queues = this.queuesByLine.get(line) ?? new WorkQueues(line, this.log);
+    this.queuesByLine.set(line, queues);
+    return queues;
+  }
+}
+
+const isReply = (message: Msg): boolean => !message.headers?.has(NO_REPLY_HEADER);

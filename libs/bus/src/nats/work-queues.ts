@@ -1,0 +1,110 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Logger, unlessAborted } from '@coppice/runtime';
+import { AckPolicy, type JetStreamManager, type JsMsg, nanos, RetentionPolicy } from 'nats';
+import { type Packet, redeliveryDelayMs, type Work } from '../transport';
+import { packetOf, traceHeaders } from './headers';
+import type { Line } from './link';
+
+const CONSUMER = 'workers';
+const MAX_WAITING_MESSAGES = 100_000;
+/** How long a dead or frozen consumer keeps a message from the others. */
+const ACK_WAIT_MS = 3000;
+const STILL_WORKING_INTERVAL_MS = 1000;
+const RESTART_DELAY_MS = 500;
+
+const streamOf = (queue: string): string => `coppice-${queue}`;
+const subjectOf = (queue: string): string => `coppice.queue.${queue}`;
+
+/** The work queues on one line. Each line declares them again, since NATS may have come back empty. */
+export class WorkQueues {
+  private readonly declared = new Map<string, Promise<void>>();
+
+  constructor(
+    private readonly line: Line,
+    private readonly log: Logger,
+  ) {}
+
+  /** Never rejects. */
+  async enqueue(queue: string, packet: Packet): Promise<void> {
+    try {
+      await this.declare(queue);
+      await this.line.nats
+        .jetstream()
+        .publish(subjectOf(queue), packet.bytes, { headers: traceHeaders(packet) });
+    } catch (err) {
+      this.declared.delete(queue);
+      if (!this.line.lost.aborted) this.log.warn({ err, queue }, 'A message may not have been queued');
+    }
+  }
+
+  /** Resolves once the first try has asked for work or failed, and goes on until `stop` or the line's loss. */
+  consume(queue: string, work: Work, stop: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      void this.keepPulling(queue, work, AbortSignal.any([stop, this.line.lost]), resolve).finally(resolve);
+    });
+  }
+
+  private async keepPulling(
+    queue: string,
+    work: Work,
+    signal: AbortSignal,
+    onTried: () => void,
+  ): Promise<void> {
+    while (!signal.aborted) {
+      try {
+        await this.declare(queue);
+        const consumer = await this.line.nats.jetstream().consumers.get(streamOf(queue), CONSUMER);
+        const messages = await consumer.consume({
+          // Asking for one at a time makes consumers take turns, and leaves a frozen one holding one.
+          max_messages: 1,
+          abort_on_missing_resource: true,
+          callback: (message) => void this.handle(message, work, signal),
+        });
+        onTried();
+        const failure = await unlessAborted(messages.closed(), signal).finally(() => void messages.close());
+        if (failure) throw failure;
+      } catch (err) {
+        if (signal.aborted) return;
+        this.declared.delete(queue);
+        this.log.warn({ err, queue }, "Can't take work from JetStream; trying again");
+      }
+      onTried();
+      await sleep(RESTART_DELAY_MS, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  private async handle(message: JsMsg, work: Work, stopped: AbortSignal): Promise<void> {
+    // After the line's loss there is nobody to tell, and the message comes again.
+    const tell = (reply: () => void): void => (this.line.nats.isClosed() ? undefined : reply());
+    if (stopped.aborted) return tell(() => message.nak());
+    const heartbeat = setInterval(() => tell(() => message.working()), STILL_WORKING_INTERVAL_MS).unref();
+    const handled = await work(packetOf(message));
+    clearInterval(heartbeat);
+    tell(() => (handled ? message.ack() : message.nak(redeliveryDelayMs(message.info.deliveryCount))));
+  }
+
+  private declare(queue: string): Promise<void> {
+    let declared = this.declared.get(queue);
+    if (!declared) {
+      declared = this.line.nats.jetstreamManager().then((manager) => createQueue(manager, queue));
+      this.declared.set(queue, declared);
+    }
+    return declared;
+  }
+}
+
+/** Both requests change nothing if the same is already there. */
+async function createQueue({ streams, consumers }: JetStreamManager, queue: string): Promise<void> {
+  await streams.add({
+    name: streamOf(queue),
+    subjects: [subjectOf(queue)],
+    retention: RetentionPolicy.Workqueue,
+    max_msgs: MAX_WAITING_MESSAGES,
+  });
+  await consumers.add(streamOf(queue), {
+    durable_name: CONSUMER,
+    ack_policy: AckPolicy.Explicit,
+    ack_wait: nanos(ACK_WAIT_MS),
+    max_ack_pending: -1,
+  });
+}

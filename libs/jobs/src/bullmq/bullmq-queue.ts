@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import { unlessAborted } from '@coppice/runtime';
+import { Queue, QueueEvents } from 'bullmq';
+import { type JobData, type JobOutcome, noWorker } from '../job-data';
+import type { JobSchedule } from '../jobs';
+import { presenceKey } from './bullmq-worker';
+import { KEY_PREFIX, type RedisLink } from './redis-link';
+
+/** An event ends the wait at once. Looking is the repair: no event tells of a wipe, or of a worker that is gone. */
+const LOOK_INTERVAL_MS = 1000;
+/** Time for a worker to announce itself again, after another has closed or Redis has come back. */
+const MAX_LOOKS_WITHOUT_WORKER = 3;
+const MAX_EVENTS = 1000;
+
+/** The sending side of one kind of job. */
+export class BullMqQueue {
+  private readonly queue: Queue<JobData, JobOutcome>;
+  private readonly wakeByJobId = new Map<string, () => void>();
+  private stopListening: (() => void) | undefined;
+
+  constructor(
+    private readonly name: string,
+    private readonly link: RedisLink,
+  ) {
+    this.queue = new Queue(name, {
+      connection: link.redis,
+      prefix: KEY_PREFIX,
+      streams: { events: { maxLen: MAX_EVENTS } },
+      // A Queue whose first commands fail stays broken, so it must send none.
+      skipVersionCheck: true,
+      skipWaitingForReady: true,
+    });
+    // These are the link's errors, which it logs.
+    this.queue.on('error', () => {});
+  }
+
+  async run(data: JobData, signal: AbortSignal = new AbortController().signal): Promise<JobOutcome> {
+    signal.throwIfAborted();
+    // Redis counts from 1 again after a wipe, and would give this job's number to another.
+    const jobId = randomUUID();
+    try {
+      await this.link.attempt(() => this.queue.add(this.name, data, { jobId }));
+      this.stopListening ??= this.listen();
+      return await this.outcomeOf(jobId, signal);
+    } finally {
+      this.wakeByJobId.delete(jobId);
+      // This leaves a job that is running; one that is left for any reason goes when it is old.
+      await this.queue.remove(jobId).catch(() => {});
+    }
+  }
+
+  setConcurrency(concurrency: number): Promise<unknown> {
+    return this.queue.setGlobalConcurrency(concurrency);
+  }
+
+  async schedule({ id, cron, timeZone }: JobSchedule, data: JobData): Promise<void> {
+    const current = await this.queue.getJobScheduler(schedulerId(id));
+    const isSame =
+      current?.pattern === cron &&
+      current.tz === timeZone &&
+      current.template?.data?.request === data.request;
+    // Setting it again would drop a tick that came due while no worker was up.
+    if (!isSame)
+      await this.queue.upsertJobScheduler(schedulerId(id), { pattern: cron, tz: timeZone }, { data });
+  }
+
+  unschedule(id: string): Promise<unknown> {
+    return this.queue.removeJobScheduler(schedulerId(id));
+  }
+
+  async close(): Promise<void> {
+    this.stopListening?.();
+    await this.queue.close();
+  }
+
+  private async outcomeOf(jobId: string, signal: AbortSignal): Promise<JobOutcome> {
+    for (let looksWithoutWorker = 0; looksWithoutWorker < MAX_LOOKS_WITHOUT_WORKER;) {
+      const woken = new Promise<void>((resolve) => {
+        this.wakeByJobId.set(jobId, resolve);
+        setTimeout(resolve, LOOK_INTERVAL_MS).unref();
+      });
+      const [job, hasWorker] = await this.link.attempt(() =>
+        Promise.all([this.queue.getJob(jobId), this.link.redis.exists(presenceKey(this.name))]),
+      );
+      if (job?.returnvalue) return job.returnvalue;
+      if (!job)
+        throw new CoppiceError(ProblemCode.UNAVAILABLE, `Redis lost the ${this.name} job. Try again.`);
+      if (job.finishedOn) {
+        throw new CoppiceError(
+          ProblemCode.UNAVAILABLE,
+          `The ${this.name} job was given up: ${job.failedReason}`,
+        );
+      }
+      looksWithoutWorker = hasWorker ? 0 : looksWithoutWorker + 1;
+      await unlessAborted(woken, signal);
+    }
+    throw noWorker(this.name);
+  }
+
+  private listen(): () => void {
+    const connection = this.link.patientConnection();
+    // From the oldest event on, since the first job may end before this has connected.
+    const events = new QueueEvents(this.name, { connection, prefix: KEY_PREFIX, lastEventId: '0' });
+    const wake = ({ jobId }: { jobId: string }): void => this.wakeByJobId.get(jobId)?.();
+    events
+      .on('completed', wake)
+      .on('failed', wake)
+      .on('error', () => {});
+    return () => {
+      events.close().catch(() => {});
+      connection.disconnect();
+    };
+  }
+}
+
+/** BullMQ gives `:` a meaning in ids. */
+const schedulerId = (id: string): string => encodeURIComponent(id);

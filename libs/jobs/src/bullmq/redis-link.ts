@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+import type { Logger } from '@coppice/runtime';
+import { Redis, type RedisOptions } from 'ioredis';
+
+export const KEY_PREFIX = 'coppice';
+
+const COMMAND_TIMEOUT_MS = 4000;
+const RECONNECT_DELAY_MS = 250;
+
+/** The connection for commands that someone waits on. In an outage they fail, and nothing is buffered. */
+export class RedisLink {
+  readonly redis: Redis;
+  private readonly host: string;
+  private trouble = '';
+
+  constructor(
+    private readonly url: string,
+    private readonly log: Logger,
+  ) {
+    const parsed = URL.parse(url);
+    if (!parsed?.host || !/^rediss?:$/.test(parsed.protocol)) {
+      throw new CoppiceError(
+        ProblemCode.BAD_CONFIG,
+        'The address of Redis must be redis://:PASSWORD@HOST:PORT.',
+      );
+    }
+    this.host = parsed.host;
+    this.redis = this.connect({
+      enableOfflineQueue: false,
+      maxRetriesPerRequest: 0,
+      commandTimeout: COMMAND_TIMEOUT_MS,
+      socketTimeout: COMMAND_TIMEOUT_MS,
+    });
+    this.redis.on('error', (error) => this.report(error));
+    this.redis.on('ready', () => void this.onReady());
+  }
+
+  /** Waits for the first try at connecting. */
+  async open(): Promise<void> {
+    await once(this.redis, 'ready', { signal: AbortSignal.timeout(COMMAND_TIMEOUT_MS) }).catch(
+      (error: unknown) => {
+        if (!/WRONGPASS|NOAUTH/.test(describeError(error))) return;
+        this.redis.disconnect();
+        const message = `Redis at ${this.host} refused the password. Give the one that it was started with.`;
+        throw new CoppiceError(ProblemCode.UNAUTHENTICATED, message);
+      },
+    );
+  }
+
+  /** A connection for a worker or a listener, which waits an outage out. Its failures are this one's too. */
+  patientConnection(): Redis {
+    return this.connect({ maxRetriesPerRequest: null }).on('error', () => {});
+  }
+
+  async attempt<Result>(commands: () => Promise<Result>): Promise<Result> {
+    try {
+      return await commands();
+    } catch (error) {
+      // No cause is attached: ioredis puts a command's arguments, a password among them, in its errors.
+      const reason =
+        this.redis.status === 'ready' ? describeError(error) : this.trouble || 'the connection is closed';
+      throw new CoppiceError(ProblemCode.UNAVAILABLE, `Redis at ${this.host} can't be used: ${reason}`);
+    }
+  }
+
+  private connect(options: RedisOptions): Redis {
+    return new Redis(this.url, {
+      ...options,
+      retryStrategy: () => RECONNECT_DELAY_MS,
+      disconnectTimeout: 100,
+    });
+  }
+
+  private async onReady(): Promise<void> {
+    this.trouble = '';
+    this.log.info({ host: this.host }, 'Connected to Redis');
+    const policy = /^maxmemory_policy:(\S+)/m.exec(await this.redis.info('memory').catch(() => ''))?.[1];
+    if (policy && policy !== 'noeviction') {
+      this.log.warn(
+        { policy },
+        'Redis may drop jobs when it is short of memory. Set maxmemory-policy to noeviction',
+      );
+    }
+  }
+
+  private report(error: NodeJS.ErrnoException): void {
+    const trouble = error.message || error.code || error.name;
+    if (trouble !== this.trouble)
+      this.log.warn({ host: this.host, trouble }, "Redis can't be reached; trying again");
+    this.trouble = trouble;
+  }
+}

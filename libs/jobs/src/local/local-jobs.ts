@@ -1,0 +1,68 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import type { Logger } from '@coppice/runtime';
+import { nextTickMs } from '../cron';
+import { performer, requestedJob, resultOf, scheduledJob } from '../job-data';
+import type { JobKind, Jobs } from '../jobs';
+import { LocalQueue } from './local-queue';
+import { Ticker } from './ticker';
+
+export interface LocalJobsOptions {
+  readonly log: Logger;
+  /** Keeps the time of each schedule's last tick, so that one missed between two starts is made up. */
+  readonly stateDir: string;
+}
+
+/** The jobs of services that share a process. */
+export function createLocalJobs({ log, stateDir }: LocalJobsOptions): Jobs {
+  const queues = new Map<string, LocalQueue>();
+  const tickersByPath = new Map<string, Ticker>();
+  let closed = false;
+
+  function queueOf({ name, concurrency }: JobKind<unknown, unknown>): LocalQueue {
+    const queue = queues.get(name) ?? new LocalQueue(name, concurrency);
+    queues.set(name, queue);
+    return queue;
+  }
+
+  const lastTickPath = (kindName: string, id: string): string =>
+    join(stateDir, `${kindName}.${encodeURIComponent(id)}.last-tick`);
+
+  return {
+    async run(kind, request, signal) {
+      return resultOf(
+        kind,
+        await queueOf(kind).submit(requestedJob(kind, request), { isScheduled: false, signal }),
+      );
+    },
+    async work(kind, handle) {
+      return queueOf(kind).addWorker(performer(kind, handle, log));
+    },
+    async schedule(kind, schedule, request) {
+      nextTickMs(schedule, Date.now());
+      const path = lastTickPath(kind.name, schedule.id);
+      const replaced = tickersByPath.get(path);
+      const ticker = new Ticker(schedule, path, log);
+      tickersByPath.set(path, ticker);
+      await replaced?.stop();
+      const data = scheduledJob(kind, request);
+      await ticker.start((signal) => queueOf(kind).submit(data, { isScheduled: true, signal }));
+    },
+    async unschedule(kind, id) {
+      const path = lastTickPath(kind.name, id);
+      const ticker = tickersByPath.get(path);
+      tickersByPath.delete(path);
+      await ticker?.stop();
+      await rm(path, { force: true });
+    },
+    async check() {
+      if (closed) throw new CoppiceError(ProblemCode.UNAVAILABLE, 'The jobs are closed.');
+    },
+    async close() {
+      closed = true;
+      await Promise.all([...tickersByPath.values()].map((ticker) => ticker.stop()));
+      await Promise.all([...queues.values()].map((queue) => queue.close()));
+    },
+  };
+}

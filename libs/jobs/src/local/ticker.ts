@@ -1,0 +1,67 @@
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from '@coppice/runtime';
+import { nextTickMs } from '../cron';
+import type { JobSchedule } from '../jobs';
+
+/** Timers stand still while a laptop sleeps, so the clock is read again at least this often. */
+const CLOCK_CHECK_MS = 60_000;
+
+/** Keeps one schedule. However many ticks were missed while the process was down, asleep or busy, one fires. */
+export class Ticker {
+  private readonly stopping = new AbortController();
+  private ticking: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly schedule: JobSchedule,
+    private readonly lastTickPath: string,
+    private readonly log: Logger,
+  ) {}
+
+  async start(fire: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+    const lastTickMs = this.readLastTickMs();
+    this.ticking = lastTickMs
+      .then((last) => this.tick(last, fire))
+      .catch((err: unknown) => {
+        if (!this.stopping.signal.aborted)
+          this.log.error({ err, schedule: this.schedule.id }, 'A schedule has ended');
+      });
+    await lastTickMs;
+  }
+
+  stop(): Promise<void> {
+    this.stopping.abort();
+    return this.ticking;
+  }
+
+  private async tick(lastTickMs: number, fire: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+    const { signal } = this.stopping;
+    for (let last = lastTickMs; ; await fire(signal)) {
+      const dueMs = nextTickMs(this.schedule, last);
+      while (Date.now() < dueMs) {
+        await sleep(Math.min(dueMs - Date.now(), CLOCK_CHECK_MS), undefined, { signal, ref: false });
+      }
+      signal.throwIfAborted();
+      // Recorded first, so that a job which brings the process down doesn't do so at every start.
+      last = await this.recordTick();
+    }
+  }
+
+  /** A schedule that is new, or whose record is damaged or in the future, counts from now. */
+  private async readLastTickMs(): Promise<number> {
+    const recordedMs = Date.parse((await readFile(this.lastTickPath, 'utf8').catch(() => '')).trim());
+    return recordedMs <= Date.now() ? recordedMs : this.recordTick();
+  }
+
+  private async recordTick(): Promise<number> {
+    const now = new Date();
+    try {
+      await mkdir(dirname(this.lastTickPath), { recursive: true });
+      await writeFile(this.lastTickPath, `${now.toISOString()}\n`);
+    } catch (err) {
+      this.log.warn({ err, path: this.lastTickPath }, 'The time of a tick could not be saved');
+    }
+    return now.getTime();
+  }
+}

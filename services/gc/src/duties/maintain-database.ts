@@ -1,0 +1,10 @@
+import { StoreServiceDefinition } from '@coppice/protocol';
+import type { Duty } from './duty';
+
+/** Checkpoints and vacuums, which takes as long as the database is large. */
+export const maintainDatabase: Duty = async ({ apply }, store, signal) => {
+  const { wal } = await store
+    .client(StoreServiceDefinition)
+    .maintainDatabase({ apply }, { signal, timeoutMs: Infinity });
+  return { wal };
+};
