@@ -1,0 +1,35 @@
+import { type Attachment, CoppiceError, LIMITS, ProblemCode, required } from '@coppice/protocol';
+import type { GatewayLink } from './link';
+
+export interface AttachmentSource {
+  readonly name: string;
+  readonly mediaType: string;
+  readonly bytes: Uint8Array;
+}
+
+export function checkAttachmentSize(name: string, sizeBytes: number): void {
+  if (sizeBytes <= LIMITS.attachmentBytes) return;
+  const limit = `${LIMITS.attachmentBytes / 2 ** 20} MB`;
+  throw new CoppiceError(
+    ProblemCode.LIMIT_EXCEEDED,
+    `${name} is over the limit of ${limit} for an attachment. Name its path in the message instead.`,
+  );
+}
+
+/** Stores the bytes, for an input of the same profile to attach. */
+export async function uploadAttachment(
+  link: GatewayLink,
+  profile: string,
+  { name, mediaType, bytes }: AttachmentSource,
+  signal?: AbortSignal,
+): Promise<Attachment> {
+  checkAttachmentSize(name, bytes.length);
+  async function* messages(): AsyncGenerator<{ profile?: string; sizeBytes?: number; chunk?: Uint8Array }> {
+    yield { profile, sizeBytes: bytes.length };
+    for (let start = 0; start < bytes.length; start += LIMITS.blobChunkBytes) {
+      yield { chunk: bytes.subarray(start, start + LIMITS.blobChunkBytes) };
+    }
+  }
+  const { blob } = await link.call(({ blobs }) => blobs.putBlob(messages(), { signal }), signal);
+  return { name, mediaType, blob: required(blob, 'blob') };
+}

@@ -1,0 +1,79 @@
+import {
+  Input,
+  InputState,
+  type InputStatus,
+  Outcome,
+  required,
+  type Run,
+  type Session,
+} from '@coppice/protocol';
+import { hasEnded, outcomeOf, trackInput } from '@coppice/thread';
+import type { GatewayLink } from './link';
+import { type WatchItem, watchSession } from './watch-session';
+
+export interface FollowOptions {
+  readonly signal?: AbortSignal;
+  /** Leaves the deltas out. */
+  readonly eventsOnly?: boolean;
+}
+
+export interface InputProgress {
+  readonly item: WatchItem;
+  /** How the input stands after the item. */
+  readonly status: InputStatus;
+}
+
+/** Everything that happens in an input's session from `start` on. It ends when the caller leaves it. */
+export async function* followInput(
+  link: GatewayLink,
+  start: InputStatus,
+  { signal, eventsOnly = false }: FollowOptions = {},
+): AsyncGenerator<InputProgress, void> {
+  const { id: sessionId, cursor } = required(start.session, 'session');
+  // An embedded gateway holds the environment in memory only, so a restarted one needs it again.
+  const resendEnvironment = async (): Promise<void> => {
+    const { environment } = link;
+    if (Object.keys(environment).length === 0) return;
+    await link.client.sessions.configureSession({ sessionId, environment }, { signal });
+  };
+  let status = start;
+  const request = { sessionId, cursor, eventsOnly };
+  for await (const item of watchSession(link, request, { signal, beforeReconnect: resendEnvironment })) {
+    if (item.$case === 'event') status = trackInput(status, item.event);
+    yield { item, status };
+  }
+}
+
+/** Waits until an input has an outcome. The signal stops only the waiting. */
+export async function waitForOutcome(
+  link: GatewayLink,
+  start: InputStatus,
+  signal?: AbortSignal,
+): Promise<InputStatus> {
+  if (start.outcome !== Outcome.UNSPECIFIED) return start;
+  let latest = start;
+  for await (const { status } of followInput(link, start, { signal, eventsOnly: true })) {
+    latest = status;
+    if (status.outcome !== Outcome.UNSPECIFIED) break;
+  }
+  return withAnswer(link, latest, signal);
+}
+
+/** Fetches the answer of an ended run whose last reply came before the following began. */
+export async function withAnswer(
+  link: GatewayLink,
+  status: InputStatus,
+  signal?: AbortSignal,
+): Promise<InputStatus> {
+  const { run } = status;
+  if (!run || !hasEnded(run) || run.replyEntryId === 0 || status.answer !== '') return status;
+  const request = { sessionId: run.sessionId, runId: run.id };
+  const { answer } = await link.call(({ runs }) => runs.getRun(request, { signal }), signal);
+  return { ...status, answer };
+}
+
+/** Lets a run be followed as an input is, for a caller that continued it or answered its question. */
+export function statusOfRun(run: Run, session: Session): InputStatus {
+  const input = Input.create({ sessionId: session.id, state: InputState.DELIVERED, runId: run.id });
+  return { input, session, run, outcome: outcomeOf({ input, run, session }), answer: '' };
+}

@@ -1,0 +1,8 @@
+export * from './attachments';
+export * from './connect';
+export * from './follow-input';
+export * from './link';
+export * from './paging';
+export * from './unless-aborted';
+export { draftKey } from './unseen-text';
+export * from './watch-session';

@@ -1,0 +1,117 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type CoppiceError, hasProblem, ProblemCode } from '@coppice/protocol';
+import { connect, type GatewayClient } from './connect';
+import type { GatewayEndpoint } from './launch';
+import { unlessAborted } from './unless-aborted';
+
+export interface LinkOptions {
+  /** Finds the gateway again after a failure, or starts it. Without it, or a result, the address stays. */
+  readonly findAgain?: () => Promise<GatewayEndpoint | undefined>;
+  /** For the session's tools and provider keys. It is sent only to a gateway on this machine. */
+  readonly environment?: Readonly<Record<string, string | undefined>>;
+  /** How long a call or a watch keeps trying before it fails as UNAVAILABLE. */
+  readonly patienceMs?: number;
+  readonly onLost?: (error: CoppiceError) => void;
+  readonly onBack?: () => void;
+}
+
+/** One caller's spell without the gateway. */
+export interface Outage {
+  /** Pauses and reconnects. Throws the error instead if it is a lasting one, or patience has run out. */
+  rideOut(error: unknown, signal: AbortSignal | undefined): Promise<void>;
+  /** The gateway has answered: the next failure has the whole patience again. */
+  end(): void;
+}
+
+const DEFAULT_PATIENCE_MS = 60_000;
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 1_000;
+
+/** A way to the gateway that outlasts its restarts. */
+export class GatewayLink {
+  #endpoint: GatewayEndpoint;
+  #client: GatewayClient;
+  #reconnecting: Promise<void> | undefined;
+  #lost = false;
+  #closed = false;
+  readonly #options: LinkOptions;
+
+  constructor(endpoint: GatewayEndpoint, options: LinkOptions = {}) {
+    this.#endpoint = endpoint;
+    this.#client = connect(endpoint);
+    this.#options = options;
+  }
+
+  get endpoint(): GatewayEndpoint {
+    return this.#endpoint;
+  }
+
+  /** For a call that must not be repeated. Don't keep it: a reconnect replaces it. */
+  get client(): GatewayClient {
+    return this.#client;
+  }
+
+  /** What goes in a request's `environment`. */
+  get environment(): Record<string, string> {
+    const variables = this.#endpoint.local ? Object.entries(this.#options.environment ?? {}) : [];
+    return Object.fromEntries(variables.filter((pair): pair is [string, string] => pair[1] !== undefined));
+  }
+
+  /** Makes a call that is safe to repeat: a read, or a change under an id of the caller's making. */
+  async call<Result>(
+    work: (client: GatewayClient, isRepeat: boolean) => Promise<Result>,
+    signal?: AbortSignal,
+  ): Promise<Result> {
+    const outage = this.outage();
+    for (let isRepeat = false; ; isRepeat = true) {
+      try {
+        const result = await work(this.#client, isRepeat);
+        outage.end();
+        return result;
+      } catch (error) {
+        await outage.rideOut(error, signal);
+      }
+    }
+  }
+
+  outage(): Outage {
+    let sinceMs = 0;
+    let failures = 0;
+    return {
+      rideOut: async (error, signal) => {
+        if (this.#closed || !hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
+        if (failures === 0) sinceMs = performance.now();
+        if (performance.now() - sinceMs >= (this.#options.patienceMs ?? DEFAULT_PATIENCE_MS)) throw error;
+        if (!this.#lost) this.#options.onLost?.(error);
+        this.#lost = true;
+        await sleep(Math.min(FIRST_PAUSE_MS * 2 ** failures++, LONGEST_PAUSE_MS), undefined, { signal });
+        this.#reconnecting ??= this.#reconnect().finally(() => (this.#reconnecting = undefined));
+        await unlessAborted(this.#reconnecting, signal);
+        if (this.#closed) throw error;
+      },
+      end: () => {
+        failures = 0;
+        if (this.#lost) this.#options.onBack?.();
+        this.#lost = false;
+      },
+    };
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#client.close();
+  }
+
+  async #reconnect(): Promise<void> {
+    if (this.#closed) return;
+    try {
+      this.#endpoint = (await this.#options.findAgain?.()) ?? this.#endpoint;
+    } catch (error) {
+      // The next try fails in its turn, and counts against the caller's patience.
+      if (!hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
+    }
+    if (this.#closed) return;
+    this.#client.close();
+    this.#client = connect(this.#endpoint);
+  }
+}

@@ -1,0 +1,41 @@
+import type { Entry, Input, ListSessionsRequest, Session } from '@coppice/protocol';
+import type { GatewayClient } from './connect';
+import type { GatewayLink } from './link';
+
+/** Each page of a list, fetched when the reader gets to it. */
+export async function* pages<Page extends { nextCursor: string }>(
+  link: GatewayLink,
+  fetchPage: (client: GatewayClient, cursor: string) => Promise<Page>,
+): AsyncGenerator<Page> {
+  let cursor = '';
+  do {
+    const page = await link.call((client) => fetchPage(client, cursor));
+    yield page;
+    cursor = page.nextCursor;
+  } while (cursor !== '');
+}
+
+export async function* allSessions(
+  link: GatewayLink,
+  filter: Partial<Omit<ListSessionsRequest, 'cursor'>> = {},
+): AsyncGenerator<Session> {
+  for await (const page of pages(link, ({ sessions }, cursor) =>
+    sessions.listSessions({ ...filter, cursor }),
+  )) {
+    yield* page.sessions;
+  }
+}
+
+export async function* contextEntries(link: GatewayLink, sessionId: string): AsyncGenerator<Entry> {
+  for await (const page of pages(link, ({ sessions }, cursor) =>
+    sessions.getContext({ sessionId, cursor }),
+  )) {
+    yield* page.entries;
+  }
+}
+
+export async function* waitingInputs(link: GatewayLink, sessionId: string): AsyncGenerator<Input> {
+  for await (const page of pages(link, ({ inputs }, cursor) => inputs.listQueue({ sessionId, cursor }))) {
+    yield* page.inputs;
+  }
+}
