@@ -1,1 +1,2 @@
+export { createToolbox } from './toolbox';
 export * from './toolbox-contract';

@@ -1,0 +1,9 @@
+import type { Place } from '../files/place';
+import type { ShellScript } from './shell';
+
+/** What a call touches, which is all that its approval depends on. */
+export type Access =
+  /** Only what belongs to the session already. */
+  | { readonly kind: 'none' }
+  | { readonly kind: 'read' | 'write'; readonly places: readonly Place[] }
+  | { readonly kind: 'command'; readonly text: string; readonly script: ShellScript };

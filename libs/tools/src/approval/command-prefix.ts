@@ -1,0 +1,99 @@
+import { basename } from 'node:path';
+import { parseShell, quoteWords, type ShellCommand, type ShellScript, type ShellWord } from './shell';
+
+/** Ends a prefix that covers only the command itself, with no further words and nothing piped into it. */
+const EXACT = ' $';
+const MAX_WRAPPED_WORDS = 16;
+const MAX_SHELL_DEPTH = 4;
+
+const words = (list: string): Set<string> => new Set(list.split(/\s+/));
+const SHELLS = words('sh bash zsh dash ksh fish su eval');
+/** These run the command that follows them. */
+const WRAPPERS = words(
+  'sudo doas env command builtin exec time timeout nice nohup setsid stdbuf xargs watch find npx',
+);
+/** Whatever their arguments, these change nothing. */
+const HARMLESS = words('ls pwd echo cat head tail wc grep diff cut tr which stat du df true sleep');
+/** These check the project, and their arguments choose which part. */
+const CHECKERS = words('pytest jest vitest tsc eslint mypy rspec');
+/** These take a task's name after `run`. */
+const TASK_RUNNERS = words('npm pnpm yarn bun');
+/** Subcommands that don't run what their arguments name, and that throw no work away. */
+const SUBCOMMANDS = new Map([
+  ['git', words('status log diff show blame add commit')],
+  ...[...TASK_RUNNERS].map((name) => [name, words('test build lint ci ls outdated')] as const),
+  ...['cargo', 'go', 'dotnet', 'make', 'mvn', 'gradle', './gradlew'].map(
+    (name) => [name, words('test build check lint fmt clippy vet')] as const,
+  ),
+]);
+
+/** The rule to offer for a command. A program that we don't know to be mild gets only the exact command. */
+export function proposePrefix(command: ShellCommand, piped: boolean): string | undefined {
+  const [program = '', second = '', third = '-'] = command;
+  if (HARMLESS.has(program) || CHECKERS.has(program)) return program;
+  if (SUBCOMMANDS.get(program)?.has(second)) return `${program} ${second}`;
+  if (TASK_RUNNERS.has(program) && second === 'run' && /^\w[\w:.-]*$/.test(third))
+    return `${program} run ${third}`;
+  return !piped && command.every((word) => word !== undefined) ? quoteWords(command) + EXACT : undefined;
+}
+
+export interface Prefix {
+  readonly words: readonly string[];
+  readonly exact: boolean;
+}
+
+export function parsePrefix(text: string): Prefix {
+  const exact = text.trimEnd().endsWith(EXACT);
+  const source = exact ? text.trimEnd().slice(0, -EXACT.length) : text;
+  const { commands, concern } = parseShell(source);
+  const [command] = commands;
+  if (command && commands.length === 1 && !concern && command.every((word) => word !== undefined)) {
+    return { words: command, exact };
+  }
+  throw new Error(
+    `The approval rule for ${JSON.stringify(text)} isn't the plain words of one command, so no command can be ` +
+      "judged. The user has to correct it in the profile's approvals.yml.",
+  );
+}
+
+/** Strict, since it lets a command run: the very same words, from the first. */
+export function allowsCommand(prefix: Prefix, command: ShellCommand, piped: boolean): boolean {
+  if (prefix.exact && (piped || command.length !== prefix.words.length)) return false;
+  return prefix.words.every((word, index) => word === command[index]);
+}
+
+/** Generous, since it holds a command back: `git push --force` also covers `/bin/git -C x push origin --force`. */
+export function deniesCommand(prefix: Prefix, command: ShellCommand): boolean {
+  const [program = '', ...wanted] = prefix.words;
+  const [name = '', ...args] = command;
+  if (basename(name) !== basename(program)) return false;
+  if (prefix.exact && args.length !== wanted.length) return false;
+  if (!wanted.filter(isOption).every((option) => args.includes(option))) return false;
+  const operands = wanted.filter((word) => !isOption(word));
+  let found = 0;
+  for (const [index, word] of args.entries()) {
+    if (found === operands.length) break;
+    if (word === operands[found]) found++;
+    // A word after an option may be its value.
+    else if (!isOption(word) && !isOption(args[index - 1])) return false;
+  }
+  return found === operands.length;
+}
+
+/** The script's commands, and those that it passes to the likes of `sudo` and `sh -c`. */
+export function unwrapCommands(script: ShellScript, depth = 0): ShellCommand[] {
+  const isOneOf = (names: Set<string>, [name = '']: ShellCommand): boolean => names.has(basename(name));
+  return script.commands.flatMap((command) => {
+    const starts = isOneOf(WRAPPERS, command) ? command.slice(0, MAX_WRAPPED_WORDS) : [command[0]];
+    const candidates = starts.map((_, start) => command.slice(start));
+    const shell = depth < MAX_SHELL_DEPTH && candidates.find((candidate) => isOneOf(SHELLS, candidate));
+    if (!shell) return candidates;
+    const args = shell.slice(1).filter((word) => word !== undefined);
+    const sources = shell[0] === 'eval' ? [args.join(' ')] : args;
+    return [...candidates, ...sources.flatMap((source) => unwrapCommands(parseShell(source), depth + 1))];
+  });
+}
+
+function isOption(word: ShellWord): boolean {
+  return word?.startsWith('-') ?? false;
+}

@@ -1,0 +1,42 @@
+import { constants, type Stats } from 'node:fs';
+import { type FileHandle, open, readdir, stat } from 'node:fs/promises';
+import { basename, dirname, parse } from 'node:path';
+import { unlessMissing } from './place';
+
+/** Git's own test looks this far for a NUL. */
+export const SNIFF_BYTES = 8000;
+
+export function looksBinary(bytes: Uint8Array): boolean {
+  return bytes.subarray(0, SNIFF_BYTES).includes(0);
+}
+
+/** Undefined if nothing is there. Refuses a FIFO or a device, where a read could wait for ever. */
+export async function openRegularFile(path: string): Promise<{ file: FileHandle; stats: Stats } | undefined> {
+  const stats = await unlessMissing(stat(path));
+  if (!stats) return undefined;
+  if (stats.isDirectory()) throw new Error(`${path} is a directory. Use find to list what is in it.`);
+  if (!stats.isFile()) throw new Error(`${path} is a pipe, a socket or a device, not a regular file.`);
+  return { file: await open(path, constants.O_RDONLY | constants.O_NONBLOCK), stats };
+}
+
+export async function readWholeFile(path: string, maxBytes: number): Promise<Buffer | undefined> {
+  const opened = await openRegularFile(path);
+  if (!opened) return undefined;
+  try {
+    if (opened.stats.size > maxBytes) {
+      throw new Error(`${path} has ${opened.stats.size} bytes, over the limit of ${maxBytes}. Use bash.`);
+    }
+    return await opened.file.readFile();
+  } finally {
+    await opened.file.close();
+  }
+}
+
+export async function missingFileError(path: string): Promise<Error> {
+  const stem = (name: string): string => parse(name).name.toLowerCase();
+  const wanted = stem(basename(path));
+  const siblings = (await unlessMissing(readdir(dirname(path)))) ?? [];
+  const similar = siblings.filter((name) => stem(name) === wanted).slice(0, 3);
+  const hint = similar.length > 0 ? ` Did you mean ${similar.join(' or ')}?` : '';
+  return new Error(`${path} doesn't exist.${hint}`);
+}

@@ -1,0 +1,103 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { required } from '@coppice/protocol';
+import type { CallScope } from '../toolbox-contract';
+import { startWatchdog, type Watchdog } from './watchdog';
+
+/** For output on its way when the program exits, as from `> >(tee log)`. */
+const LINGER_MS = 250;
+/** For the last output once all are ended. It runs out only if a process that got away holds the pipe. */
+const DRAIN_MS = 2000;
+
+/**
+ * Node gives a child sockets, on which `> /dev/stderr` fails, so `cat` stands between as a real pipe. The exit
+ * code comes on descriptor 3, because the pipe may stay open long after. Both outlast a TERM, so that what the
+ * program says as it ends isn't lost.
+ */
+const WRAPPER = `
+trap : TERM
+{ trap : TERM; (exec "$@" 2>&1 3>&-); echo $? >&3; } | (trap '' TERM; PATH=/usr/bin:/bin:$PATH; exec cat 3>&-)
+`;
+
+export interface CommandSpec {
+  readonly argv: readonly string[];
+  readonly cwd: string;
+  readonly env: CallScope['env'];
+  readonly timeoutSeconds: number | undefined;
+  readonly signal: AbortSignal;
+  /** Both stdout and stderr, in the order written. */
+  readonly onOutput: (chunk: Buffer) => void;
+}
+
+type Cause =
+  | { readonly kind: 'exited'; readonly code: number }
+  | { readonly kind: 'timed-out'; readonly seconds: number }
+  | { readonly kind: 'stopped' | 'killed' };
+
+export type Ending = Cause & { readonly leftProcesses: boolean };
+
+/** Runs a program with no stdin and no terminal. When this returns, none of its processes is left. */
+export async function runCommand(spec: CommandSpec): Promise<Ending> {
+  const watchdog = await startWatchdog();
+  const child = await launch(spec, watchdog).catch(async (error: unknown) => {
+    await watchdog.sweep();
+    throw error;
+  });
+  const closed = new Promise<void>((resolve) => child.once('close', resolve));
+  child.stdout?.on('data', spec.onOutput);
+  const cause = await firstCause(child, spec);
+  if (cause.kind === 'exited') await within(LINGER_MS, closed);
+  const foundStrays = await watchdog.sweep();
+  await within(DRAIN_MS, closed);
+  for (const stream of child.stdio) stream?.destroy();
+  return { ...cause, leftProcesses: cause.kind === 'exited' && foundStrays };
+}
+
+export function describeEnding(ending: Ending): string {
+  switch (ending.kind) {
+    case 'exited':
+      return `Exit code ${ending.code}.`;
+    case 'timed-out':
+      return `Timed out after ${ending.seconds} s, and was ended.`;
+    case 'stopped':
+      return 'Stopped.';
+    case 'killed':
+      return 'Killed by a signal.';
+  }
+}
+
+export async function within(timeoutMs: number, work: Promise<unknown>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, timeoutMs)))]);
+  clearTimeout(timer);
+}
+
+async function launch({ argv, cwd, env }: CommandSpec, watchdog: Watchdog): Promise<ChildProcess> {
+  const child = spawn('/bin/sh', ['-c', WRAPPER, 'sh', ...argv], {
+    cwd,
+    detached: true,
+    env: { ...env, ...watchdog.mark },
+    stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
+  });
+  await once(child, 'spawn');
+  watchdog.guard(required(child.pid, 'pid'));
+  return child;
+}
+
+async function firstCause(
+  child: ChildProcess,
+  { signal, timeoutSeconds: seconds }: CommandSpec,
+): Promise<Cause> {
+  if (signal.aborted) return { kind: 'stopped' };
+  let timer: NodeJS.Timeout | undefined;
+  const cause = await new Promise<Cause>((resolve) => {
+    child.stdio[3]
+      ?.once('data', (line: Buffer) => resolve({ kind: 'exited', code: Number(line.toString()) }))
+      .once('close', () => resolve({ kind: 'killed' }));
+    signal.addEventListener('abort', () => resolve({ kind: 'stopped' }), { once: true });
+    if (seconds !== undefined)
+      timer = setTimeout(() => resolve({ kind: 'timed-out', seconds }), seconds * 1000);
+  });
+  clearTimeout(timer);
+  return cause;
+}

@@ -1,0 +1,57 @@
+import type { ToolResult } from '@coppice/protocol';
+import { z } from 'zod';
+import type { Access } from './approval/access';
+import { parseArguments } from './arguments';
+import type { Place } from './files/place';
+import type { JobTable } from './process/job-table';
+import type { CallIo, CallScope, ToolDefinition } from './toolbox-contract';
+
+export interface ToolContext {
+  /** The session's directory, after symlinks. */
+  readonly cwd: string;
+  readonly sessionId: string;
+  readonly env: CallScope['env'];
+  readonly jobs: JobTable;
+  /** What deny rules keep from this tool. A tool that descends into folders leaves these out. */
+  readonly deniedPaths: readonly string[];
+  locate(path: string): Promise<Place>;
+}
+
+/** A result without what the toolbox fills in. The status is OK unless it is set. */
+export type Outcome = Pick<ToolResult, 'text'> &
+  Partial<Pick<ToolResult, 'status' | 'images' | 'fullOutput' | 'diff'>>;
+
+/** What a call would do. Whatever these functions throw becomes a result that the model reads. */
+export interface Plan {
+  readonly access: Access;
+  readonly mayChangeSomething: boolean;
+  /** Tries the change without making it, and returns a way to get its diff. Not called for a denied call. */
+  rehearse?(): Promise<() => string>;
+  run(io: CallIo): Promise<Outcome>;
+}
+
+export interface Clarification {
+  readonly question: string;
+}
+
+type Planned = Plan | Clarification;
+
+export interface Tool {
+  readonly definition: ToolDefinition;
+  plan(argumentsJson: string, context: ToolContext): Promise<Planned> | Planned;
+}
+
+export function defineTool<Shape extends z.ZodRawShape>(tool: {
+  name: string;
+  description: string;
+  parameters: Shape;
+  plan(args: z.output<z.ZodObject<Shape>>, context: ToolContext): Promise<Planned> | Planned;
+}): Tool {
+  const schema = z.strictObject(tool.parameters);
+  const parameters: Record<string, unknown> = { ...z.toJSONSchema(schema, { io: 'input' }) };
+  delete parameters.$schema;
+  return {
+    definition: { name: tool.name, description: tool.description, parameters },
+    plan: (argumentsJson, context) => tool.plan(parseArguments(argumentsJson, schema), context),
+  };
+}

@@ -1,0 +1,123 @@
+import { setMaxListeners } from 'node:events';
+import { describeError, type ToolCall, ToolResult, type ToolSet, ToolStatus } from '@coppice/protocol';
+import { judge } from './approval/judge';
+import { placesOfCommand, resolvePolicy } from './approval/resolve';
+import { deniedPaths } from './approval/rules';
+import { confirmUnmoved, locate, resolveDirectory } from './files/place';
+import { clip } from './output/clip';
+import { JobTable } from './process/job-table';
+import type { Outcome, Plan } from './tool';
+import type { CallIo, CallScope, PreparedCall, Toolbox } from './toolbox-contract';
+import { TOOLS } from './tools';
+
+const STOPPED: Outcome = { status: ToolStatus.STOPPED, text: 'The call was stopped.' };
+
+export function createToolbox(): Toolbox {
+  const jobs = new JobTable();
+  const closing = new AbortController();
+  const running = new Set<Promise<ToolResult>>();
+
+  async function run(call: ToolCall, plan: Plan, io: CallIo): Promise<ToolResult> {
+    const stop = new AbortController();
+    const abort = (): void => stop.abort();
+    const causes = [io.signal, closing.signal];
+    for (const cause of causes) {
+      if (cause.aborted) abort();
+      cause.addEventListener('abort', abort);
+    }
+    const result = execute(call, plan, {
+      signal: stop.signal,
+      onOutput: (text) => io.onOutput(text),
+      saveBlob: (chunks) => io.saveBlob(chunks),
+      readBlob: (sha256) => io.readBlob(sha256),
+    });
+    running.add(result);
+    await result;
+    running.delete(result);
+    for (const cause of causes) cause.removeEventListener('abort', abort);
+    return result;
+  }
+
+  async function prepare(call: ToolCall, scope: CallScope): Promise<PreparedCall> {
+    const available = selectTools(scope.tools);
+    const tool = available.find(({ definition }) => definition.name === call.name);
+    if (!tool) {
+      const names = available.map(({ definition }) => definition.name).join(', ') || 'none';
+      throw new Error(`This session has no tool named ${JSON.stringify(call.name)}. Its tools: ${names}.`);
+    }
+    const base = { cwd: await resolveDirectory(scope.cwd), home: scope.env.HOME };
+    const policy = await resolvePolicy(scope.policy, base);
+    const plan = await tool.plan(call.arguments, {
+      cwd: base.cwd,
+      sessionId: scope.sessionId,
+      env: scope.env,
+      jobs,
+      deniedPaths: deniedPaths(call.name, policy.deny),
+      locate: (path) => locate(path, base),
+    });
+    const access = 'question' in plan ? ({ kind: 'none' } as const) : plan.access;
+    const mentioned = await placesOfCommand(call.name, access, policy, base);
+    const verdict = judge({ toolName: call.name, access, mentioned, cwd: base.cwd }, policy);
+    if (verdict.kind === 'deny') return refuse(call, ToolStatus.DENIED, verdict.reason);
+    if ('question' in plan) return { kind: 'clarification', question: plan.question };
+    const diff = await plan.rehearse?.();
+    return {
+      kind: 'runnable',
+      mayChangeSomething: plan.mayChangeSomething,
+      approval: verdict.kind === 'ask' ? { ...verdict.request, diff: diff?.() ?? '' } : undefined,
+      run: (io) => run(call, plan, io),
+    };
+  }
+
+  // Each running call listens, and a runner has many.
+  setMaxListeners(0, closing.signal);
+  return {
+    names: TOOLS.map(({ definition }) => definition.name),
+    definitions: (tools) => selectTools(tools).map(({ definition }) => definition),
+    prepare: (call, scope) =>
+      prepare(call, scope).catch((error: unknown) => refuse(call, ToolStatus.ERROR, explain(error))),
+    stopJobs: (sessionId) => jobs.stopSession(sessionId),
+    runningJobs: () => jobs.runningCount(),
+    async close() {
+      closing.abort();
+      await Promise.all([...running, jobs.stopAll()]);
+    },
+  };
+}
+
+function selectTools(tools: ToolSet | undefined): typeof TOOLS {
+  return TOOLS.filter(({ definition }) => tools?.names.includes(definition.name) ?? true);
+}
+
+async function execute(call: ToolCall, plan: Plan, io: CallIo): Promise<ToolResult> {
+  const startedAt = performance.now();
+  let outcome: Outcome;
+  try {
+    if ('places' in plan.access) await Promise.all(plan.access.places.map(confirmUnmoved));
+    io.signal.throwIfAborted();
+    // A call that changes something ends itself, so that its result is true. Any other can be left behind.
+    outcome = await (plan.mayChangeSomething ? plan.run(io) : unlessStopped(plan.run(io), io.signal));
+  } catch (error) {
+    outcome = io.signal.aborted ? STOPPED : { status: ToolStatus.ERROR, text: explain(error) };
+  }
+  return { ...toResult(call, outcome), durationMs: Math.round(performance.now() - startedAt) };
+}
+
+function unlessStopped(work: Promise<Outcome>, signal: AbortSignal): Promise<Outcome> {
+  return new Promise((resolve, reject) => {
+    signal.addEventListener('abort', () => resolve(STOPPED), { once: true });
+    work.then(resolve, reject);
+  });
+}
+
+function explain(error: unknown): string {
+  return clip(describeError(error), 4000);
+}
+
+function refuse(call: ToolCall, status: ToolStatus, text: string): PreparedCall {
+  return { kind: 'refused', result: toResult(call, { status, text }) };
+}
+
+function toResult(call: ToolCall, outcome: Outcome): ToolResult {
+  return ToolResult.create({ callId: call.id, toolName: call.name, status: ToolStatus.OK, ...outcome });
+}

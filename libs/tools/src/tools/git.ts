@@ -1,0 +1,88 @@
+import { relative } from 'node:path';
+import { z } from 'zod';
+import { pathText } from '../arguments';
+import { isWithin, type Place, resolveDirectory } from '../files/place';
+import { checkOptions, GIT_COMMANDS, type GitCommand } from '../git/options';
+import { openReadOnlyGit } from '../git/read-only';
+import { runToOutcome } from '../process/run-to-outcome';
+import { defineTool, type Tool } from '../tool';
+
+const TIMEOUT_SECONDS = 60;
+const DEFAULT_COMMITS = 20;
+
+export const git: Tool = defineTool({
+  name: 'git',
+  description:
+    "Look at a git repository with status, log, diff, show or blame. It can't change anything; use bash for that. " +
+    `log gives ${DEFAULT_COMMITS} commits unless told otherwise. show with the revision REV:PATH gives a file as it was.`,
+  parameters: {
+    command: z.enum(GIT_COMMANDS),
+    options: z
+      .array(pathText)
+      .max(50)
+      .optional()
+      .describe('Each with its value attached, such as --stat, --staged, --oneline, -n5 or -L10,20'),
+    revisions: z.array(pathText.min(1)).max(50).optional().describe('Such as HEAD~2 or main...HEAD'),
+    paths: z.array(pathText.min(1)).max(200).optional().describe('Files or folders to limit it to'),
+    directory: pathText.optional().describe("The repository's folder, if not the working directory"),
+  },
+  async plan({ command, options = [], revisions = [], paths = [], directory }, context) {
+    checkOptions(command, options);
+    if (command === 'blame' && paths.length !== 1) throw new Error('git blame takes exactly one of paths.');
+    if (command === 'status' && revisions.length > 0) throw new Error('git status takes no revisions.');
+    const root = await context.locate(directory || '.');
+    const locate = (path: string): Promise<Place> =>
+      context.locate(/^[/~]/.test(path) ? path : `${root.real}/${path}`);
+    const files = await Promise.all(paths.map(locate));
+    const targets = await Promise.all(revisions.map((revision) => pinRevision(revision, root, locate)));
+    const named = [...files, ...targets.flatMap(({ place }) => place ?? [])];
+    return {
+      access: { kind: 'read', places: [root, ...named] },
+      mayChangeSomething: false,
+      async run(io) {
+        const cwd = await resolveDirectory(root.real);
+        const repository = await openReadOnlyGit(cwd, context.env, io.signal);
+        // Git is given nothing outside its directory: diff would take that as a wish to compare any two files.
+        const pathspecs = files.map((place) => `./${inside(root, place)}`);
+        if (named.length === 0 && !repository.atTop) pathspecs.push('.');
+        if (command !== 'blame') {
+          const denied = context.deniedPaths.filter((path) => isWithin(cwd, path));
+          pathspecs.push(...denied.map((path) => `:(exclude,literal)${relative(cwd, path)}`));
+        }
+        const args = [
+          ...adapt(command, options),
+          ...targets.map(({ revision }) => revision),
+          '--',
+          ...pathspecs,
+        ];
+        const argv = repository.argv(command, args);
+        return runToOutcome({ argv, cwd, env: repository.env, timeoutSeconds: TIMEOUT_SECONDS }, io);
+      },
+    };
+  },
+});
+
+function inside(root: Place, place: Place): string {
+  if (isWithin(root.real, place.real)) return relative(root.real, place.real);
+  throw new Error(`${place.real} is outside ${root.real}. Set directory to a folder that holds it.`);
+}
+
+/** `REV:PATH` names a file, which has to be judged like any other path. */
+async function pinRevision(
+  revision: string,
+  root: Place,
+  locate: (path: string) => Promise<Place>,
+): Promise<{ revision: string; place?: Place }> {
+  if (revision.startsWith('-')) throw new Error(`${revision} is no revision. Options go in options.`);
+  const [, commit, path] = /^(:[0-3]|(?:\{[^{}]*\}|[^:{])*):(.*)$/s.exec(revision) ?? [];
+  if (path === undefined) return { revision };
+  const place = await locate(path);
+  return { revision: `${commit}:./${inside(root, place)}`, place };
+}
+
+function adapt(command: GitCommand, options: readonly string[]): readonly string[] {
+  if (command === 'log') return [`--max-count=${DEFAULT_COMMITS}`, ...options];
+  if (command !== 'diff') return options;
+  // Without a refresh of the index, which is a write, these two would also list files that were only touched.
+  return options.flatMap((option) => (option.startsWith('--name-') ? ['--numstat', '--summary'] : option));
+}

@@ -1,0 +1,113 @@
+import { stat } from 'node:fs/promises';
+import { describeError } from '@coppice/protocol';
+import { z } from 'zod';
+import { pathText } from '../arguments';
+import { showPath, unlessMissing } from '../files/place';
+import { missingFileError } from '../files/regular-file';
+import { presentOutput } from '../output/present-output';
+import { compileGlob } from '../search/name-matching';
+import type { ScannedFile } from '../search/scan-files';
+import { startScanner } from '../search/scanner';
+import { walk, type WalkOptions } from '../search/walk';
+import { defineTool, type Tool } from '../tool';
+
+const DEFAULT_LIMIT = 100;
+const FILES_PER_BATCH = 128;
+const SKIP_NOTES = {
+  binary: "Binary files weren't searched.",
+  large: "Files over 64 MB weren't searched.",
+  unreadable: "Some files couldn't be read.",
+};
+
+export const grep: Tool = defineTool({
+  name: 'grep',
+  description:
+    'Search files for lines that match a regular expression, and get each as PATH:LINE:TEXT. It leaves out .git, ' +
+    'binary files and what .gitignore names.',
+  parameters: {
+    pattern: z.string().min(1).max(10_000).describe('A JavaScript regular expression, matched line by line'),
+    path: pathText.optional().describe('A file or folder; the working directory by default'),
+    glob: pathText
+      .optional()
+      .describe('Only such files, as in *.ts or src/**/*.py; with a leading !, all others'),
+    ignoreCase: z.boolean().optional(),
+    literal: z.boolean().optional().describe('Take the pattern as plain text'),
+    context: z.int().min(0).max(20).optional().describe('Lines to show before and after each match'),
+    filesOnly: z.boolean().optional().describe('List only the paths of the files that match'),
+    includeIgnored: z.boolean().optional().describe('Also search what .gitignore names'),
+    limit: z.int().min(1).max(2000).optional().describe(`The most matches; ${DEFAULT_LIMIT} by default`),
+  },
+  async plan({ path, glob, filesOnly, includeIgnored, limit = DEFAULT_LIMIT, ...args }, context) {
+    const query = {
+      pattern: compilePattern(args),
+      contextLines: args.context ?? 0,
+      maxPerFile: filesOnly ? 1 : Infinity,
+    };
+    const matches = glob ? compileGlob(glob) : () => true;
+    const root = await context.locate(path || '.');
+    return {
+      access: { kind: 'read', places: [root] },
+      mayChangeSomething: false,
+      async run(io) {
+        const notes = new Set<string>();
+        const blocks: string[] = [];
+        const options = {
+          matches,
+          includeIgnored,
+          deniedPaths: context.deniedPaths,
+          signal: io.signal,
+          notes,
+        };
+        const scanner = startScanner(query, io.signal);
+        let room = limit;
+        try {
+          for await (const paths of fileBatches(root.real, options)) {
+            for (const file of await scanner.scan({ paths, maxMatches: room })) {
+              const name = showPath(file.path, context.cwd);
+              if (file.skipped === undefined) blocks.push(filesOnly ? name : showLines(name, file));
+              else if (file.skipped !== 'binary' || file.path === root.real)
+                notes.add(SKIP_NOTES[file.skipped]);
+              room -= file.lines.filter((line) => line.matches).length;
+            }
+            if (room === 0) break;
+          }
+        } finally {
+          await scanner.close();
+        }
+        if (room === 0) notes.add(`The search ended at ${limit} matches. Narrow it, or raise limit.`);
+        return presentOutput(Buffer.from(blocks.join('\n') || 'No matches.'), [...notes], io);
+      },
+    };
+  },
+});
+
+function compilePattern(args: { pattern: string; literal?: boolean; ignoreCase?: boolean }): RegExp {
+  const source = args.literal ? args.pattern.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : args.pattern;
+  // Unicode mode refuses harmless escapes such as \- and \", so it is on only where the pattern needs it.
+  const unicode = /\\[pPu]\{/.test(source) && !args.literal;
+  try {
+    return new RegExp(source, `${args.ignoreCase ? 'i' : ''}${unicode ? 'u' : ''}`);
+  } catch (error) {
+    throw new Error(`${describeError(error)}. To search for plain text, set literal: true.`, {
+      cause: error,
+    });
+  }
+}
+
+async function* fileBatches(root: string, options: WalkOptions): AsyncGenerator<string[]> {
+  const stats = await unlessMissing(stat(root));
+  if (!stats) throw await missingFileError(root);
+  if (stats.isFile()) return yield [root];
+  if (!stats.isDirectory()) throw new Error(`${root} is a pipe, a socket or a device, not a regular file.`);
+  const batch: string[] = [];
+  for await (const { path, kind } of walk(root, options)) {
+    if (kind === 'file' && batch.push(path) === FILES_PER_BATCH) yield batch.splice(0);
+  }
+  yield batch;
+}
+
+function showLines(name: string, file: ScannedFile): string {
+  return file.lines
+    .map(({ number, text, matches }) => [name, number, text].join(matches ? ':' : '-'))
+    .join('\n');
+}

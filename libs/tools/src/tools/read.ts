@@ -1,0 +1,115 @@
+import { LIMITS } from '@coppice/protocol';
+import { basename } from 'node:path';
+import { z } from 'zod';
+import { pathText } from '../arguments';
+import { looksBinary, missingFileError, openRegularFile, SNIFF_BYTES } from '../files/regular-file';
+import { type PageRequest, readTextPage } from '../files/text-page';
+import { defineTool, type Outcome, type Tool } from '../tool';
+import type { CallIo } from '../toolbox-contract';
+
+const DEFAULT_LINES = 2000;
+/** The kinds that providers accept, by their first bytes in hex. */
+const IMAGE_SIGNATURES = Object.entries({
+  'image/png': /^89504e470d0a1a0a/,
+  'image/jpeg': /^ffd8ff/,
+  'image/gif': /^474946383[79]61/,
+  'image/webp': /^52494646.{8}57454250/,
+});
+
+export const read: Tool = defineTool({
+  name: 'read',
+  description:
+    'Read a text file, or look at a PNG, JPEG, GIF or WebP image. Each line comes after its number and a tab, ' +
+    `which aren't part of the file. One call gives up to ${DEFAULT_LINES} lines or 50 KB, and says how to go on.`,
+  parameters: {
+    path: pathText.min(1).describe('Relative to the working directory, absolute, or blob:SHA256'),
+    offset: z.int().min(0).optional().describe('The first line to read, from 1'),
+    limit: z.int().min(1).optional().describe('The most lines to read'),
+    column: z.int().min(0).optional().describe('The byte to begin at in the first line, if it is very long'),
+  },
+  async plan({ path, offset, limit, column }, context) {
+    const page = { offset: offset || 1, limit: limit ?? DEFAULT_LINES, column: column || 1 };
+    if (path.startsWith('blob:')) {
+      const sha256 = path.slice('blob:'.length).toLowerCase();
+      if (!/^[0-9a-f]{64}$/.test(sha256)) throw new Error('A blob is named by blob: and 64 hex digits.');
+      return {
+        access: { kind: 'none' },
+        mayChangeSomething: false,
+        run: (io) => present(path, io.readBlob(sha256), page, io, false),
+      };
+    }
+    const place = await context.locate(path);
+    return {
+      access: { kind: 'read', places: [place] },
+      mayChangeSomething: false,
+      async run(io) {
+        const opened = await openRegularFile(place.real);
+        if (!opened) throw await missingFileError(place.real);
+        try {
+          return await present(path, opened.file.createReadStream(), page, io, true);
+        } finally {
+          await opened.file.close();
+        }
+      },
+    };
+  },
+});
+
+/** A blob is shown even if it looks binary, since a command's output may hold a NUL. */
+async function present(
+  path: string,
+  source: AsyncIterable<Uint8Array>,
+  page: PageRequest,
+  io: CallIo,
+  refuseBinary: boolean,
+): Promise<Outcome> {
+  const iterator = source[Symbol.asyncIterator]();
+  async function nextChunk(): Promise<Buffer | undefined> {
+    io.signal.throwIfAborted();
+    const next = await iterator.next();
+    return next.done ? undefined : Buffer.from(next.value.buffer, next.value.byteOffset, next.value.length);
+  }
+  async function* following(head: Buffer): AsyncGenerator<Buffer> {
+    for (let chunk: Buffer | undefined = head; chunk; chunk = await nextChunk()) yield chunk;
+  }
+  try {
+    let head = Buffer.alloc(0);
+    for await (const chunk of following(head)) {
+      head = Buffer.concat([head, chunk]);
+      if (head.length >= SNIFF_BYTES) break;
+    }
+    const mediaType = IMAGE_SIGNATURES.find(([, signature]) =>
+      signature.test(head.toString('hex', 0, 12)),
+    )?.[0];
+    if (mediaType) return await saveImage(path, mediaType, following(head), io);
+    if (refuseBinary && looksBinary(head)) {
+      throw new Error(`${path} is a binary file, or text in UTF-16. Inspect or convert it with bash.`);
+    }
+    return { text: await readTextPage(following(head), page) };
+  } finally {
+    await iterator.return?.();
+  }
+}
+
+async function saveImage(
+  path: string,
+  mediaType: string,
+  source: AsyncIterable<Buffer>,
+  io: CallIo,
+): Promise<Outcome> {
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  for await (const chunk of source) {
+    sizeBytes += chunk.length;
+    if (sizeBytes > LIMITS.attachmentBytes) {
+      throw new Error(
+        `${path} is an image over the limit of ${LIMITS.attachmentBytes} bytes. Shrink it first.`,
+      );
+    }
+    chunks.push(chunk);
+  }
+  return {
+    text: `${path} is an image (${mediaType}, ${sizeBytes} bytes).`,
+    images: [{ name: basename(path), mediaType, blob: await io.saveBlob(chunks) }],
+  };
+}
