@@ -13,13 +13,10 @@ const exports = modules.map((file) => `export * from './coppice/v1/${file.replac
 exports.push("export type { ServerStreamingMethodResult } from './coppice/v1/watch_service';\n");
 writeFileSync(`${out}/index.ts`, banner + exports.join(''));
 
-const descriptor = execFileSync('buf', [
-  'build',
-  '--as-file-descriptor-set',
-  '--exclude-source-info',
-  '-o',
-  '-',
-]);
+const describe = (input) =>
+  execFileSync('buf', ['build', input, '--as-file-descriptor-set', '--exclude-source-info', '-o', '-']);
+// Two encoded descriptor sets, end to end, are one.
+const descriptor = Buffer.concat([describe('.'), describe('services/gateway/health')]);
 writeFileSync(
   `${out}/descriptor.ts`,
   `${banner}export const descriptorBase64 = '${descriptor.toString('base64')}';\n`,

@@ -20,9 +20,7 @@ export function announce(bus: Bus, change: SessionChange): void {
   if (basis.revision === 0 || (before && showsInLists(before, session))) {
     bus.publish(profileSessions(session.profile), session);
   }
-  if (before?.activeRun?.state === RunState.RUNNING && mustStop(before.activeRun, change)) {
-    bus.publish(runStops, { runId: before.activeRun.id });
-  }
+  if (before?.activeRun) signalStop(bus, before.activeRun, change);
   const run = session.activeRun;
   if (
     run?.state === RunState.QUEUED &&
@@ -40,8 +38,12 @@ function showsInLists(before: Session, after: Session): boolean {
   );
 }
 
-/** A client has stopped the run, or ended it during a retry's wait. */
-function mustStop(run: Run, { session }: SessionChange): boolean {
-  if (session.activeRun?.id === run.id) return session.activeRun.stopRequested && !run.stopRequested;
-  return run.retry !== undefined;
+function signalStop(bus: Bus, before: Run, { session, events }: SessionChange): void {
+  const isStopped = events.some(({ change }) => change?.$case === 'run' && change.run.stopRequested);
+  if (isStopped && !before.stopRequested) {
+    bus.publish(runStops, { runId: before.id, stoppedSessionId: session.id });
+  } else if (before.retry && session.activeRun?.id !== before.id) {
+    // Its retry was cancelled, and its runner is still asleep.
+    bus.publish(runStops, { runId: before.id, stoppedSessionId: '' });
+  }
 }

@@ -16,6 +16,8 @@ export interface RunOwed {
 /** Tells an execution at once what its next lease renewal would. */
 export interface RunSignal {
   runId: string;
+  /** Set for a client's stop, which also ends the session's background commands on every runner. */
+  stoppedSessionId: string;
 }
 
 /** Asks the runner that writes a draft for its text so far. */
@@ -148,13 +150,16 @@ export const RunOwed: MessageFns<RunOwed> = {
 };
 
 function createBaseRunSignal(): RunSignal {
-  return { runId: "" };
+  return { runId: "", stoppedSessionId: "" };
 }
 
 export const RunSignal: MessageFns<RunSignal> = {
   encode(message: RunSignal, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.runId !== "") {
       writer.uint32(10).string(message.runId);
+    }
+    if (message.stoppedSessionId !== "") {
+      writer.uint32(18).string(message.stoppedSessionId);
     }
     return writer;
   },
@@ -180,6 +185,14 @@ export const RunSignal: MessageFns<RunSignal> = {
             message.runId = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.stoppedSessionId = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -199,6 +212,11 @@ export const RunSignal: MessageFns<RunSignal> = {
         : isSet(object.run_id)
         ? globalThis.String(object.run_id)
         : "",
+      stoppedSessionId: isSet(object.stoppedSessionId)
+        ? globalThis.String(object.stoppedSessionId)
+        : isSet(object.stopped_session_id)
+        ? globalThis.String(object.stopped_session_id)
+        : "",
     };
   },
 
@@ -206,6 +224,9 @@ export const RunSignal: MessageFns<RunSignal> = {
     const obj: any = {};
     if (message.runId !== "") {
       obj.runId = message.runId;
+    }
+    if (message.stoppedSessionId !== "") {
+      obj.stoppedSessionId = message.stoppedSessionId;
     }
     return obj;
   },
@@ -216,6 +237,7 @@ export const RunSignal: MessageFns<RunSignal> = {
   fromPartial(object: DeepPartial<RunSignal>): RunSignal {
     const message = createBaseRunSignal();
     message.runId = object.runId ?? "";
+    message.stoppedSessionId = object.stoppedSessionId ?? "";
     return message;
   },
 };

@@ -18,7 +18,7 @@ export interface WatchSessionRequest {
 
 export interface WatchSessionResponse {
   item: { $case: "event"; event: Event } | { $case: "delta"; delta: Delta } | //
-  /** The cursor so far. Sent on first catching up, and after every 5 quiet seconds. */
+  /** The cursor so far. Sent on first catching up, and every 5 seconds. */
   { $case: "heartbeat"; heartbeat: number } | undefined;
 }
 

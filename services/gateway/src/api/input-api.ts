@@ -1,0 +1,90 @@
+import { createHash, randomUUID } from 'node:crypto';
+import {
+  DEFAULT_PROFILE,
+  InputServiceDefinition,
+  Queue,
+  type SubmitInputRequest,
+  type SubmitInputResponse,
+} from '@coppice/protocol';
+import type { Call } from '../gateway';
+import { takeEnvironment } from '../sessions/environment';
+import { prepareSession, prepareSettings } from '../sessions/prepare';
+import { checkEnum, requireField } from '../validation/invalid';
+import { checkMessage, checkText, isEmptyMessage } from '../validation/message';
+import { checkQueueModes } from '../validation/settings';
+import { publicApi } from './bind-public';
+
+export const inputApi = publicApi(InputServiceDefinition, {
+  submitInput,
+  getInput: (call, request) => call.inputs.getInput(request, call.asCaller),
+  listQueue: (call, request) => call.inputs.listQueue(request, call.asCaller),
+  peekQueue: (call, request) => call.inputs.peekQueue(request, call.asCaller),
+  steerInput: (call, request) => call.inputs.steerInput(request, call.asCaller),
+  cancelInput: (call, request) => call.inputs.cancelInput(request, call.asCaller),
+
+  clearQueue(call, request) {
+    checkEnum('The queue', Queue, request.queue);
+    return call.inputs.clearQueue(
+      { ...request, requestId: request.requestId || randomUUID() },
+      call.asCaller,
+    );
+  },
+
+  updateInput(call, request) {
+    checkText(request.text);
+    return call.inputs.updateInput(request, call.asCaller);
+  },
+
+  setQueueModes(call, request) {
+    checkQueueModes(request.modes);
+    return call.inputs.setQueueModes(request, call.asCaller);
+  },
+});
+
+async function submitInput(call: Call, unchecked: SubmitInputRequest): Promise<SubmitInputResponse> {
+  const { message, newSession } = unchecked;
+  if (!message || isEmptyMessage(message)) return { status: undefined };
+  checkMessage(message);
+  checkEnum('The queue', Queue, unchecked.queue);
+
+  const submissionId = unchecked.submissionId || randomUUID();
+  const sessionId =
+    unchecked.sessionId ||
+    (newSession ? sessionIdOf(newSession.profile || DEFAULT_PROFILE, submissionId) : '');
+  requireField('sessionId or newSession', sessionId);
+  const request = takeEnvironment(call, {
+    ...unchecked,
+    sessionId,
+    submissionId,
+    queue: unchecked.queue || Queue.FOLLOW_UP,
+  });
+  const prepared = newSession
+    ? {
+        newSession: await prepareSession(call, sessionId, {
+          ...newSession,
+          settings: mergeSettings(newSession.settings, request.settings),
+        }),
+        settings: undefined,
+      }
+    : { settings: await prepareSettings(call, sessionId, request.settings) };
+  return call.inputs.submitInput({ ...request, ...prepared }, call.asCaller);
+}
+
+function mergeSettings(
+  under: SubmitInputRequest['settings'],
+  over: SubmitInputRequest['settings'],
+): SubmitInputRequest['settings'] {
+  if (!under || !over) return over ?? under;
+  return {
+    model: over.model ?? under.model,
+    effort: over.effort ?? under.effort,
+    toolChoice: over.toolChoice ?? under.toolChoice,
+    approvalMode: over.approvalMode || under.approvalMode,
+  };
+}
+
+/** A name-based UUID (version 8), so that a retry of the first input finds the session that it made. */
+function sessionIdOf(profile: string, submissionId: string): string {
+  const hex = createHash('sha256').update(`${profile}\n${submissionId}`).digest('hex');
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(12, 15)}-8${hex.slice(15, 18)}-${hex.slice(18, 30)}`;
+}

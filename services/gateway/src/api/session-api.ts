@@ -1,0 +1,48 @@
+import { randomUUID } from 'node:crypto';
+import { loadProfile } from '@coppice/profile';
+import {
+  ApprovalMode,
+  DEFAULT_PROFILE,
+  NewSession,
+  SessionKind,
+  SessionServiceDefinition,
+} from '@coppice/protocol';
+import { takeEnvironment } from '../sessions/environment';
+import { modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
+import { checkEnum } from '../validation/invalid';
+import { publicApi } from './bind-public';
+
+export const sessionApi = publicApi(SessionServiceDefinition, {
+  async createSession(call, request) {
+    const { sessionId } = takeEnvironment(call, { ...request, sessionId: request.sessionId || randomUUID() });
+    const session = await prepareSession(call, sessionId, request.session ?? NewSession.create());
+    return call.sessions.createSession({ sessionId, session }, call.asCaller);
+  },
+
+  getSession: (call, request) => call.sessions.getSession(request, call.asCaller),
+  findSession: (call, request) => call.sessions.findSession(request, call.asCaller),
+  getContext: (call, request) => call.sessions.getContext(request, call.asCaller),
+
+  listSessions(call, request) {
+    for (const kind of request.kinds) checkEnum('A kind', SessionKind, kind);
+    return call.sessions.listSessions(
+      { ...request, profile: request.profile || DEFAULT_PROFILE },
+      call.asCaller,
+    );
+  },
+
+  async configureSession(call, request) {
+    const { sessionId } = takeEnvironment(call, request);
+    const settings = await prepareSettings(call, sessionId, request.settings);
+    return call.sessions.configureSession({ sessionId, settings }, call.asCaller);
+  },
+
+  async reloadSession(call, { sessionId, approvalMode, queueModes }) {
+    checkEnum('The approval mode', ApprovalMode, approvalMode);
+    const { config } = await loadProfile(call.home, (await readSession(call, sessionId)).profile);
+    return call.sessions.reloadSession(
+      { sessionId, ...modesOver(config, approvalMode, queueModes) },
+      call.asCaller,
+    );
+  },
+});

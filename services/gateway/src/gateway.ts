@@ -1,0 +1,37 @@
+import type { Bus } from '@coppice/bus';
+import type { Jobs } from '@coppice/jobs';
+import type { Home } from '@coppice/profile';
+import type {
+  BlobServiceDefinition,
+  Caller,
+  InputServiceDefinition,
+  RunServiceDefinition,
+  SessionServiceDefinition,
+  StoreServiceDefinition,
+} from '@coppice/protocol';
+import type { Deadline, Logger, SessionEnvironments } from '@coppice/runtime';
+import type { Client, Metadata } from 'nice-grpc';
+
+/** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
+export interface Gateway {
+  readonly sessions: Client<SessionServiceDefinition, Deadline>;
+  readonly inputs: Client<InputServiceDefinition, Deadline>;
+  readonly runs: Client<RunServiceDefinition, Deadline>;
+  readonly blobs: Client<BlobServiceDefinition, Deadline>;
+  readonly store: Client<StoreServiceDefinition, Deadline>;
+  readonly bus: Bus;
+  readonly jobs: Jobs;
+  readonly home: Home;
+  readonly environments: SessionEnvironments;
+  readonly log: Logger;
+}
+
+/** One authenticated call. */
+export interface Call extends Gateway {
+  readonly caller: Caller;
+  /** It came over the Unix socket in the home. */
+  readonly isLocal: boolean;
+  readonly signal: AbortSignal;
+  /** The options for calling the store on the caller's behalf. */
+  readonly asCaller: { readonly metadata: Metadata; readonly signal: AbortSignal };
+}

@@ -1,0 +1,113 @@
+import type { Bus } from '@coppice/bus';
+import type { Jobs } from '@coppice/jobs';
+import type { Home } from '@coppice/profile';
+import {
+  BlobServiceDefinition,
+  Caller,
+  CALLER_HEADER,
+  InputServiceDefinition,
+  required,
+  RunServiceDefinition,
+  SessionServiceDefinition,
+  StoreServiceDefinition,
+} from '@coppice/protocol';
+import {
+  type Connection,
+  type Logger,
+  type RpcServer,
+  serveRpc,
+  type Service,
+  type SessionEnvironments,
+  type TlsIdentity,
+} from '@coppice/runtime';
+import { type CallContext, Metadata } from 'nice-grpc';
+import { adminApi } from './api/admin-api';
+import { bindPublic } from './api/bind-public';
+import { blobApi } from './api/blob-api';
+import { inputApi } from './api/input-api';
+import { reflectionBinding } from './api/reflection';
+import { runApi } from './api/run-api';
+import { sessionApi } from './api/session-api';
+import { watchApi } from './api/watch-api';
+import { authenticate } from './auth/authenticate';
+import type { Call, Gateway } from './gateway';
+
+const PUBLIC_APIS = [sessionApi, inputApi, runApi, watchApi, blobApi, adminApi];
+
+export interface Listener {
+  readonly address: string;
+  readonly tls?: TlsIdentity;
+  /** The Unix socket in the home, where a caller's environment is heeded. */
+  readonly local: boolean;
+}
+
+export interface GatewayOptions {
+  readonly store: Connection;
+  readonly bus: Bus;
+  readonly jobs: Jobs;
+  readonly home: Home;
+  readonly ownerToken: string;
+  readonly listeners: readonly Listener[];
+  readonly environments: SessionEnvironments;
+  readonly log: Logger;
+}
+
+export async function startGateway(options: GatewayOptions): Promise<Service & { addresses: string[] }> {
+  const { store, bus, jobs, home, environments, log } = options;
+  const gateway: Gateway = {
+    sessions: store.client(SessionServiceDefinition),
+    inputs: store.client(InputServiceDefinition),
+    runs: store.client(RunServiceDefinition),
+    blobs: store.client(BlobServiceDefinition),
+    store: store.client(StoreServiceDefinition),
+    bus,
+    jobs,
+    home,
+    environments,
+    log,
+  };
+  const check = async (): Promise<void> => {
+    await Promise.all([store.check(), bus.check()]);
+  };
+  const servers: RpcServer[] = [];
+  const stop = async (): Promise<void> => {
+    await Promise.all(servers.map((server) => server.stop()));
+  };
+
+  try {
+    for (const listener of options.listeners)
+      servers.push(await listen(gateway, listener, options.ownerToken, check));
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { addresses: servers.map(({ address }) => address), check, stop };
+}
+
+function listen(
+  gateway: Gateway,
+  { address, tls, local }: Listener,
+  ownerToken: string,
+  check: () => Promise<void>,
+): Promise<RpcServer> {
+  const callers = new WeakMap<CallContext, Caller>();
+  const callOf = (context: CallContext): Call => {
+    const caller = required(callers.get(context), 'the caller');
+    const { signal } = context;
+    const metadata = Metadata({ [CALLER_HEADER]: Caller.encode(caller).finish() });
+    return { ...gateway, caller, isLocal: local, signal, asCaller: { metadata, signal } };
+  };
+  return serveRpc({
+    bindings: [
+      ...PUBLIC_APIS.map((api) => bindPublic(api, callOf)),
+      reflectionBinding(PUBLIC_APIS.map(({ definition }) => definition.fullName)),
+    ],
+    authenticate(context) {
+      callers.set(context, authenticate(context.metadata, ownerToken));
+    },
+    address,
+    tls,
+    check,
+    log: gateway.log,
+  });
+}

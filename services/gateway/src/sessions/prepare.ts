@@ -1,0 +1,97 @@
+import { preflight } from '@coppice/bus';
+import { type Config, loadProfile } from '@coppice/profile';
+import {
+  type ApprovalMode,
+  checkProfileAccess,
+  CoppiceError,
+  DEFAULT_PROFILE,
+  type NewSession,
+  type PreflightQuery,
+  type QueueModes,
+  required,
+  type Session,
+  type SettingsChange,
+} from '@coppice/protocol';
+import type { Call } from '../gateway';
+import { checkCommonFields } from '../validation/common-fields';
+import { checkBytes, requireField } from '../validation/invalid';
+import { checkQueueModes, checkSettings } from '../validation/settings';
+
+const PREFLIGHT_TIMEOUT_MS = 3000;
+const MAX_TITLE_BYTES = 1024;
+
+export async function readSession(call: Call, sessionId: string): Promise<Session> {
+  return required((await call.sessions.getSession({ sessionId }, call.asCaller)).session, 'the session');
+}
+
+/** Fills a new session in from its profile, and refuses one that couldn't run. */
+export async function prepareSession(
+  call: Call,
+  sessionId: string,
+  unchecked: NewSession,
+): Promise<NewSession> {
+  const wanted = checkCommonFields({ ...unchecked, profile: unchecked.profile || DEFAULT_PROFILE });
+  const { profile, cwd } = wanted;
+  requireField('cwd', cwd);
+  checkBytes('The title', wanted.title, MAX_TITLE_BYTES);
+  checkProfileAccess(call.caller, profile);
+
+  const { config } = await loadProfile(call.home, profile);
+  const { approvalMode, queueModes } = modesOver(config, wanted.settings?.approvalMode, wanted.queueModes);
+  const settings = checkSettings({
+    ...checkSettings(wanted.settings),
+    model: wanted.settings?.model || config.model,
+    approvalMode,
+  });
+  const model = await askRunner(call, {
+    sessionId,
+    profile,
+    cwd,
+    model: settings.model ?? '',
+    tools: toolsOf(settings),
+  });
+  return { ...wanted, queueModes, settings: { ...settings, model } };
+}
+
+/** Refuses a model or a tool that the runners don't know. */
+export async function prepareSettings(
+  call: Call,
+  sessionId: string,
+  unchecked: SettingsChange | undefined,
+): Promise<SettingsChange | undefined> {
+  if (!unchecked) return undefined;
+  const settings = checkSettings(unchecked);
+  const tools = toolsOf(settings);
+  if (settings.model === undefined && !tools) return settings;
+
+  const { profile } = await readSession(call, sessionId);
+  const model = await askRunner(call, { sessionId, profile, cwd: '', model: settings.model, tools });
+  return { ...settings, model };
+}
+
+/** The modes that were asked for, and the profile's where none was. */
+export function modesOver(
+  config: Config,
+  approvalMode: ApprovalMode | undefined,
+  modes: QueueModes | undefined,
+): { approvalMode: ApprovalMode; queueModes: QueueModes } {
+  checkQueueModes(modes);
+  return {
+    approvalMode: approvalMode || config.approval,
+    queueModes: {
+      steering: modes?.steering || config.steeringMode,
+      followUp: modes?.followUp || config.followUpMode,
+    },
+  };
+}
+
+/** Returns the model's name. With no runner to ask, the work is accepted, and any trouble shows when it runs. */
+async function askRunner(call: Call, query: PreflightQuery): Promise<string | undefined> {
+  const reply = await call.bus.ask(preflight, query, PREFLIGHT_TIMEOUT_MS);
+  if (reply?.problem) throw CoppiceError.from(reply.problem);
+  return reply?.model || query.model;
+}
+
+function toolsOf({ toolChoice }: SettingsChange): PreflightQuery['tools'] {
+  return toolChoice?.$case === 'tools' ? toolChoice.tools : undefined;
+}

@@ -1,0 +1,34 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { retryWhileUnavailable } from '@coppice/runtime';
+import type { Runner } from '../runner';
+import type { Executions } from './executions';
+
+/** Two renewals in a row can fail, and a lease still holds. */
+const RENEWALS_A_LEASE = 4;
+
+export async function renewLeasesUntil(
+  signal: AbortSignal,
+  runner: Runner,
+  executions: Executions,
+): Promise<void> {
+  const intervalMs = Math.ceil(runner.leaseTtlMs / RENEWALS_A_LEASE);
+  const renew = async (): Promise<void> => {
+    const { leases } = executions;
+    if (leases.length === 0) return;
+    const { lost, stopping } = await runner.store.renewLeases(
+      { leases, leaseTtlMs: runner.leaseTtlMs },
+      { signal, timeoutMs: intervalMs },
+    );
+    for (const lease of lost) executions.lose(lease);
+    for (const lease of stopping) executions.stop(lease.runId);
+  };
+
+  while (!signal.aborted) {
+    try {
+      await sleep(intervalMs, undefined, { signal });
+      await retryWhileUnavailable(renew, signal);
+    } catch (error) {
+      if (!signal.aborted) runner.log.warn({ err: error }, 'Leases could not be renewed');
+    }
+  }
+}

@@ -1,0 +1,43 @@
+import { Entry } from '@coppice/protocol';
+import { LRUCache } from 'lru-cache';
+
+const MAX_BYTES = 128 * 1024 * 1024;
+/** Roughly what an entry costs in memory beyond its text. */
+const ENTRY_OVERHEAD_BYTES = 500;
+
+/** What a runner keeps of a session between runs, so that the next one reads only what is new. */
+export interface KnownSession {
+  readonly context: readonly Entry[];
+  readonly contextBytes: number;
+  readonly instructions: string;
+  /** 0 until the store has the instructions. */
+  readonly instructionsRevision: number;
+}
+
+export type SessionMemory = LRUCache<string, KnownSession>;
+
+export const UNKNOWN_SESSION: KnownSession = {
+  context: [],
+  contextBytes: 0,
+  instructions: '',
+  instructionsRevision: 0,
+};
+
+export function createSessionMemory(): SessionMemory {
+  return new LRUCache({
+    maxSize: MAX_BYTES,
+    sizeCalculation: (known) => known.contextBytes + known.instructions.length + ENTRY_OVERHEAD_BYTES,
+  });
+}
+
+export function leafIdOf(known: KnownSession): number {
+  return known.context.at(-1)?.id ?? 0;
+}
+
+export function withEntries(known: KnownSession, entries: readonly Entry[]): KnownSession {
+  const addedBytes = entries.reduce(
+    (sum, entry) => sum + Entry.encode(entry).finish().length + ENTRY_OVERHEAD_BYTES,
+    0,
+  );
+  return { ...known, context: known.context.concat(entries), contextBytes: known.contextBytes + addedBytes };
+}

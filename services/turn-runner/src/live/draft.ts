@@ -1,0 +1,93 @@
+import { type Bus, executionDraft, sessionDeltas, type Subscription } from '@coppice/bus';
+import { Channel, type Delta, type DraftQuery, type DraftReply, type Run } from '@coppice/protocol';
+
+/** The first piece goes out at once, and later ones at most this often. */
+const FLUSH_INTERVAL_MS = 20;
+const MAX_REPLY_BYTES = 512 * 1024;
+const DELTA_OVERHEAD_BYTES = 100;
+/** A command can write without end. Watchers get this much live, and the rest of what is kept with the result. */
+const MAX_TOOL_OUTPUT_BYTES = 2 * 1024 * 1024;
+/** Up to 16,000 whole code points, which always fit in a bus message. */
+const PIECE = /[^]{1,16000}/gu;
+
+/** The text that an execution is streaming: sent as deltas, and kept for watchers that join late or miss some. */
+export class Draft {
+  private id = 0;
+  private callId = '';
+  private sent: Delta[] = [];
+  private sentBytes = new Map<Channel, number>();
+  private unsent = new Map<Channel, string>();
+  private timer: NodeJS.Timeout | undefined;
+  private answering: Promise<Subscription> | undefined;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly run: Pick<Run, 'id' | 'sessionId' | 'executionId'>,
+  ) {}
+
+  begin(id: number, callId: string): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    this.id = id;
+    this.callId = callId;
+    this.sent = [];
+    this.sentBytes = new Map();
+    this.unsent = new Map();
+  }
+
+  add(channel: Channel, text: string): void {
+    if (channel === Channel.TOOL_OUTPUT && this.bytesOf(channel) > MAX_TOOL_OUTPUT_BYTES) return;
+    this.unsent.set(channel, (this.unsent.get(channel) ?? '') + text);
+    if (!this.timer) this.flushAndPause();
+  }
+
+  flush(): void {
+    if (this.unsent.size === 0) return;
+    const { id: runId, sessionId, executionId } = this.run;
+    this.answering ??= this.bus.respond(executionDraft(executionId), (query) =>
+      Promise.resolve(this.past(query)),
+    );
+    for (const [channel, unsent] of this.unsent) {
+      for (const [text] of unsent.toWellFormed().matchAll(PIECE)) {
+        const offset = this.bytesOf(channel);
+        const delta = { runId, executionId, draftId: this.id, channel, offset, text, callId: this.callId };
+        this.sent.push(delta);
+        this.sentBytes.set(channel, offset + Buffer.byteLength(text));
+        this.bus.publish(sessionDeltas(sessionId), delta);
+      }
+    }
+    this.unsent.clear();
+  }
+
+  async close(): Promise<void> {
+    this.begin(0, '');
+    await (await this.answering)?.close();
+  }
+
+  private flushAndPause(): void {
+    this.flush();
+    this.timer = setTimeout(() => {
+      this.timer = undefined;
+      if (this.unsent.size > 0) this.flushAndPause();
+    }, FLUSH_INTERVAL_MS);
+  }
+
+  private bytesOf(channel: Channel): number {
+    return this.sentBytes.get(channel) ?? 0;
+  }
+
+  /** What was sent beyond what the asker has, with neighbouring pieces joined. */
+  private past({ draftId, known }: DraftQuery): DraftReply {
+    const deltas: Delta[] = [];
+    let bytes = 0;
+    for (const delta of draftId === this.id ? this.sent : []) {
+      if (delta.offset < (known.find(({ channel }) => channel === delta.channel)?.offset ?? 0)) continue;
+      if (bytes > MAX_REPLY_BYTES) return { deltas, more: true };
+      const last = deltas.at(-1);
+      if (last?.channel === delta.channel) last.text += delta.text;
+      else deltas.push({ ...delta });
+      bytes += Buffer.byteLength(delta.text) + DELTA_OVERHEAD_BYTES;
+    }
+    return { deltas, more: false };
+  }
+}

@@ -1,0 +1,27 @@
+import { keyVariables, type ModelAccess } from '@coppice/models';
+import { approvalRulesFor } from '@coppice/profile';
+import type { Session } from '@coppice/protocol';
+import type { CallScope } from '@coppice/tools';
+import { accessFor, type Runner } from '../runner';
+
+/** The services' settings and secrets, and the trace exporter's, whose headers often hold a key. */
+const SERVICE_VARIABLE = /^(COPPICE_|OTEL_EXPORTER_)/;
+
+export async function scopeOf(runner: Runner, session: Session): Promise<CallScope> {
+  const access = await accessFor(runner, session);
+  const { allow, deny } = approvalRulesFor(access.profile, session.cwd);
+  return {
+    sessionId: session.id,
+    cwd: session.cwd,
+    env: toolEnvironment(access),
+    tools: session.selection?.tools,
+    policy: { mode: session.approvalMode, allow: [...allow, ...session.approvalRules], deny },
+  };
+}
+
+function toolEnvironment({ env, profile: { config } }: ModelAccess): CallScope['env'] {
+  const keys = new Set(keyVariables(config));
+  const isInherited = (name: string): boolean =>
+    !SERVICE_VARIABLE.test(name) && (!keys.has(name) || config.tools.passEnv.includes(name));
+  return Object.fromEntries(Object.entries(env).filter(([name]) => isInherited(name)));
+}

@@ -1,0 +1,38 @@
+import {
+  CoppiceError,
+  type PreflightQuery,
+  type PreflightReply,
+  ProblemCode,
+  toProblem,
+  type ToolSet,
+} from '@coppice/protocol';
+import { accessFor, type Runner } from '../runner';
+import { chooseModels } from './choose-models';
+import { checkDirectory } from './directory';
+
+/** Finds what would fail a session's first step, so that it is refused before anything is stored. */
+export async function checkSession(
+  runner: Runner,
+  { sessionId, profile, cwd, model, tools }: PreflightQuery,
+): Promise<PreflightReply> {
+  try {
+    if (cwd) await checkDirectory(cwd);
+    if (tools) checkTools(tools, runner.toolbox.names);
+    if (model === undefined) return { problem: undefined, model: '' };
+    return {
+      problem: undefined,
+      model: chooseModels(model, [], await accessFor(runner, { id: sessionId, profile })).name,
+    };
+  } catch (error) {
+    return { problem: toProblem(error), model: '' };
+  }
+}
+
+function checkTools({ names }: ToolSet, known: readonly string[]): void {
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined) return;
+  throw new CoppiceError(
+    ProblemCode.INVALID_ARGUMENT,
+    `There is no tool ${JSON.stringify(unknown)}. The tools are ${known.join(', ')}.`,
+  );
+}

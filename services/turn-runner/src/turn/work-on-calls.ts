@@ -1,0 +1,98 @@
+import { randomUUID } from 'node:crypto';
+import {
+  Channel,
+  type Question,
+  required,
+  type ToolCall,
+  type ToolResult,
+  ToolStatus,
+} from '@coppice/protocol';
+import { traced } from '@coppice/runtime';
+import { toolCallsOf } from '@coppice/thread';
+import type { PreparedCall } from '@coppice/tools';
+import { type Execution, PROCEED } from '../execution/execution';
+import { readBlob, saveBlob } from '../session/blobs';
+import { scopeOf } from '../session/call-scope';
+
+/** Bounds the files that are open at once, and the size of one commit. */
+const MAX_CALLS_AT_ONCE = 8;
+
+interface Work {
+  readonly call: ToolCall;
+  readonly prepared: PreparedCall;
+}
+
+/** Moves the open calls on by one step. They keep their order, but calls that only read run side by side. */
+export async function workOnCalls(execution: Execution): Promise<void> {
+  const { runner, session } = execution;
+  const scope = await scopeOf(runner, session);
+  const calls = callsOfLatestReply(execution);
+  const harmless: Work[] = [];
+
+  for (const { id, approved } of execution.openCalls.slice(0, MAX_CALLS_AT_ONCE)) {
+    const call = required(
+      calls.find((candidate) => candidate.id === id),
+      'an open call',
+    );
+    const prepared = await runner.toolbox.prepare(call, scope);
+    const question = questionOf(prepared, approved);
+    if (!question && !(prepared.kind === 'runnable' && prepared.mayChangeSomething)) {
+      harmless.push({ call, prepared });
+      continue;
+    }
+    if (harmless.length > 0) break;
+    if (question)
+      return execution.commit([], { $case: 'ask', ask: { id: randomUUID(), callId: id, kind: question } });
+    return runOnce(execution, { call, prepared });
+  }
+  await commitResults(execution, await Promise.all(harmless.map((work) => run(execution, work))));
+}
+
+/** The call is on record before it starts, so whoever takes the run over knows not to run it again. */
+async function runOnce(execution: Execution, work: Work): Promise<void> {
+  if (execution.interruptions.isInterrupted) return;
+  await execution.commit([], { $case: 'startCall', startCall: work.call.id });
+  if (execution.holdsRun) await commitResults(execution, [await run(execution, work)]);
+}
+
+async function run(execution: Execution, { call, prepared }: Work): Promise<ToolResult> {
+  if (prepared.kind === 'refused') return prepared.result;
+  if (prepared.kind === 'clarification') throw new Error('A clarification is answered, not run');
+
+  const { runner, session, interruptions, draft } = execution;
+  const result = await traced(`execute_tool ${call.name}`, { 'gen_ai.tool.name': call.name }, () =>
+    prepared.run({
+      signal: interruptions.toolSignal,
+      onOutput: (text) => {
+        if (prepared.mayChangeSomething) draft.add(Channel.TOOL_OUTPUT, text);
+      },
+      saveBlob: (chunks) => saveBlob(runner, session, chunks),
+      readBlob: (sha256) => readBlob(runner, session, sha256),
+    }),
+  );
+  if (result.status !== ToolStatus.STOPPED || interruptions.isStopped) return result;
+  return {
+    ...result,
+    text: `${result.text}\nIt was the runner's shutdown that stopped this call, not the user.`,
+  };
+}
+
+function commitResults(execution: Execution, results: readonly ToolResult[]): Promise<void> {
+  return execution.commit(
+    results.map((toolResult) => ({ $case: 'toolResult', toolResult })),
+    PROCEED,
+  );
+}
+
+function questionOf(prepared: PreparedCall, approved: boolean): Question['kind'] {
+  if (prepared.kind === 'clarification')
+    return { $case: 'clarification', clarification: { question: prepared.question } };
+  if (prepared.kind === 'runnable' && prepared.approval && !approved)
+    return { $case: 'approval', approval: prepared.approval };
+  return undefined;
+}
+
+function callsOfLatestReply({ context, run }: Execution): ToolCall[] {
+  const kind = context.findLast((entry) => entry.id === run.replyEntryId)?.body?.kind;
+  return kind?.$case === 'assistantMessage' ? toolCallsOf(kind.assistantMessage) : [];
+}
