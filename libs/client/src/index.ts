@@ -3,6 +3,5 @@ export * from './connect';
 export * from './follow-input';
 export * from './link';
 export * from './paging';
-export * from './unless-aborted';
 export { draftKey } from './unseen-text';
 export * from './watch-session';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type CoppiceError, hasProblem, ProblemCode } from '@coppice/protocol';
+import { abortable } from 'abort-controller-x';
 import { connect, type GatewayClient } from './connect';
 import type { GatewayEndpoint } from './launch';
-import { unlessAborted } from './unless-aborted';
 
 export interface LinkOptions {
   /** Finds the gateway again after a failure, or starts it. Without it, or a result, the address stays. */
@@ -59,13 +59,13 @@ export class GatewayLink {
 
   /** Makes a call that is safe to repeat: a read, or a change under an id of the caller's making. */
   async call<Result>(
-    work: (client: GatewayClient, isRepeat: boolean) => Promise<Result>,
+    work: (client: GatewayClient) => Promise<Result>,
     signal?: AbortSignal,
   ): Promise<Result> {
     const outage = this.outage();
-    for (let isRepeat = false; ; isRepeat = true) {
+    for (;;) {
       try {
-        const result = await work(this.#client, isRepeat);
+        const result = await work(this.#client);
         outage.end();
         return result;
       } catch (error) {
@@ -86,7 +86,7 @@ export class GatewayLink {
         this.#lost = true;
         await sleep(Math.min(FIRST_PAUSE_MS * 2 ** failures++, LONGEST_PAUSE_MS), undefined, { signal });
         this.#reconnecting ??= this.#reconnect().finally(() => (this.#reconnecting = undefined));
-        await unlessAborted(this.#reconnecting, signal);
+        await (signal ? abortable(signal, this.#reconnecting) : this.#reconnecting);
         if (this.#closed) throw error;
       },
       end: () => {
@@ -104,12 +104,7 @@ export class GatewayLink {
 
   async #reconnect(): Promise<void> {
     if (this.#closed) return;
-    try {
-      this.#endpoint = (await this.#options.findAgain?.()) ?? this.#endpoint;
-    } catch (error) {
-      // The next try fails in its turn, and counts against the caller's patience.
-      if (!hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
-    }
+    this.#endpoint = (await this.#options.findAgain?.()) ?? this.#endpoint;
     if (this.#closed) return;
     this.#client.close();
     this.#client = connect(this.#endpoint);

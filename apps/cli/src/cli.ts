@@ -1,0 +1,26 @@
+import type { Environment, Home } from '@coppice/profile/home';
+import type { Line, Screen } from './screen/screen';
+
+/** What every command is given. */
+export interface Cli {
+  readonly env: Environment;
+  readonly home: Home;
+  readonly profile: string;
+  /** `json` is one document on stdout, and `stream-json` one a line. */
+  readonly format: 'text' | 'json' | 'stream-json';
+  readonly screen: Screen;
+  /** From now on Ctrl+C aborts this signal, and leaves it to the command to end. */
+  readonly takeInterrupts: () => AbortSignal;
+}
+
+/** How a command ended. Commands return it and print no result themselves, so `--json` gets exactly one. */
+export interface Report {
+  readonly json: object;
+  /** For stdout, in the text format. */
+  readonly lines?: readonly Line[];
+  /** For stderr, in every format. */
+  readonly notes?: readonly Line[];
+  readonly exitCode?: number;
+}
+
+export type CommandHandler<Options> = (cli: Cli, args: string[], options: Options) => Promise<Report>;

@@ -1,0 +1,122 @@
+import { randomUUID } from 'node:crypto';
+import { type GatewayLink, uploadAttachment } from '@coppice/client';
+import {
+  ApprovalMode,
+  type Attachment,
+  describeError,
+  hasProblem,
+  type InputStatus,
+  NewSession,
+  ProblemCode,
+  Queue,
+  required,
+  type SettingsChange,
+  SubmitInputRequest,
+} from '@coppice/protocol';
+import type { Cli, Report } from '../cli';
+import { sessionDirectory } from '../directory';
+import { exitCodeOf, UsageError } from '../failure';
+import { findSession, openGateway } from '../gateway';
+import { refusalJson } from '../json/turn';
+import { type FollowFlags, parseTools, type ToolChoice } from '../program/flags';
+import { checkAttachments, readAttachment, readText } from '../read-input';
+import { commandLine } from '../render/command-line';
+import { styled } from '../screen/screen';
+import { followTurn } from '../turn/follow';
+
+interface ChatFlags extends FollowFlags {
+  readonly session?: string;
+  readonly cwd?: string;
+  readonly model?: string;
+  readonly effort?: string;
+  readonly approval?: ApprovalMode;
+  readonly tools?: ToolChoice | false;
+  readonly attach?: string[];
+  readonly steer?: boolean;
+  readonly maxSteps?: number;
+  readonly submissionId?: string;
+}
+
+export async function run(cli: Cli, words: string[], flags: ChatFlags): Promise<Report> {
+  const { attach: paths = [], submissionId = randomUUID() } = flags;
+  await checkAttachments(paths);
+  const text = await readText(words);
+  if (text.trim() === '' && paths.length === 0) {
+    throw new UsageError('The prompt is empty, so nothing was sent. Give one, or - to read it from stdin.');
+  }
+  const link = await openGateway(cli);
+  const target = await targetOf(cli, link, flags);
+  const attachments: Attachment[] = [];
+  for (const path of paths)
+    attachments.push(await uploadAttachment(link, cli.profile, await readAttachment(path)));
+  const request = SubmitInputRequest.create({
+    ...target,
+    submissionId,
+    message: { text, attachments },
+    queue: flags.steer ? Queue.STEERING : Queue.FOLLOW_UP,
+    maxSteps: flags.maxSteps,
+  });
+
+  // A try that is under way is seen through, so that Ctrl+C can tell what became of the message.
+  const interrupted = cli.takeInterrupts();
+  let status: InputStatus;
+  try {
+    status = await submitOrUseDemo(cli, link, request, interrupted);
+  } catch (error) {
+    if (!interrupted.aborted && !hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
+    return unknownFate(interrupted.aborted ? interrupted.reason : error, request);
+  }
+  if (flags.wait && !status.run && status.session?.activeRun && !status.outcome) {
+    const when = flags.steer ? "the running turn's next tool boundary" : 'the running turn to end';
+    cli.screen.note(styled('dim', `The message waits for ${when}.`));
+  }
+  return followTurn(cli, link, status, flags);
+}
+
+async function targetOf(cli: Cli, link: GatewayLink, flags: ChatFlags): Promise<Partial<SubmitInputRequest>> {
+  const settings: SettingsChange = {
+    model: flags.model,
+    effort: flags.effort,
+    toolChoice: flags.tools === false ? parseTools('none') : flags.tools,
+    approvalMode: flags.approval ?? ApprovalMode.UNSPECIFIED,
+  };
+  if (flags.session) return { sessionId: (await findSession(cli, link, flags.session)).id, settings };
+  const cwd = await sessionDirectory(flags.cwd ?? '.');
+  return { newSession: NewSession.create({ profile: cli.profile, cwd, settings }) };
+}
+
+async function submitOrUseDemo(
+  cli: Cli,
+  link: GatewayLink,
+  request: SubmitInputRequest,
+  signal: AbortSignal,
+): Promise<InputStatus> {
+  const submit = async (): Promise<InputStatus> => {
+    const response = await link.call(
+      ({ inputs }) => inputs.submitInput({ ...request, environment: link.environment }),
+      signal,
+    );
+    return required(response.status, 'status');
+  };
+  try {
+    return await submit();
+  } catch (error) {
+    // Only `npm start` asks for this: a script with a missing key must fail.
+    if (cli.env['COPPICE_DEMO_FALLBACK'] !== '1' || !hasProblem(error, ProblemCode.NO_MODEL)) throw error;
+    const advice = `To use a real one, run: ${commandLine(cli.profile, 'login')}`;
+    cli.screen.note(styled('yellow', `No model is set up, so the scripted demo model answers. ${advice}`));
+    required(request.newSession?.settings ?? request.settings, 'settings').model = 'demo';
+    return submit();
+  }
+}
+
+function unknownFate(error: unknown, { sessionId, submissionId }: SubmitInputRequest): Report {
+  return {
+    json: { ...refusalJson(error), sessionId: sessionId || null, submissionId },
+    notes: [
+      styled('red', describeError(error)),
+      `The message may have been accepted. To send it again without doubling it, add: --submission-id ${submissionId}`,
+    ],
+    exitCode: exitCodeOf(error),
+  };
+}

@@ -1,0 +1,58 @@
+import { enumName, type Session, SessionStatus } from '@coppice/protocol';
+import type { Cli, Report } from '../../cli';
+import { sessionDirectory } from '../../directory';
+import { openGateway } from '../../gateway';
+import { sessionJson } from '../../json/sessions';
+import { commandLine } from '../../render/command-line';
+import { table } from '../../render/table';
+import { age, preview, shortId } from '../../render/words';
+
+interface ListFlags {
+  readonly limit?: number;
+  readonly cursor?: string;
+  readonly cwd?: string;
+}
+
+const DEFAULT_LIMIT = 50;
+const LARGEST_PAGE = 1000;
+
+export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<Report> {
+  const { limit = DEFAULT_LIMIT } = flags;
+  const link = await openGateway(cli);
+  const cwd = flags.cwd && (await sessionDirectory(flags.cwd));
+  const found: Session[] = [];
+  let cursor = flags.cursor ?? '';
+  do {
+    const request = {
+      profile: cli.profile,
+      cwd,
+      cursor,
+      limit: Math.min(limit - found.length, LARGEST_PAGE),
+    };
+    const page = await link.call(({ sessions }) => sessions.listSessions(request));
+    found.push(...page.sessions);
+    cursor = page.nextCursor;
+  } while (cursor !== '' && found.length < limit);
+
+  const json = { sessions: found.map(sessionJson), nextCursor: cursor || null };
+  if (cli.format !== 'text') return { json };
+  if (found.length === 0) return { json, notes: [`No sessions${cwd ? ` in ${cwd}` : ''}.`] };
+  const next = commandLine(
+    cli.profile,
+    'session',
+    'list',
+    ...(cwd ? ['--cwd', cwd] : []),
+    '--cursor',
+    cursor,
+  );
+  return {
+    json,
+    lines: table(['ID', 'STATUS', 'ACTIVE', 'DIRECTORY', 'TITLE'], found.map(rowOf)),
+    notes: cursor === '' ? [] : [`There are more: ${next}`],
+  };
+}
+
+function rowOf({ id, status, updatedAt, cwd, title }: Session): string[] {
+  const active = updatedAt ? age(updatedAt, new Date()) : '';
+  return [shortId(id), enumName(SessionStatus, status), active, preview(cwd, 200), preview(title, 60)];
+}

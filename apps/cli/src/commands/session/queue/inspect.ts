@@ -1,0 +1,65 @@
+import { waitingInputs } from '@coppice/client';
+import { enumName, type Input, Queue, type Session } from '@coppice/protocol';
+import type { Report } from '../../../cli';
+import { inputJson } from '../../../json/messages';
+import { queueModesJson } from '../../../json/sessions';
+import { commandLine } from '../../../render/command-line';
+import { fields, table } from '../../../render/table';
+import { plural, preview } from '../../../render/words';
+import type { QueueRequest } from './action';
+
+export async function list({ link, session }: QueueRequest): Promise<Report> {
+  const inputs: Input[] = [];
+  for await (const input of waitingInputs(link, session.id)) inputs.push(input);
+  return {
+    json: {
+      inputs: inputs.map(inputJson),
+      held: session.queuesHeld,
+      modes: queueModesJson(session.queueModes),
+    },
+    ...textOf(session, inputs, session.queuesHeld),
+  };
+}
+
+export async function peek({ link, session }: QueueRequest): Promise<Report> {
+  const { nextSteering, nextFollowUp, steeringCount, followUpCount, held } = await link.call(({ inputs }) =>
+    inputs.peekQueue({ sessionId: session.id }),
+  );
+  const heads = [nextSteering, nextFollowUp].filter((input) => input !== undefined);
+  return {
+    json: {
+      steering: { count: steeringCount, next: nextSteering ? inputJson(nextSteering) : null },
+      followUp: { count: followUpCount, next: nextFollowUp ? inputJson(nextFollowUp) : null },
+      held,
+    },
+    ...textOf(session, heads, held),
+  };
+}
+
+export async function modes({ link, session, flags }: QueueRequest): Promise<Report> {
+  const request = { sessionId: session.id, modes: { steering: flags.steering, followUp: flags.followUp } };
+  const isChange = flags.steering !== undefined || flags.followUp !== undefined;
+  const changed = isChange ? await link.call(({ inputs }) => inputs.setQueueModes(request)) : undefined;
+  const now = queueModesJson(changed?.modes ?? session.queueModes);
+  return { json: { modes: now }, lines: fields({ Steering: now.steering, 'Follow-up': now.followUp }) };
+}
+
+function textOf(session: Session, inputs: readonly Input[], held: boolean): Pick<Report, 'lines' | 'notes'> {
+  if (inputs.length === 0) return { notes: ['No messages are waiting.'] };
+  const rows = inputs.map(({ id, queue, revision, message }) => {
+    const attached = message?.attachments.length
+      ? ` [${plural(message.attachments.length, 'attachment')}]`
+      : '';
+    return [
+      preview(id, 200),
+      enumName(Queue, queue),
+      `${revision}`,
+      preview(message?.text ?? '', 60) + attached,
+    ];
+  });
+  const release = commandLine(session.profile, 'session', 'continue', session.id);
+  return {
+    lines: table(['INPUT', 'QUEUE', 'REVISION', 'TEXT'], rows),
+    notes: held ? [`The queues are held. To go on: ${release}`] : [],
+  };
+}

@@ -1,0 +1,17 @@
+import type { Cli, Report } from '../../cli';
+import { configureSession } from '../../configure-session';
+import { UsageError } from '../../failure';
+import { selectionJson } from '../../json/sessions';
+import { parseTools } from '../../program/flags';
+import { toolsText } from '../../render/settings';
+
+export async function run(cli: Cli, [id, ...names]: string[]): Promise<Report> {
+  if (names.length > 0 && !/[^\s,]/.test(names.join()))
+    throw new UsageError('Name tools, or say all or none.');
+  const toolChoice = names.length > 0 ? parseTools(names.join()) : undefined;
+  const session = await configureSession(cli, id, { toolChoice });
+  return {
+    json: { sessionId: session.id, ...selectionJson(session.selection) },
+    lines: [toolsText(session.selection)],
+  };
+}

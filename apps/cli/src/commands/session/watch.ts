@@ -1,0 +1,99 @@
+import { type GatewayLink, type WatchItem, watchSession } from '@coppice/client';
+import { enumName, type Event, InputState, required, type Session, SessionStatus } from '@coppice/protocol';
+import { applyEvent, hasEnded } from '@coppice/thread';
+import type { Cli, Report } from '../../cli';
+import { SignalError } from '../../failure';
+import { openSession } from '../../gateway';
+import { deltaJson, eventJson } from '../../json/events';
+import { answerLines, questionLines } from '../../render/questions';
+import { Transcript } from '../../render/transcript';
+import { shortId } from '../../render/words';
+import { type Line, styled } from '../../screen/screen';
+
+interface WatchFlags {
+  readonly cursor?: number;
+  readonly untilIdle?: boolean;
+}
+
+export async function run(cli: Cli, [id]: string[], flags: WatchFlags): Promise<Report> {
+  const { screen, format } = cli;
+  const opened = await openSession(cli, id, { startsAgain: false });
+  let { session } = opened;
+  let cursor = flags.cursor ?? session.cursor;
+  const events: object[] = [];
+  const show = format === 'text' ? textWatcher(cli, session, cursor) : jsonWatcher(cli, events);
+  // One document can only be printed by a watch that ends.
+  const endsByItself = flags.untilIdle || format === 'json';
+  const isDone = (): boolean =>
+    endsByItself && cursor >= session.cursor && session.status !== SessionStatus.RUNNING;
+
+  const signal = AbortSignal.any([cli.takeInterrupts(), screen.stdoutGone]);
+  const request = { sessionId: session.id, cursor, eventsOnly: format === 'json' };
+  try {
+    for await (const item of isDone() ? [] : watchSession(opened.link, request, { signal })) {
+      if (item.$case === 'event') {
+        cursor = item.event.cursor;
+        if (cursor > session.cursor) session = applyEvent(session, item.event);
+      }
+      show(item);
+      // Events of the same commit may follow, and begin the next run: only the stored state can tell.
+      if (isDone()) session = await storedState(opened.link, session);
+      if (isDone()) break;
+      await screen.drained(signal);
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+  const status = enumName(SessionStatus, session.status);
+  return {
+    json: { sessionId: session.id, status, cursor, ...(format === 'json' && { events }) },
+    exitCode: signal.reason instanceof SignalError ? signal.reason.exitCode : 0,
+  };
+}
+
+async function storedState(link: GatewayLink, { id }: Session): Promise<Session> {
+  return required(
+    (await link.call(({ sessions }) => sessions.getSession({ sessionId: id }))).session,
+    'session',
+  );
+}
+
+function jsonWatcher({ screen, format }: Cli, events: object[]): (item: WatchItem) => void {
+  return (item) => {
+    if (item.$case === 'heartbeat') return;
+    const json = item.$case === 'event' ? eventJson(item.event) : deltaJson(item.delta);
+    if (format === 'json') events.push(json);
+    else screen.printJson(json);
+  };
+}
+
+function textWatcher({ screen }: Cli, session: Session, cursor: number): (item: WatchItem) => void {
+  const transcript = Transcript.onStdout(screen);
+  const status = enumName(SessionStatus, session.status);
+  screen.note(
+    styled('dim', `Watching ${shortId(session.id)}, which is ${status}. Ctrl+C stops only the watching.`),
+  );
+  const question = session.activeRun?.question;
+  if (question && cursor >= session.cursor)
+    screen.print(...questionLines(question), ...answerLines(session, question));
+  return (item) => {
+    if (item.$case === 'delta') transcript.delta(item.delta);
+    if (item.$case !== 'event') return;
+    const { change } = item.event;
+    if (change?.$case === 'entry') transcript.entry(change.entry);
+    if (change?.$case === 'run') transcript.run(change.run);
+    for (const line of noticesOf(session, item.event)) screen.print(line);
+  };
+}
+
+function noticesOf(session: Session, { change }: Event): Line[] {
+  if (change?.$case === 'input' && change.input.state === InputState.CLEARED) {
+    return [styled('dim', 'A waiting message was taken out.')];
+  }
+  if (change?.$case !== 'run') return [];
+  const { question, problem } = change.run;
+  if (question) return [...questionLines(question), ...answerLines(session, question)];
+  return hasEnded(change.run)
+    ? [problem ? styled('red', problem.message) : styled('dim', 'The run completed.')]
+    : [];
+}

@@ -1,0 +1,35 @@
+import { readStopNote } from '@coppice/profile/gateway-record';
+import { VERSION } from '@coppice/protocol';
+import type { Cli } from '../cli';
+import { type GatewayState, readGatewayState } from '../gateway-state';
+import { type Finding, ok, problem, warning } from './finding';
+
+export async function checkGateway(cli: Cli): Promise<Finding[]> {
+  const state = await readGatewayState(cli);
+  if (state.mode === null) {
+    const lastWords = readStopNote(cli.home);
+    if (lastWords) return [warning('gateway', lastWords, 'Once that is mended, run: coppice gateway start')];
+    return [ok('gateway', 'not running; any command that needs it starts it')];
+  }
+  const advice = adviceFor(state);
+  if (state.trouble) return [problem('gateway', state.trouble, advice)];
+  const summary = `${state.mode}, version ${state.version}, at ${state.grpcAddress}`;
+  return [
+    state.version === VERSION
+      ? ok('gateway', summary)
+      : warning(
+          'gateway',
+          summary,
+          `This command is version ${VERSION}. Run the same version on both sides.`,
+        ),
+    ...[...state.services, ...state.servers].map(({ name, pid, trouble }) =>
+      trouble ? problem('service', `${name}: ${trouble}`, advice) : ok('service', `${name}, process ${pid}`),
+    ),
+  ];
+}
+
+function adviceFor({ mode, logPath }: GatewayState): string {
+  if (mode === 'remote') return "Check COPPICE_GATEWAY and COPPICE_TOKEN, and then that gateway's logs.";
+  if (mode === 'stack') return "See the stack's output. It restarts a service that has died.";
+  return `See ${logPath}. To restart it, run: coppice gateway stop && coppice gateway start`;
+}

@@ -1,0 +1,123 @@
+import { connect } from '@coppice/client';
+import { type GatewayEndpoint, remoteEndpoint } from '@coppice/client/launch';
+import {
+  gatewayLogPath,
+  type GatewayRecord,
+  isRunning,
+  readLiveRecord,
+} from '@coppice/profile/gateway-record';
+import { readOwnerToken } from '@coppice/profile/secrets';
+import { describeError, type GetStatusResponse } from '@coppice/protocol';
+import type { Cli } from './cli';
+
+export interface ServiceState {
+  readonly name: string;
+  readonly pid: number;
+  /** Null while it is healthy. */
+  readonly trouble: string | null;
+}
+
+/** What `gateway status --json` prints. */
+export interface GatewayState {
+  readonly running: boolean;
+  readonly mode: 'embedded' | 'stack' | 'remote' | null;
+  readonly pid: number | null;
+  readonly grpcAddress: string | null;
+  readonly dashboardUrl: string | null;
+  readonly services: readonly ServiceState[];
+  /** A stack's own Postgres, NATS and Redis. */
+  readonly servers: readonly ServiceState[];
+  readonly version: string | null;
+  readonly busyRuns: number | null;
+  readonly suspendedRuns: number | null;
+  readonly logPath: string | null;
+  /** Why a gateway that should answer doesn't. */
+  readonly trouble: string | null;
+}
+
+export const NOT_RUNNING: GatewayState = {
+  running: false,
+  mode: null,
+  pid: null,
+  grpcAddress: null,
+  dashboardUrl: null,
+  services: [],
+  servers: [],
+  version: null,
+  busyRuns: null,
+  suspendedRuns: null,
+  logPath: null,
+  trouble: null,
+};
+
+const SERVERS = new Set(['postgres', 'nats', 'redis']);
+const ANSWER_TIMEOUT_MS = 10_000;
+
+/** Looks at the gateway, and starts nothing. */
+export async function readGatewayState({ home, env }: Pick<Cli, 'home' | 'env'>): Promise<GatewayState> {
+  const remote = remoteEndpoint(env);
+  if (remote) {
+    const answer = await askStatus(remote);
+    return {
+      ...NOT_RUNNING,
+      ...answer,
+      running: !answer.trouble,
+      mode: 'remote',
+      grpcAddress: remote.address,
+    };
+  }
+  const record = readLiveRecord(home);
+  if (!record) return NOT_RUNNING;
+  const answer =
+    record.phase === 'ready'
+      ? await askStatus({ address: `unix:${record.socket}`, token: readOwnerToken(home), local: false })
+      : { trouble: `It is ${record.phase}.` };
+  return {
+    ...NOT_RUNNING,
+    ...answer,
+    ...processesOf(record, answer.services ?? []),
+    running: true,
+    mode: record.mode,
+    pid: record.pid,
+    grpcAddress: record.grpcAddress || null,
+    logPath: record.mode === 'embedded' ? gatewayLogPath(home) : null,
+  };
+}
+
+/** The record knows what should run, and the roll call what answers. */
+function processesOf(
+  record: GatewayRecord,
+  answering: readonly ServiceState[],
+): Pick<GatewayState, 'services' | 'servers'> {
+  const recorded = record.services.filter(({ name }) => !SERVERS.has(name));
+  const silent = recorded
+    .filter(({ name, pid }) => !answering.some((service) => service.name === name && service.pid === pid))
+    .map(({ name, pid }) => ({ name, pid, trouble: "It doesn't answer." }));
+  const servers = record.services
+    .filter(({ name }) => SERVERS.has(name))
+    .map((server) => ({
+      name: server.name,
+      pid: server.pid,
+      trouble: server.ready && isRunning(server) ? null : "It isn't ready.",
+    }));
+  return { services: [...answering, ...silent], servers };
+}
+
+async function askStatus(endpoint: GatewayEndpoint): Promise<Partial<GatewayState>> {
+  const client = connect(endpoint);
+  const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+  try {
+    return stateIn(await client.admin.getStatus({}, { signal }));
+  } catch (error) {
+    return {
+      trouble: signal.aborted ? `It gave no answer in ${ANSWER_TIMEOUT_MS / 1000} s.` : describeError(error),
+    };
+  } finally {
+    client.close();
+  }
+}
+
+function stateIn({ version, busyRuns, suspendedRuns, services }: GetStatusResponse): Partial<GatewayState> {
+  const states = services.map(({ name, pid, trouble }) => ({ name, pid, trouble: trouble || null }));
+  return { version, busyRuns, suspendedRuns, services: states };
+}

@@ -1,0 +1,49 @@
+import { GatewayLink } from '@coppice/client';
+import { ensureGateway, findGateway, type GatewayEndpoint, remoteEndpoint } from '@coppice/client/launch';
+import { required, type Session } from '@coppice/protocol';
+import type { Cli } from './cli';
+import { UsageError } from './failure';
+import { styled } from './screen/screen';
+
+export interface OpenOptions {
+  /** False for a command that only looks on: it shouldn't undo a `gateway stop`. */
+  readonly startsAgain?: boolean;
+}
+
+/** Finds the gateway, starting the embedded one if need be. */
+export async function openGateway(cli: Cli, { startsAgain = true }: OpenOptions = {}): Promise<GatewayLink> {
+  const { home, env, screen } = cli;
+  const say = (text: string): void => screen.note(styled('dim', text));
+  const ensure = (): Promise<GatewayEndpoint> => ensureGateway({ home, env, onProgress: say });
+  const endpoint = await ensure();
+  // A stack's sessions are in its own database, so an embedded gateway can't stand in for it.
+  const mayStart = startsAgain && endpoint.local;
+  const link = new GatewayLink(endpoint, {
+    findAgain: async () => (mayStart || findGateway(home) ? ensure() : undefined),
+    environment: env,
+    onLost: () => say('Lost the gateway. Trying again…'),
+    onBack: () => say('The gateway is back.'),
+  });
+  // A wrong address should fail at once: patience is for a gateway that was there.
+  if (remoteEndpoint(env)) await link.client.sessions.listSessions({ profile: cli.profile, limit: 1 });
+  return link;
+}
+
+/** Finds a session of the selected profile by its id, or the start of it. */
+export async function findSession(cli: Cli, link: GatewayLink, id: string): Promise<Session> {
+  const request = { idPrefix: id.trim(), profile: cli.profile };
+  // An unset shell variable must not match a profile's only session.
+  if (request.idPrefix === '')
+    throw new UsageError('The session id is empty. `coppice session list` has the ids.');
+  const { session } = await link.call(({ sessions }) => sessions.findSession(request));
+  return required(session, 'session');
+}
+
+export async function openSession(
+  cli: Cli,
+  id: string | undefined,
+  options?: OpenOptions,
+): Promise<{ link: GatewayLink; session: Session }> {
+  const link = await openGateway(cli, options);
+  return { link, session: await findSession(cli, link, id ?? '') };
+}

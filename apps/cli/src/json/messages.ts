@@ -1,0 +1,73 @@
+import {
+  type AssistantMessage,
+  type Attachment,
+  enumName,
+  type Input,
+  InputState,
+  Queue,
+  StopReason,
+  type ToolResult,
+  ToolStatus,
+  type Usage,
+} from '@coppice/protocol';
+import { replyText } from '@coppice/thread';
+
+// Scripts depend on every key in this folder: add to them, and never rename or remove one. They are spelled
+// out, rather than copied from a message, so that a change to the protocol can't change them by accident.
+
+export function usageJson(usage: Usage | undefined): object {
+  return {
+    inputTokens: usage?.inputTokens ?? 0,
+    outputTokens: usage?.outputTokens ?? 0,
+    cacheReadTokens: usage?.cacheReadTokens ?? 0,
+    cacheWriteTokens: usage?.cacheWriteTokens ?? 0,
+    costUsd: usage?.costUsd ?? 0,
+  };
+}
+
+export function attachmentJson({ name, mediaType, blob }: Attachment): object {
+  return { name, mediaType, sha256: blob?.sha256 ?? null, sizeBytes: blob?.sizeBytes ?? 0 };
+}
+
+export function inputJson(input: Input): object {
+  return {
+    submissionId: input.id,
+    queue: enumName(Queue, input.queue),
+    state: enumName(InputState, input.state),
+    revision: input.revision,
+    runId: input.runId || null,
+    text: input.message?.text ?? null,
+    attachments: input.message?.attachments.map(attachmentJson) ?? [],
+    submittedAt: input.submittedAt ?? null,
+  };
+}
+
+export function replyJson(message: AssistantMessage): object {
+  const parts = message.parts.map(({ part }) => part);
+  return {
+    text: replyText(message),
+    reasoning: parts.map((part) => (part?.$case === 'reasoning' ? part.reasoning : '')).join(''),
+    toolCalls: parts
+      .filter((part) => part?.$case === 'toolCall')
+      .map(({ toolCall }) => ({
+        callId: toolCall.id,
+        toolName: toolCall.name,
+        arguments: toolCall.arguments,
+      })),
+    model: message.model,
+    stopReason: enumName(StopReason, message.stopReason),
+    usage: usageJson(message.usage),
+  };
+}
+
+export function toolResultJson(result: ToolResult): object {
+  return {
+    callId: result.callId,
+    toolName: result.toolName,
+    status: enumName(ToolStatus, result.status),
+    text: result.text,
+    diff: result.diff || null,
+    images: result.images.map(attachmentJson),
+    durationMs: result.durationMs,
+  };
+}

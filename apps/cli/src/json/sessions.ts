@@ -1,0 +1,62 @@
+import {
+  ApprovalMode,
+  enumName,
+  QueueMode,
+  type QueueModes,
+  type Selection,
+  type Session,
+  SessionStatus,
+} from '@coppice/protocol';
+import { usageJson } from './messages';
+import { ruleJson, runJson } from './runs';
+
+export function sessionJson(session: Session): object {
+  const { counts } = session;
+  return {
+    sessionId: session.id,
+    profile: session.profile,
+    title: session.title,
+    cwd: session.cwd,
+    leafId: entryId(session.leafId),
+    status: enumName(SessionStatus, session.status),
+    activeRun: session.activeRun ? runJson(session.activeRun) : null,
+    pendingInputs: session.pendingInputs,
+    queuesHeld: session.queuesHeld,
+    queueModes: queueModesJson(session.queueModes),
+    ...selectionJson(session.selection),
+    approval: enumName(ApprovalMode, session.approvalMode),
+    approvalRules: session.approvalRules.map(ruleJson),
+    counts: {
+      entries: counts?.entries ?? 0,
+      userMessages: counts?.userMessages ?? 0,
+      assistantMessages: counts?.assistantMessages ?? 0,
+      toolCalls: counts?.toolCalls ?? 0,
+      toolResults: counts?.toolResults ?? 0,
+      compactions: counts?.compactions ?? 0,
+    },
+    usage: usageJson(session.usage),
+    cursor: session.cursor,
+    createdAt: session.createdAt ?? null,
+    updatedAt: session.updatedAt ?? null,
+  };
+}
+
+/** A string, like every other id, so that it can be passed back as an argument and needn't stay a number. */
+export function entryId(id: number): string | null {
+  return id === 0 ? null : String(id);
+}
+
+export function selectionJson(selection: Selection | undefined): object {
+  return {
+    model: selection?.model || null,
+    effort: selection?.effort || null,
+    tools: selection?.tools?.names ?? null,
+  };
+}
+
+export function queueModesJson(modes: QueueModes | undefined): { steering: string; followUp: string } {
+  return {
+    steering: enumName(QueueMode, modes?.steering ?? QueueMode.UNSPECIFIED),
+    followUp: enumName(QueueMode, modes?.followUp ?? QueueMode.UNSPECIFIED),
+  };
+}

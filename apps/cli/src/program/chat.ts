@@ -1,0 +1,38 @@
+import { Option } from 'commander';
+import {
+  approvalOption,
+  collect,
+  effortOption,
+  followOptions,
+  nonEmpty,
+  parseTools,
+  wholeNumberParser,
+} from './flags';
+import type { CommandSpec } from './grammar';
+
+export const chatCommand = (): CommandSpec => ({
+  usage: 'chat [prompt...]',
+  summary: 'send a prompt, and follow its run to the answer',
+  details: `A prompt of - is read from stdin.
+
+Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
+4 interrupted, 5 cleared, 6 timeout, 7 no gateway, 130 detached by Ctrl+C.`,
+  options: [
+    new Option('-s, --session <id>', 'go on with this session; a unique prefix will do').argParser(nonEmpty),
+    new Option('--cwd <dir>', "a new session's directory (default: this one)")
+      .argParser(nonEmpty)
+      .conflicts('session'),
+    new Option('-m, --model <model>', 'provider/model, a virtual model, or demo').argParser(nonEmpty),
+    effortOption(),
+    approvalOption(),
+    new Option('--tools <names>', 'only these tools, as in read,grep; or all').argParser(parseTools),
+    new Option('--no-tools', 'no tools at all'),
+    new Option('--attach <file>', 'attach a file or an image; may be repeated').argParser(collect),
+    new Option('--steer', 'join the running turn at its next tool boundary, rather than wait for its end'),
+    new Option('--max-steps <n>', 'fail the run after this many replies').argParser(wholeNumberParser(1)),
+    new Option('--submission-id <key>', 'a key that makes sending it again harmless').argParser(nonEmpty),
+    ...followOptions(),
+  ],
+  followsRun: true,
+  load: () => import('../commands/chat'),
+});

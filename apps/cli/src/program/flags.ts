@@ -1,0 +1,96 @@
+import { ApprovalMode, EFFORTS, enumNames, enumValue, type SettingsChange } from '@coppice/protocol';
+import { InvalidArgumentError, Option } from 'commander';
+
+/** The flags of every command that follows a run. */
+export interface FollowFlags {
+  readonly wait: boolean;
+  readonly timeout?: number;
+  readonly abortOnExit?: boolean;
+}
+
+export interface AnswerFlags extends FollowFlags {
+  readonly question?: string;
+}
+
+export type ToolChoice = NonNullable<SettingsChange['toolChoice']>;
+
+/** The longest that a timer can wait, about 24 days. */
+const MAX_TIMEOUT_SECONDS = Math.floor(2 ** 31 / 1000) - 1;
+const MAX_UINT32 = 2 ** 32 - 1;
+
+export function followOptions(): Option[] {
+  return [
+    new Option('--no-wait', 'return once it is accepted'),
+    new Option('--timeout <seconds>', 'stop waiting after this long; the work goes on')
+      .argParser(parseSeconds)
+      .conflicts('wait'),
+    new Option('--abort-on-exit', 'stop the work on a timeout, a signal or an unanswered question').conflicts(
+      'wait',
+    ),
+    streamJsonOption(),
+  ];
+}
+
+export function streamJsonOption(): Option {
+  return new Option('--stream-json', 'print events as they happen, one JSON object a line');
+}
+
+export function effortOption(): Option {
+  const names = [...EFFORTS, 'default'];
+  return new Option('--effort <level>', `how hard the model reasons: ${names.join(', ')}`).argParser(
+    (text) => {
+      const name =
+        names.find((candidate) => candidate === text.toLowerCase()) ?? refuse(`Use ${oneOf(names)}.`);
+      return name === 'default' ? '' : name;
+    },
+  );
+}
+
+export function approvalOption(): Option {
+  const description = `what needs approval: ${enumNames(ApprovalMode).join(', ')}`;
+  return new Option('--approval <mode>', description).argParser(enumParser(ApprovalMode));
+}
+
+export function enumParser<Values extends Record<string, number>>(
+  values: Values,
+): (text: string) => Values[keyof Values] {
+  return (text) => enumValue(values, text) ?? refuse(`Use ${oneOf(enumNames(values))}.`);
+}
+
+export function wholeNumberParser(least: number, most: number = MAX_UINT32): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : NaN;
+    return value >= least && value <= most ? value : refuse(`Use a whole number from ${least} to ${most}.`);
+  };
+}
+
+/** An empty value is nearly always a shell variable that wasn't set, and must not pass for no flag at all. */
+export function nonEmpty(text: string): string {
+  return text.trim() === '' ? refuse("It can't be empty.") : text;
+}
+
+export function parseTools(text: string): ToolChoice {
+  const names = [...new Set(text.split(/[\s,]+/).filter(Boolean))];
+  if (names.length === 0) refuse('Name tools, as in read,grep, or say all or none.');
+  const word = names.join().toLowerCase();
+  if (word === 'all') return { $case: 'allTools', allTools: true };
+  return { $case: 'tools', tools: { names: word === 'none' ? [] : names } };
+}
+
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, nonEmpty(value)];
+}
+
+function parseSeconds(text: string): number {
+  const seconds = /^\d*\.?\d+$/.test(text) ? Number(text) : NaN;
+  if (seconds > 0 && seconds <= MAX_TIMEOUT_SECONDS) return seconds;
+  return refuse(`Use a number of seconds above 0, up to ${MAX_TIMEOUT_SECONDS}.`);
+}
+
+function oneOf(names: readonly string[]): string {
+  return `${names.slice(0, -1).join(', ')} or ${names.at(-1)}`;
+}
+
+function refuse(advice: string): never {
+  throw new InvalidArgumentError(advice);
+}

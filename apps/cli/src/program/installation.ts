@@ -1,0 +1,82 @@
+import { Option } from 'commander';
+import type { CommandSpec } from './grammar';
+
+/** The commands that set an installation up and look after it. */
+export const installationCommands = (): CommandSpec[] => [
+  {
+    usage: 'login [provider]',
+    summary: "save a provider's API key in the profile",
+    details: 'The key is asked for without being shown, or read from stdin. It is never an argument.',
+    options: [
+      new Option('--list', 'show which providers have a key, and from where').conflicts('remove'),
+      new Option('--remove', "delete the provider's saved key"),
+    ],
+    load: () => import('../commands/login'),
+  },
+  {
+    usage: 'config',
+    summary: "read and change the profile's config.yml",
+    details: 'A key is a path with dots, as in retry.maxRetries. A value is YAML.',
+    subcommands: [
+      { usage: 'path', summary: "print the file's path", load: () => import('../commands/config/path') },
+      {
+        usage: 'show',
+        summary: 'print every setting, with defaults',
+        load: () => import('../commands/config/show'),
+      },
+      { usage: 'get <key>', summary: 'print one setting', load: () => import('../commands/config/get') },
+      {
+        usage: 'set <key> <value>',
+        summary: 'change one setting',
+        load: () => import('../commands/config/set'),
+      },
+      {
+        usage: 'unset <key>',
+        summary: 'go back to its default',
+        load: () => import('../commands/config/unset'),
+      },
+      {
+        usage: 'check',
+        summary: 'check the file for mistakes',
+        load: () => import('../commands/config/check'),
+      },
+    ],
+  },
+  {
+    usage: 'doctor',
+    summary: 'check the installation, and say what to mend',
+    load: () => import('../commands/doctor'),
+  },
+  {
+    usage: 'gateway',
+    summary: 'start, stop or look at the background process',
+    subcommands: [
+      {
+        usage: 'start',
+        summary: 'start it, if it is not running',
+        load: () => import('../commands/gateway/start'),
+      },
+      {
+        usage: 'stop',
+        summary: 'stop it; unfinished runs go on at the next start',
+        load: () => import('../commands/gateway/stop'),
+      },
+      {
+        usage: 'status',
+        summary: 'show it and its services',
+        load: () => import('../commands/gateway/status'),
+      },
+    ],
+  },
+  {
+    usage: 'gc',
+    summary: 'checkpoint and vacuum the database',
+    options: [new Option('--apply', 'do it; without this, only report')],
+    load: () => import('../commands/gc'),
+  },
+  {
+    usage: 'serve <name>',
+    summary: 'run a service in the foreground; embedded or stack runs all',
+    load: () => import('../commands/serve'),
+  },
+];

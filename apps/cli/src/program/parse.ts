@@ -1,0 +1,144 @@
+import { required, VERSION } from '@coppice/protocol';
+import { Command, CommanderError } from 'commander';
+import type { Cli, Report } from '../cli';
+import { chatCommand } from './chat';
+import { nonEmpty } from './flags';
+import type { CommandSpec } from './grammar';
+import { installationCommands } from './installation';
+import { sessionCommand } from './session';
+
+type Request =
+  | { readonly kind: 'help'; readonly text: string }
+  | { readonly kind: 'mistake'; readonly message: string }
+  | {
+      readonly kind: 'command';
+      readonly profile: string | undefined;
+      readonly run: (cli: Cli) => Promise<Report>;
+    };
+
+export type Parsed = Request & { readonly format: Cli['format']; readonly followsRun: boolean };
+
+interface CommonFlags {
+  readonly profile?: string;
+  readonly json?: boolean;
+  readonly streamJson?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  coppice "why does the build fail?"
+  coppice chat --session 3f2a "now mend it"
+  git diff | coppice chat "review this" -
+
+\`coppice "PROMPT"\` takes the flags of \`coppice chat\`.`;
+
+/** A bare word is far more often a command gone wrong than a prompt, and a prompt costs money. */
+const LIKE_A_COMMAND = /^[\w.:-]*\w[\w.:-]*$/;
+
+/** Decides what a command line asks for. It prints nothing, and loads no command. */
+export function parseCommandLine(argv: string[]): Parsed {
+  const chat = chatCommand();
+  let written = '';
+  let reached: CommandSpec = chat;
+  let chosen: Command | undefined;
+  const write = (text: string): void => void (written += text);
+  const program = new Command('coppice')
+    .description('A coding agent whose sessions outlive every process.')
+    .usage('"PROMPT" | COMMAND [options]')
+    .version(VERSION)
+    .enablePositionalOptions()
+    .helpCommand(true)
+    .exitOverride()
+    .configureOutput({ writeOut: write, writeErr: write })
+    .configureHelp({
+      subcommandTerm: (command) => `${command.name()} ${command.usage()}`.replace(' [options]', ''),
+    })
+    .addHelpText('after', EXAMPLES);
+
+  const define = (command: Command, spec: CommandSpec): void => {
+    for (const option of spec.options ?? []) command.addOption(option);
+    command.option('--profile <name>', 'the profile to use (default: default)', nonEmpty);
+    command.option('--json', 'print one JSON document');
+    if (spec.load) command.action(() => void (chosen = command));
+    for (const subspec of spec.subcommands ?? []) {
+      const subcommand = command.command(subspec.usage).summary(subspec.summary).description(subspec.summary);
+      if (subspec.details) subcommand.addHelpText('after', `\n${subspec.details}`);
+      command.hook('preSubcommand', (_parent, next) => void (next === subcommand && (reached = subspec)));
+      define(subcommand, subspec);
+    }
+  };
+  define(program.argument('[prompt...]'), {
+    ...chat,
+    options: chatCommand().options?.map((option) => option.hideHelp()),
+    subcommands: [chat, sessionCommand(), ...installationCommands()],
+  });
+
+  try {
+    program.parse(argv, { from: 'user' });
+    const command = required(chosen, 'command');
+    if (command === program && argv.every((word) => word === '--json')) program.help();
+    checkAcrossCommands(program, command, reached);
+    const flags = flagsOf(command);
+    const args = (command.processedArgs as (string | string[] | undefined)[])
+      .flat()
+      .filter((arg) => arg !== undefined);
+    const load = required(reached.load, 'load');
+    return {
+      kind: 'command',
+      profile: flags.profile,
+      run: async (cli) => (await load()).run(cli, args, flags as never),
+      format: flags.streamJson ? 'stream-json' : flags.json ? 'json' : 'text',
+      followsRun: reached.followsRun === true,
+    };
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    const common = { format: formatAskedIn(argv), followsRun: reached.followsRun === true };
+    const text = written.trimEnd();
+    return error.exitCode === 0
+      ? { kind: 'help', text, ...common }
+      : { kind: 'mistake', message: text, ...common };
+  }
+}
+
+/** The flags given to a command and before it. The later one wins, and a default never does. */
+function flagsOf(command: Command): CommonFlags {
+  const given = Object.entries(command.opts()).filter(([key]) => command.getOptionValueSource(key) === 'cli');
+  return { ...command.opts(), ...(command.parent && flagsOf(command.parent)), ...Object.fromEntries(given) };
+}
+
+function checkAcrossCommands(program: Command, command: Command, spec: CommandSpec): void {
+  const flags = flagsOf(command);
+  if (flags.json && flags.streamJson)
+    command.error("error: option '--json' cannot be used with '--stream-json'");
+  if (command === program) return checkPrompt(program);
+  const misplaced = program.options.find(
+    (option) => option.hidden && program.getOptionValueSource(option.attributeName()) === 'cli',
+  );
+  if (misplaced) {
+    const name = spec.usage.split(' ')[0];
+    command.error(
+      `error: only --profile and --json go before a command: put ${misplaced.long} after '${name}'`,
+    );
+  }
+}
+
+function checkPrompt(program: Command): void {
+  const [word] = program.args;
+  if (word === undefined || !LIKE_A_COMMAND.test(word)) return;
+  const names = program.commands.flatMap((command) => [
+    command.name(),
+    ...command.commands.map((subcommand) => `${command.name()} ${subcommand.name()}`),
+  ]);
+  const start = word.slice(0, 3).toLowerCase();
+  const similar = names.filter((name) => name.split(' ').at(-1)?.startsWith(start));
+  const hint = similar.length > 0 ? `Did you mean ${similar.map((name) => `'${name}'`).join(' or ')}? ` : '';
+  program.error(
+    `error: unknown command '${word}'. ${hint}\nTo send a prompt, put it in quotes, or use: coppice chat ${word} …`,
+  );
+}
+
+/** For a command line that didn't parse: a script that asked for JSON still needs it. */
+function formatAskedIn(argv: string[]): Cli['format'] {
+  const flags = argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv;
+  return flags.includes('--json') ? 'json' : flags.includes('--stream-json') ? 'stream-json' : 'text';
+}

@@ -1,0 +1,28 @@
+import { Readable } from 'node:stream';
+import { expect, test } from '@jest/globals';
+import { readAttachment, readText } from './read-input';
+
+const piped = (text) => Readable.from([...Buffer.from(text)].map((byte) => Buffer.of(byte)));
+
+test.each([
+  [['-'], 'naïve'],
+  [['review', 'this', '-'], 'review this\n\nnaïve'],
+  [['-', 'why?'], 'naïve\n\nwhy?'],
+  [['1', '-', '2'], '1 - 2'],
+])('%j with stdin that has a BOM and comes byte by byte', async (words, text) => {
+  expect(await readText(words, piped('\ufeffnaïve'))).toBe(text);
+});
+
+test('endless input is refused once it passes the limit', async () => {
+  async function* endless() {
+    for (;;) yield Buffer.alloc(2 ** 20);
+  }
+  await expect(readText(['-'], endless())).rejects.toThrow('over the limit of 8 MB');
+});
+
+test('source code is attached as text, under its own name', async () => {
+  expect(await readAttachment('apps/cli/src/main.ts')).toMatchObject({
+    name: 'main.ts',
+    mediaType: 'text/plain',
+  });
+});

@@ -1,0 +1,59 @@
+import {
+  type AnsweredQuestion,
+  type ApprovalRule,
+  ApprovalScope,
+  type Question,
+  type Session,
+} from '@coppice/protocol';
+import { type Line, styled } from '../screen/screen';
+import { commandLine } from './command-line';
+import { diffLines } from './tools';
+
+const SCOPE_WORDS: Record<ApprovalScope, string> = {
+  [ApprovalScope.UNSPECIFIED]: 'once',
+  [ApprovalScope.ONCE]: 'once',
+  [ApprovalScope.SESSION]: 'for the session',
+  [ApprovalScope.ALWAYS]: 'always',
+};
+
+/** Each line gets a margin, so that no text can pass for the lines around it. */
+const quoted = (text: string): Line[] => text.split(/\r?\n/).map((line) => [styled('yellow', '  │ '), line]);
+
+export function ruleText({ toolName, commandPrefix, path }: ApprovalRule): string {
+  return [toolName, commandPrefix && `"${commandPrefix} …"`, path].filter(Boolean).join(' ');
+}
+
+/** A question, whole: nobody should approve what they couldn't see. */
+export function questionLines({ kind }: Question): Line[] {
+  if (kind?.$case !== 'approval') {
+    return [styled('yellow', 'The agent asks:'), ...quoted(kind?.clarification.question ?? '')];
+  }
+  const { toolName, subject, reason, diff, rules } = kind.approval;
+  const saved = `"Session" or "always" would allow: ${rules.map(ruleText).join(', ')}`;
+  return [
+    [styled('yellow', `${toolName} needs approval.`), ` ${reason}`.trimEnd()],
+    ...quoted(subject),
+    ...(diff === '' ? [] : diffLines(diff)),
+    ...(rules.length === 0 ? [] : [styled('dim', `  ${saved}`)]),
+  ];
+}
+
+/** The commands that answer a question. They name it, so that a late answer can't hit a later one. */
+export function answerCommands(session: Session, question: Question): string[] {
+  const command = (verb: string, ...rest: string[]): string =>
+    commandLine(session.profile, 'session', verb, session.id, '--question', question.id, ...rest);
+  return question.kind?.$case === 'approval'
+    ? [command('approve'), command('deny')]
+    : [command('answer', 'TEXT')];
+}
+
+export function answerLines(session: Session, question: Question): Line[] {
+  return ['To answer:', ...answerCommands(session, question).map((command) => `  ${command}`)];
+}
+
+export function answeredLine({ answer, answeredBy }: AnsweredQuestion): Line {
+  const kind = answer?.kind;
+  if (kind?.$case === 'approve')
+    return styled('dim', `  approved ${SCOPE_WORDS[kind.approve]} by ${answeredBy}`);
+  return styled('dim', `  ${kind?.$case === 'deny' ? 'denied' : 'answered'} by ${answeredBy}`);
+}

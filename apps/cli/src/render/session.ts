@@ -1,0 +1,36 @@
+import { ApprovalMode, enumName, type Session, SessionStatus } from '@coppice/protocol';
+import type { Line } from '../screen/screen';
+import { answerLines, questionLines, ruleText } from './questions';
+import { modelText, toolsText } from './settings';
+import { fields } from './table';
+import { age, plural, preview, usageText } from './words';
+
+export function sessionLines(session: Session): Line[] {
+  const { activeRun: run, counts, pendingInputs } = session;
+  const retry =
+    run?.retry && `${run.retry.attempt} of ${run.retry.maxAttempts}: ${run.retry.cause?.message ?? ''}`;
+  const history = counts && [
+    plural(counts.userMessages, 'message'),
+    plural(counts.assistantMessages, 'reply', 'replies'),
+    plural(counts.toolCalls, 'tool call'),
+  ];
+  const summary = fields({
+    Session: session.id,
+    Title: preview(session.title, 200),
+    Profile: session.profile,
+    Directory: session.cwd,
+    Status: enumName(SessionStatus, session.status),
+    Run: run?.id,
+    Retry: retry,
+    Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',
+    Model: modelText(session.selection),
+    Tools: toolsText(session.selection),
+    Approval: enumName(ApprovalMode, session.approvalMode),
+    Allowed: session.approvalRules.map(ruleText).join(', '),
+    History: history?.join(', '),
+    Used: session.usage && usageText(session.usage),
+    Active: session.updatedAt && age(session.updatedAt, new Date()),
+  });
+  if (!run?.question) return summary;
+  return [...summary, '', ...questionLines(run.question), ...answerLines(session, run.question)];
+}

@@ -1,0 +1,9 @@
+import type { Selection } from '@coppice/protocol';
+
+export function modelText(selection: Selection | undefined): string {
+  return [selection?.model || 'the default', selection?.effort].filter(Boolean).join(':');
+}
+
+export function toolsText(selection: Selection | undefined): string {
+  return selection?.tools ? selection.tools.names.join(', ') || 'none' : 'all';
+}

@@ -1,0 +1,92 @@
+import { stripVTControlCharacters } from 'node:util';
+import { type ToolCall, type ToolResult, ToolStatus } from '@coppice/protocol';
+import { type Line, type Style, styled } from '../screen/screen';
+import { duration, plural, preview } from './words';
+
+const FOLDED_OUTPUT_LINES = 6;
+const FOLDED_DIFF_LINES = 40;
+const LINE_WIDTH = 200;
+const NOTABLE_DURATION_MS = 1000;
+
+/** The model reads what these find; a person only needs to know that it looked. */
+const LOOKING_TOOLS = new Set(['read', 'grep', 'find', 'git']);
+/** Arguments that hold a file's text, which the diff shows better. */
+const BULKY_ARGUMENTS = new Set(['content', 'oldText', 'newText']);
+
+const TROUBLE: Record<ToolStatus, string> = {
+  [ToolStatus.UNSPECIFIED]: '',
+  [ToolStatus.OK]: '',
+  [ToolStatus.ERROR]: 'failed',
+  [ToolStatus.DENIED]: 'denied',
+  [ToolStatus.STOPPED]: 'stopped',
+  [ToolStatus.NOT_RUN]: 'not run',
+  [ToolStatus.OUTCOME_UNKNOWN]: 'outcome unknown',
+};
+
+export function callLine({ name, arguments: text }: Pick<ToolCall, 'name' | 'arguments'>): Line {
+  return [
+    styled('cyan', '● '),
+    styled('bold', preview(name, 40)),
+    ` ${preview(subjectOf(text), 100)}`.trimEnd(),
+  ];
+}
+
+function subjectOf(argumentsText: string): string {
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(argumentsText);
+  } catch {
+    return argumentsText;
+  }
+  if (typeof parsed !== 'object' || parsed === null) return argumentsText;
+  return Object.entries(parsed)
+    .flatMap(([key, value]: [string, unknown]) => (BULKY_ARGUMENTS.has(key) ? [] : value))
+    .filter((value) => typeof value === 'string')
+    .join(' ');
+}
+
+export function resultLines(result: ToolResult): Line[] {
+  const trouble = TROUBLE[result.status];
+  const took = result.durationMs >= NOTABLE_DURATION_MS ? duration(result.durationMs) : '';
+  const verdict = [trouble, took].filter(Boolean).join(', ');
+  const verdictLines = verdict ? [styled(trouble ? 'red' : 'dim', `  ${verdict}`)] : [];
+  if (result.diff !== '') return [...diffLines(result.diff, FOLDED_DIFF_LINES), ...verdictLines];
+  const output = outputLines(result.text);
+  if (!trouble && LOOKING_TOOLS.has(result.toolName) && output.length > 1) {
+    return [styled('dim', `  ${plural(output.length, 'line')}`), ...verdictLines];
+  }
+  const hidden = output.length - FOLDED_OUTPUT_LINES;
+  const shown = hidden > 1 ? [`… ${plural(hidden, 'earlier line')}`, ...output.slice(hidden)] : output;
+  return [...shown.map((line) => styled('dim', `  ${clipped(line)}`)), ...verdictLines];
+}
+
+/** A command's output as a terminal would have left it: no colours, and only a progress bar's last state. */
+export function outputLines(text: string): string[] {
+  const plain = stripVTControlCharacters(text).trimEnd();
+  return plain === '' ? [] : plain.split(/\r?\n/).map((line) => line.slice(line.lastIndexOf('\r') + 1));
+}
+
+/** With no limit nothing is left out or clipped, as an approval needs. */
+export function diffLines(diff: string, maxLines = Infinity): Line[] {
+  const all = diff.replace(/\r?\n$/, '').split(/\r?\n/);
+  const hunks = all.slice(
+    Math.max(
+      all.findIndex((line) => line.startsWith('@@')),
+      0,
+    ),
+  );
+  const lines = hunks
+    .slice(0, maxLines)
+    .map((line) => styled(diffStyle(line), `  ${maxLines === Infinity ? line : clipped(line)}`));
+  const hidden = hunks.length - lines.length;
+  return hidden > 0 ? [...lines, styled('dim', `  … ${plural(hidden, 'more line')}`)] : lines;
+}
+
+function diffStyle(line: string): Style {
+  if (line.startsWith('+')) return 'green';
+  return line.startsWith('-') ? 'red' : 'dim';
+}
+
+function clipped(line: string): string {
+  return line.length > LINE_WIDTH ? `${line.slice(0, LINE_WIDTH - 1)}…` : line;
+}

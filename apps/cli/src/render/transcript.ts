@@ -1,0 +1,124 @@
+import {
+  type AssistantMessage,
+  Channel,
+  type Delta,
+  type Entry,
+  type Run,
+  StopReason,
+  type ToolCall,
+  type UserMessage,
+} from '@coppice/protocol';
+import { hasEnded, replyText } from '@coppice/thread';
+import { type Line, type Screen, styled } from '../screen/screen';
+import { answeredLine } from './questions';
+import { ReplyStream } from './reply-stream';
+import { modelText, toolsText } from './settings';
+import { callLine, outputLines, resultLines } from './tools';
+import { duration, preview, size } from './words';
+
+export interface TranscriptOptions {
+  /** Where the model's text goes; undefined to leave it out. */
+  readonly replies: ReplyStream | undefined;
+  /** Where all else goes. */
+  readonly write: (...lines: Line[]) => void;
+}
+
+/** Shows entries, deltas and the changes of a run to a person, in the order that they come. */
+export class Transcript {
+  /** What the run is doing, for a status line. */
+  activity = 'Working';
+  readonly #replies: ReplyStream | undefined;
+  readonly #write: (...lines: Line[]) => void;
+  /** The last reply's calls. Each is shown when it begins, so that its result comes right below it. */
+  readonly #calls = new Map<string, ToolCall | 'shown'>();
+  #run: Run | undefined;
+
+  constructor({ replies, write }: TranscriptOptions) {
+    this.#replies = replies;
+    this.#write = write;
+  }
+
+  static onStdout(screen: Screen): Transcript {
+    return new Transcript({ replies: new ReplyStream(screen), write: (...lines) => screen.print(...lines) });
+  }
+
+  delta(delta: Delta): void {
+    if (delta.channel === Channel.TEXT) this.#replies?.add(delta);
+    if (delta.channel === Channel.REASONING) this.activity = 'Thinking';
+    if (delta.channel === Channel.TOOL_OUTPUT) {
+      this.activity = preview(outputLines(delta.text).at(-1) ?? '', 100) || this.activity;
+    }
+  }
+
+  entry({ body }: Entry): void {
+    const kind = body?.kind;
+    if (!kind) return;
+    this.activity = 'Working';
+    switch (kind.$case) {
+      case 'userMessage':
+        return this.#write(...userLines(kind.userMessage));
+      case 'assistantMessage':
+        return this.#reply(kind.assistantMessage);
+      case 'toolResult':
+        this.#showCall(kind.toolResult.callId, kind.toolResult.toolName);
+        return this.#write(...resultLines(kind.toolResult));
+      case 'selection':
+        return this.#write(
+          styled('dim', `Model: ${modelText(kind.selection)}. Tools: ${toolsText(kind.selection)}.`),
+        );
+      case 'answeredQuestion':
+        this.#showCall(kind.answeredQuestion.question?.callId ?? '');
+        return this.#write(answeredLine(kind.answeredQuestion));
+      case 'runCutShort':
+        return this.#write(styled('yellow', kind.runCutShort.byUser ? 'Stopped.' : 'Abandoned.'));
+      default:
+        return kind satisfies never;
+    }
+  }
+
+  run(run: Run): void {
+    const before = this.#run?.id === run.id ? this.#run : undefined;
+    this.#run = run;
+    const isNewRetry = run.retry && run.retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
+    if (isNewRetry || hasEnded(run)) this.#replies?.giveUp();
+    if (run.retry && isNewRetry) {
+      const { attempt, maxAttempts, delayMs, cause } = run.retry;
+      const next = `Retry ${attempt} of ${maxAttempts} in ${duration(delayMs)}`;
+      this.#write(styled('yellow', `${next}: ${cause?.message ?? 'the model failed.'}`));
+    }
+    this.activity = run.retry ? 'Waiting to retry' : run.runningCallId ? 'Running' : 'Working';
+    this.#showCall(run.runningCallId || (run.question?.callId ?? ''));
+  }
+
+  /** Lets a result be named whose call was made before the showing began. */
+  expectCall(call: ToolCall): void {
+    this.#calls.set(call.id, call);
+  }
+
+  #reply(message: AssistantMessage): void {
+    this.#replies?.commit(replyText(message));
+    if (message.stopReason === StopReason.LENGTH) {
+      this.#write(styled('yellow', "The reply was cut at the model's output limit."));
+    }
+    this.#calls.clear();
+    for (const { part } of message.parts) if (part?.$case === 'toolCall') this.expectCall(part.toolCall);
+  }
+
+  #showCall(callId: string, nameIfUnknown?: string): void {
+    const call =
+      this.#calls.get(callId) ?? (nameIfUnknown ? { name: nameIfUnknown, arguments: '' } : undefined);
+    if (call === undefined || call === 'shown') return;
+    this.#calls.set(callId, 'shown');
+    this.#write(callLine(call));
+  }
+}
+
+export function userLines({ text, attachments }: UserMessage): Line[] {
+  const textLines = text === '' ? [] : [styled('bold', `> ${text.trimEnd().replaceAll('\n', '\n> ')}`)];
+  return [
+    ...textLines,
+    ...attachments.map(({ name, blob }) =>
+      styled('dim', `> attached ${name} (${size(blob?.sizeBytes ?? 0)})`),
+    ),
+  ];
+}

@@ -1,0 +1,40 @@
+import { checkProfileName, type Environment, findHome } from '@coppice/profile/home';
+import { DEFAULT_PROFILE, describeError } from '@coppice/protocol';
+import { abortable } from 'abort-controller-x';
+import type { Cli, Report } from './cli';
+import { errorJson, exitCodeOf, UsageError } from './failure';
+import { catchInterrupts } from './interrupts';
+import { refusalJson } from './json/turn';
+import { parseCommandLine } from './program/parse';
+import { Screen, styled } from './screen/screen';
+
+/** Runs one command line, and returns its exit code once all output is written. */
+export async function runCli(argv: string[], env: Environment): Promise<number> {
+  const screen = new Screen(process.stdout, process.stderr, env);
+  const interrupts = catchInterrupts();
+  const parsed = parseCommandLine(argv);
+  const { format } = parsed;
+  let report: Report;
+  try {
+    if (parsed.kind === 'mistake') throw new UsageError(parsed.message);
+    if (parsed.kind === 'help') {
+      report = { json: { text: parsed.text }, lines: [parsed.text] };
+    } else {
+      const profile = checkProfileName(parsed.profile ?? DEFAULT_PROFILE);
+      const cli: Cli = { env, home: findHome(env), profile, format, screen, takeInterrupts: interrupts.take };
+      report = await abortable(interrupts.giveUp, parsed.run(cli));
+    }
+  } catch (error) {
+    report = {
+      json: parsed.followsRun ? refusalJson(error) : { error: errorJson(error) },
+      notes: [styled('red', describeError(error))],
+      exitCode: exitCodeOf(error),
+    };
+  }
+  if (format === 'text') screen.print(...(report.lines ?? []));
+  screen.note(...(report.notes ?? []));
+  if (format === 'json') screen.printJson(report.json);
+  if (format === 'stream-json') screen.printJson({ type: 'result', ...report.json });
+  await screen.close();
+  return report.exitCode ?? 0;
+}

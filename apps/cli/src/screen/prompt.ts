@@ -1,0 +1,45 @@
+import { createInterface } from 'node:readline';
+import { Writable } from 'node:stream';
+import { printable } from './printable';
+
+export interface PromptOptions {
+  /** Takes the prompt away. */
+  readonly signal?: AbortSignal;
+  /** Doesn't show what is typed. */
+  readonly hidden?: boolean;
+}
+
+export function canPrompt(): boolean {
+  return process.stdin.isTTY && process.stderr.isTTY;
+}
+
+/** Reads a line from the terminal. Gives undefined after Ctrl+D or the signal. */
+export function promptLine(
+  label: string,
+  { signal, hidden }: PromptOptions = {},
+): Promise<string | undefined> {
+  if (signal?.aborted || process.stdin.readableEnded) return Promise.resolve(undefined);
+  const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+  const editor = createInterface({ input: process.stdin, output, terminal: true, prompt: printable(label) });
+  if (hidden) process.stderr.write(printable(label));
+  editor.prompt();
+  return new Promise((resolve) => {
+    let typed: string | undefined;
+    const close = (): void => editor.close();
+    signal?.addEventListener('abort', close);
+    // The terminal is raw while the line is edited, so Ctrl+C arrives as a key.
+    editor.on('SIGINT', () => {
+      process.emit('SIGINT');
+      close();
+    });
+    editor.once('line', (line) => {
+      typed = line;
+      close();
+    });
+    editor.once('close', () => {
+      signal?.removeEventListener('abort', close);
+      if (hidden || typed === undefined) process.stderr.write('\n');
+      resolve(typed);
+    });
+  });
+}

@@ -1,0 +1,45 @@
+import { type Answer, ApprovalScope, type Question } from '@coppice/protocol';
+import { questionLines } from '../render/questions';
+import { promptLine } from '../screen/prompt';
+import type { Screen } from '../screen/screen';
+
+const SCOPES = new Map<string, ApprovalScope>([
+  ['y', ApprovalScope.ONCE],
+  ['yes', ApprovalScope.ONCE],
+  ['s', ApprovalScope.SESSION],
+  ['session', ApprovalScope.SESSION],
+  ['a', ApprovalScope.ALWAYS],
+  ['always', ApprovalScope.ALWAYS],
+]);
+
+/** Asks on the terminal until the reply makes sense. Gives undefined after Ctrl+D or the signal. */
+export async function ask(
+  screen: Screen,
+  question: Question,
+  signal: AbortSignal,
+): Promise<Answer | undefined> {
+  screen.note(...questionLines(question));
+  for (;;) {
+    const typed = await promptLine(labelOf(question), { signal });
+    if (typed === undefined) return undefined;
+    const answer = parseAnswer(question, typed);
+    if (answer) return answer;
+  }
+}
+
+function labelOf({ kind }: Question): string {
+  if (kind?.$case !== 'approval') return 'Your answer: ';
+  return `Allow? [y]es, ${kind.approval.rules.length > 0 ? '[s]ession, [a]lways, ' : ''}[n]o and why: `;
+}
+
+/** Enter alone answers nothing, and only a word by itself approves: "yes, but not the tests" is no yes. */
+export function parseAnswer({ kind }: Question, typed: string): Answer | undefined {
+  const text = typed.trim();
+  if (kind?.$case !== 'approval') return text === '' ? undefined : { kind: { $case: 'text', text } };
+  const denial = /^no?(?:$|[\s,.:;!]+)(.*)$/is.exec(text);
+  if (denial) return { kind: { $case: 'deny', deny: denial[1] ?? '' } };
+  const scope = SCOPES.get(text.toLowerCase());
+  if (scope === undefined || (scope !== ApprovalScope.ONCE && kind.approval.rules.length === 0))
+    return undefined;
+  return { kind: { $case: 'approve', approve: scope } };
+}

@@ -1,0 +1,60 @@
+import type { GatewayLink } from '@coppice/client';
+import { describeError, type InputStatus, Outcome, type ToolCall, Usage } from '@coppice/protocol';
+import type { Cli, Report } from '../cli';
+import { SignalError } from '../failure';
+import type { FollowFlags } from '../program/flags';
+import { styled } from '../screen/screen';
+import { type Aborted, abortOwnWork } from './abort-own-work';
+import { turnReport, WaitTimeout } from './report';
+import { TurnView } from './view';
+import { type WaitEnd, waitForTurn } from './wait';
+
+/** Follows accepted work as the flags ask, and reports how it ended. */
+export async function followTurn(
+  cli: Cli,
+  link: GatewayLink,
+  start: InputStatus,
+  flags: FollowFlags,
+  approvedCall?: ToolCall,
+): Promise<Report> {
+  if (cli.format === 'stream-json') {
+    const { session, input, run } = start;
+    const ids = { sessionId: session?.id, submissionId: input?.id || null, runId: run?.id ?? null };
+    cli.screen.printJson({ type: 'accepted', ...ids });
+  }
+  if (!flags.wait)
+    return turnReport(cli, { status: start, waited: false, aborted: 'nothing', usage: Usage.create() });
+
+  const deadline = new AbortController();
+  const { timeout: seconds } = flags;
+  const timer = seconds && setTimeout(() => deadline.abort(new WaitTimeout(seconds)), seconds * 1000);
+  const view = new TurnView(cli, start, approvedCall);
+  const end = await waitForTurn(
+    cli,
+    link,
+    start,
+    view,
+    AbortSignal.any([cli.takeInterrupts(), deadline.signal]),
+  );
+  clearTimeout(timer);
+  view.close(end.status);
+
+  const aborted =
+    flags.abortOnExit && leavesWorkBehind(end) ? await tryAbort(cli, link, end.status) : 'nothing';
+  return turnReport(cli, { ...end, waited: true, aborted, usage: view.usage });
+}
+
+function leavesWorkBehind({ status, cutShortBy }: WaitEnd): boolean {
+  if (cutShortBy) return cutShortBy instanceof WaitTimeout || cutShortBy instanceof SignalError;
+  // An input in a held queue would run with the session's next prompt.
+  return status.outcome === Outcome.SUSPENDED || (status.outcome === Outcome.INTERRUPTED && !status.run);
+}
+
+async function tryAbort(cli: Cli, link: GatewayLink, status: InputStatus): Promise<Aborted> {
+  try {
+    return await abortOwnWork(link, status);
+  } catch (error) {
+    cli.screen.note(styled('red', `Couldn't stop the work: ${describeError(error)}`));
+    return 'nothing';
+  }
+}

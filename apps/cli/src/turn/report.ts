@@ -1,0 +1,129 @@
+import {
+  describeError,
+  type InputStatus,
+  Outcome,
+  required,
+  type Session,
+  type Usage,
+} from '@coppice/protocol';
+import { hasEnded } from '@coppice/thread';
+import type { Cli, Report } from '../cli';
+import { errorJson, EXIT, exitCodeOf, problemJson, SignalError } from '../failure';
+import { usageJson } from '../json/messages';
+import { questionJson } from '../json/runs';
+import type { TurnJson, TurnOutcome } from '../json/turn';
+import { commandLine } from '../render/command-line';
+import { answerLines, questionLines } from '../render/questions';
+import { shortId, usageText } from '../render/words';
+import { canPrompt } from '../screen/prompt';
+import { type Line, styled } from '../screen/screen';
+import type { Aborted } from './abort-own-work';
+import { openQuestion, type WaitEnd } from './wait';
+
+export class WaitTimeout extends Error {
+  constructor(seconds: number) {
+    super(`Stopped waiting after ${seconds} s.`);
+  }
+}
+
+export interface TurnEnd extends WaitEnd {
+  readonly waited: boolean;
+  readonly aborted: Aborted;
+  readonly usage: Usage;
+}
+
+const OUTCOME_NAMES: Record<Outcome, Exclude<TurnOutcome, 'detached'>> = {
+  [Outcome.UNSPECIFIED]: 'accepted',
+  [Outcome.COMPLETED]: 'completed',
+  [Outcome.FAILED]: 'failed',
+  [Outcome.SUSPENDED]: 'suspended',
+  [Outcome.INTERRUPTED]: 'interrupted',
+  [Outcome.CLEARED]: 'cleared',
+};
+
+const ABORTED_NOTES: Record<Aborted, string> = {
+  input: 'The message was taken back before it ran.',
+  run: 'The run was stopped.',
+  nothing: '',
+};
+
+export function turnReport(cli: Cli, end: TurnEnd): Report {
+  const { input, run, session, answer } = end.status;
+  const { outcome, exitCode } = verdictOn(end);
+  const question = end.aborted === 'nothing' ? openQuestion(end.status) : undefined;
+  const json: TurnJson = {
+    sessionId: session?.id ?? null,
+    submissionId: input?.id || null,
+    executionId: run?.executionId || null,
+    runId: input?.runId || null,
+    outcome,
+    answer: run && hasEnded(run) ? answer : null,
+    error: outcome === null ? errorJson(end.cutShortBy) : run?.problem ? problemJson(run.problem) : null,
+    question: question ? questionJson(question) : null,
+    aborted: end.aborted !== 'nothing',
+    usage: usageJson(end.usage),
+  };
+  const lines = outcome === 'accepted' ? [required(session, 'session').id] : [];
+  const isQuiet = cli.format !== 'text' && exitCode === 0;
+  return { json, exitCode, lines, notes: isQuiet ? [] : notesOn(end, outcome) };
+}
+
+function verdictOn({ status, cutShortBy, waited }: TurnEnd): {
+  outcome: TurnOutcome | null;
+  exitCode: number;
+} {
+  if (cutShortBy instanceof SignalError) return { outcome: 'detached', exitCode: cutShortBy.exitCode };
+  if (cutShortBy instanceof WaitTimeout) return { outcome: 'timeout', exitCode: EXIT.timeout };
+  if (cutShortBy) return { outcome: null, exitCode: exitCodeOf(cutShortBy) };
+  const outcome = waited ? OUTCOME_NAMES[status.outcome] : 'accepted';
+  return { outcome, exitCode: EXIT[outcome] };
+}
+
+function notesOn({ status, cutShortBy, aborted, usage }: TurnEnd, outcome: TurnOutcome | null): Line[] {
+  const session = required(status.session, 'session');
+  const question = openQuestion(status);
+  const command = (verb: string): string => `  ${commandLine(session.profile, 'session', verb, session.id)}`;
+  const abortedNote = styled('yellow', ABORTED_NOTES[aborted]);
+  switch (outcome) {
+    case 'completed':
+      return [styled('dim', `${usageText(usage)} · go on with: ${chatCommand(session)}`)];
+    case 'accepted':
+      return ['Accepted. To look at it:', command('watch')];
+    case 'failed':
+      return [
+        styled('red', status.run?.problem?.message ?? 'The run failed.'),
+        'To try again:',
+        command('continue'),
+      ];
+    case 'cleared':
+      return [styled('yellow', 'The message was taken out of the queue before it ran.')];
+    case 'interrupted':
+      if (aborted !== 'nothing') return [styled('yellow', interruptionOf(status)), abortedNote];
+      return [styled('yellow', interruptionOf(status)), 'To go on:', command('continue')];
+    case 'suspended':
+      return [
+        ...(status.run || canPrompt() ? [] : ['Your message waits behind a run that needs an answer.']),
+        ...(question && !canPrompt() ? questionLines(question) : []),
+        ...(question && aborted === 'nothing' ? answerLines(session, question) : [abortedNote]),
+      ];
+    case 'timeout':
+    case 'detached':
+    case null: {
+      const why = cutShortBy instanceof SignalError ? 'Stopped waiting.' : describeError(cutShortBy);
+      const reason = styled(outcome === null ? 'red' : 'yellow', why);
+      if (aborted !== 'nothing') return [[reason, ' ', abortedNote]];
+      if (question) return [[reason, ' The question stays open.'], ...answerLines(session, question)];
+      const state = outcome === null ? 'The work is stored.' : 'The work goes on.';
+      return [[reason, ` ${state} To look at it, or to stop it:`], command('watch'), command('abort')];
+    }
+  }
+}
+
+function interruptionOf({ run }: InputStatus): string {
+  if (run) return run.problem?.message ?? 'The run was interrupted.';
+  return 'The message waits in a queue that is held, since the run before it was stopped or failed.';
+}
+
+function chatCommand(session: Session): string {
+  return `${commandLine(session.profile, 'chat', '--session', shortId(session.id))} "…"`;
+}

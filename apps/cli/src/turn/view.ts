@@ -1,0 +1,92 @@
+import type { InputProgress } from '@coppice/client';
+import { type Entry, type Event, type InputStatus, Outcome, type ToolCall, Usage } from '@coppice/protocol';
+import type { Cli } from '../cli';
+import { deltaJson, eventJson } from '../json/events';
+import { ReplyStream } from '../render/reply-stream';
+import { Transcript } from '../render/transcript';
+import { duration, preview } from '../render/words';
+import { styled } from '../screen/screen';
+
+const STATUS_INTERVAL_MS = 250;
+
+/** Shows one input's run, and nothing of the other runs of its session. */
+export class TurnView {
+  /** What the replies that were seen here used. */
+  readonly usage: Usage = Usage.create();
+  readonly #cli: Cli;
+  readonly #replies: ReplyStream | undefined;
+  readonly #transcript: Transcript;
+  readonly #ticker: NodeJS.Timeout;
+  #status: InputStatus;
+  #shownReplyId = 0;
+
+  constructor(cli: Cli, start: InputStatus, approvedCall?: ToolCall) {
+    const { screen, format } = cli;
+    this.#cli = cli;
+    this.#status = start;
+    this.#replies = format === 'text' ? new ReplyStream(screen) : undefined;
+    this.#transcript = new Transcript({ replies: this.#replies, write: (...lines) => screen.note(...lines) });
+    if (approvedCall) this.#transcript.expectCall(approvedCall);
+    if (start.run) this.#transcript.run(start.run);
+    const startedAtMs = performance.now();
+    this.#ticker = setInterval(() => this.#showStatus(performance.now() - startedAtMs), STATUS_INTERVAL_MS);
+  }
+
+  show({ item, status }: InputProgress): void {
+    this.#status = status;
+    const { screen, format } = this.#cli;
+    if (item.$case === 'delta' && this.#isOwnRun(item.delta.runId)) {
+      if (format === 'stream-json') screen.printJson(deltaJson(item.delta));
+      this.#transcript.delta(item.delta);
+    }
+    if (item.$case === 'event' && this.#isOwn(item.event)) {
+      const { change } = item.event;
+      if (format === 'stream-json') screen.printJson(eventJson(item.event));
+      if (change?.$case === 'run') this.#transcript.run(change.run);
+      if (change?.$case === 'entry') this.#showEntry(change.entry);
+    }
+  }
+
+  /** Also prints an answer that was given before the following began. */
+  close({ run, outcome, answer }: InputStatus): void {
+    clearInterval(this.#ticker);
+    if (outcome === Outcome.COMPLETED && run?.replyEntryId !== this.#shownReplyId)
+      this.#replies?.commit(answer);
+    this.#cli.screen.endLine();
+  }
+
+  #isOwnRun(runId: string): boolean {
+    return runId !== '' && runId === this.#status.input?.runId;
+  }
+
+  #isOwn({ change }: Event): boolean {
+    if (change?.$case === 'input') return change.input.id === this.#status.input?.id;
+    if (change?.$case === 'run') return this.#isOwnRun(change.run.id);
+    return change?.$case === 'entry' && this.#isOwnRun(change.entry.runId);
+  }
+
+  #showEntry(entry: Entry): void {
+    const kind = entry.body?.kind;
+    if (kind?.$case === 'assistantMessage') {
+      this.#shownReplyId = entry.id;
+      const used = kind.assistantMessage.usage;
+      for (const key of Object.keys(this.usage) as (keyof Usage)[]) this.usage[key] += used?.[key] ?? 0;
+    }
+    if (kind?.$case === 'userMessage') {
+      if (entry.id === this.#status.input?.entryId) return;
+      this.#cli.screen.note(
+        styled('dim', `Another message joined the run: ${preview(kind.userMessage.text, 100)}`),
+      );
+    } else if (kind?.$case !== 'selection' && kind?.$case !== 'runCutShort') {
+      // The caller chose the one, and the report tells of the other.
+      this.#transcript.entry(entry);
+    }
+  }
+
+  #showStatus(elapsedMs: number): void {
+    if (this.#status.outcome !== Outcome.UNSPECIFIED) return;
+    const activity = this.#status.input?.runId ? this.#transcript.activity : 'Waiting in the queue';
+    const elapsed = elapsedMs < 1000 ? '' : ` (${duration(elapsedMs - (elapsedMs % 1000))})`;
+    this.#cli.screen.status(`${activity}…${elapsed}`);
+  }
+}

@@ -1,0 +1,112 @@
+import { followInput, type GatewayLink, type WatchItem, withAnswer } from '@coppice/client';
+import {
+  hasProblem,
+  type InputStatus,
+  Outcome,
+  ProblemCode,
+  type Question,
+  required,
+} from '@coppice/protocol';
+import type { Cli } from '../cli';
+import { canPrompt } from '../screen/prompt';
+import { styled } from '../screen/screen';
+import { ask } from './ask';
+import type { TurnView } from './view';
+
+export interface WaitEnd {
+  readonly status: InputStatus;
+  /** Why the wait ended before the input had an outcome: the signal's reason, or a failure. */
+  readonly cutShortBy?: unknown;
+}
+
+/** The question that holds an input up: its own run's, or that of the run ahead of it. */
+export function openQuestion({ outcome, run, session }: InputStatus): Question | undefined {
+  return outcome === Outcome.SUSPENDED ? (run ?? session?.activeRun)?.question : undefined;
+}
+
+const LEFT_UNANSWERED = Symbol('left unanswered');
+
+/** Shows an input's run until it has an outcome. On a terminal, a question is asked and the wait goes on. */
+export async function waitForTurn(
+  cli: Cli,
+  link: GatewayLink,
+  start: InputStatus,
+  view: TurnView,
+  stop: AbortSignal,
+): Promise<WaitEnd> {
+  const ending = new AbortController();
+  const signal = AbortSignal.any([stop, ending.signal]);
+  const asker = createAsker(cli, link, required(start.session, 'session').id, ending);
+  let status = start;
+  const isOver = (): boolean => {
+    const question = canPrompt() ? openQuestion(status) : undefined;
+    if (question) asker.ask(question, status.run === undefined);
+    return !question && status.outcome !== Outcome.UNSPECIFIED;
+  };
+  try {
+    if (!isOver()) {
+      for await (const progress of followInput(link, start, { signal })) {
+        status = progress.status;
+        if (answersQuestion(progress.item) || !openQuestion(status))
+          asker.dismiss(closedBecause(progress.item));
+        view.show(progress);
+        if (isOver()) break;
+      }
+    }
+    return { status: await withAnswer(link, status, signal) };
+  } catch (error) {
+    const cause: unknown = signal.aborted ? signal.reason : error;
+    return cause === LEFT_UNANSWERED ? { status } : { status, cutShortBy: cause };
+  } finally {
+    asker.dismiss();
+  }
+}
+
+interface Asker {
+  /** Asks in the background, once for each question, while the session is still watched. */
+  ask(question: Question, isOfEarlierRun: boolean): void;
+  /** Takes an open prompt away, and says why. */
+  dismiss(reason?: string): void;
+}
+
+function createAsker({ screen }: Cli, link: GatewayLink, sessionId: string, ending: AbortController): Asker {
+  let askedId: string | undefined;
+  let prompt: AbortController | undefined;
+  const askAndSend = async (question: Question): Promise<void> => {
+    const { signal } = (prompt = new AbortController());
+    const answer = await ask(screen, question, signal);
+    if (signal.aborted) return;
+    prompt = undefined;
+    if (!answer) return ending.abort(LEFT_UNANSWERED);
+    const request = { sessionId, questionId: question.id, answer, environment: link.environment };
+    try {
+      await link.call(({ runs }) => runs.answerQuestion(request));
+    } catch (error) {
+      if (!hasProblem(error, ProblemCode.CONFLICT)) throw error;
+      screen.note(styled('yellow', `Your answer wasn't used. ${error.message}`));
+    }
+  };
+  return {
+    ask(question, isOfEarlierRun) {
+      if (question.id === askedId) return;
+      askedId = question.id;
+      if (isOfEarlierRun) screen.note(styled('dim', 'Your message waits behind a run that needs an answer.'));
+      askAndSend(question).catch((error: unknown) => ending.abort(error));
+    },
+    dismiss(reason) {
+      if (!prompt) return;
+      prompt.abort();
+      prompt = undefined;
+      if (reason) screen.note(styled('yellow', reason));
+    },
+  };
+}
+
+function answersQuestion(item: WatchItem): boolean {
+  const change = item.$case === 'event' ? item.event.change : undefined;
+  return change?.$case === 'entry' && change.entry.body?.kind?.$case === 'answeredQuestion';
+}
+
+function closedBecause(item: WatchItem): string {
+  return answersQuestion(item) ? 'Another client answered first.' : 'The question is no longer open.';
+}
