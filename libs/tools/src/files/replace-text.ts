@@ -44,7 +44,7 @@ export function replaceText(file: Buffer, replacement: Replacement): { content: 
   let copiedTo = 0;
   for (const start of starts) {
     const [from, to] = [rawOffset(start), rawOffset(start + oldText.length)];
-    pieces.push(raw.slice(copiedTo, from), render(raw.slice(from, to), lineEndAt(from)));
+    pieces.push(raw.slice(copiedTo, from), render(raw.slice(from, to), lineEndAt(to)));
     copiedTo = to;
   }
   pieces.push(raw.slice(copiedTo));
@@ -101,7 +101,7 @@ function lineEndKeeper(oldText: string, newText: string): (match: string, nearEn
     origins ??= traceOrigins(oldText.split('\n'), newLines);
     return origins
       .map((origin, index) => {
-        const end = index === newLines.length - 1 ? '' : (ends[origin] ?? ends.at(-1));
+        const end = index === newLines.length - 1 ? '' : (ends[origin] ?? nearEnd);
         return `${newLines[index]}${end}`;
       })
       .join('');

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { required } from '@coppice/protocol';
 import type { CallScope } from '../toolbox-contract';
 import { startWatchdog, type Watchdog } from './watchdog';
+import { within } from './within';
 
 /** For output on its way when the program exits, as from `> >(tee log)`. */
 const LINGER_MS = 250;
@@ -64,12 +65,6 @@ export function describeEnding(ending: Ending): string {
     case 'killed':
       return 'Killed by a signal.';
   }
-}
-
-export async function within(timeoutMs: number, work: Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, timeoutMs)))]);
-  clearTimeout(timer);
 }
 
 async function launch({ argv, cwd, env }: CommandSpec, watchdog: Watchdog): Promise<ChildProcess> {

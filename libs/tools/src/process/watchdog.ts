@@ -2,6 +2,10 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hasErrorCode } from '../files/place';
+import { within } from './within';
+
+/** Reading /proc can hang on a process that is stuck in the kernel. */
+const SWEEP_LIMIT_MS = 15_000;
 
 /**
  * Reads the id of the command's first process, waits for its stdin to close, and ends the command's processes.
@@ -23,9 +27,9 @@ list() {
 members() {
   list "$1" | awk -v leader="$leader" -v self=$$ -v known=" $(echo $found) " '
     $1 == "marked" { marked[$2] = 1; next }
-    $2 ~ /^Z/ || $4 == self { next }
+    NF < 5 || $2 ~ /^Z/ || $4 == self { next }
     { parent[$1] = $3 }
-    $1 in marked || $4 == leader || $5 == leader || index(known, " " $1 " ") { ours[$1] = 1 }
+    $1 in marked || (leader && ($4 == leader || $5 == leader)) || index(known, " " $1 " ") { ours[$1] = 1 }
     END {
       do {
         grew = 0
@@ -74,7 +78,7 @@ export async function startWatchdog(): Promise<Watchdog> {
     stdio: ['pipe', 'ignore', 'ignore'],
   });
   await once(child, 'spawn');
-  const exited = new Promise<number | null>((resolve) => child.once('exit', resolve));
+  const exited = new Promise((resolve) => child.once('exit', resolve));
   let leader: number | undefined;
   // Writing fails only if someone has killed the watchdog, which `sweep` makes up for.
   child.stdin.on('error', () => undefined);
@@ -86,9 +90,9 @@ export async function startWatchdog(): Promise<Watchdog> {
     },
     async sweep() {
       child.stdin.end();
-      const code = await exited;
-      if (code === null && leader !== undefined) killGroup(leader);
-      return code === 1;
+      await within(SWEEP_LIMIT_MS, exited);
+      if (child.exitCode === null && leader !== undefined) killGroup(leader);
+      return child.exitCode === 1;
     },
   };
 }

@@ -44,7 +44,7 @@ export const git: Tool = defineTool({
         const repository = await openReadOnlyGit(cwd, context.env, io.signal);
         // Git is given nothing outside its directory: diff would take that as a wish to compare any two files.
         const pathspecs = files.map((place) => `./${inside(root, place)}`);
-        if (named.length === 0 && !repository.atTop) pathspecs.push('.');
+        if (files.length === 0 && !repository.atTop) pathspecs.push('.');
         if (command !== 'blame') {
           const denied = context.deniedPaths.filter((path) => isWithin(cwd, path));
           pathspecs.push(...denied.map((path) => `:(exclude,literal)${relative(cwd, path)}`));

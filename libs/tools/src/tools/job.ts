@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { z } from 'zod';
 import { clip } from '../output/clip';
 import { presentOutput } from '../output/present-output';
-import { within } from '../process/command';
 import type { Job } from '../process/job-table';
+import { within } from '../process/within';
 import { defineTool, type Tool } from '../tool';
 
 export const job: Tool = defineTool({

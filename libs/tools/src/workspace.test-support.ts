@@ -1,0 +1,79 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { ApprovalMode, type ToolResult } from '@coppice/protocol';
+import { createToolbox } from './toolbox';
+import type { CallIo, CallScope, PreparedCall } from './toolbox-contract';
+
+/** A toolbox with a directory to work in. Its parent is the home, and stands for everything outside. */
+export class Workspace {
+  readonly home: string = realpathSync(mkdtempSync(join(tmpdir(), 'coppice-tools-')));
+  readonly cwd: string = join(this.home, 'project');
+  readonly toolbox = createToolbox();
+  readonly blobs = new Map<string, Buffer>();
+  scope: CallScope = {
+    sessionId: 'session',
+    cwd: this.cwd,
+    env: { PATH: process.env.PATH, HOME: this.home },
+    tools: undefined,
+    policy: { mode: ApprovalMode.AUTO, allow: [], deny: [] },
+  };
+
+  constructor() {
+    mkdirSync(this.cwd);
+  }
+
+  put(files: Record<string, string | Buffer>): void {
+    for (const [name, content] of Object.entries(files)) {
+      mkdirSync(dirname(this.path(name)), { recursive: true });
+      writeFileSync(this.path(name), content);
+    }
+  }
+
+  path(name: string): string {
+    return join(this.cwd, name);
+  }
+
+  text(name: string): string {
+    return readFileSync(this.path(name), 'utf8');
+  }
+
+  prepare(name: string, args: object | string): Promise<PreparedCall> {
+    const json = typeof args === 'string' ? args : JSON.stringify(args);
+    return this.toolbox.prepare({ id: 'call', name, arguments: json }, this.scope);
+  }
+
+  async call(name: string, args: object | string, io: Partial<CallIo> = {}): Promise<ToolResult> {
+    return this.run(await this.prepare(name, args), io);
+  }
+
+  async run(prepared: PreparedCall, io: Partial<CallIo> = {}): Promise<ToolResult> {
+    if (prepared.kind === 'clarification') throw new Error('A question has no result');
+    if (prepared.kind === 'refused') return prepared.result;
+    const { blobs } = this;
+    return prepared.run({
+      signal: new AbortController().signal,
+      onOutput: () => undefined,
+      async saveBlob(chunks) {
+        const pieces: Uint8Array[] = [];
+        for await (const chunk of chunks) pieces.push(chunk);
+        const bytes = Buffer.concat(pieces);
+        const sha256 = createHash('sha256').update(bytes).digest('hex');
+        blobs.set(sha256, bytes);
+        return { sha256, sizeBytes: bytes.length };
+      },
+      async *readBlob(sha256) {
+        const bytes = blobs.get(sha256);
+        if (!bytes) throw new Error(`There is no blob ${sha256}.`);
+        for (let start = 0; start < bytes.length; start += 1000) yield bytes.subarray(start, start + 1000);
+      },
+      ...io,
+    });
+  }
+
+  async remove(): Promise<void> {
+    await this.toolbox.close();
+    rmSync(this.home, { recursive: true, force: true });
+  }
+}
