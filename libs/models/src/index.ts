@@ -1,1 +1,3 @@
+export { keyVariables } from './endpoint';
 export * from './model-contract';
+export * from './resolve-models';

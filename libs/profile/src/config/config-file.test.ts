@@ -94,7 +94,8 @@ describe('loading', () => {
     ['model: demo\nmodel: demo', 'line 2: not valid YAML'],
     ['gc:\n  schedule: */5 * * * *', 'not valid YAML'],
     ['gc:\n  schedule: "5"', 'line 2: gc.schedule must be off, or a cron expression'],
-    ['model: gpt-5', 'line 1: model must be demo, a name from virtualModels, or provider/model'],
+    ['model: demo', "line 1: model can't be the scripted model"],
+    ['model: gpt-5', 'line 1: model must be a name from virtualModels, or provider/model'],
     ['providers:\n  mine:\n    api: openai', 'line 2: providers.mine needs a baseUrl'],
     ['providers:\n  My/Own: {}', 'line 2: providers.My/Own is not a valid name'],
     [
@@ -122,7 +123,7 @@ describe('loading', () => {
   test('parses again only after a change', async () => {
     const first = await load(SAMPLE);
     expect(await load()).toBe(first);
-    expect((await load('model: demo')).model).toBe('demo');
+    expect((await load('model: openai/o3')).model).toBe('openai/o3');
   });
 });
 
@@ -132,8 +133,8 @@ describe('editing', () => {
   test('keeps comments and line ends', async () => {
     const crlf = SAMPLE.replaceAll('\n', '\r\n');
     await writeFile(path, crlf);
-    await set('model', 'demo');
-    expect(await readFile(path, 'utf8')).toBe(crlf.replace('local/coder', 'demo'));
+    await set('model', 'openai/o3');
+    expect(await readFile(path, 'utf8')).toBe(crlf.replace('local/coder', 'openai/o3'));
   });
 
   test.each([

@@ -110,8 +110,11 @@ function* brokenReferences(config: Config): Generator<[path: (string | number)[]
   }
   if (config.model === undefined) return;
   const { model } = splitEffort(config.model);
-  if (model !== DEMO_MODEL && !Object.hasOwn(config.virtualModels, model) && !isReal(model)) {
-    yield [['model'], `must be ${DEMO_MODEL}, a name from virtualModels, or ${realModel}`];
+  if (model === DEMO_MODEL) {
+    // As a default, it would let a script with a missing key pass.
+    yield [['model'], `can't be the scripted model: choose that with --model ${DEMO_MODEL}`];
+  } else if (!Object.hasOwn(config.virtualModels, model) && !isReal(model)) {
+    yield [['model'], `must be a name from virtualModels, or ${realModel}`];
   }
 }
 

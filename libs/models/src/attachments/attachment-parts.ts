@@ -1,0 +1,86 @@
+import type { LanguageModelV3FilePart, LanguageModelV3TextPart } from '@ai-sdk/provider';
+import type { Attachment } from '@coppice/protocol';
+import { keptBytes, wellFormed } from '@coppice/thread';
+import { LRUCache } from 'lru-cache';
+import type { ReplyIo } from '../model-contract';
+import type { ModelFacts } from '../model-facts';
+import { kindOf, type Loaded, loadAttachment } from './load-attachment';
+
+export type UserPart = LanguageModelV3TextPart | LanguageModelV3FilePart;
+
+/** The strictest providers take 100 images, and 20 MB, in a request. */
+const MAX_MEDIA_COUNT = 100;
+const MAX_MEDIA_BASE64_BYTES = 18_000_000;
+/** An image takes up to about half of this, so images get at most half of the window. */
+const WINDOW_TOKENS_PER_IMAGE = 4000;
+const MAX_INLINE_TEXT_BYTES = 256 * 1024;
+const NO_ROOM = { reason: 'the request has no room left for it' };
+
+/** Files that passed our checks and that a model refused all the same. Sent again, they would fail every request. */
+const refused = new LRUCache<string, true>({ max: 10_000 });
+
+/** Turns the attachments of one request into parts. Those that are added first get the room for images and PDFs. */
+export class AttachmentParts {
+  readonly #model: string;
+  readonly #facts: ModelFacts;
+  readonly #io: Pick<ReplyIo, 'readBlob'>;
+  readonly #sentMedia: Attachment[] = [];
+  #bytesLeft = MAX_MEDIA_BASE64_BYTES;
+
+  constructor(model: string, facts: ModelFacts, io: Pick<ReplyIo, 'readBlob'>) {
+    this.#model = model;
+    this.#facts = facts;
+    this.#io = io;
+  }
+
+  /** For the attachments of one message, which share the room for text. */
+  async add(attachments: readonly Attachment[]): Promise<UserPart[]> {
+    const textBytes = Math.min(MAX_INLINE_TEXT_BYTES, keptBytes(this.#facts.contextWindow));
+    const shareBytes = textBytes / attachments.filter((attachment) => kindOf(attachment) === 'other').length;
+    const parts: UserPart[] = [];
+    for (const attachment of attachments)
+      parts.push(...toParts(attachment, await this.#load(attachment, shareBytes)));
+    return parts;
+  }
+
+  /** Keeps what this request sent, of these kinds, out of later ones. Returns whether there was any. */
+  withhold(kinds: readonly string[]): boolean {
+    const suspects = this.#sentMedia.filter((attachment) => kinds.includes(kindOf(attachment)));
+    for (const attachment of suspects) refused.set(this.#refusalKey(attachment), true);
+    return suspects.length > 0;
+  }
+
+  async #load(attachment: Attachment, maxTextBytes: number): Promise<Loaded> {
+    const kind = kindOf(attachment);
+    if (kind === 'other') return loadAttachment(attachment, maxTextBytes, this.#io);
+    const { takesImages, takesPdfs, contextWindow } = this.#facts;
+    if (!(kind === 'image' ? takesImages : takesPdfs))
+      return { reason: 'this model takes no files of that kind' };
+    if (refused.get(this.#refusalKey(attachment)))
+      return { reason: 'the provider refused a request that held it' };
+    const maxCount = Math.min(MAX_MEDIA_COUNT, contextWindow / WINDOW_TOKENS_PER_IMAGE);
+    if (this.#sentMedia.length >= maxCount || this.#bytesLeft < 0) return NO_ROOM;
+    if (kind === 'pdf' && ((attachment.blob?.sizeBytes ?? 0) * 4) / 3 > this.#bytesLeft) return NO_ROOM;
+
+    const loaded = await loadAttachment(attachment, maxTextBytes, this.#io);
+    if (!('base64' in loaded)) return loaded;
+    this.#bytesLeft -= loaded.base64.length;
+    if (this.#bytesLeft < 0) return NO_ROOM;
+    this.#sentMedia.push(attachment);
+    return loaded;
+  }
+
+  #refusalKey(attachment: Attachment): string {
+    return `${this.#model} ${attachment.blob?.sha256}`;
+  }
+}
+
+function toParts({ name }: Attachment, loaded: Loaded): UserPart[] {
+  const label = `Attached file ${JSON.stringify(wellFormed(name.slice(0, 200)))}`;
+  if ('reason' in loaded) return [{ type: 'text', text: `[${label} is left out: ${loaded.reason}.]` }];
+  if ('text' in loaded) return [{ type: 'text', text: `[${label}:]\n${loaded.text}\n[End of the file.]` }];
+  return [
+    { type: 'text', text: `[${label}:]` },
+    { type: 'file', mediaType: loaded.mediaType, data: loaded.base64 },
+  ];
+}

@@ -1,0 +1,64 @@
+import { isUtf8 } from 'node:buffer';
+import { buffer } from 'node:stream/consumers';
+import { type Attachment, hasProblem, ProblemCode } from '@coppice/protocol';
+import { keepEnds, wellFormed } from '@coppice/thread';
+import { LRUCache } from 'lru-cache';
+import type { ReplyIo } from '../model-contract';
+
+export const PDF = 'application/pdf';
+const CACHE_BYTES = 64 * 1024 * 1024;
+
+/** An image or a PDF, a file's text, or why the model can have neither. */
+export type Loaded = { mediaType: string; base64: string } | { text: string } | { reason: string };
+
+/** Every step of a run sends the same attachments, and a hash always means the same bytes. */
+const cache = new LRUCache<string, Loaded>({
+  maxSize: CACHE_BYTES,
+  sizeCalculation: (loaded) => Object.values(loaded).reduce((sum, text) => sum + text.length, 256),
+});
+
+export function kindOf({ mediaType }: Attachment): 'image' | 'pdf' | 'other' {
+  const type = mediaType.toLowerCase();
+  if (type === PDF) return 'pdf';
+  return type.startsWith('image/') && !type.includes('svg') ? 'image' : 'other';
+}
+
+export async function loadAttachment(
+  attachment: Attachment,
+  maxTextBytes: number,
+  io: Pick<ReplyIo, 'readBlob'>,
+): Promise<Loaded> {
+  const missing = { reason: 'its content is no longer stored' };
+  if (!attachment.blob) return missing;
+  const { sha256 } = attachment.blob;
+  const kind = kindOf(attachment);
+  const key = kind === 'other' ? `${sha256} ${attachment.mediaType} ${maxTextBytes}` : `${sha256} ${kind}`;
+  try {
+    const loaded =
+      cache.get(key) ?? (await convert(attachment, await buffer(io.readBlob(sha256)), maxTextBytes));
+    cache.set(key, loaded);
+    return loaded;
+  } catch (error) {
+    if (hasProblem(error, ProblemCode.NOT_FOUND)) return missing;
+    throw error;
+  }
+}
+
+async function convert(attachment: Attachment, bytes: Buffer, maxTextBytes: number): Promise<Loaded> {
+  switch (kindOf(attachment)) {
+    case 'image':
+      return (await import('./fit-image')).fitImage(bytes);
+    case 'pdf':
+      return bytes.subarray(0, 1024).includes('%PDF-') && bytes.includes('%%EOF')
+        ? { mediaType: PDF, base64: bytes.toString('base64') }
+        : { reason: 'it is damaged, or not a PDF' };
+    case 'other': {
+      const isText = attachment.mediaType.startsWith('text/') || (isUtf8(bytes) && !bytes.includes(0));
+      if (!isText) return { reason: 'it is not text, an image or a PDF' };
+      const pointer = `To see them, read blob:${attachment.blob?.sha256} with the read tool.`;
+      // The copy lets the whole text go: a slice would keep it alive in the cache.
+      const cut = Buffer.from(keepEnds(new TextDecoder().decode(bytes), maxTextBytes, pointer)).toString();
+      return { text: wellFormed(cut) };
+    }
+  }
+}

@@ -1,0 +1,210 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { ProblemCode, StopReason } from '@coppice/protocol';
+import { startFakeModel } from '@coppice/testing';
+import { replyText } from '@coppice/thread';
+import { ask, callsOf, modelWith, startRecorder, user } from '../test/conversation';
+
+let fake;
+let model;
+
+beforeAll(async () => {
+  fake = await startFakeModel({ apiKey: 'right-key' });
+  model = await modelWith(fake.config, fake.env);
+});
+afterEach(() => {
+  expect(fake.refusals).toEqual([]);
+  fake.reset();
+});
+afterAll(() => fake.stop());
+
+describe('a reply', () => {
+  test('has its reasoning, text, usage and cost', async () => {
+    const usage = { inputTokens: 1000, cachedTokens: 400, outputTokens: 50 };
+    fake.replyWith({ reasoning: ['Hm', 'm'], text: ['Hel', 'lo'], usage });
+    expect(await ask(model)).toMatchObject({
+      thoughts: ['Hm', 'm'],
+      texts: ['Hel', 'lo'],
+      message: {
+        parts: [{ part: { reasoning: 'Hmm' } }, { part: { text: 'Hello' }, incomplete: false }],
+        usage: { inputTokens: 600, cacheReadTokens: 400, outputTokens: 50, costUsd: 0.0015 },
+      },
+    });
+  });
+
+  test('is never streamed with half of a surrogate pair', async () => {
+    fake.replyWith({ text: ['a\ud83d', '\ude00b', '\ude00', 'c\ud83d'] });
+    const { texts, message } = await ask(model, [user('a\0b\ud800')], { instructions: '\udc00' });
+    expect(texts).toEqual(['a', '😀b', '\uFFFD', 'c']);
+    expect(replyText(message)).toBe(texts.join(''));
+  });
+
+  test('has calls with ids of their own, and arguments as they were written', async () => {
+    fake.callTools([
+      { id: 'same', name: 'read', arguments: '{"path":' },
+      { id: 'same', name: 'read', arguments: { path: 'b' } },
+    ]);
+    const calls = callsOf((await ask(model)).message);
+    expect(calls.map((call) => call.arguments).sort()).toEqual(['{"path":', '{"path":"b"}'].sort());
+    expect(new Set(calls.map(({ id }) => id)).size).toBe(2);
+  });
+
+  test.each([
+    ['length', StopReason.LENGTH],
+    ['early', StopReason.FAILED],
+    ['drop', StopReason.FAILED],
+  ])('that is cut (%s) holds no call', async (end, stopReason) => {
+    fake.callTools([{ name: 'read', arguments: { path: 'a' } }], { text: 'Reading', end });
+    const { message, problem, texts } = await ask(model);
+    expect([message.stopReason, callsOf(message), replyText(message)]).toEqual([
+      stopReason,
+      [],
+      texts.join(''),
+    ]);
+    expect(problem?.retryable).toBe(end === 'length' ? undefined : true);
+  });
+
+  test('that is stopped keeps its text, and hangs up', async () => {
+    const held = fake.holdAfter('So far');
+    const stop = new AbortController();
+    const { message, problem } = await ask(model, undefined, {
+      io: { signal: stop.signal, onText: () => stop.abort() },
+    });
+    expect([message.stopReason, replyText(message), problem]).toEqual([
+      StopReason.STOPPED,
+      'So far',
+      undefined,
+    ]);
+    await held.closed;
+  });
+
+  test.each([['Half'], [undefined]])('that stalls after %j times out', async (opening) => {
+    // A server of its own, since on a busy machine the time may be up before the request has arrived.
+    const quiet = await startFakeModel();
+    quiet.holdAfter(opening);
+    const { problem } = await ask(await modelWith(quiet.config), undefined, { io: { stallTimeoutMs: 200 } });
+    expect(problem).toMatchObject({
+      code: ProblemCode.MODEL_STALLED,
+      retryable: true,
+      message: expect.stringContaining('0.2 s'),
+    });
+    await quiet.stop();
+  });
+});
+
+describe('a failure', () => {
+  test('with a wrong key says where the key came from, and never repeats it', async () => {
+    const { problem } = await ask(await modelWith(fake.config, { FAKE_API_KEY: 'wrong-secret' }));
+    expect(problem).toEqual({
+      code: ProblemCode.MODEL_AUTH,
+      retryable: false,
+      message:
+        'The provider fake refused the API key (HTTP 401: Incorrect API key provided: (hidden)). ' +
+        'Check the key in FAKE_API_KEY. Set FAKE_API_KEY, or run `coppice login fake`.',
+    });
+  });
+
+  test('with an unknown model names it', async () => {
+    const { problem } = await ask(await modelWith(fake.config, fake.env, 'fake/nope'));
+    expect(problem).toMatchObject({
+      code: ProblemCode.MODEL_UNKNOWN,
+      message: expect.stringContaining("doesn't know the model fake/nope"),
+    });
+  });
+
+  test.each(['anthropic', 'openai', 'google', 'openai-compatible'])(
+    'with a dead %s server names its address',
+    async (api) => {
+      const dead = await startFakeModel();
+      await dead.stop();
+      const { problem } = await ask(
+        await modelWith({ model: 'mine/m', providers: { mine: { api, baseUrl: dead.baseUrl } } }),
+      );
+      expect(problem).toMatchObject({ code: ProblemCode.MODEL_UNAVAILABLE, retryable: true });
+      expect(problem.message).toContain(
+        `Can't reach the provider mine at ${dead.baseUrl} (connect ECONNREFUSED`,
+      );
+    },
+  );
+
+  test('carries Retry-After, and is not retried here', async () => {
+    fake.failWith({ status: 429, retryAfterSeconds: 7 });
+    expect(await ask(model)).toMatchObject({
+      problem: { code: ProblemCode.MODEL_RATE_LIMITED },
+      retryAfterMs: 7000,
+    });
+    expect(fake.requests).toHaveLength(1);
+  });
+
+  test('in the middle of a stream keeps the text before it', async () => {
+    fake.holdAfter('Half').release({ failure: { status: 500, message: 'Overloaded' } });
+    const { message, problem } = await ask(model);
+    expect(replyText(message)).toBe('Half');
+    expect(problem).toMatchObject({ retryable: true, message: expect.stringContaining('Overloaded') });
+  });
+
+  test.each([
+    [429, 'You exceeded your current quota', 'MODEL_REFUSED', false, 'insufficient_quota'],
+    [400, 'Your credit balance is too low', 'MODEL_REFUSED', false, undefined],
+    [
+      429,
+      'Too many tokens a minute; see your plan and billing details',
+      'MODEL_RATE_LIMITED',
+      true,
+      undefined,
+    ],
+    [400, 'API key not valid. Please pass a valid API key.', 'MODEL_AUTH', false, undefined],
+    [400, 'prompt is too long: 210000 tokens > 200000 maximum', 'MODEL_CONTEXT_OVERFLOW', false, undefined],
+    [400, 'Too much', 'MODEL_CONTEXT_OVERFLOW', false, 'context_length_exceeded'],
+    [
+      400,
+      'messages.1.content.0: Invalid `signature` in `thinking` block',
+      'MODEL_BAD_SIGNATURE',
+      false,
+      undefined,
+    ],
+    [400, 'Corrupted thought signature.', 'MODEL_BAD_SIGNATURE', false, undefined],
+    [400, 'No', 'MODEL_BAD_SIGNATURE', false, 'invalid_encrypted_content'],
+    [400, 'Unsupported parameter', 'MODEL_REFUSED', false, undefined],
+    [529, 'Overloaded', 'MODEL_UNAVAILABLE', true, undefined],
+  ])('%i "%s" is %s', async (status, message, kind, retryable, code) => {
+    fake.failWith({ status, message, code });
+    expect((await ask(model)).problem).toEqual({
+      code: ProblemCode[kind],
+      retryable,
+      message: expect.stringContaining(message),
+    });
+  });
+});
+
+describe('a proxy', () => {
+  let proxy;
+  const tunnels = [];
+
+  beforeAll(async () => {
+    proxy = await startRecorder((_, response) => response.writeHead(502).end('The proxy got it'));
+    proxy.server.on('connect', ({ url }, socket) => {
+      tunnels.push(url);
+      socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+    });
+  });
+  afterAll(() => proxy.stop());
+
+  test('in HTTPS_PROXY is asked for a tunnel', async () => {
+    const config = {
+      model: 'mine/m',
+      providers: { mine: { baseUrl: fake.baseUrl.replace('http', 'https') } },
+    };
+    const { problem } = await ask(await modelWith(config, { HTTPS_PROXY: proxy.url }));
+    expect(tunnels).toEqual([new URL(fake.baseUrl).host]);
+    expect(problem.message).toMatch(/Can't reach.*Proxy response \(403\)/);
+  });
+
+  test('in http_proxy gets plain requests, unless NO_PROXY names the host', async () => {
+    const env = { ...fake.env, http_proxy: new URL(proxy.url).host };
+    expect((await ask(await modelWith(fake.config, env))).problem.message).toContain('The proxy got it');
+    fake.replyWith('Direct');
+    expect((await ask(await modelWith(fake.config, { ...env, NO_PROXY: '127.0.0.1' }))).texts).toEqual([
+      'Direct',
+    ]);
+  });
+});
