@@ -111,6 +111,7 @@ test.each([
   ['git commit -m "git push"', 'run'],
   ['git pushy', 'run'],
   ['$GIT push', 'ask'],
+  [`echo ${'$(ls)'.repeat(201)}`, 'ask'],
   ['echo "unclosed', 'ask'],
 ])('under auto, with deny rules, %j gets %s', async (command, expected) => {
   setPolicy(AUTO, { allow: commandRules('git'), deny: commandRules('git push', 'rm -rf') });

@@ -60,7 +60,7 @@ const CONCERNS: Partial<Record<SyntaxNode['type'], string>> = {
 };
 
 /** Each level of substitution is parsed anew, so deep nesting would cost the square of its length. */
-const MAX_PARSED_CHARACTERS = 1024 * 1024;
+const MAX_SUBSTITUTIONS = 200;
 const UNPARSED = "can't be parsed";
 const HARMLESS_FILES = ['/dev/null', '/dev/stdout', '/dev/stderr'];
 
@@ -71,15 +71,10 @@ export function parseShell(source: string): ShellScript {
   const redirectedFiles: string[] = [];
   let gap: string | undefined;
   let concern: string | undefined;
-  let parsedCharacters = 0;
-  const pending: SyntaxNode[] = [parse(source)];
+  if (source.split(/[$<>]\(/).length - 1 > MAX_SUBSTITUTIONS) gap = 'has too many substitutions to parse';
+  const pending: SyntaxNode[] = gap ? [] : [parse(source)];
   // Children are pushed in reverse, so that commands come out in the order written.
   for (let node = pending.pop(); node; node = pending.pop()) {
-    if (node.type === 'Script') parsedCharacters += node.end - node.pos;
-    if (parsedCharacters > MAX_PARSED_CHARACTERS) {
-      gap = UNPARSED;
-      break;
-    }
     if (!isPlain(node)) concern ??= CONCERNS[node.type] ?? 'has a loop, a condition or other complex syntax';
     if (node.type === 'Script' && node.errors?.length) gap ??= UNPARSED;
     if ('script' in node && !node.script) gap ??= UNPARSED;
