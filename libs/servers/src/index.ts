@@ -1,0 +1,6 @@
+export { startNats } from './private/nats';
+export { type PostgresOptions, startPostgres } from './private/postgres';
+export type { PrivateServer, ServerOptions } from './private/private-server';
+export { startRedis } from './private/redis';
+export type { ServerName } from './programs/catalog';
+export { ensureProgram, ensureServers, type InstallOptions, type Program } from './programs/ensure-program';
