@@ -1,0 +1,40 @@
+import { existsSync } from 'node:fs';
+import { open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import { startEngine } from './engine';
+
+/** The Postgres inside our PGlite. Even a minor release of PGlite may change it, so a test compares them. */
+export const POSTGRES_MAJOR = 19;
+const SYNCS_AT_ONCE = 32;
+
+/** Made under another name and then renamed, so that a kill halfway leaves nothing that looks like a database. */
+export async function createDataDirectory(dataDir: string): Promise<void> {
+  const draft = `${dataDir}.draft`;
+  await rm(draft, { recursive: true, force: true });
+  const failure = await (await startEngine(draft)).close();
+  if (failure) throw failure;
+
+  // PGlite copies the new files into place without syncing them.
+  const paths = [draft, ...(await readdir(draft, { recursive: true })).map((path) => join(draft, path))];
+  while (paths.length > 0) await Promise.all(paths.splice(0, SYNCS_AT_ONCE).map(sync));
+  await rename(draft, dataDir);
+  await sync(dirname(dataDir));
+  await sync(dirname(dirname(dataDir)));
+}
+
+/** PGlite would fail on another major's files without saying why, and would write over those that name none. */
+export async function checkDataDirectory(dataDir: string): Promise<void> {
+  const versionFile = join(dataDir, 'PG_VERSION');
+  const major = existsSync(versionFile) ? Number(await readFile(versionFile, 'utf8')) : undefined;
+  if (major === POSTGRES_MAJOR) return;
+  const message = major
+    ? `The database in ${dataDir} is from Postgres ${major}, and this Coppice has Postgres ${POSTGRES_MAJOR}. Nothing was changed. Use the release of Coppice that made it, or set COPPICE_HOME to another folder.`
+    : `The database in ${dataDir} is damaged: its file PG_VERSION is missing or names no version. Nothing was changed. Restore the folder from a copy, or move it away to start afresh.`;
+  throw new CoppiceError(ProblemCode.UNAVAILABLE, message, { retryable: false });
+}
+
+async function sync(path: string): Promise<void> {
+  const file = await open(path);
+  await file.sync().finally(() => file.close());
+}

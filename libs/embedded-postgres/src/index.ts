@@ -1,0 +1,8 @@
+export { POSTGRES_MAJOR } from './data-directory';
+export { acquireLock, type Lock } from './lock';
+export {
+  type EmbeddedPostgres,
+  type EmbeddedPostgresOptions,
+  openEmbeddedPostgres,
+  type SqlOptions,
+} from './open';

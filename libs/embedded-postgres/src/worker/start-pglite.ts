@@ -1,0 +1,55 @@
+import { PGlite } from '@electric-sql/pglite';
+import { describeError } from '@coppice/protocol';
+import type { DurableFs } from './durable-fs';
+
+const SETTINGS = [
+  'fsync=on',
+  // fdatasync, the default, never leaves WebAssembly.
+  'wal_sync_method=fsync',
+  'shared_buffers=32MB',
+  'max_wal_size=64MB',
+  'min_wal_size=32MB',
+  // So the log holds the cause of a crash, and never a user's text.
+  'log_min_messages=fatal',
+  'log_min_error_statement=panic',
+  'log_line_prefix=',
+];
+
+/** How PGlite's main loop reports an ordinary SQL error. */
+const STATUS_SQL_ERROR = 100;
+
+interface MainLoop {
+  _PostgresMainLoopOnce: () => void;
+}
+
+/** `onFatal` must not return: Postgres's memory can't be trusted after it. */
+export async function startPglite(fs: DurableFs, onFatal: (reason: string) => never): Promise<PGlite> {
+  let cause: string | undefined;
+  const crash = (error: unknown): never => onFatal(cause ?? describeError(error));
+
+  const pglite = await PGlite.create({
+    fs,
+    startParams: [
+      ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
+      ...SETTINGS.flatMap((setting) => ['-c', setting]),
+    ],
+    onStderr(line) {
+      cause ??= /(?:FATAL|PANIC): +(.*)/.exec(line)?.[1];
+      if (line.startsWith('PANIC:')) crash(line);
+      return false;
+    },
+  }).catch(crash);
+
+  // PGlite swallows whatever its main loop throws and calls it again, for ever if Postgres has crashed.
+  const module = pglite.Module as unknown as MainLoop;
+  const loopOnce = module._PostgresMainLoopOnce;
+  module._PostgresMainLoopOnce = () => {
+    try {
+      loopOnce();
+    } catch (error) {
+      if ((error as { status?: unknown }).status !== STATUS_SQL_ERROR) crash(error);
+      throw error;
+    }
+  };
+  return pglite;
+}
