@@ -1,1 +1,3 @@
 export * from './model';
+export * from './cluster';
+export * from './servers';

@@ -1,0 +1,8 @@
+export { startTestNats, startTestPostgres, startTestRedis } from './test-servers';
+export { makeTempDir } from './temp-dir';
+export {
+  createTestDatabase,
+  type DatabaseKind,
+  prepareEmbeddedDatabase,
+  type TestDatabase,
+} from './test-database';

@@ -1,0 +1,89 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { cp, mkdir, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  acquireLock,
+  openEmbeddedPostgres,
+  POSTGRES_MAJOR,
+  type SqlOptions,
+} from '@coppice/embedded-postgres';
+import { coppiceScript } from '@coppice/profile/gateway-record';
+import postgres, { type Sql } from 'postgres';
+import { sharedPostgresUrl } from './shared-postgres';
+import { makeTempDir } from './temp-dir';
+
+export type DatabaseKind = 'postgres' | 'pglite';
+
+export interface TestDatabase {
+  readonly sql: Sql;
+  /** Only Postgres has one. */
+  readonly url?: string;
+  /** Another pool on Postgres, which `close` ends too. PGlite has one connection, so there it is `sql` again. */
+  connect(): Sql;
+  close(): Promise<void>;
+}
+
+/** A fresh, empty database. `options` are for postgres.js. */
+export function createTestDatabase(kind: DatabaseKind, options: SqlOptions = {}): Promise<TestDatabase> {
+  return kind === 'postgres' ? createOnPostgres(options) : createOnPglite(options);
+}
+
+/** Puts an empty database where `openEmbeddedPostgres({ dir })` will look, which saves the seconds of a first start. */
+export async function prepareEmbeddedDatabase(dir: string): Promise<void> {
+  const template = join(coppiceScript(), `../../.cache/pglite-${POSTGRES_MAJOR}`);
+  while (!existsSync(template)) await createTemplate(template);
+  await cp(template, dir, { recursive: true });
+}
+
+async function createTemplate(template: string): Promise<void> {
+  await mkdir(dirname(template), { recursive: true });
+  const lock = await acquireLock(`${template}.lock`);
+  if (!lock) return sleep(100);
+  try {
+    if (existsSync(template)) return;
+    await (await openEmbeddedPostgres({ dir: `${template}.draft` })).close();
+    await rename(`${template}.draft`, template);
+  } finally {
+    lock.release();
+  }
+}
+
+async function createOnPglite(options: SqlOptions): Promise<TestDatabase> {
+  const dir = makeTempDir();
+  await prepareEmbeddedDatabase(dir);
+  const database = await openEmbeddedPostgres({ dir, options });
+  return {
+    sql: database.sql,
+    connect: () => database.sql,
+    async close() {
+      await database.close();
+      await rm(dir, { recursive: true, force: true });
+    },
+  };
+}
+
+async function createOnPostgres(options: SqlOptions): Promise<TestDatabase> {
+  const serverUrl = await sharedPostgresUrl();
+  const name = `test_${randomUUID().replaceAll('-', '')}`;
+  const admin = postgres(serverUrl, { max: 1 });
+  await admin`create database ${admin(name)}`.finally(() => admin.end());
+
+  const url = new URL(name, serverUrl).href;
+  const pools: Sql[] = [];
+  const connect = (): Sql => {
+    const pool = postgres(url, options) as Sql;
+    pools.push(pool);
+    return pool;
+  };
+  return {
+    sql: connect(),
+    url,
+    connect,
+    // The database goes with the server, at the end of the run: dropping it would wait for a checkpoint.
+    async close() {
+      await Promise.all(pools.map((pool) => pool.end({ timeout: 1 })));
+    },
+  };
+}

@@ -1,0 +1,31 @@
+import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { offerSharedPostgres } from './shared-postgres';
+
+/** What could lead a test to a real provider, collector or database, or to its user's own settings. */
+const OUTSIDE_SETTING =
+  /^(COPPICE_|OTEL_|XDG_|GIT_|PG|ANTHROPIC_|OPENAI_|OPENROUTER_|GOOGLE_|GEMINI_)|(API_?KEY|_TOKEN|_BASE_URL)$|^(\w+_PROXY|https?_proxy|all_proxy|no_proxy|grpc_proxy)$/;
+
+/**
+ * Gives this process, and all that it starts, a clean environment, a temporary HOME and TMPDIR, and a shared
+ * Postgres. Returns the way to clear them away.
+ */
+export async function beginTestRun(): Promise<() => Promise<void>> {
+  const runDir = realpathSync(mkdtempSync(join(tmpdir(), 'cop-')));
+  const home = join(runDir, 'home');
+  mkdirSync(home);
+  const outerTmpDir = tmpdir();
+  for (const name of Object.keys(process.env)) {
+    if (OUTSIDE_SETTING.test(name)) Reflect.deleteProperty(process.env, name);
+  }
+  Object.assign(process.env, { HOME: home, TMPDIR: runDir });
+  const stopPostgres = await offerSharedPostgres(join(runDir, 'postgres.sock'));
+  return async () => {
+    await stopPostgres();
+    // In watch mode another run follows.
+    process.env['TMPDIR'] = outerTmpDir;
+    await rm(runDir, { recursive: true, force: true, maxRetries: 3 });
+  };
+}

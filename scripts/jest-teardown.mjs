@@ -1,0 +1,3 @@
+export default function teardown() {
+  return globalThis.endTestRun();
+}
