@@ -62,6 +62,8 @@ describe('loading', () => {
   test.each([
     ['clean', SAMPLE],
     ['with a BOM and CRLF', `\uFEFF${SAMPLE.replaceAll('\n', '\r\n')}`],
+    ['with bare CRs', SAMPLE.replaceAll('\n', '\r')],
+    ['with a number in quotes', SAMPLE.replace('32000', '"32000"')],
     ['with blank lines', SAMPLE.replaceAll('\n', '\n\n')],
     [
       'in another letter case',

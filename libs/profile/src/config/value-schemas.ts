@@ -11,9 +11,15 @@ export function protoEnum<E extends Record<string, number>>(values: E): z.ZodTyp
   return oneOf(enumNames(values)).transform((name) => enumValue(values, name) as E[keyof E]);
 }
 
-export function wholeNumber(min: number, max: number): z.ZodNumber {
+export function wholeNumber(min: number, max: number): z.ZodType<number> {
   const error = `must be a whole number from ${min} to ${max}`;
-  return z.number(error).refine((value) => Number.isInteger(value) && value >= min && value <= max, error);
+  const number = z
+    .number(error)
+    .refine((value) => Number.isInteger(value) && value >= min && value <= max, error);
+  return z.preprocess(
+    (value) => (typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value),
+    number,
+  );
 }
 
 export function text(what: string, pattern = /\S/): z.ZodString {

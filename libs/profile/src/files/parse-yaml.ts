@@ -23,7 +23,8 @@ export function section<Shape extends z.core.$ZodLooseShape>(
 }
 
 export function parseYamlDocument(path: string, text: string): Document {
-  const document = parseDocument(text, { prettyErrors: false, merge: true });
+  // YAML allows a bare CR as a line end, but the parser would read on through it.
+  const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), { prettyErrors: false, merge: true });
   const [error] = document.errors;
   if (error)
     throw refusal(path, text, [{ offset: error.pos[0], message: `not valid YAML: ${error.message}` }]);
@@ -74,6 +75,8 @@ function refusal(path: string, text: string, faults: Fault[]): CoppiceError {
   const lines = faults
     .toSorted((a, b) => a.offset - b.offset)
     .slice(0, MAX_FAULTS_SHOWN)
-    .map(({ offset, message }) => `${path}, line ${text.slice(0, offset).split('\n').length}: ${message}.`);
+    .map(
+      ({ offset, message }) => `${path}, line ${text.slice(0, offset).split(/\r\n?|\n/).length}: ${message}.`,
+    );
   return new CoppiceError(ProblemCode.BAD_CONFIG, lines.join('\n'));
 }
