@@ -1,0 +1,83 @@
+import { readFileSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { BUILT_IN_PROVIDERS } from '@coppice/profile';
+import { describe, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
+import { SERVICE_NAMES } from './services';
+import { readSettings } from './settings';
+import { planServices } from './stack/service-plan';
+
+const { services } = parse(readFileSync(new URL('../../docker-compose.yml', import.meta.url), 'utf8'), {
+  merge: true,
+});
+const native = await planServices({
+  home: { configDir: '/home', dataDir: '/home' },
+  scale: new Map(),
+  env: {},
+  socket: '/home/run/gateway.sock',
+  gatewayHost: '127.0.0.1',
+  serverUrls: { postgres: 'postgres://p', nats: 'nats://n', redis: 'redis://r' },
+  portOf: async () => 1,
+});
+
+/** The native stack passes the first on with its whole environment. The second is for commands, not the service. */
+const NOT_SETTINGS = ['COPPICE_LOG_LEVEL', 'COPPICE_GATEWAY'];
+
+const mountsOf = (service) => (service.volumes ?? []).filter((mount) => typeof mount === 'string');
+const namesWhere = (isSo) => Object.keys(services).filter((name) => isSo(services[name]));
+const startsAfter = (name) =>
+  Object.keys(services[name].depends_on ?? {}).flatMap((earlier) => [earlier, ...startsAfter(earlier)]);
+
+test('compose runs the services of the table, and no others', () => {
+  expect(namesWhere(({ command }) => command?.[0] === 'serve').sort()).toEqual([...SERVICE_NAMES].sort());
+});
+
+describe.each(native)('$name', ({ name, args, settings }) => {
+  const { command, environment, healthcheck } = services[name];
+  const names = Object.keys(environment).filter(
+    (key) => key.startsWith('COPPICE_') && !NOT_SETTINGS.includes(key),
+  );
+  const secretFiles = names.filter((key) => key.endsWith('_FILE'));
+
+  test('has the same command and settings as in the native stack', () => {
+    expect(command).toEqual(args);
+    expect(healthcheck.test).toEqual(['CMD', 'coppice', ...args, '--check']);
+    expect(names.sort()).toEqual(Object.keys(settings).sort());
+  });
+
+  test('has valid settings', () => {
+    const plain = names.filter((key) => !secretFiles.includes(key));
+    expect(() => readSettings(plain, environment)).not.toThrow();
+  });
+
+  test('mounts the home, and of the secrets just those that its settings name', () => {
+    const dirs = secretFiles.map((key) => dirname(environment[key]));
+    const expected = dirs.map((dir) => `${basename(dir)}-secret:${dir}:ro`);
+    expect(mountsOf(services[name]).sort()).toEqual(['home:/var/lib/coppice', ...expected].sort());
+  });
+});
+
+test('the runner gets neither the token of the owner nor a way into Postgres or Redis', () => {
+  const secrets = mountsOf(services['turn-runner']).filter((mount) => mount.includes('-secret:'));
+  expect(secrets.map((mount) => mount.split('-')[0])).toEqual(['nats', 'store']);
+});
+
+test('whatever mounts a volume starts after init, which prepares every secret', () => {
+  const others = namesWhere((service) => service !== services.init && mountsOf(service).length > 0);
+  expect(others.filter((name) => !startsAfter(name).includes('init'))).toEqual([]);
+  const secrets = others.flatMap((name) => mountsOf(services[name]).filter((mount) => mount.endsWith(':ro')));
+  expect(mountsOf(services.init)).toEqual(expect.arrayContaining(secrets.map((mount) => mount.slice(0, -3))));
+});
+
+test("the providers' variables go to the runner alone", () => {
+  const variables = [...BUILT_IN_PROVIDERS.values()].flatMap((provider) => provider.keyVariables ?? []);
+  expect(variables).toContain('ANTHROPIC_API_KEY');
+  for (const variable of variables) {
+    expect(namesWhere(({ environment }) => variable in (environment ?? {}))).toEqual(['turn-runner']);
+  }
+});
+
+test('only the gateway is published, on loopback, unless the trace viewer is asked for', () => {
+  expect(namesWhere(({ ports, profiles }) => ports && !profiles)).toEqual(['gateway']);
+  expect(services.gateway.ports).toEqual(['${COPPICE_PUBLISH:-127.0.0.1:7420}:7420']);
+});

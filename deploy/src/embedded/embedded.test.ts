@@ -1,0 +1,151 @@
+import { once } from 'node:events';
+import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { dirname, join } from 'node:path';
+import { connect } from '@coppice/client';
+import { ensureGateway, findGateway, stopGateway } from '@coppice/client/launch';
+import { isRunning, leaveStopNote, writeRecord } from '@coppice/profile/gateway-record';
+import { findHome } from '@coppice/profile/home';
+import { ProblemCode } from '@coppice/protocol';
+import { startCluster, startFakeModel, untilEnded } from '@coppice/testing';
+import { afterEach, expect, test } from '@jest/globals';
+import { generate } from 'selfsigned';
+
+let cluster;
+let home;
+let progress;
+afterEach(() => cluster.stop());
+
+async function prepare(options) {
+  cluster = await startCluster('embedded', { start: false, ...options });
+  home = findHome(cluster.env);
+  progress = [];
+}
+
+const launch = (env) =>
+  ensureGateway({ home, env: { ...cluster.env, ...env }, onProgress: (message) => progress.push(message) });
+
+function statusOf(endpoint) {
+  const client = connect(endpoint);
+  return client.admin.getStatus({}).finally(() => client.close());
+}
+
+test('ten commands that race for a first start get one process, in a private home', async () => {
+  await prepare({ template: false });
+  const results = await Promise.all(
+    Array.from({ length: 10 }, () => cluster.cli(['gateway', 'start', '--json'])),
+  );
+
+  expect(results.filter(({ exitCode }) => exitCode !== 0)).toEqual([]);
+  expect(new Set(results.map(({ json }) => json.pid))).toEqual(new Set(cluster.pids('gateway')));
+  expect(cluster.logs().match(/"msg":"Ready"/g)).toHaveLength(1);
+  expect(results.map(({ stderr }) => stderr).join()).toContain('Starting Coppice');
+  const modeOf = (path) => statSync(join(cluster.home, path)).mode & 0o777;
+  expect([modeOf('.'), modeOf('token')]).toEqual([0o700, 0o600]);
+
+  expect(await launch()).toEqual(cluster.endpoint);
+  expect(progress).toEqual([]);
+  expect(await cluster.cli(['serve', 'embedded'])).toMatchObject({
+    exitCode: 75,
+    stderr: expect.stringContaining('already serves'),
+  });
+}, 120_000);
+
+test('a newer build leaves a busy process alone, and replaces it once it is idle', async () => {
+  const model = await startFakeModel();
+  await prepare({ config: model.config, start: true });
+  const reply = model.holdAfter('Thinking');
+  const chat = cluster.cli(['chat', '--json', 'hello']);
+  await reply.reached;
+  const older = { ...findGateway(home), build: { version: '0.0.1', builtAtMs: Date.now() } };
+  writeRecord(home, older);
+
+  await launch();
+  expect(findGateway(home).pid).toBe(older.pid);
+
+  reply.release();
+  const { sessionId } = (await chat).json;
+  await model.stop();
+  await Promise.all([launch(), launch(), launch()]);
+  expect(isRunning(older)).toBe(false);
+  expect((await cluster.cli(['session', 'list', '--json'])).json.sessions).toMatchObject([{ sessionId }]);
+
+  const newer = { ...findGateway(home), build: { version: '999.0.0', builtAtMs: 0 } };
+  writeRecord(home, newer);
+  await launch();
+  expect(findGateway(home).pid).toBe(newer.pid);
+});
+
+test('it copes with a home too long for a socket and a port in use, and speaks TLS there', async () => {
+  const squatter = createServer().listen(0, '127.0.0.1').unref();
+  await once(squatter, 'listening');
+  const { port } = squatter.address();
+  const gateway = { port, tls: { cert: 'cert.pem', key: 'key.pem' } };
+  await prepare({ homeName: `a long home ${'x'.repeat(120)}`, config: { gateway } });
+  const pems = await generate([{ name: 'commonName', value: 'localhost' }], { algorithm: 'sha256' });
+  const certFile = join(cluster.home, 'profiles/default/cert.pem');
+  writeFileSync(certFile, pems.cert);
+  writeFileSync(join(dirname(certFile), 'key.pem'), pems.private);
+
+  const { token } = await launch();
+  squatter.close();
+  const { grpcAddress, socket } = findGateway(home);
+  expect(grpcAddress).not.toBe(`127.0.0.1:${port}`);
+  expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
+  const remote = await launch({
+    COPPICE_GATEWAY: `https://${grpcAddress.replace('127.0.0.1', 'localhost')}`,
+    COPPICE_TOKEN: token,
+    COPPICE_CA_FILE: certFile,
+  });
+  expect((await statusOf(remote)).services).toHaveLength(4);
+  await expect(statusOf({ ...remote, token: 'wrong' })).rejects.toMatchObject({
+    code: ProblemCode.UNAUTHENTICATED,
+  });
+  await expect(statusOf({ ...remote, tls: undefined })).rejects.toMatchObject({
+    code: ProblemCode.UNAVAILABLE,
+  });
+
+  await stopGateway(home);
+  expect([findGateway(home), existsSync(dirname(socket))]).toEqual([undefined, false]);
+});
+
+test('a start tells of a broken config.yml and of the last stop, and the process goes with its home', async () => {
+  await prepare({ start: true });
+  leaveStopNote(home, 'The disk was full.');
+  await cluster.crash('gateway');
+  cluster.writeConfig({ gateway: { port: 'high' } });
+
+  await statusOf(await launch());
+  expect(progress).toEqual(
+    expect.arrayContaining(['The disk was full.', expect.stringContaining('gateway.port')]),
+  );
+
+  const record = findGateway(home);
+  rmSync(cluster.home, { recursive: true });
+  await untilEnded([record]);
+  expect(existsSync(cluster.home)).toBe(false);
+});
+
+test('a failed start says why', async () => {
+  await prepare({ template: false });
+  await expect(launch({ COPPICE_LEASE_TTL_MS: 'soon' })).rejects.toMatchObject({
+    code: ProblemCode.UNAVAILABLE,
+    message: expect.stringContaining('COPPICE_LEASE_TTL_MS is wrong'),
+  });
+  await expect(launch({ NODE_OPTIONS: '--require=/no/such/module' })).rejects.toThrow('/no/such/module');
+});
+
+test('neither mode starts an empty database in the home of the other', async () => {
+  await prepare({ template: false });
+  mkdirSync(join(cluster.home, 'stack/postgres'), { recursive: true });
+  await expect(launch()).rejects.toThrow('Start it with `coppice serve stack`');
+  expect(existsSync(join(cluster.home, 'embedded'))).toBe(false);
+
+  rmSync(join(cluster.home, 'stack'), { recursive: true });
+  mkdirSync(join(cluster.home, 'embedded/postgres'), { recursive: true });
+  expect(await cluster.cli(['serve', 'stack'])).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('Give the stack a home of its own'),
+  });
+  expect(existsSync(join(cluster.home, 'stack'))).toBe(false);
+});

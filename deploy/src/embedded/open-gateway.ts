@@ -1,0 +1,41 @@
+import { hasProblem, ProblemCode, required } from '@coppice/protocol';
+import { AddressInUseError } from '@coppice/runtime';
+import { type GatewayConfig, hostAndPort, loadGatewayConfig } from '../gateway-config';
+import type { Listener, StartedGateway } from '../parts';
+import { isPortFree } from '../ports';
+import type { EmbeddedHost } from './embedded-parts';
+
+const ANY_LOOPBACK_PORT: GatewayConfig = { host: '127.0.0.1', port: 0 };
+
+export async function openEmbeddedGateway(
+  host: EmbeddedHost,
+  start: (listeners: Listener[]) => Promise<StartedGateway>,
+): Promise<StartedGateway> {
+  const config = await usableConfig(host);
+  const startOn = (port: number): Promise<StartedGateway> =>
+    start([
+      { address: hostAndPort(config.host, port), tls: config.tls, local: false },
+      { address: `unix:${host.claimed.socket}`, local: true },
+    ]);
+  const gateway = await startOn(config.port).catch((error: unknown) => {
+    // Another home may have taken the port since it was tried.
+    if (error instanceof AddressInUseError) return startOn(0);
+    throw error;
+  });
+  host.claimed.updateRecord({ grpcAddress: required(gateway.addresses[0], 'address'), tls: !!config.tls });
+  return gateway;
+}
+
+/** A mistake in config.yml mustn't lock the user out of the sessions. Until it is mended, nothing is exposed. */
+async function usableConfig({ home, claimed }: EmbeddedHost): Promise<GatewayConfig> {
+  try {
+    const config = await loadGatewayConfig(home);
+    return (await isPortFree(config.host, config.port)) ? config : { ...config, port: 0 };
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.BAD_CONFIG)) throw error;
+    claimed.announce(
+      `${error.message}\nUntil its next start, the gateway listens on a free loopback port, without TLS.`,
+    );
+    return ANY_LOOPBACK_PORT;
+  }
+}

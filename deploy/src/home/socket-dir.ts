@@ -1,0 +1,27 @@
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Home } from '@coppice/profile/home';
+import { MAX_SOCKET_PATH_BYTES } from '../settings';
+
+const MAX_SOCKET_NAME_BYTES = 24;
+// Not TMPDIR, which can be as long as the home.
+const SHORT_DIR_PREFIX = '/tmp/coppice-sockets-';
+
+/** An empty private folder for sockets: in the home, unless their paths would be too long there. */
+export function makeSocketDir(home: Home): string {
+  const dir = join(home.dataDir, 'run');
+  if (Buffer.byteLength(dir) + 1 + MAX_SOCKET_NAME_BYTES > MAX_SOCKET_PATH_BYTES) {
+    return mkdtempSync(SHORT_DIR_PREFIX);
+  }
+  rmSync(dir, { recursive: true, force: true });
+  mkdirSync(dir, { mode: 0o700 });
+  return dir;
+}
+
+/** The path comes from a file, so nothing is removed that `makeSocketDir` can't have made. */
+export function removeShortSocketDir(socket: string): void {
+  const dir = dirname(socket);
+  const suffix = dir.slice(SHORT_DIR_PREFIX.length);
+  if (dir.startsWith(SHORT_DIR_PREFIX) && /^\w{6}$/.test(suffix))
+    rmSync(dir, { recursive: true, force: true });
+}

@@ -1,0 +1,41 @@
+import { EXIT_HOME_IN_USE } from '@coppice/profile/gateway-record';
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+import { parseInvocation, USAGE } from './invocation';
+import { reportStart } from './lifetime';
+import { HomeInUseError } from './home/home-in-use';
+
+const EXIT_FAILED = 1;
+const EXIT_USAGE = 2;
+
+async function serve(args: string[]): Promise<void> {
+  const invocation = parseInvocation(args);
+  switch (invocation.kind) {
+    case 'help':
+      return console.log(USAGE);
+    case 'embedded':
+      return (await import('./embedded/serve-embedded')).serveEmbedded(process.env);
+    case 'stack':
+      return (await import('./stack/serve-stack')).serveStack(process.env, invocation.scale);
+    case 'service':
+      return (await import('./service/serve-service')).serveService(invocation.service, process.env);
+    case 'check':
+      return (await import('./service/health-socket')).checkService(process.env);
+  }
+}
+
+async function fail(error: unknown): Promise<number> {
+  // A system error, such as a full disk, says enough. Only a bug needs its stack.
+  const expected = error instanceof CoppiceError || (error instanceof Error && 'syscall' in error);
+  console.error(expected ? describeError(error) : error);
+  await reportStart({ ready: false, reason: describeError(error) });
+  if (error instanceof HomeInUseError) return EXIT_HOME_IN_USE;
+  return error instanceof CoppiceError && error.code === ProblemCode.INVALID_ARGUMENT
+    ? EXIT_USAGE
+    : EXIT_FAILED;
+}
+
+// The output may be a closed pipe, or a file on a full disk. Neither is a reason to skip a clean stop.
+for (const output of [process.stdout, process.stderr]) output.on('error', () => undefined);
+
+// A stop may have cut a start short, and what that left waiting mustn't keep the process alive.
+process.exit(await serve(process.argv.slice(3)).then(() => 0, fail));

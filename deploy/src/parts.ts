@@ -1,0 +1,34 @@
+import type { Bus } from '@coppice/bus';
+import type { Jobs } from '@coppice/jobs';
+import type { Home } from '@coppice/profile/home';
+import type { Binding, Connection, Service, SessionEnvironments, TlsIdentity } from '@coppice/runtime';
+import type { Sql } from 'postgres';
+
+export interface Listener {
+  readonly address: string;
+  readonly tls?: TlsIdentity;
+  readonly local: boolean;
+}
+
+export type StartedGateway = Service & { addresses: string[] };
+
+/** What a service can be given. These alone differ between the embedded process and a stack. */
+export interface Parts {
+  readonly home: Home;
+  readonly bus: Bus;
+  readonly jobs: Jobs;
+  readonly database: { readonly sql: Sql; readonly soleOwner: boolean };
+  readonly store: Connection;
+  /** Lets the other services reach the store. */
+  readonly offerStore: (store: Service & { bindings: Binding[] }) => Promise<Service>;
+  readonly ownerToken: string;
+  /** Chooses where the gateway listens, and has it started there. */
+  readonly openGateway: (start: (listeners: Listener[]) => Promise<StartedGateway>) => Promise<Service>;
+  readonly environments: SessionEnvironments;
+  readonly leaseTtlMs: number | undefined;
+}
+
+export type PartName = keyof Parts;
+
+/** Makes a part when a service asks for it, so that a process loads and connects only what it needs. */
+export type PartSources = { readonly [Name in PartName]: () => Promise<Parts[Name]> | Parts[Name] };

@@ -1,0 +1,108 @@
+import { findHome, type Home } from '@coppice/profile/home';
+import { CoppiceError, ProblemCode, required } from '@coppice/protocol';
+import { bearerToken, connectRemote, sameSecret, serveRpc, SessionEnvironments } from '@coppice/runtime';
+import type { Lifetime } from '../lifetime';
+import type { PartSources } from '../parts';
+import { leaseTtlMsOf, type SettingName, type Settings } from '../settings';
+import type { DependencyWait } from './dependency-wait';
+
+const POSTGRES_CLOSE_SECONDS = 5;
+
+/** The parts of a service that runs as its own process. Each resolves once the other side answers. */
+export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: Lifetime): PartSources {
+  const { log } = lifetime;
+  const setting = (name: SettingName): string => required(settings[name], name);
+  const home = (): Home => findHome({ COPPICE_HOME: setting('COPPICE_HOME') });
+
+  return {
+    home,
+    ownerToken: () => setting('COPPICE_TOKEN_FILE'),
+    environments: () => new SessionEnvironments(),
+    leaseTtlMs: () => leaseTtlMsOf(settings),
+
+    async bus() {
+      const { connectNats } = await import('@coppice/bus');
+      const url = setting('COPPICE_NATS_URL');
+      const token = setting('COPPICE_NATS_TOKEN_FILE');
+      const bus = await connectNats({ url, token, log });
+      lifetime.onStop('the bus', () => bus.close());
+      await wait.until('NATS', () => bus.check());
+      return bus;
+    },
+
+    async jobs() {
+      const { connectBullMq } = await import('@coppice/jobs');
+      const url = new URL(setting('COPPICE_REDIS_URL'));
+      url.password = encodeURIComponent(setting('COPPICE_REDIS_PASSWORD_FILE'));
+      const jobs = await connectBullMq({ url: url.href, log });
+      lifetime.onStop('the jobs', () => jobs.close());
+      await wait.until('Redis', () => jobs.check());
+      return jobs;
+    },
+
+    async database() {
+      const { default: postgres } = await import('postgres');
+      const { POSTGRES_OPTIONS } = await import('@coppice/session-store');
+      const url = setting('COPPICE_POSTGRES_URL');
+      const sql = postgres(url, { ...POSTGRES_OPTIONS, password: setting('COPPICE_POSTGRES_PASSWORD_FILE') });
+      lifetime.onStop('the database', () => sql.end({ timeout: POSTGRES_CLOSE_SECONDS }));
+      await wait.until(`Postgres at ${url}`, () => sql`select 1`.catch(explainRefusal));
+      return { sql, soleOwner: false };
+    },
+
+    async store() {
+      const address = setting('COPPICE_STORE_ADDRESS');
+      const store = connectRemote({
+        address,
+        token: setting('COPPICE_STORE_TOKEN_FILE'),
+        peer: 'The session store',
+      });
+      lifetime.onStop('the connection to the store', () => store.close());
+      await wait.until(`the session store at ${address}`, () => store.check());
+      return store;
+    },
+
+    offerStore: () => async (store) => {
+      const server = await serveRpc({
+        bindings: store.bindings,
+        address: setting('COPPICE_LISTEN'),
+        authenticate({ metadata }) {
+          if (sameSecret(bearerToken(metadata), setting('COPPICE_STORE_TOKEN_FILE'))) return;
+          throw new CoppiceError(
+            ProblemCode.UNAUTHENTICATED,
+            'The session store takes only its own token. See COPPICE_STORE_TOKEN_FILE.',
+          );
+        },
+        check: () => store.check(),
+        log,
+      });
+      return {
+        check: () => store.check(),
+        async stop() {
+          await server.stop();
+          await store.stop();
+        },
+      };
+    },
+
+    async openGateway() {
+      // A broken config.yml ends the start: it may ask for TLS, and this address may be public.
+      const { loadGatewayConfig } = await import('../gateway-config');
+      const { tls } = await loadGatewayConfig(home());
+      // Not `local`: an environment sent here couldn't reach a runner, which is another process.
+      const socket = settings.COPPICE_SOCKET
+        ? [{ address: `unix:${settings.COPPICE_SOCKET}`, local: false }]
+        : [];
+      return (start) => start([{ address: setting('COPPICE_LISTEN'), tls, local: false }, ...socket]);
+    },
+  };
+}
+
+function explainRefusal(error: Error & { code?: string }): never {
+  // The class of SQLSTATEs for an unknown user and a wrong password.
+  if (!error.code?.startsWith('28')) throw error;
+  throw new CoppiceError(
+    ProblemCode.UNAUTHENTICATED,
+    `Postgres refused the store: ${error.message}. See COPPICE_POSTGRES_URL and COPPICE_POSTGRES_PASSWORD_FILE.`,
+  );
+}

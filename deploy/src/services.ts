@@ -1,0 +1,51 @@
+import type { Logger, Service } from '@coppice/runtime';
+import type { PartName, Parts } from './parts';
+
+export interface ServiceRow<Need extends PartName = PartName> {
+  readonly name: string;
+  /** Its settings and secrets follow from these: see `settingsOf`. Every service is on the bus as well. */
+  readonly needs: readonly Need[];
+  start(parts: Pick<Parts, Need | 'bus'> & { log: Logger }): Promise<Service>;
+}
+
+const row = <Need extends PartName>(service: ServiceRow<Need>): ServiceRow => service;
+
+/**
+ * Every way to run Coppice reads this table. Services start from the top and stop from the bottom: first no
+ * more input comes in, then the workers hand their work over, and the store is there to take it.
+ */
+export const SERVICES: readonly ServiceRow[] = [
+  row({
+    name: 'session-store',
+    needs: ['database', 'offerStore'],
+    async start({ database, offerStore, bus, log }) {
+      const { startSessionStore } = await import('@coppice/session-store');
+      return offerStore(await startSessionStore({ ...database, bus, log }));
+    },
+  }),
+  row({
+    name: 'turn-runner',
+    needs: ['home', 'store', 'environments', 'leaseTtlMs'],
+    start: async (parts) => (await import('@coppice/turn-runner')).startTurnRunner(parts),
+  }),
+  row({
+    name: 'gc',
+    needs: ['home', 'store', 'jobs'],
+    start: async (parts) => (await import('@coppice/gc')).startGc(parts),
+  }),
+  row({
+    name: 'gateway',
+    needs: ['home', 'ownerToken', 'openGateway', 'store', 'jobs', 'environments'],
+    async start({ openGateway, ...parts }) {
+      const { startGateway } = await import('@coppice/gateway');
+      return openGateway((listeners) => startGateway({ ...parts, listeners }));
+    },
+  }),
+];
+
+export const SERVICE_NAMES: readonly string[] = SERVICES.map(({ name }) => name);
+
+/** The arguments of `coppice` that run one service as a process. */
+export function commandOf({ name }: ServiceRow): string[] {
+  return ['serve', name];
+}

@@ -1,0 +1,172 @@
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { connectNats } from '@coppice/bus';
+import { connect } from '@coppice/client';
+import { findGateway } from '@coppice/client/launch';
+import { isRunning } from '@coppice/profile/gateway-record';
+import { findHome } from '@coppice/profile/home';
+import { ProblemCode, StoreServiceDefinition } from '@coppice/protocol';
+import { connectRemote, silentLogger } from '@coppice/runtime';
+import { startCluster, startFakeModel, untilEnded } from '@coppice/testing';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { Redis } from 'ioredis';
+import { createChannel, createClient, Status } from 'nice-grpc';
+import postgres from 'postgres';
+
+let cluster;
+let model;
+let sessionId;
+
+beforeAll(async () => {
+  model = await startFakeModel();
+  model.respondBy((request) => `Heard ${request.messages.filter(({ role }) => role === 'user').length}`);
+  cluster = await startCluster('stack', { config: model.config, scale: { 'session-store': 2 } });
+}, 180_000);
+
+afterAll(async () => {
+  await cluster?.stop();
+  await model.stop();
+});
+
+const record = () => findGateway(findHome(cluster.env));
+const stackFile = (...path) => join(cluster.home, 'stack', ...path);
+const ports = () => JSON.parse(readFileSync(stackFile('ports.json'), 'utf8'));
+
+/** Each answer counts the session's prompts, so it shows that the earlier ones are still stored. */
+let prompts = 0;
+async function expectNextTurnToWork() {
+  const { json } = await cluster.cli([
+    'chat',
+    '--json',
+    ...(sessionId ? ['--session', sessionId] : []),
+    'hi',
+  ]);
+  expect(json).toMatchObject({ outcome: 'completed', answer: `Heard ${++prompts}` });
+  sessionId = json.sessionId;
+}
+
+test('commands in its home use the stack, in which each service is a process', async () => {
+  await expectNextTurnToWork();
+  const { json } = await cluster.cli(['gateway', 'status', '--json']);
+  expect(json).toMatchObject({ running: true, mode: 'stack', pid: cluster.pids('supervisor')[0] });
+  const services = ['session-store', 'turn-runner', 'gc', 'gateway'].flatMap((name) =>
+    cluster.pids(name).map((pid) => expect.objectContaining({ name, pid })),
+  );
+  expect(json.services).toEqual(expect.arrayContaining(services));
+  expect(new Set(record().services.map(({ pid }) => pid)).size).toBe(8);
+});
+
+test('nothing lets a client in without its own credential', async () => {
+  const port = ports();
+  const { token: ownerToken } = cluster.endpoint;
+  const unauthenticated = { code: ProblemCode.UNAUTHENTICATED };
+
+  const gateway = connect({ ...cluster.endpoint, token: 'wrong' });
+  await expect(gateway.admin.getStatus({})).rejects.toMatchObject(unauthenticated);
+  gateway.close();
+
+  const address = `127.0.0.1:${port['session-store']}`;
+  const channel = createChannel(address);
+  await expect(createClient(StoreServiceDefinition, channel).countRuns({})).rejects.toMatchObject({
+    code: Status.UNAUTHENTICATED,
+  });
+  channel.close();
+  const store = connectRemote({ address, token: ownerToken, peer: 'The store' });
+  await expect(store.client(StoreServiceDefinition).countRuns({})).rejects.toMatchObject(unauthenticated);
+  store.close();
+
+  const nats = connectNats({ url: `nats://127.0.0.1:${port.nats}`, token: '', log: silentLogger });
+  await expect(nats).rejects.toMatchObject(unauthenticated);
+
+  const redis = new Redis({ host: '127.0.0.1', port: port.redis, retryStrategy: () => null }).on(
+    'error',
+    () => {},
+  );
+  await expect(redis.ping()).rejects.toThrow('NOAUTH');
+  redis.disconnect();
+
+  const sql = postgres(`postgres://coppice:${ownerToken}@127.0.0.1:${port.postgres}/postgres`);
+  await expect(sql`select 1`).rejects.toMatchObject({ code: '28P01' });
+  await sql.end();
+
+  const secrets = ['postgres', 'nats', 'redis', 'session-store'].map((name) => stackFile(name, 'secret'));
+  expect(secrets.map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o600, 0o600, 0o600]);
+  for (const path of secrets) expect(cluster.logs()).not.toContain(readFileSync(path, 'utf8').trim());
+});
+
+test('a service of its own waits for the store, tells a health check so, and ends on a refused secret', async () => {
+  const env = {
+    COPPICE_HEALTH_SOCKET: join(record().socket, '../extra.health'),
+    COPPICE_NATS_URL: `nats://127.0.0.1:${ports().nats}`,
+    COPPICE_NATS_TOKEN_FILE: stackFile('nats', 'secret'),
+    COPPICE_STORE_ADDRESS: `127.0.0.1:${ports()['session-store']}`,
+    COPPICE_STORE_TOKEN_FILE: stackFile('session-store', 'secret'),
+  };
+  const check = () => cluster.cli(['serve', 'turn-runner', '--check'], { env });
+  expect(await check()).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("doesn't answer") });
+
+  cluster.freeze('supervisor');
+  await cluster.crash('session-store');
+  const runner = cluster.spawnCli(['serve', 'turn-runner'], { env });
+  await runner.printed('Waiting for the session store');
+  expect(await check()).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('Waiting for the session store'),
+  });
+
+  cluster.thaw('supervisor');
+  await runner.printed('"Ready"');
+  expect(await check()).toMatchObject({ exitCode: 0, stdout: 'healthy\n' });
+  runner.process.kill('SIGTERM');
+  expect((await runner.result).exitCode).toBe(0);
+
+  const wrongToken = join(cluster.workDir, 'wrong');
+  writeFileSync(wrongToken, 'wrong');
+  expect(
+    await cluster.cli(['serve', 'turn-runner'], { env: { ...env, COPPICE_STORE_TOKEN_FILE: wrongToken } }),
+  ).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('See COPPICE_STORE_TOKEN_FILE'),
+  });
+});
+
+test('a service or a server that dies is started again, on its port', async () => {
+  await cluster.ready();
+  const [before, portsBefore] = [record(), ports()];
+  await cluster.crash('gateway');
+  await cluster.crash('turn-runner');
+  await cluster.restartServer('postgres');
+  await cluster.restartServer('nats', { wipe: true });
+  await cluster.restartServer('redis', { wipe: true });
+  await cluster.ready();
+
+  const survivors = before.services.filter(isRunning).map(({ name }) => name);
+  expect(survivors).toEqual(['session-store', 'session-store', 'gc']);
+  expect([record().pid, ports()]).toEqual([before.pid, portsBefore]);
+  await expectNextTurnToWork();
+});
+
+test('kill -9 of the supervisor leaves no orphan, and no command starts an empty database in its place', async () => {
+  const { services } = record();
+  await cluster.crash('supervisor');
+  await untilEnded(services);
+  expect(await cluster.cli(['session', 'list'])).toMatchObject({
+    exitCode: 7,
+    stderr: expect.stringContaining('coppice serve stack'),
+  });
+  await cluster.start();
+});
+
+test('it comes back with its data after kill -9 of every process, and stops cleanly', async () => {
+  const { grpcAddress } = record();
+  await cluster.crashAll();
+  await cluster.start();
+  await expectNextTurnToWork();
+  expect(record().grpcAddress).toBe(grpcAddress);
+
+  const { services } = record();
+  const logged = cluster.logs().length;
+  expect((await cluster.cli(['gateway', 'stop'])).exitCode).toBe(0);
+  expect(services.filter(isRunning)).toEqual([]);
+  expect(cluster.logs().slice(logged)).not.toMatch(/"level":"(warn|error)"/);
+});
