@@ -1,0 +1,70 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { EventEmitter, once } from 'node:events';
+import { coppiceScript } from '@coppice/profile/gateway-record';
+import type { Environment } from '@coppice/profile/home';
+
+export interface CliOptions {
+  readonly cwd?: string;
+  /** Added to the cluster's environment. An undefined value takes a variable out. */
+  readonly env?: Environment;
+  readonly stdin?: string | Buffer;
+}
+
+export interface CliResult {
+  /** Null if a signal ended the command. */
+  readonly exitCode: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+  /** With `--json`, what was printed. Reading it throws if that isn't one JSON document. */
+  readonly json: Record<string, unknown>;
+}
+
+export interface RunningCli {
+  readonly process: ChildProcessWithoutNullStreams;
+  readonly result: Promise<CliResult>;
+  /** Resolves with stdout and stderr so far, once they hold that text. Rejects if the command ends first. */
+  printed(expected: string | RegExp): Promise<string>;
+}
+
+/** Runs the built `coppice`. Its stdin stays open unless `stdin` is given. */
+export function spawnCli(args: readonly string[], { cwd, env, stdin }: CliOptions): RunningCli {
+  const child = spawn(process.execPath, [coppiceScript(), ...args], { cwd, env });
+  const output = { stdout: '', stderr: '' };
+  const changes = new EventEmitter().setMaxListeners(0);
+  let ended = false;
+  for (const name of ['stdout', 'stderr'] as const) {
+    child[name].setEncoding('utf8').on('data', (text: string) => {
+      output[name] += text;
+      changes.emit('change');
+    });
+  }
+  // A command may end without reading its input.
+  child.stdin.on('error', () => undefined);
+  if (stdin !== undefined) child.stdin.end(stdin);
+
+  const transcript = (): string =>
+    `coppice ${args.join(' ').slice(0, 200)}\n${output.stdout}${output.stderr}`;
+  const result = once(child, 'close').then(([exitCode]): CliResult => {
+    ended = true;
+    changes.emit('change');
+    // Not enumerable, so that comparing or printing a result never parses it.
+    return Object.defineProperty({ exitCode: exitCode as number | null, ...output }, 'json', {
+      get(): unknown {
+        try {
+          return JSON.parse(output.stdout);
+        } catch (cause) {
+          throw new Error(`The output isn't JSON (exit code ${exitCode}): ${transcript()}`, { cause });
+        }
+      },
+    }) as CliResult;
+  });
+
+  async function printed(expected: string | RegExp): Promise<string> {
+    for (; ; await once(changes, 'change')) {
+      const text = output.stdout + output.stderr;
+      if (typeof expected === 'string' ? text.includes(expected) : expected.test(text)) return text;
+      if (ended) throw new Error(`The command ended without printing ${String(expected)}: ${transcript()}`);
+    }
+  }
+  return { process: child, result, printed };
+}

@@ -1,0 +1,37 @@
+import { existsSync } from 'node:fs';
+import { cp, mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { coppiceScript, installedBuild } from '@coppice/profile/gateway-record';
+
+/** Until then a test run of an earlier build may still be copying its template. */
+const KEEP_MS = 3_600_000;
+
+/**
+ * Gives a home a copy of an empty embedded database, which spares it the first start. Without a template for
+ * this build, `prepare` must start and stop Coppice in that home, and its database becomes the template.
+ */
+export async function seedEmbeddedHome(home: string, prepare: () => Promise<void>): Promise<void> {
+  const templatesDir = join(coppiceScript(), '../../node_modules/.cache/coppice-templates');
+  const template = join(templatesDir, String(installedBuild().builtAtMs));
+  const database = join(home, 'embedded', 'postgres');
+  if (existsSync(template)) return cp(template, database, { recursive: true });
+
+  await prepare();
+  await removeOldTemplates(templatesDir);
+  const draft = `${template}-${process.pid}-${crypto.randomUUID()}`;
+  await cp(database, draft, { recursive: true });
+  await rename(draft, template).catch(async (error: unknown) => {
+    if (!existsSync(template)) throw error;
+    await rm(draft, { recursive: true });
+  });
+}
+
+async function removeOldTemplates(templatesDir: string): Promise<void> {
+  await mkdir(templatesDir, { recursive: true });
+  for (const name of await readdir(templatesDir)) {
+    const path = join(templatesDir, name);
+    // Another test process may be removing it too.
+    const stats = await stat(path).catch(() => undefined);
+    if (stats && Date.now() - stats.mtimeMs > KEEP_MS) await rm(path, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,3 @@
+export type { CliOptions, CliResult, RunningCli } from './cli';
+export { type Cluster, type ClusterOptions, startCluster } from './cluster';
+export { untilEnded } from './readiness';
