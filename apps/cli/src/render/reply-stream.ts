@@ -6,7 +6,6 @@ import { type Screen, styled } from '../screen/screen';
 export class ReplyStream {
   readonly #screen: Screen;
   #draft: string | undefined;
-  #finishedDraft: string | undefined;
   #shown = '';
 
   constructor(screen: Screen) {
@@ -15,7 +14,6 @@ export class ReplyStream {
 
   add(delta: Delta): void {
     const draft = draftKey(delta);
-    if (draft === this.#finishedDraft) return;
     if (draft !== this.#draft) this.giveUp();
     this.#draft = draft;
     this.#show(delta.text);
@@ -42,7 +40,6 @@ export class ReplyStream {
 
   #finish(): void {
     this.#screen.endLine();
-    this.#finishedDraft = this.#draft ?? this.#finishedDraft;
     this.#draft = undefined;
     this.#shown = '';
   }

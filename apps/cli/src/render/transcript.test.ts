@@ -36,11 +36,10 @@ const call = (name, values) => ({ id: 'c', name, arguments: JSON.stringify(value
 const GIVEN_UP = 'The unfinished reply above was given up.\n';
 
 describe('a reply', () => {
-  test('gets from its entry what was not streamed, and nothing from a late delta', () => {
+  test('gets from its entry what was not streamed', () => {
     const { seen, transcript } = setUp();
     transcript.delta(draft(1, 'Hel'));
     transcript.entry(reply('Hello'));
-    transcript.delta(draft(1, 'lo'));
     transcript.entry(reply('Never streamed\n'));
     expect(seen).toMatchObject({ stdout: 'Hello\nNever streamed\n', stderr: '' });
   });

@@ -1,0 +1,116 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { coppiceScript } from '@coppice/profile/gateway-record';
+import { startCluster, startFakeModel } from '@coppice/testing';
+import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+
+let model, cluster;
+const terminals = [];
+beforeAll(async () => {
+  model = await startFakeModel();
+  cluster = await startCluster('embedded', { config: { ...model.config, approval: 'ask' } });
+}, 180_000);
+afterEach(() => {
+  for (const terminal of terminals.splice(0)) terminal.kill('SIGKILL');
+  model.reset();
+});
+afterAll(() => Promise.all([cluster?.stop(), model?.stop()]));
+
+/** Runs `coppice` on a pseudo-terminal, through script(1). */
+function inTerminal(words) {
+  const env = {
+    ...cluster.env,
+    TERM: 'xterm',
+    SHELL: '/bin/sh',
+    NODE: process.execPath,
+    CLI: coppiceScript(),
+  };
+  const child = spawn('script', ['-qefc', `exec "$NODE" "$CLI" ${words}`, '/dev/null'], {
+    cwd: cluster.workDir,
+    env,
+  });
+  terminals.push(child);
+  let output = '';
+  let readTo = 0;
+  child.stdout.setEncoding('utf8').on('data', (text) => (output += text));
+  const screen = () => stripVTControlCharacters(output);
+  const ended = once(child, 'close').then(([exitCode]) => ({ exitCode, screen: screen() }));
+  /** Resolves with what appeared since the last call, once that holds the text. */
+  async function shows(text) {
+    while (!screen().includes(text, readTo)) {
+      const more = await Promise.race([once(child.stdout, 'data'), ended]);
+      if ('exitCode' in more && !screen().includes(text, readTo))
+        throw new Error(`No "${text}" in:\n${screen()}`);
+    }
+    return screen().slice(readTo, (readTo = screen().length));
+  }
+  return { shows, ended, type: (keys) => child.stdin.write(keys) };
+}
+
+const bash = (command) => ({ name: 'bash', arguments: { command } });
+
+test('approvals and a clarification are asked in place', async () => {
+  const file = join(cluster.workDir, 'a.txt');
+  writeFileSync(file, 'old\n');
+  model.callTools([{ name: 'edit', arguments: { path: 'a.txt', oldText: 'old', newText: 'new' } }]);
+  model.callTools([bash('touch unwanted')]);
+  model.callTools([{ name: 'ask_user', arguments: { question: 'What now?' } }]);
+  model.replyWith('All done.');
+  const terminal = inTerminal('"change it"');
+
+  expect(await terminal.shows('Allow?')).toMatch(/-old\s+\+new\s+"Session" or "always" would allow: edit/);
+  terminal.type('\r');
+  await terminal.shows('Allow?');
+  expect(readFileSync(file, 'utf8')).toBe('old\n');
+  terminal.type('y\r');
+  await terminal.shows('│ touch unwanted');
+  terminal.type('n not needed\r');
+  await terminal.shows('Your answer:');
+  terminal.type('stop there\r');
+
+  expect(await terminal.ended).toMatchObject({ exitCode: 0, screen: expect.stringContaining('All done.') });
+  expect(readFileSync(file, 'utf8')).toBe('new\n');
+  expect(existsSync(join(cluster.workDir, 'unwanted'))).toBe(false);
+  const results = model.lastRequest.messages.filter(({ role }) => role === 'tool').map(({ text }) => text);
+  expect(results.slice(1)).toEqual([expect.stringContaining('not needed'), 'stop there']);
+});
+
+test('the prompt goes away when another client answers first', async () => {
+  model.callTools([bash('touch elsewhere')]);
+  model.replyWith('Went on.');
+  const terminal = inTerminal('"do it"');
+  await terminal.shows('Allow?');
+  const [{ sessionId }] = (await cluster.cli(['session', 'list', '--json'])).json.sessions;
+  await cluster.cli(['session', 'approve', sessionId, '--no-wait']);
+  const { exitCode, screen } = await terminal.ended;
+  expect(screen).toMatch(/Another client answered first[^]*Went on/);
+  expect(exitCode).toBe(0);
+});
+
+test.each([
+  ['Ctrl+C', '\x03', 130],
+  ['Ctrl+D', '\x04', 3],
+])('%s at a prompt leaves the question open', async (_name, key, code) => {
+  model.callTools([bash('touch later')]);
+  const terminal = inTerminal('"do it"');
+  await terminal.shows('Allow?');
+  terminal.type(key);
+  expect(await terminal.ended).toMatchObject({
+    exitCode: code,
+    screen: expect.stringMatching(/session approve .* --question/),
+  });
+});
+
+test("login doesn't show the key", async () => {
+  const terminal = inTerminal('login fake');
+  await terminal.shows('API key for fake');
+  terminal.type('not-a-real-key\r');
+  expect(await terminal.ended).toMatchObject({
+    exitCode: 0,
+    screen: expect.not.stringContaining('not-a-real-key'),
+  });
+  expect(readFileSync(join(cluster.home, 'profiles/default/keys.yml'), 'utf8')).toContain('not-a-real-key');
+});
