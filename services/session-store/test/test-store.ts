@@ -1,0 +1,155 @@
+import { randomUUID } from 'node:crypto';
+import { createLocalBus } from '@coppice/bus';
+import {
+  ApprovalMode,
+  BlobServiceDefinition,
+  InputServiceDefinition,
+  Queue,
+  QueueMode,
+  RunServiceDefinition,
+  SessionServiceDefinition,
+  StopReason,
+  StoreServiceDefinition,
+  ToolStatus,
+  enumName,
+} from '@coppice/protocol';
+import { connectInProcess, silentLogger } from '@coppice/runtime';
+import { createTestDatabase } from '@coppice/testing';
+import { afterAll, beforeAll } from '@jest/globals';
+import { POSTGRES_OPTIONS, startSessionStore } from '../src';
+
+export const ENGINES = ['postgres', 'pglite'] as const;
+
+export const NEW_SESSION = {
+  profile: 'default',
+  cwd: '/project',
+  settings: { model: 'fake/coder', approvalMode: ApprovalMode.AUTO },
+  queueModes: { steering: QueueMode.ONE_AT_A_TIME, followUp: QueueMode.ONE_AT_A_TIME },
+};
+
+export async function openStore(sql, options = {}) {
+  const bus = createLocalBus(silentLogger);
+  const service = await startSessionStore({ sql, bus, log: silentLogger, ...options });
+  const connection = connectInProcess(service.bindings, silentLogger);
+  return {
+    sql,
+    bus,
+    sessions: connection.client(SessionServiceDefinition),
+    inputs: connection.client(InputServiceDefinition),
+    runs: connection.client(RunServiceDefinition),
+    blobs: connection.client(BlobServiceDefinition),
+    internal: connection.client(StoreServiceDefinition),
+    async stop() {
+      await service.stop();
+      await bus.close();
+    },
+  };
+}
+
+/** A store on a database of its own, for the tests of one `describe`. */
+export function useStore(engine) {
+  const store = {} as Awaited<ReturnType<typeof openStore>> & { database };
+  beforeAll(async () => {
+    const database = await createTestDatabase(engine, POSTGRES_OPTIONS);
+    Object.assign(store, await openStore(database.sql), { database });
+  });
+  afterAll(async () => {
+    await store.stop();
+    await store.database.close();
+  });
+  return store;
+}
+
+export async function newSession(store, overrides = {}) {
+  const sessionId = randomUUID();
+  await store.sessions.createSession({ sessionId, session: { ...NEW_SESSION, ...overrides } });
+  return sessionOn(store, sessionId);
+}
+
+/** Plays the client and the runner of one session. */
+export function sessionOn(store, sessionId) {
+  const read = async () => (await store.sessions.getSession({ sessionId })).session;
+  const send = async (text, request = {}) =>
+    (
+      await store.inputs.submitInput({
+        sessionId,
+        submissionId: text.slice(0, 50),
+        message: { text },
+        queue: Queue.FOLLOW_UP,
+        ...request,
+      })
+    ).status;
+  return {
+    sessionId,
+    read,
+    send,
+    steer: (text) => send(text, { queue: Queue.STEERING }),
+    status: async (submissionId) => (await store.inputs.getInput({ sessionId, submissionId })).status,
+    waiting: async () =>
+      (await store.inputs.listQueue({ sessionId })).inputs.map((input) => input.message.text),
+    thread: async () =>
+      (await store.sessions.getContext({ sessionId, limit: 1000 })).entries.map(describeEntry),
+    abort: async (request = {}) =>
+      store.runs.abortRun({ sessionId, runId: (await read()).activeRun?.id, ...request }),
+    expireLease: (ago = '1 second') =>
+      store.sql`update runs set due_at = now() - ${ago}::text::interval where session_id = ${sessionId} and due_at is not null`,
+    claim: async (request = {}) =>
+      claim(store, { sessionId, runId: (await read()).activeRun.id, ...request }),
+  };
+}
+
+async function claim(store, request) {
+  const claimed = await store.internal.claimRun({
+    executionId: randomUUID(),
+    leaseTtlMs: 600_000,
+    ...request,
+  });
+  if (!claimed.lease) return undefined;
+  let step = 0;
+  const commit = (entries, next, extra = {}) =>
+    store.internal.commitStep({
+      lease: claimed.lease,
+      step: ++step,
+      entries: entries.map((kind) => ({ kind })),
+      next,
+      ...extra,
+    });
+  return {
+    ...claimed,
+    commit,
+    answer: (text, extra?) => commit([reply(text)], { $case: 'finish', finish: true }, extra),
+    call: (...ids) => commit([reply('', ids)], PROCEED),
+    start: (id) => commit([], { $case: 'startCall', startCall: id }),
+    result: (id) =>
+      commit([{ $case: 'toolResult', toolResult: { callId: id, status: ToolStatus.OK } }], PROCEED),
+    fail: (message) => commit([], { $case: 'fail', fail: { message } }),
+  };
+}
+
+export const PROCEED = { $case: 'proceed', proceed: true };
+
+export function reply(text, callIds = []) {
+  const parts = [
+    ...(text ? [{ part: { $case: 'text', text } }] : []),
+    ...callIds.map((id) => ({
+      part: { $case: 'toolCall', toolCall: { id, name: 'bash', arguments: '{}' } },
+    })),
+  ];
+  return {
+    $case: 'assistantMessage',
+    assistantMessage: { parts, stopReason: callIds.length > 0 ? StopReason.TOOL_CALLS : StopReason.FINISHED },
+  };
+}
+
+export function describeEntry({ body: { kind } }) {
+  switch (kind.$case) {
+    case 'userMessage':
+      return `user: ${kind.userMessage.text}`;
+    case 'assistantMessage':
+      return `model: ${kind.assistantMessage.parts.map(({ part }) => part.text ?? `call ${part.toolCall.id}`).join(', ')}`;
+    case 'toolResult':
+      return `${kind.toolResult.callId}: ${enumName(ToolStatus, kind.toolResult.status)}`;
+    default:
+      return kind.$case;
+  }
+}
