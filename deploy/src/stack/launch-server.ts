@@ -16,7 +16,7 @@ const STARTERS: Record<ServerName, (options: ServerOptions) => Promise<PrivateSe
 };
 
 /** The lines of the three servers that an operator should see. The rest is logged at the level `debug`. */
-const TROUBLE = /\b(?:ERROR|FATAL|PANIC):|\[(?:ERR|FTL)\]| # (?!WARNING)/;
+const TROUBLE = /\b(?:ERROR|FATAL|PANIC):|\[(?:ERR|FTL)\]| # .*(?:[Ee]rror|[Ff]ail|Can't)/;
 
 /** `url` has no password in it. */
 export async function launchServer(

@@ -1,0 +1,225 @@
+# The Coppice stack: `docker compose up --build --wait`. See docs/stack.md.
+name: coppice
+
+x-service: &service
+  build: &build
+    context: .
+    dockerfile: deploy/Dockerfile
+  # Root only until deploy/docker/coppice.sh has become the owner of the home, before Node starts.
+  # So every service mounts the home.
+  user: root
+  cap_drop: [ALL]
+  # To change user, and for the init process to pass signals to that user's processes.
+  cap_add: [SETUID, SETGID, KILL]
+  security_opt: ['no-new-privileges:true']
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 50s
+  logging: &logging
+    driver: local
+
+x-health: &health
+  interval: 5s
+  timeout: 10s
+  retries: 6
+  start_period: 2m
+
+x-environment: &environment
+  COPPICE_HEALTH_SOCKET: /tmp/health.sock
+  COPPICE_NATS_URL: nats://nats:4222
+  COPPICE_NATS_TOKEN_FILE: /run/secrets/nats/secret
+  COPPICE_STORE_TOKEN_FILE: /run/secrets/store/secret
+  # A name with no value is passed on from the shell or from .env, if it is set there.
+  COPPICE_LOG_LEVEL:
+  OTEL_EXPORTER_OTLP_ENDPOINT:
+
+x-store-user: &store-user
+  COPPICE_HOME: /var/lib/coppice
+  COPPICE_STORE_ADDRESS: session-store:7421
+
+x-jobs-user: &jobs-user
+  COPPICE_REDIS_URL: redis://redis:6379
+  COPPICE_REDIS_PASSWORD_FILE: /run/secrets/redis/secret
+
+# At the same path as on the host, so that the host's paths work as the directories of sessions.
+x-workspace: &workspace
+  type: bind
+  source: &workspace-path ${COPPICE_WORKSPACE:-${PWD:?set COPPICE_WORKSPACE to the folder of your projects}}
+  target: *workspace-path
+  bind: { create_host_path: false }
+
+services:
+  # Generates the credentials on the first start, and gives the volumes their owners.
+  init:
+    build: *build
+    entrypoint: [/opt/coppice/deploy/docker/init.sh]
+    user: root
+    cap_drop: [ALL]
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
+    network_mode: none
+    environment:
+      COPPICE_HOME: /var/lib/coppice
+      COPPICE_NATS_DIR: /var/lib/nats
+      COPPICE_NATS_USER: &nats-user '65534:65534'
+      COPPICE_SECRETS_DIR: /run/secrets
+      COPPICE_USER:
+      COPPICE_WORKSPACE: *workspace-path
+    volumes:
+      - home:/var/lib/coppice
+      - nats-data:/var/lib/nats
+      - nats-secret:/run/secrets/nats
+      - owner-secret:/run/secrets/owner
+      - postgres-secret:/run/secrets/postgres
+      - redis-secret:/run/secrets/redis
+      - store-secret:/run/secrets/store
+      - { <<: *workspace, read_only: true }
+
+  session-store:
+    <<: *service
+    command: [serve, session-store]
+    healthcheck: { <<: *health, test: [CMD, coppice, serve, session-store, --check] }
+    environment:
+      <<: *environment
+      COPPICE_LISTEN: 0.0.0.0:7421
+      COPPICE_POSTGRES_URL: postgres://coppice@postgres:5432/coppice
+      COPPICE_POSTGRES_PASSWORD_FILE: /run/secrets/postgres/secret
+    volumes:
+      - home:/var/lib/coppice
+      - nats-secret:/run/secrets/nats:ro
+      - postgres-secret:/run/secrets/postgres:ro
+      - store-secret:/run/secrets/store:ro
+    depends_on:
+      nats: { condition: service_healthy }
+      postgres: { condition: service_healthy }
+
+  turn-runner:
+    <<: *service
+    build:
+      <<: *build
+      args: { TOOLCHAIN_PACKAGES: '${COPPICE_TOOLCHAIN_PACKAGES:-}' }
+    command: [serve, turn-runner]
+    healthcheck: { <<: *health, test: [CMD, coppice, serve, turn-runner, --check] }
+    environment:
+      <<: [*environment, *store-user]
+      COPPICE_LEASE_TTL_MS:
+      ANTHROPIC_API_KEY:
+      ANTHROPIC_BASE_URL:
+      GEMINI_API_KEY:
+      GOOGLE_API_KEY:
+      GOOGLE_GEMINI_BASE_URL:
+      GOOGLE_GENERATIVE_AI_API_KEY:
+      OPENAI_API_KEY:
+      OPENAI_BASE_URL:
+      OPENROUTER_API_KEY:
+      HTTPS_PROXY:
+      NO_PROXY:
+    extra_hosts: ['host.docker.internal:host-gateway']
+    volumes:
+      - home:/var/lib/coppice
+      - nats-secret:/run/secrets/nats:ro
+      - store-secret:/run/secrets/store:ro
+      - *workspace
+    depends_on:
+      session-store: { condition: service_healthy }
+
+  gc:
+    <<: *service
+    command: [serve, gc]
+    healthcheck: { <<: *health, test: [CMD, coppice, serve, gc, --check] }
+    environment:
+      <<: [*environment, *store-user, *jobs-user]
+    volumes:
+      - home:/var/lib/coppice
+      - nats-secret:/run/secrets/nats:ro
+      - redis-secret:/run/secrets/redis:ro
+      - store-secret:/run/secrets/store:ro
+    depends_on:
+      redis: { condition: service_healthy }
+      session-store: { condition: service_healthy }
+
+  gateway:
+    <<: *service
+    command: [serve, gateway]
+    healthcheck: { <<: *health, test: [CMD, coppice, serve, gateway, --check] }
+    environment:
+      <<: [*environment, *store-user, *jobs-user]
+      COPPICE_LISTEN: 0.0.0.0:7420
+      COPPICE_SOCKET: /tmp/gateway.sock
+      COPPICE_TOKEN_FILE: /run/secrets/owner/secret
+      # For `docker compose exec gateway coppice …`.
+      COPPICE_GATEWAY: unix:/tmp/gateway.sock
+    ports: ['${COPPICE_PUBLISH:-127.0.0.1:7420}:7420']
+    volumes:
+      - home:/var/lib/coppice
+      - nats-secret:/run/secrets/nats:ro
+      - owner-secret:/run/secrets/owner:ro
+      - redis-secret:/run/secrets/redis:ro
+      - store-secret:/run/secrets/store:ro
+    depends_on:
+      redis: { condition: service_healthy }
+      session-store: { condition: service_healthy }
+      turn-runner: { condition: service_healthy }
+
+  # The images of Postgres and Redis start as root, take their data folders, and become their own users.
+  postgres:
+    image: postgres:17-bookworm
+    restart: unless-stopped
+    logging: *logging
+    shm_size: 256m
+    environment:
+      POSTGRES_USER: coppice
+      POSTGRES_PASSWORD_FILE: /run/secrets/postgres/secret
+      # The image would let in anyone inside its own container.
+      POSTGRES_INITDB_ARGS: --auth=scram-sha-256
+    # Over TCP, which stays closed while the first start prepares the database.
+    healthcheck: { <<: *health, test: [CMD, pg_isready, --host=127.0.0.1, --username=coppice] }
+    volumes:
+      - postgres-data:/var/lib/postgresql/data
+      - postgres-secret:/run/secrets/postgres:ro
+    depends_on: &after-init
+      init: { condition: service_completed_successfully }
+
+  nats:
+    image: nats:2.11-alpine
+    restart: unless-stopped
+    logging: *logging
+    user: *nats-user
+    command: [nats-server, --config=/run/secrets/nats/nats.conf, --jetstream, --store_dir=/var/lib/nats]
+    # It opens this port last. Its monitoring port stays closed, since that takes no credential.
+    healthcheck: { <<: *health, test: [CMD, nc, -z, 127.0.0.1, '4222'] }
+    volumes:
+      - nats-data:/var/lib/nats
+      - nats-secret:/run/secrets/nats:ro
+    depends_on: *after-init
+
+  redis:
+    image: redis:7.4-alpine
+    restart: unless-stopped
+    logging: *logging
+    command: [redis-server, /run/secrets/redis/redis.conf, --maxmemory-policy, noeviction]
+    healthcheck:
+      <<: *health
+      test: [CMD-SHELL, 'REDISCLI_AUTH=$$(cat /run/secrets/redis/secret) redis-cli ping | grep -q PONG']
+    volumes:
+      - redis-data:/data
+      - redis-secret:/run/secrets/redis:ro
+    depends_on: *after-init
+
+  # The trace viewer: OTEL_EXPORTER_OTLP_ENDPOINT=http://jaeger:4318 docker compose --profile traces up
+  jaeger:
+    image: jaegertracing/jaeger:2.10.0
+    profiles: [traces]
+    logging: *logging
+    ports: ['127.0.0.1:16686:16686']
+
+volumes:
+  home:
+  nats-data:
+  postgres-data:
+  redis-data:
+  # One volume a secret, so that each container gets only those that it needs.
+  nats-secret:
+  owner-secret:
+  postgres-secret:
+  redis-secret:
+  store-secret:
