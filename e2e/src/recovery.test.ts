@@ -1,0 +1,235 @@
+import { connect } from '@coppice/client';
+import { ApprovalMode, ApprovalScope, ProblemCode } from '@coppice/protocol';
+import { describe, expect, test } from '@jest/globals';
+import { startBeacon } from './support/beacon';
+import { MODES, useWorld } from './support/world';
+
+// Embedded gets a lease longer than any test, which shows that a restart doesn't wait for it.
+const leaseFor = (mode) => ({ COPPICE_LEASE_TTL_MS: mode === 'embedded' ? '600000' : '3000' });
+
+describe.each(MODES)('recovery, %s', (mode) => {
+  const world = useWorld(mode, () => ({ env: leaseFor(mode) }));
+
+  test('a run whose runner is killed mid-stream goes on, and watchers drop the old text', async () => {
+    const session = await world.converse();
+    world.model.holdAfter('A reply that is lost');
+    const again = world.model.holdAfter('Fixed');
+    const task = await session.send('fix the build');
+    await session.streamed('lost');
+    await world.crashAndRecover('turn-runner');
+
+    await session.streamed('Fixed');
+    expect(session.draft).toBe('Fixed');
+    again.release();
+    expect(await task.result()).toEqual({ outcome: 'completed', answer: 'Fixed' });
+    expect(await session.transcript()).toEqual(['user: fix the build', 'model: Fixed']);
+  });
+
+  test('a command dies with its killed runner, gets an unknown outcome, and is not run again', async () => {
+    const session = await world.converse();
+    const command = await startBeacon();
+    world.model.callTools([command.call]);
+    world.model.replyWith('I will check');
+    const task = await session.send('deploy');
+    await command.started;
+    await world.crashAndRecover('turn-runner');
+
+    await command.gone;
+    expect((await task.result()).outcome).toBe('completed');
+    expect(await session.transcript()).toEqual([
+      'user: deploy',
+      'calls: bash',
+      'bash: outcome-unknown',
+      'model: I will check',
+    ]);
+    expect(command.starts).toBe(1);
+  });
+
+  test('on SIGTERM a running command finishes, and the run is handed over', async () => {
+    const [commanding, streaming] = await Promise.all([world.converse(), world.converse()]);
+    const command = await startBeacon();
+    world.model.callTools([command.call]);
+    const first = await commanding.send('build');
+    await command.started;
+    const cut = world.model.holdAfter('Cut off');
+    world.model.respondBy(() => 'Done');
+    const second = await streaming.send('talk');
+    await cut.reached;
+
+    const terminating = world.cluster.terminate('turn-runner');
+    await cut.closed;
+    command.release();
+    await terminating;
+    await world.cluster.start();
+
+    expect([(await first.result()).outcome, (await second.result()).outcome]).toEqual([
+      'completed',
+      'completed',
+    ]);
+    expect(await commanding.transcript()).toEqual(['user: build', 'calls: bash', 'bash: ok', 'model: Done']);
+    expect(await streaming.transcript()).toEqual(['user: talk', 'model: Done']);
+  });
+
+  test('a turn that kills its runner every time is interrupted, and the session takes prompts', async () => {
+    const session = await world.converse();
+    const commands = await Promise.all([1, 2, 3].map(() => startBeacon()));
+    for (const { call } of commands) world.model.callTools([call]);
+    const task = await session.send('poison');
+    for (const { started } of commands) {
+      await started;
+      await world.crashAndRecover('turn-runner');
+    }
+
+    expect((await task.result()).outcome).toBe('interrupted');
+    await session.caughtUp();
+    expect(session.events.at(-1).change.run.problem.code).toBe(ProblemCode.ABANDONED);
+    world.model.replyWith('Back');
+    expect(await session.turn('hello')).toEqual({ outcome: 'completed', answer: 'Back' });
+  }, 120_000);
+
+  test("a watch goes on across the gateway's death mid-reply, with no gap and no repeat", async () => {
+    const session = await world.converse();
+    const reply = world.model.holdAfter({ text: ['one ', 'two '] });
+    // Embedded, the runner dies too, and the reply is asked for again.
+    if (mode === 'embedded') world.model.replyWith('one two three');
+    const task = await session.send('count');
+    await session.streamed('two');
+    await world.crashAndRecover('gateway');
+    reply.release('three');
+
+    expect(await task.result()).toEqual({ outcome: 'completed', answer: 'one two three' });
+    expect(await session.transcript()).toEqual(['user: count', 'model: one two three']);
+    expect('one two three'.startsWith(session.draft)).toBe(true);
+  });
+
+  test('a watch that was away for an approval and the end of a turn resumes from its cursor', async () => {
+    const session = await world.converse({ settings: { approvalMode: ApprovalMode.ASK } });
+    world.model.callTools([{ name: 'bash', arguments: { command: 'true' } }]);
+    world.model.replyWith('Done');
+    const task = await session.send('run it');
+    await session.answer(await session.question(), { $case: 'approve', approve: ApprovalScope.ONCE });
+    await task.result();
+    await session.caughtUp();
+
+    const resumed = [];
+    for await (const { item } of world.link.client.watch.watchSession({ sessionId: session.id, cursor: 3 })) {
+      if (item.$case === 'heartbeat') break;
+      resumed.push(item.event);
+    }
+    expect(resumed).toEqual(session.events.slice(3));
+  });
+
+  test('a late watcher gets the text so far, and a stalled one misses no event', async () => {
+    const session = await world.converse();
+    const opening = 'é'.repeat(700_000);
+    const reply = world.model.holdAfter(opening);
+    const task = await session.send('write');
+    await session.until(() => session.draft === opening);
+
+    const client = connect(world.cluster.endpoint);
+    const late = client.watch.watchSession({ sessionId: session.id })[Symbol.asyncIterator]();
+    const items = [];
+    while (items.at(-1)?.$case !== 'heartbeat') items.push((await late.next()).value.item);
+    expect(items.map((item) => item.delta?.text ?? '').join('') === opening).toBe(true);
+
+    reply.release();
+    await task.result();
+    world.model.respondBy(() => 'x'.repeat(100_000));
+    for (let turn = 0; turn < 25; turn++) await session.turn('more');
+    await session.caughtUp();
+    while (items.at(-1).event?.cursor !== session.session.cursor) items.push((await late.next()).value.item);
+    await late.return();
+    client.close();
+    expect(items.flatMap((item) => item.event?.cursor ?? [])).toEqual(
+      session.events.map(({ cursor }) => cursor),
+    );
+  });
+});
+
+describe('recovery, among the processes of a stack', () => {
+  const world = useWorld('stack', () => ({ env: leaseFor('stack'), scale: { 'turn-runner': 2 } }));
+
+  /** Starts work on runner 0, by keeping the other frozen until it has begun. */
+  async function onFirstRunner(session, text, begun) {
+    world.cluster.freeze('turn-runner', 1);
+    const task = await session.send(text);
+    await begun;
+    world.cluster.thaw('turn-runner', 1);
+    return task;
+  }
+
+  test("a frozen runner's call has one result, and its own is refused when it thaws", async () => {
+    const session = await world.converse();
+    const command = await startBeacon();
+    world.model.callTools([command.call]);
+    const takeover = world.model.holdAfter();
+    const task = await onFirstRunner(session, 'deploy', command.started);
+    world.cluster.freeze('turn-runner', 0);
+    command.release();
+
+    await takeover.reached;
+    world.cluster.thaw('turn-runner', 0);
+    await command.gone;
+    // It has tried all that it will by the time it has shut down.
+    await world.cluster.terminate('turn-runner', 0);
+    takeover.release('Checked');
+    expect((await task.result()).outcome).toBe('completed');
+    expect(await session.transcript()).toEqual([
+      'user: deploy',
+      'calls: bash',
+      'bash: outcome-unknown',
+      'model: Checked',
+    ]);
+    expect(command.starts).toBe(1);
+    await world.cluster.ready();
+  });
+
+  test("a frozen runner's reply and its deltas are discarded when it thaws", async () => {
+    const session = await world.converse();
+    const old = world.model.holdAfter('Old');
+    const current = world.model.holdAfter('New');
+    const task = await onFirstRunner(session, 'talk', session.streamed('Old'));
+    world.cluster.freeze('turn-runner', 0);
+    await session.streamed('New');
+    const seen = session.deltas.length;
+
+    old.release(' and stale');
+    world.cluster.thaw('turn-runner', 0);
+    await old.closed;
+    await world.cluster.terminate('turn-runner', 0);
+    current.release(' and right');
+    expect(await task.result()).toEqual({ outcome: 'completed', answer: 'New and right' });
+    expect(await session.transcript()).toEqual(['user: talk', 'model: New and right']);
+    expect(session.deltas.slice(seen).map(({ text }) => text)).not.toContain(' and stale');
+    await world.cluster.ready();
+  });
+
+  test.each([
+    ['session-store', () => world.cluster.crash('session-store')],
+    ['Postgres', () => world.cluster.restartServer('postgres')],
+    ['NATS, wiped', () => world.cluster.restartServer('nats', { wipe: true })],
+    ['Redis, wiped', () => world.cluster.restartServer('redis', { wipe: true })],
+  ])('work rides out a restart of %s', async (_, restart) => {
+    const session = await world.converse();
+    const reply = world.model.holdAfter('Before');
+    world.model.respondBy(({ prompt }) => (prompt === 'first' ? 'Before and after' : 'Second'));
+    const first = await session.send('first');
+    await reply.reached;
+
+    await restart();
+    reply.release(' and after');
+    const second = await session.send('second');
+    expect([(await first.result()).answer, (await second.result()).answer]).toEqual([
+      'Before and after',
+      'Second',
+    ]);
+    expect(await session.transcript()).toEqual([
+      'user: first',
+      'model: Before and after',
+      'user: second',
+      'model: Second',
+    ]);
+    await world.cluster.ready();
+    expect((await world.link.call(({ admin }) => admin.runGc({}))).report.wal.wouldCheckpoint).toBe(true);
+  });
+});
