@@ -1,6 +1,6 @@
 import { GatewayLink } from '@coppice/client';
 import { ensureGateway, findGateway, type GatewayEndpoint, remoteEndpoint } from '@coppice/client/launch';
-import { required, type Session } from '@coppice/protocol';
+import { CoppiceError, hasProblem, ProblemCode, required, type Session } from '@coppice/protocol';
 import type { Cli } from './cli';
 import { UsageError } from './failure';
 import { styled } from './screen/screen';
@@ -21,12 +21,23 @@ export async function openGateway(cli: Cli, { startsAgain = true }: OpenOptions 
   const link = new GatewayLink(endpoint, {
     findAgain: async () => (mayStart || findGateway(home) ? ensure() : undefined),
     environment: env,
-    onLost: () => say('Lost the gateway. Trying again…'),
+    // With no cause, the gateway itself has said what it is missing.
+    onLost: ({ cause, message }) => say(`${cause ? 'Lost the gateway.' : message} Trying again…`),
     onBack: () => say('The gateway is back.'),
   });
-  // A wrong address should fail at once: patience is for a gateway that was there.
-  if (remoteEndpoint(env)) await link.client.sessions.listSessions({ profile: cli.profile, limit: 1 });
+  if (remoteEndpoint(env)) await checkRemote(link, cli.profile);
   return link;
+}
+
+/** A wrong address should fail at once: patience is for a gateway that was there. */
+async function checkRemote(link: GatewayLink, profile: string): Promise<void> {
+  try {
+    await link.client.sessions.listSessions({ profile, limit: 1 });
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.UNAVAILABLE, ProblemCode.UNAUTHENTICATED)) throw error;
+    const advice = 'Check COPPICE_GATEWAY and COPPICE_TOKEN, or unset both to work on this machine.';
+    throw new CoppiceError(error.code, `${error.message}\n${advice}`, { cause: error });
+  }
 }
 
 /** Finds a session of the selected profile by its id, or the start of it. */

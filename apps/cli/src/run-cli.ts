@@ -1,4 +1,4 @@
-import { checkProfileName, type Environment, findHome } from '@coppice/profile/home';
+import { type Environment, findHome } from '@coppice/profile/home';
 import { DEFAULT_PROFILE, describeError } from '@coppice/protocol';
 import { abortable } from 'abort-controller-x';
 import type { Cli, Report } from './cli';
@@ -20,19 +20,19 @@ export async function runCli(argv: string[], env: Environment): Promise<number> 
     if (parsed.kind === 'help') {
       report = { json: { text: parsed.text }, lines: [parsed.text] };
     } else {
-      const profile = checkProfileName(parsed.profile ?? DEFAULT_PROFILE);
+      const profile = parsed.profile ?? DEFAULT_PROFILE;
       const cli: Cli = { env, home: findHome(env), profile, format, screen, takeInterrupts: interrupts.take };
       report = await abortable(interrupts.giveUp, parsed.run(cli));
     }
   } catch (error) {
     report = {
       json: parsed.followsRun ? refusalJson(error) : { error: errorJson(error) },
-      notes: [styled('red', describeError(error))],
+      notes: [error instanceof UsageError ? error.message : styled('red', describeError(error))],
       exitCode: exitCodeOf(error),
     };
   }
-  if (format === 'text') screen.print(...(report.lines ?? []));
-  screen.note(...(report.notes ?? []));
+  if (format === 'text') screen.printAll(report.lines ?? []);
+  screen.noteAll(report.notes ?? []);
   if (format === 'json') screen.printJson(report.json);
   if (format === 'stream-json') screen.printJson({ type: 'result', ...report.json });
   await screen.close();

@@ -79,7 +79,7 @@ export class GatewayLink {
     let failures = 0;
     return {
       rideOut: async (error, signal) => {
-        if (this.#closed || !hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
+        if (this.#closed || !hasProblem(error, ProblemCode.UNAVAILABLE) || !error.retryable) throw error;
         if (failures === 0) sinceMs = performance.now();
         if (performance.now() - sinceMs >= (this.#options.patienceMs ?? DEFAULT_PATIENCE_MS)) throw error;
         if (!this.#lost) this.#options.onLost?.(error);

@@ -35,6 +35,9 @@ export function errorOfCall(error: unknown, trailer: Metadata | undefined, peer:
     const message = `${peer} doesn't have ${error.path}. It may be an older version.`;
     return new CoppiceError(ProblemCode.INTERNAL, message, { cause: error });
   }
+  if (error.code === Status.INTERNAL && /serializ|parsing error/.test(error.details)) {
+    return new CoppiceError(ProblemCode.INTERNAL, `${error.path}: ${error.details}`, { cause: error });
+  }
   // Our servers always send the trailer, so the call was cut off and its outcome is unknown.
   return new CoppiceError(ProblemCode.UNAVAILABLE, `${peer} can't be reached: ${error.details}`, {
     cause: error,

@@ -1,3 +1,4 @@
+import { isProfileName } from '@coppice/profile/home';
 import { ApprovalMode, EFFORTS, enumNames, enumValue, type SettingsChange } from '@coppice/protocol';
 import { InvalidArgumentError, Option } from 'commander';
 
@@ -75,6 +76,10 @@ export function parseTools(text: string): ToolChoice {
   const word = names.join().toLowerCase();
   if (word === 'all') return { $case: 'allTools', allTools: true };
   return { $case: 'tools', tools: { names: word === 'none' ? [] : names } };
+}
+
+export function parseProfile(text: string): string {
+  return isProfileName(text) ? text : refuse('Use up to 64 lowercase letters, digits, - and _.');
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

@@ -12,7 +12,7 @@ describe('a prompt with no command', () => {
     [['sesion', 'list'], "Did you mean 'session'?"],
     [['status'], "'gateway status'"],
     [['Chat', 'fix the build'], "Did you mean 'chat'?"],
-    [['fix', 'the', 'build'], 'put it in quotes'],
+    [['fix', 'the', 'build'], 'coppice chat "fix …"'],
   ])('%j is taken for a mistyped command', (argv, advice) => {
     expect(parse(...argv)).toMatchObject({ kind: 'mistake', message: expect.stringContaining(advice) });
   });
@@ -54,6 +54,7 @@ test.each([
   ['--json chat --stream-json hi', 'cannot be used with'],
   ['--model demo session list', 'only --profile and --json go before a command'],
   ['session approve ab --session --always', 'cannot be used with'],
+  ['session list --profile ../up', 'lowercase letters'],
   ['session lsit', 'Did you mean list?'],
   ['session show', "missing required argument 'id'"],
   ['login openai sk-secret', 'too many arguments'],

@@ -1,8 +1,8 @@
 import { required, VERSION } from '@coppice/protocol';
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, type Option } from 'commander';
 import type { Cli, Report } from '../cli';
 import { chatCommand } from './chat';
-import { nonEmpty } from './flags';
+import { parseProfile } from './flags';
 import type { CommandSpec } from './grammar';
 import { installationCommands } from './installation';
 import { sessionCommand } from './session';
@@ -57,7 +57,7 @@ export function parseCommandLine(argv: string[]): Parsed {
 
   const define = (command: Command, spec: CommandSpec): void => {
     for (const option of spec.options ?? []) command.addOption(option);
-    command.option('--profile <name>', 'the profile to use (default: default)', nonEmpty);
+    command.option('--profile <name>', 'the profile to use (default: default)', parseProfile);
     command.option('--json', 'print one JSON document');
     if (spec.load) command.action(() => void (chosen = command));
     for (const subspec of spec.subcommands ?? []) {
@@ -76,7 +76,7 @@ export function parseCommandLine(argv: string[]): Parsed {
   try {
     program.parse(argv, { from: 'user' });
     const command = required(chosen, 'command');
-    if (command === program && argv.every((word) => word === '--json')) program.help();
+    if (command === program && program.args.length === 0 && !chatFlagIn(program)) program.help();
     checkAcrossCommands(program, command, reached);
     const flags = flagsOf(command);
     const args = (command.processedArgs as (string | string[] | undefined)[])
@@ -111,15 +111,20 @@ function checkAcrossCommands(program: Command, command: Command, spec: CommandSp
   if (flags.json && flags.streamJson)
     command.error("error: option '--json' cannot be used with '--stream-json'");
   if (command === program) return checkPrompt(program);
-  const misplaced = program.options.find(
-    (option) => option.hidden && program.getOptionValueSource(option.attributeName()) === 'cli',
-  );
+  const misplaced = chatFlagIn(program);
   if (misplaced) {
     const name = spec.usage.split(' ')[0];
     command.error(
       `error: only --profile and --json go before a command: put ${misplaced.long} after '${name}'`,
     );
   }
+}
+
+/** The program takes chat's flags, unlisted, for a prompt that comes with no command. */
+function chatFlagIn(program: Command): Option | undefined {
+  return program.options.find(
+    (option) => option.hidden && program.getOptionValueSource(option.attributeName()) === 'cli',
+  );
 }
 
 function checkPrompt(program: Command): void {
@@ -131,10 +136,9 @@ function checkPrompt(program: Command): void {
   ]);
   const start = word.slice(0, 3).toLowerCase();
   const similar = names.filter((name) => name.split(' ').at(-1)?.startsWith(start));
-  const hint = similar.length > 0 ? `Did you mean ${similar.map((name) => `'${name}'`).join(' or ')}? ` : '';
-  program.error(
-    `error: unknown command '${word}'. ${hint}\nTo send a prompt, put it in quotes, or use: coppice chat ${word} …`,
-  );
+  const hint = similar.length > 0 ? ` Did you mean ${similar.map((name) => `'${name}'`).join(' or ')}?` : '';
+  const prompt = program.args.length > 1 ? `"${word} …"` : word;
+  program.error(`error: unknown command '${word}'.${hint}\nTo send it as a prompt: coppice chat ${prompt}`);
 }
 
 /** For a command line that didn't parse: a script that asked for JSON still needs it. */

@@ -19,8 +19,15 @@ const SCOPE_WORDS: Record<ApprovalScope, string> = {
 /** Each line gets a margin, so that no text can pass for the lines around it. */
 const quoted = (text: string): Line[] => text.split(/\r?\n/).map((line) => [styled('yellow', '  │ '), line]);
 
+/** A prefix that ends so allows no further words. */
+const EXACT_MARK = ' $';
+
 export function ruleText({ toolName, commandPrefix, path }: ApprovalRule): string {
-  return [toolName, commandPrefix && `"${commandPrefix} …"`, path].filter(Boolean).join(' ');
+  if (commandPrefix.endsWith(EXACT_MARK))
+    return `${toolName} exactly \`${commandPrefix.slice(0, -EXACT_MARK.length)}\``;
+  return [toolName, commandPrefix && `\`${commandPrefix} …\``, path && `in ${path}`]
+    .filter(Boolean)
+    .join(' ');
 }
 
 /** A question, whole: nobody should approve what they couldn't see. */

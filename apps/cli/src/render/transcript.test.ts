@@ -16,7 +16,7 @@ function setUp({ isTTY = false, env = {} } = {}) {
   const screen = new Screen(output('stdout'), output('stderr'), env);
   const transcript = new Transcript({
     replies: new ReplyStream(screen),
-    write: (...lines) => screen.note(...lines),
+    write: (line) => screen.note(line),
   });
   return { seen, screen, transcript };
 }
@@ -95,11 +95,21 @@ describe('a question', () => {
   test('hides nothing of what would be approved', () => {
     const { seen, screen } = setUp();
     const diff = `@@ -0,0 +1,100 @@\n${'+line\n'.repeat(99)}+${'x'.repeat(500)}\n`;
-    screen.note(
-      ...questionLines(approval({ toolName: 'bash', subject: 'rm a\r\x1b[Kls\necho \u202eb', diff })),
+    screen.noteAll(
+      questionLines(approval({ toolName: 'bash', subject: 'rm a\r\x1b[Kls\necho \u202eb', diff })),
     );
     expect(seen.stderr).toContain('  │ rm a\\u000d\\u001b[Kls\n  │ echo \\u202eb\n');
     expect(seen.stderr).toContain(`+${'x'.repeat(500)}\n`);
+  });
+
+  test('tells an exact rule from a prefix', () => {
+    const rules = [
+      { toolName: 'bash', commandPrefix: 'npm test' },
+      { toolName: 'bash', commandPrefix: 'rm -rf build $' },
+    ];
+    expect(questionLines(approval({ rules })).at(-1).text).toContain(
+      'bash `npm test …`, bash exactly `rm -rf build`',
+    );
   });
 
   test('is answered by a command that names it and its profile', () => {
@@ -119,7 +129,7 @@ describe('the screen', () => {
       const { seen, screen } = setUp();
       screen.printJson({ value });
       expect(JSON.parse(seen.stdout)).toEqual({ value });
-      screen.print(value, [styled('red', value)]);
+      screen.printAll([value, [styled('red', value)]]);
       screen.stream(value);
       screen.note(value);
       expect(seen.both).not.toMatch(/[^\P{Cc}\t\n]/u);

@@ -6,6 +6,7 @@ import {
   type Run,
   StopReason,
   type ToolCall,
+  type ToolResult,
   type UserMessage,
 } from '@coppice/protocol';
 import { hasEnded, replyText } from '@coppice/thread';
@@ -20,7 +21,7 @@ export interface TranscriptOptions {
   /** Where the model's text goes; undefined to leave it out. */
   readonly replies: ReplyStream | undefined;
   /** Where all else goes. */
-  readonly write: (...lines: Line[]) => void;
+  readonly write: (line: Line) => void;
 }
 
 /** Shows entries, deltas and the changes of a run to a person, in the order that they come. */
@@ -28,10 +29,12 @@ export class Transcript {
   /** What the run is doing, for a status line. */
   activity = 'Working';
   readonly #replies: ReplyStream | undefined;
-  readonly #write: (...lines: Line[]) => void;
+  readonly #write: (line: Line) => void;
   /** The last reply's calls. Each is shown when it begins, so that its result comes right below it. */
   readonly #calls = new Map<string, ToolCall | 'shown'>();
   #run: Run | undefined;
+  /** It was shown with its question, and needn't be again. */
+  #askedDiff = '';
 
   constructor({ replies, write }: TranscriptOptions) {
     this.#replies = replies;
@@ -39,14 +42,15 @@ export class Transcript {
   }
 
   static onStdout(screen: Screen): Transcript {
-    return new Transcript({ replies: new ReplyStream(screen), write: (...lines) => screen.print(...lines) });
+    return new Transcript({ replies: new ReplyStream(screen), write: (line) => screen.print(line) });
   }
 
   delta(delta: Delta): void {
     if (delta.channel === Channel.TEXT) this.#replies?.add(delta);
     if (delta.channel === Channel.REASONING) this.activity = 'Thinking';
     if (delta.channel === Channel.TOOL_OUTPUT) {
-      this.activity = preview(outputLines(delta.text).at(-1) ?? '', 100) || this.activity;
+      const lastLine = outputLines(delta.text).at(-1);
+      if (lastLine) this.activity = `Running: ${preview(lastLine, 100)}`;
     }
   }
 
@@ -56,12 +60,11 @@ export class Transcript {
     this.activity = 'Working';
     switch (kind.$case) {
       case 'userMessage':
-        return this.#write(...userLines(kind.userMessage));
+        return userLines(kind.userMessage).forEach((line) => this.#write(line));
       case 'assistantMessage':
         return this.#reply(kind.assistantMessage);
       case 'toolResult':
-        this.#showCall(kind.toolResult.callId, kind.toolResult.toolName);
-        return this.#write(...resultLines(kind.toolResult));
+        return this.#result(kind.toolResult);
       case 'selection':
         return this.#write(
           styled('dim', `Model: ${modelText(kind.selection)}. Tools: ${toolsText(kind.selection)}.`),
@@ -79,6 +82,7 @@ export class Transcript {
   run(run: Run): void {
     const before = this.#run?.id === run.id ? this.#run : undefined;
     this.#run = run;
+    if (run.question?.kind?.$case === 'approval') this.#askedDiff = run.question.kind.approval.diff;
     const isNewRetry = run.retry && run.retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
     if (isNewRetry || hasEnded(run)) this.#replies?.giveUp();
     if (run.retry && isNewRetry) {
@@ -104,6 +108,13 @@ export class Transcript {
     for (const { part } of message.parts) if (part?.$case === 'toolCall') this.expectCall(part.toolCall);
   }
 
+  #result(result: ToolResult): void {
+    this.#showCall(result.callId, result.toolName);
+    const diff = result.diff === this.#askedDiff ? '' : result.diff;
+    this.#askedDiff = '';
+    for (const line of resultLines({ ...result, diff })) this.#write(line);
+  }
+
   #showCall(callId: string, nameIfUnknown?: string): void {
     const call =
       this.#calls.get(callId) ?? (nameIfUnknown ? { name: nameIfUnknown, arguments: '' } : undefined);
@@ -113,7 +124,7 @@ export class Transcript {
   }
 }
 
-export function userLines({ text, attachments }: UserMessage): Line[] {
+function userLines({ text, attachments }: UserMessage): Line[] {
   const textLines = text === '' ? [] : [styled('bold', `> ${text.trimEnd().replaceAll('\n', '\n> ')}`)];
   return [
     ...textLines,

@@ -43,9 +43,13 @@ export class Screen {
     return this.#stderr.isTTY === true && this.#env['TERM'] !== 'dumb';
   }
 
-  /** Lines for stdout. */
-  print(...lines: readonly Line[]): void {
-    for (const line of lines) this.#toStdout(`${this.#render(line, this.#stdout)}\n`);
+  /** A line for stdout. */
+  print(line: Line): void {
+    this.#toStdout(`${this.#render(line, this.#stdout)}\n`);
+  }
+
+  printAll(lines: readonly Line[]): void {
+    for (const line of lines) this.print(line);
   }
 
   /** A piece of text for stdout, which may stop in the middle of a line. */
@@ -61,14 +65,16 @@ export class Screen {
     this.#toStdout(`${printableJson(value)}\n`);
   }
 
-  /** Lines for stderr. */
-  note(...lines: readonly Line[]): void {
+  /** A line for stderr. */
+  note(line: Line): void {
     this.#eraseStatus();
-    for (const line of lines) {
-      const lineBreak = this.#sharesOpenLine ? '\n' : '';
-      if (lineBreak) this.#midLine = false;
-      this.#write(this.#stderr, `${lineBreak}${this.#render(line, this.#stderr)}\n`);
-    }
+    const lineBreak = this.#sharesOpenLine ? '\n' : '';
+    if (lineBreak) this.#midLine = false;
+    this.#write(this.#stderr, `${lineBreak}${this.#render(line, this.#stderr)}\n`);
+  }
+
+  noteAll(lines: readonly Line[]): void {
+    for (const line of lines) this.note(line);
   }
 
   /** A passing line on a terminal, which the next output replaces. */

@@ -18,7 +18,7 @@ export async function ask(
   question: Question,
   signal: AbortSignal,
 ): Promise<Answer | undefined> {
-  screen.note(...questionLines(question));
+  screen.noteAll(questionLines(question));
   for (;;) {
     const typed = await promptLine(labelOf(question), { signal });
     if (typed === undefined) return undefined;

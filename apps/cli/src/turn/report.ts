@@ -85,8 +85,10 @@ function notesOn({ status, cutShortBy, aborted, usage }: TurnEnd, outcome: TurnO
   const command = (verb: string): string => `  ${commandLine(session.profile, 'session', verb, session.id)}`;
   const abortedNote = styled('yellow', ABORTED_NOTES[aborted]);
   switch (outcome) {
-    case 'completed':
-      return [styled('dim', `${usageText(usage)} · go on with: ${chatCommand(session)}`)];
+    case 'completed': {
+      const used = usage.outputTokens > 0 ? `${usageText(usage)}. ` : '';
+      return [styled('dim', `${used}To go on: ${chatCommand(session)}`)];
+    }
     case 'accepted':
       return ['Accepted. To look at it:', command('watch')];
     case 'failed':

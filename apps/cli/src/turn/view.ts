@@ -25,7 +25,7 @@ export class TurnView {
     this.#cli = cli;
     this.#status = start;
     this.#replies = format === 'text' ? new ReplyStream(screen) : undefined;
-    this.#transcript = new Transcript({ replies: this.#replies, write: (...lines) => screen.note(...lines) });
+    this.#transcript = new Transcript({ replies: this.#replies, write: (line) => screen.note(line) });
     if (approvedCall) this.#transcript.expectCall(approvedCall);
     if (start.run) this.#transcript.run(start.run);
     const startedAtMs = performance.now();
@@ -87,6 +87,6 @@ export class TurnView {
     if (this.#status.outcome !== Outcome.UNSPECIFIED) return;
     const activity = this.#status.input?.runId ? this.#transcript.activity : 'Waiting in the queue';
     const elapsed = elapsedMs < 1000 ? '' : ` (${duration(elapsedMs - (elapsedMs % 1000))})`;
-    this.#cli.screen.status(`${activity}…${elapsed}`);
+    this.#cli.screen.status(activity + elapsed);
   }
 }

@@ -38,7 +38,7 @@ export function connectInProcess(
   );
   const find = <Response>(method: Method): ((request: unknown, context: CallContext) => Response) => {
     const binding = bindingByPath.get(method.path);
-    if (binding) return handlerOf(binding, method);
+    if (binding && method.key in binding.implementation) return handlerOf(binding, method);
     return () => {
       throw new CoppiceError(ProblemCode.INTERNAL, `${peer} doesn't have ${method.path}.`);
     };

@@ -2,7 +2,7 @@ import { type GatewayLink, type WatchItem, watchSession } from '@coppice/client'
 import { enumName, type Event, InputState, required, type Session, SessionStatus } from '@coppice/protocol';
 import { applyEvent, hasEnded } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
-import { SignalError } from '../../failure';
+import { SignalError, UsageError } from '../../failure';
 import { openSession } from '../../gateway';
 import { deltaJson, eventJson } from '../../json/events';
 import { answerLines, questionLines } from '../../render/questions';
@@ -20,6 +20,8 @@ export async function run(cli: Cli, [id]: string[], flags: WatchFlags): Promise<
   const opened = await openSession(cli, id, { startsAgain: false });
   let { session } = opened;
   let cursor = flags.cursor ?? session.cursor;
+  if (cursor > session.cursor)
+    throw new UsageError(`The session's last event is ${session.cursor}, not ${cursor}.`);
   const events: object[] = [];
   const show = format === 'text' ? textWatcher(cli, session, cursor) : jsonWatcher(cli, events);
   // One document can only be printed by a watch that ends.
@@ -47,7 +49,10 @@ export async function run(cli: Cli, [id]: string[], flags: WatchFlags): Promise<
   const status = enumName(SessionStatus, session.status);
   return {
     json: { sessionId: session.id, status, cursor, ...(format === 'json' && { events }) },
-    exitCode: signal.reason instanceof SignalError ? signal.reason.exitCode : 0,
+    ...(signal.reason instanceof SignalError && {
+      notes: ['Stopped watching.'],
+      exitCode: signal.reason.exitCode,
+    }),
   };
 }
 
@@ -75,14 +80,14 @@ function textWatcher({ screen }: Cli, session: Session, cursor: number): (item: 
   );
   const question = session.activeRun?.question;
   if (question && cursor >= session.cursor)
-    screen.print(...questionLines(question), ...answerLines(session, question));
+    screen.printAll([...questionLines(question), ...answerLines(session, question)]);
   return (item) => {
     if (item.$case === 'delta') transcript.delta(item.delta);
     if (item.$case !== 'event') return;
     const { change } = item.event;
     if (change?.$case === 'entry') transcript.entry(change.entry);
     if (change?.$case === 'run') transcript.run(change.run);
-    for (const line of noticesOf(session, item.event)) screen.print(line);
+    screen.printAll(noticesOf(session, item.event));
   };
 }
 
