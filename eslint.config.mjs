@@ -1,0 +1,100 @@
+import { builtinModules } from 'node:module';
+import js from '@eslint/js';
+import nx from '@nx/eslint-plugin';
+import { defineConfig, globalIgnores } from 'eslint/config';
+import globals from 'globals';
+import tseslint from 'typescript-eslint';
+
+const TESTS = ['**/*.test.ts', '**/test-support/**'];
+const LIBS = ['lib', 'lib:pure'];
+
+/** What each tag may import. The rule needs Nx's project graph, so it holds only under `npm run lint`. */
+function boundaries(alsoAllowed) {
+  const allowed = {
+    'lib:pure': ['lib:pure'],
+    lib: LIBS,
+    'lib:testing': LIBS,
+    service: LIBS,
+    app: LIBS,
+    deploy: [...LIBS, 'service'],
+    harness: [...LIBS, 'lib:testing'],
+    workspace: [...LIBS, 'lib:testing'],
+  };
+  const depConstraints = Object.entries(allowed).map(([sourceTag, tags]) => ({
+    sourceTag,
+    onlyDependOnLibsWithTags: [...tags, ...alsoAllowed],
+  }));
+  return [
+    'error',
+    {
+      depConstraints,
+      // The tests of a library use @coppice/testing, which may itself use that library.
+      ignoredCircularDependencies: [['*', '@coppice/testing']],
+      // One module may load lazily what another imports at once.
+      checkDynamicDependenciesExceptions: ['.*'],
+    },
+  ];
+}
+
+const postgres = { name: 'postgres', message: 'Only the session store talks to Postgres. Ask it over gRPC.' };
+const PURE_BUILTINS = ['assert', 'buffer', 'crypto', 'path', 'string_decoder', 'url', 'util'];
+const ioModules = builtinModules
+  .filter((name) => !PURE_BUILTINS.includes(name.split('/')[0]))
+  .flatMap((name) => [name, `node:${name}`])
+  .map((name) => ({ name, message: 'A pure library does no I/O. Let its caller pass the data in.' }));
+
+export default defineConfig(
+  globalIgnores(['dist', '.cache', '.nx', 'libs/protocol/src/generated']),
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  {
+    plugins: { '@nx': nx },
+    languageOptions: { globals: globals.node },
+    rules: {
+      '@nx/enforce-module-boundaries': boundaries([]),
+      eqeqeq: 'error',
+      // Coppice strips and escapes control characters on purpose.
+      'no-control-regex': 'off',
+      'no-warning-comments': 'error',
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }],
+    },
+  },
+  {
+    files: ['**/*.ts'],
+    ignores: ['**/*.test.ts'],
+    extends: [tseslint.configs.recommendedTypeCheckedOnly],
+    languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/switch-exhaustiveness-check': 'error',
+      // `async` is how a method that has nothing to wait for meets an interface, and rejects instead of throwing.
+      '@typescript-eslint/require-await': 'off',
+    },
+  },
+  {
+    ignores: [...TESTS, '{services/session-store,libs/embedded-postgres,libs/testing,deploy,e2e,bench}/**'],
+    rules: { 'no-restricted-imports': ['error', postgres] },
+  },
+  {
+    files: ['libs/{protocol,thread}/**'],
+    ignores: TESTS,
+    rules: {
+      'no-restricted-imports': ['error', postgres, ...ioModules],
+      'no-restricted-globals': ['error', 'fetch', 'process'],
+    },
+  },
+  {
+    files: TESTS,
+    rules: {
+      '@nx/enforce-module-boundaries': boundaries(['lib:testing']),
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            'MemberExpression[object.name=/^(test|it|describe)$/][property.name=/^(only|skip|todo)$/]',
+          message: 'Every test runs.',
+        },
+      ],
+    },
+  },
+);
