@@ -5,7 +5,7 @@ import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const TESTS = ['**/*.test.ts', '**/test-support/**'];
+const TESTS = ['**/*.test.ts', '**/test-support/**', '**/test/**'];
 const LIBS = ['lib', 'lib:pure'];
 
 /** What each tag may import. The rule needs Nx's project graph, so it holds only under `npm run lint`. */
@@ -13,7 +13,7 @@ function boundaries(alsoAllowed) {
   const allowed = {
     'lib:pure': ['lib:pure'],
     lib: LIBS,
-    'lib:testing': LIBS,
+    'lib:testing': [...LIBS, 'lib:testing'],
     service: LIBS,
     app: LIBS,
     deploy: [...LIBS, 'service'],
@@ -61,7 +61,7 @@ export default defineConfig(
   },
   {
     files: ['**/*.ts'],
-    ignores: ['**/*.test.ts'],
+    ignores: ['**/*.test.ts', '**/test/**'],
     extends: [tseslint.configs.recommendedTypeCheckedOnly],
     languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: import.meta.dirname } },
     rules: {

@@ -288,9 +288,8 @@ describe.each(MODES)('a durable turn, %s', (mode) => {
 
   test("a profile's stream tells when its sessions start and stop working", async () => {
     const ending = new AbortController();
-    const stream = world.link.client.watch
-      .watchProfile({}, { signal: ending.signal })
-      [Symbol.asyncIterator]();
+    const changes = world.link.client.watch.watchProfile({}, { signal: ending.signal });
+    const stream = changes[Symbol.asyncIterator]();
     await stream.next();
     const session = await world.converse();
     world.model.replyWith('Done');

@@ -28,7 +28,7 @@ export interface ClaimedHome {
   readonly socket: string;
   updateRecord(change: Partial<GatewayRecord>): void;
   /** Tells those who wait for the start. */
-  announce(notice: string): void;
+  readonly announce: (notice: string) => void;
 }
 
 const HOME_CHECK_MS = 1000;

@@ -46,8 +46,8 @@ export function refuseOuterSqlInTransaction(sql: Sql): Sql {
       guard((makeQuery as Callable)(...args));
   const overrides: Record<PropertyKey, unknown> = {
     begin,
-    unsafe: guarded(sql['unsafe']),
-    batch: guarded(sql['batch']),
+    unsafe: guarded(sql.unsafe.bind(sql)),
+    batch: guarded(sql.batch.bind(sql)),
   };
   return new Proxy(sql, {
     apply: (target, _this, args) => guard(Reflect.apply(target, undefined, args)),

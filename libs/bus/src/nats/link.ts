@@ -55,7 +55,7 @@ export class NatsLink {
 
   async open(): Promise<void> {
     const first = await this.dial().catch((error: unknown) => {
-      if ((error as NatsError).code !== ErrorCode.AuthorizationViolation)
+      if (((error as NatsError).code as ErrorCode) !== ErrorCode.AuthorizationViolation)
         return this.report(describeError(error));
       const message = `NATS at ${this.host} refused the token. Give the one that it was started with.`;
       throw new CoppiceError(ProblemCode.UNAUTHENTICATED, message);

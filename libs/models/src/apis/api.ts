@@ -24,7 +24,7 @@ export interface ApiCall {
 export type ApiStream = ReturnType<LanguageModelV3['doStream']>;
 
 /** Each provider package is loaded on its first use. */
-export const APIS: Record<ProviderApi, () => Promise<{ startStream(call: ApiCall): ApiStream }>> = {
+export const APIS: Record<ProviderApi, () => Promise<{ startStream: (call: ApiCall) => ApiStream }>> = {
   anthropic: () => import('./anthropic'),
   openai: () => import('./openai'),
   google: () => import('./google'),

@@ -54,9 +54,8 @@ async function shrink(image: Awaited<ReturnType<typeof Image.fromBuffer>>): Prom
     );
     if (scale < 1) image.resize({ w, h });
     // JPEG has no transparency, and dark text on nothing would vanish on black.
-    const opaque = image.hasAlpha()
-      ? new Image({ width: w, height: h, color: WHITE }).composite(image)
-      : image;
+    const opaque = new Image({ width: w, height: h, color: WHITE });
+    opaque.composite(image);
     const bytes = await opaque.getBuffer('image/jpeg', { quality: 80 });
     if (bytes.length <= MAX_BYTES) return { mediaType: 'image/jpeg', base64: bytes.toString('base64') };
   }

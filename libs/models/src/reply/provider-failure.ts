@@ -18,7 +18,7 @@ export interface ProviderFailure {
 interface Thrown {
   name?: string;
   message?: string;
-  code?: unknown;
+  code?: string | number | null;
   type?: unknown;
   statusCode?: number;
   responseBody?: string;

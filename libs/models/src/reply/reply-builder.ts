@@ -60,7 +60,16 @@ export class ReplyBuilder {
         return;
       case 'error':
         throw part.error;
-      default:
+      case 'file':
+      case 'raw':
+      case 'response-metadata':
+      case 'source':
+      case 'stream-start':
+      case 'tool-approval-request':
+      case 'tool-input-delta':
+      case 'tool-input-end':
+      case 'tool-input-start':
+      case 'tool-result':
         return;
     }
   }

@@ -1,5 +1,5 @@
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
-import { type Document, isMap, isNode, isScalar, isSeq, parseDocument } from 'yaml';
+import { type Document, isMap, isNode, isSeq, parseDocument } from 'yaml';
 import { z } from 'zod';
 
 const MAX_FAULTS_SHOWN = 10;

@@ -27,6 +27,12 @@ export interface RemoteOptions {
 
 type Send<Response> = (request: unknown, options: CallOptions) => Response;
 
+interface BegunCall {
+  readonly call: OutgoingCall;
+  readonly sendOptions: CallOptions;
+  readonly explain: (error: unknown) => unknown;
+}
+
 /** Connects at the first call. A call that is cut off fails as UNAVAILABLE, and only its caller may repeat it. */
 export function connectRemote({ address, token, peer }: RemoteOptions): Connection {
   if (!/^[!-~]+$/.test(token.trim())) {
@@ -39,7 +45,7 @@ export function connectRemote({ address, token, peer }: RemoteOptions): Connecti
   const channel = openChannel(address, peer);
   let closed = false;
 
-  function begin(method: Method, options: OutgoingOptions) {
+  function begin(method: Method, options: OutgoingOptions): BegunCall {
     if (closed) throw new CoppiceError(ProblemCode.UNAVAILABLE, `The connection to ${peer} is closed.`);
     const metadata = Metadata(options.metadata).set('authorization', authorization);
     const traceparent = currentTraceparent();
@@ -107,7 +113,7 @@ export function connectRemote({ address, token, peer }: RemoteOptions): Connecti
         { service: '' },
         { timeoutMs: CHECK_TIMEOUT_MS, onTrailer: (trailer) => (trouble = trailer.get(PROBLEM_TRAILER)) },
       );
-      if (status === SERVING) return;
+      if (Number(status) === SERVING) return;
       const reason = trouble ? Problem.decode(trouble).message : 'it gave no reason';
       throw new CoppiceError(ProblemCode.UNAVAILABLE, `${peer} can't serve: ${reason}`);
     },

@@ -2,7 +2,9 @@ import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import type { CallOptions } from 'nice-grpc';
 import type { Deadline } from './connection';
 
-export type OutgoingOptions = CallOptions & Deadline;
+export interface OutgoingOptions extends CallOptions, Deadline {
+  onHeader?: CallOptions['onHeader'];
+}
 
 /** Joins the caller's signal and the deadline in one signal, which lasts only as long as the call. */
 export class OutgoingCall {

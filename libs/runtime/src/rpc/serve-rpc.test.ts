@@ -85,7 +85,7 @@ describe('serving', () => {
   });
 
   test('health follows the check, and gives the reason', async () => {
-    let trouble;
+    let trouble = '';
     const check = () => (trouble ? Promise.reject(new Error(trouble)) : Promise.resolve());
     const { connection, health } = dial((await serve({}, { check })).address);
     const changes = health.watch({ service: 'coppice.test.Test' })[Symbol.asyncIterator]();

@@ -11,6 +11,7 @@ const SWEEP_LIMIT_MS = 15_000;
  * Reads the id of the command's first process, waits for its stdin to close, and ends the command's processes.
  * They are those of that process group or session, those with the mark ($1) in their environment, and their
  * descendants. Linux is asked through /proc, since slim images have no ps; macOS through ps.
+ * A parent is signalled before its children, or it might see them end and exit without cleaning up.
  */
 const SCRIPT = String.raw`
 read -r leader
@@ -30,12 +31,13 @@ members() {
     NF < 5 || $2 ~ /^Z/ || $4 == self { next }
     { parent[$1] = $3 }
     $1 in marked || (leader && ($4 == leader || $5 == leader)) || index(known, " " $1 " ") { ours[$1] = 1 }
+    function show(pid) { if (shown[pid]++) return; if (parent[pid] in ours) show(parent[pid]); print pid }
     END {
       do {
         grew = 0
         for (pid in parent) if (!(pid in ours) && parent[pid] in ours) grew = ours[pid] = 1
       } while (grew)
-      for (pid in ours) { print pid; if (pid != leader && parent[pid] != leader) strays = 1 }
+      for (pid in ours) { show(pid); if (pid != leader && parent[pid] != leader) strays = 1 }
       exit strays
     }'
 }

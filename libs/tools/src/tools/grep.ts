@@ -97,7 +97,7 @@ function compilePattern(args: { pattern: string; literal?: boolean; ignoreCase?:
 async function* fileBatches(root: string, options: WalkOptions): AsyncGenerator<string[]> {
   const stats = await unlessMissing(stat(root));
   if (!stats) throw await missingFileError(root);
-  if (stats.isFile()) return yield [root];
+  if (stats.isFile()) return void (yield [root]);
   if (!stats.isDirectory()) throw new Error(`${root} is a pipe, a socket or a device, not a regular file.`);
   const batch: string[] = [];
   for await (const { path, kind } of walk(root, options)) {

@@ -66,7 +66,7 @@ export async function prepareSettings(
 
   const { profile } = await readSession(call, sessionId);
   const model = await askRunner(call, { sessionId, profile, cwd: '', model: settings.model, tools });
-  return { ...settings, model };
+  return checkSettings({ ...settings, model });
 }
 
 /** The modes that were asked for, and the profile's where none was. */

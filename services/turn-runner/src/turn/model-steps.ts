@@ -6,6 +6,7 @@ import {
   type EntryBody,
   ProblemCode,
   required,
+  splitEffort,
   StopReason,
 } from '@coppice/protocol';
 import { traced } from '@coppice/runtime';
@@ -32,7 +33,9 @@ export class ModelSteps {
     const selection = required(execution.session.selection, 'the selection');
     const { name, models } = chooseModels(selection.model, execution.context, access);
     if (name !== selection.model) {
-      return execution.commit([{ $case: 'selection', selection: { ...selection, model: name } }], PROCEED);
+      const { model, effort = '' } = splitEffort(name);
+      const chosen = { ...selection, model, effort: selection.effort || effort };
+      return execution.commit([{ $case: 'selection', selection: chosen }], PROCEED);
     }
 
     const model = required(models[this.failures.length] ?? models[0], 'a model');
