@@ -16,7 +16,8 @@ export interface Engine {
 const DISK_FULL = /ENOSPC|EDQUOT|no space left|quota exceeded/i;
 
 export async function startEngine(dataDir: string): Promise<Engine> {
-  const worker = new Worker(WORKER_URL, { workerData: { dataDir } satisfies WorkerData });
+  // A thread inherits its process's flags, and can't start with some of them, such as --input-type.
+  const worker = new Worker(WORKER_URL, { workerData: { dataDir } satisfies WorkerData, execArgv: [] });
   const ask = (request: Request, ...ports: MessagePort[]): void => worker.postMessage(request, ports);
 
   let failure: CoppiceError | undefined = explainFailure(dataDir, 'its thread ended');

@@ -129,9 +129,16 @@ export class NatsLink {
   }
 }
 
-async function reasonForLoss(nats: NatsConnection): Promise<string> {
+function reasonForLoss(nats: NatsConnection): Promise<string> {
+  // The stream of statuses doesn't end when the server hangs up.
+  return Promise.race([
+    nats.closed().then(() => 'the connection was closed'),
+    untilStale(nats).then(() => 'it stopped answering'),
+  ]);
+}
+
+async function untilStale(nats: NatsConnection): Promise<void> {
   for await (const { type } of nats.status()) {
-    if (type === DebugEvents.StaleConnection) return 'it stopped answering';
+    if (type === DebugEvents.StaleConnection) return;
   }
-  return 'the connection was closed';
 }

@@ -8,15 +8,11 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 /** Runs a script in a process of its own, where this library's exports are in scope. */
 export function startChild(script, { watchedDisk } = {}) {
   const imports = `import { acquireLock, openEmbeddedPostgres } from ${JSON.stringify(here('../index.ts'))};`;
-  const preload = watchedDisk ? ['--require', here('watched-disk.cjs')] : [];
-  const child = spawn(
-    process.execPath,
-    [...preload, '--import=tsx', '--input-type=module', '-e', imports + script],
-    {
-      stdio: ['pipe', 'pipe', 'inherit'],
-      env: { ...process.env, DISK_CONTROL_DIR: watchedDisk },
-    },
-  );
+  const NODE_OPTIONS = watchedDisk ? `--require ${JSON.stringify(here('watched-disk.cjs'))}` : '';
+  const child = spawn(process.execPath, ['--import=tsx', '--input-type=module', '-e', imports + script], {
+    stdio: ['pipe', 'pipe', 'inherit'],
+    env: { ...process.env, NODE_OPTIONS, DISK_CONTROL_DIR: watchedDisk },
+  });
   const exited = once(child, 'exit');
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   return {

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -14,6 +14,8 @@ const OUTSIDE_SETTING =
  */
 export async function beginTestRun(): Promise<() => Promise<void>> {
   const runDir = realpathSync(mkdtempSync(join(tmpdir(), 'cop-')));
+  // Run as root, some tests start programs in it as another user.
+  chmodSync(runDir, 0o711);
   const home = join(runDir, 'home');
   mkdirSync(home);
   const outerTmpDir = tmpdir();
