@@ -1,4 +1,6 @@
-// npm run build: brings dist/ up to date.
+// npm run build, and npm's `prepare`: brings dist/ up to date.
 import { ensureBuilt } from './steps/ensure-built.mjs';
+import { refuseDoomedLink } from './steps/refuse-doomed-link.mjs';
 
+refuseDoomedLink();
 await ensureBuilt();

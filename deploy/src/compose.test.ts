@@ -1,15 +1,17 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { BUILT_IN_PROVIDERS } from '@coppice/profile';
+import { findTool } from '@coppice/testing';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { SERVICE_NAMES } from './services';
 import { readSettings } from './settings';
 import { planServices } from './stack/service-plan';
 
-const { services } = parse(readFileSync(new URL('../../docker-compose.yml', import.meta.url), 'utf8'), {
-  merge: true,
-});
+const file = fileURLToPath(new URL('../../docker-compose.yml', import.meta.url));
+const { services } = parse(readFileSync(file, 'utf8'), { merge: true });
 const native = await planServices({
   home: { configDir: '/home', dataDir: '/home' },
   scale: new Map(),
@@ -81,3 +83,12 @@ test('only the gateway is published, on loopback, unless the trace viewer is ask
   expect(namesWhere(({ ports, profiles }) => ports && !profiles)).toEqual(['gateway']);
   expect(services.gateway.ports).toEqual(['${COPPICE_PUBLISH:-127.0.0.1:7420}:7420']);
 });
+
+const compose = findTool('docker-compose');
+if (compose) {
+  test('docker-compose accepts the file with nothing set up', () => {
+    const args = ['--file', file, '--env-file', '/dev/null', '--profile', 'traces', 'config', '--services'];
+    const names = execFileSync(compose, args, { env: { PWD: dirname(file) }, encoding: 'utf8' });
+    expect(names.trim().split('\n').sort()).toEqual(Object.keys(services).sort());
+  });
+}

@@ -1,3 +1,4 @@
 export * from './model';
 export * from './cluster';
 export * from './servers';
+export * from './find-tool';

@@ -25,7 +25,7 @@ import { adminApi } from './api/admin-api';
 import { bindPublic } from './api/bind-public';
 import { blobApi } from './api/blob-api';
 import { inputApi } from './api/input-api';
-import { reflectionBinding } from './api/reflection';
+import { reflectionBindings } from './api/reflection';
 import { runApi } from './api/run-api';
 import { sessionApi } from './api/session-api';
 import { watchApi } from './api/watch-api';
@@ -100,7 +100,7 @@ function listen(
   return serveRpc({
     bindings: [
       ...PUBLIC_APIS.map((api) => bindPublic(api, callOf)),
-      reflectionBinding(PUBLIC_APIS.map(({ definition }) => definition.fullName)),
+      ...reflectionBindings(PUBLIC_APIS.map(({ definition }) => definition.fullName)),
     ],
     authenticate(context) {
       callers.set(context, authenticate(context.metadata, ownerToken));

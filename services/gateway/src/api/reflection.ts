@@ -2,10 +2,15 @@ import { descriptorBase64 } from '@coppice/protocol/descriptor';
 import { bind, type Binding } from '@coppice/runtime';
 import { ServerReflection, ServerReflectionService } from 'nice-grpc-server-reflection';
 
-export function reflectionBinding(serviceNames: readonly string[]): Binding {
+/** The two have the same messages. Some clients, such as Python's, know only the older name. */
+const VERSIONS = ['v1', 'v1alpha'];
+
+export function reflectionBindings(serviceNames: readonly string[]): Binding[] {
   const descriptor = new Uint8Array(Buffer.from(descriptorBase64, 'base64'));
-  return bind(
-    ServerReflectionService,
-    ServerReflection(descriptor, [...serviceNames, 'grpc.health.v1.Health']),
-  );
+  const reflection = ServerReflection(descriptor, [...serviceNames, 'grpc.health.v1.Health']);
+  return VERSIONS.map((version) => {
+    const path = `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`;
+    const serverReflectionInfo = { ...ServerReflectionService.serverReflectionInfo, path };
+    return bind({ serverReflectionInfo }, reflection);
+  });
 }
