@@ -21,7 +21,7 @@ export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: 
     leaseTtlMs: () => leaseTtlMsOf(settings),
 
     async bus() {
-      const { connectNats } = await import('@coppice/bus');
+      const { connectNats } = await import('@coppice/bus/nats');
       const url = setting('COPPICE_NATS_URL');
       const token = setting('COPPICE_NATS_TOKEN_FILE');
       const bus = await connectNats({ url, token, log });
@@ -31,7 +31,7 @@ export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: 
     },
 
     async jobs() {
-      const { connectBullMq } = await import('@coppice/jobs');
+      const { connectBullMq } = await import('@coppice/jobs/bullmq');
       const url = new URL(setting('COPPICE_REDIS_URL'));
       url.password = encodeURIComponent(setting('COPPICE_REDIS_PASSWORD_FILE'));
       const jobs = await connectBullMq({ url: url.href, log });

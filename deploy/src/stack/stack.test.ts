@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { connectNats } from '@coppice/bus';
+import { connectNats } from '@coppice/bus/nats';
 import { connect } from '@coppice/client';
 import { findGateway } from '@coppice/client/launch';
 import { isRunning } from '@coppice/profile/gateway-record';

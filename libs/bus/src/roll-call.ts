@@ -5,7 +5,7 @@ import type { Bus, Subscription } from './bus';
 import { rollCall } from './subjects';
 
 /** A check that hangs must not make its service look absent, so a roll call should wait longer than this. */
-export const ROLL_CALL_CHECK_MS = 250;
+const ROLL_CALL_CHECK_MS = 250;
 
 export function answerRollCall(bus: Bus, name: string, service: Service): Promise<Subscription> {
   return bus.respondToAll(rollCall, async () => ({

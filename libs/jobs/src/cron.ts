@@ -2,6 +2,10 @@ import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import { CronExpressionParser } from 'cron-parser';
 import type { JobSchedule } from './jobs';
 
+export function checkSchedule(schedule: JobSchedule): void {
+  nextTickMs(schedule, Date.now());
+}
+
 /** The first tick after a time, by the parser that BullMQ uses. Throws if the schedule is malformed. */
 export function nextTickMs({ cron, timeZone }: JobSchedule, afterMs: number): number {
   try {

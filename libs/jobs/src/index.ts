@@ -1,4 +1,3 @@
-export * from './bullmq/connect-bullmq';
 export * from './jobs';
 export * from './kinds';
 export * from './local/local-jobs';

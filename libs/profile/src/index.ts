@@ -9,6 +9,7 @@ export * from './config/built-in-providers';
 export {
   configPath,
   getConfigValue,
+  readConfig,
   setConfigValue,
   showConfig,
   unsetConfigValue,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gcJob, type Jobs } from '@coppice/jobs';
-import { type Home, loadProfile } from '@coppice/profile';
+import { configPath, type Home, readConfig } from '@coppice/profile';
 import { DEFAULT_PROFILE, describeError } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
 
@@ -28,7 +28,7 @@ export async function followSchedule({
 
   async function apply(): Promise<void> {
     try {
-      const cron = (await loadProfile(home, DEFAULT_PROFILE)).config.gc.schedule;
+      const cron = (await readConfig(configPath(home, DEFAULT_PROFILE))).gc.schedule;
       lastTrouble = '';
       if (cron === applied) return;
       if (cron === 'off') await jobs.unschedule(gcJob, SCHEDULE_ID);

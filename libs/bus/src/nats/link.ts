@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
-import { unlessAborted } from '@coppice/runtime';
+import { type Logger, unlessAborted } from '@coppice/runtime';
 import {
   connect,
   type ConnectionOptions,
@@ -10,7 +10,6 @@ import {
   type NatsConnection,
   type NatsError,
 } from 'nats';
-import type { NatsOptions } from './connect-nats';
 
 const REDIAL_DELAY_MS = 250;
 const CLOSE_FLUSH_MS = 1000;
@@ -23,6 +22,13 @@ const OPTIONS: ConnectionOptions = {
   maxPingOut: 3,
   noAsyncTraces: true,
 };
+
+export interface NatsOptions {
+  /** `nats://HOST:PORT` */
+  readonly url: string;
+  readonly token: string;
+  readonly log: Logger;
+}
 
 /** One connection, from its handshake to its loss. */
 export interface Line {
@@ -130,9 +136,9 @@ export class NatsLink {
 }
 
 function reasonForLoss(nats: NatsConnection): Promise<string> {
-  // The stream of statuses doesn't end when the server hangs up.
+  // The stream of statuses doesn't end when the server hangs up. Where both happen, it has the better reason.
   return Promise.race([
-    nats.closed().then(() => 'the connection was closed'),
+    nats.closed().then(() => nextTurn('the connection was closed')),
     untilStale(nats).then(() => 'it stopped answering'),
   ]);
 }

@@ -1,13 +1,23 @@
-import { nextTickMs } from '../cron';
+import type { Logger } from '@coppice/runtime';
+import { checkSchedule } from '../cron';
 import { performer, requestedJob, resultOf, scheduledJob } from '../job-data';
 import type { Jobs, JobWorker } from '../jobs';
 import { BullMqQueue } from './bullmq-queue';
 import { startWorker } from './bullmq-worker';
-import type { BullMqOptions } from './connect-bullmq';
 import { RedisLink } from './redis-link';
 import { SettingsKeeper } from './settings-keeper';
 
-export async function openBullMqJobs({ url, log }: BullMqOptions): Promise<Jobs> {
+export interface BullMqOptions {
+  /** `redis://:PASSWORD@HOST:PORT` */
+  readonly url: string;
+  readonly log: Logger;
+}
+
+/**
+ * Rejects if the address is malformed or the password is refused. A server that isn't up yet is an outage like
+ * any other: `check` says so, and workers and schedules begin when it comes.
+ */
+export async function connectBullMq({ url, log }: BullMqOptions): Promise<Jobs> {
   const link = new RedisLink(url, log);
   await link.open();
   const settings = new SettingsKeeper(link, log);
@@ -31,7 +41,7 @@ export async function openBullMqJobs({ url, log }: BullMqOptions): Promise<Jobs>
       return worker;
     },
     async schedule(kind, schedule, request) {
-      nextTickMs(schedule, Date.now());
+      checkSchedule(schedule);
       const data = scheduledJob(kind, request);
       await settings.keep(`${kind.name} schedule ${schedule.id}`, () =>
         queueOf(kind).schedule(schedule, data),
@@ -46,7 +56,7 @@ export async function openBullMqJobs({ url, log }: BullMqOptions): Promise<Jobs>
       settings.stop();
       await Promise.all(workers.map((worker) => worker.close()));
       await Promise.all([...queues.values()].map((queue) => queue.close()));
-      link.redis.disconnect();
+      link.close();
     },
   };
 }

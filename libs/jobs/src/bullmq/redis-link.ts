@@ -7,11 +7,13 @@ export const KEY_PREFIX = 'coppice';
 
 const COMMAND_TIMEOUT_MS = 4000;
 const RECONNECT_DELAY_MS = 250;
+const CLOSED = 'the connection is closed';
 
 /** The connection for commands that someone waits on. In an outage they fail, and nothing is buffered. */
 export class RedisLink {
   readonly redis: Redis;
   private readonly host: string;
+  /** Empty while Redis is connected. */
   private trouble = '';
 
   constructor(
@@ -33,6 +35,7 @@ export class RedisLink {
       socketTimeout: COMMAND_TIMEOUT_MS,
     });
     this.redis.on('error', (error) => this.report(error));
+    this.redis.on('close', () => (this.trouble ||= CLOSED));
     this.redis.on('ready', () => void this.onReady());
   }
 
@@ -58,10 +61,14 @@ export class RedisLink {
       return await commands();
     } catch (error) {
       // No cause is attached: ioredis puts a command's arguments, a password among them, in its errors.
-      const reason =
-        this.redis.status === 'ready' ? describeError(error) : this.trouble || 'the connection is closed';
+      const reason = this.trouble || describeError(error);
       throw new CoppiceError(ProblemCode.UNAVAILABLE, `Redis at ${this.host} can't be used: ${reason}`);
     }
+  }
+
+  close(): void {
+    this.trouble = CLOSED;
+    this.redis.disconnect();
   }
 
   private connect(options: RedisOptions): Redis {

@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
-import { nextTickMs } from '../cron';
+import { checkSchedule } from '../cron';
 import { performer, requestedJob, resultOf, scheduledJob } from '../job-data';
 import type { JobKind, Jobs } from '../jobs';
 import { LocalQueue } from './local-queue';
@@ -40,7 +40,7 @@ export function createLocalJobs({ log, stateDir }: LocalJobsOptions): Jobs {
       return queueOf(kind).addWorker(performer(kind, handle, log));
     },
     async schedule(kind, schedule, request) {
-      nextTickMs(schedule, Date.now());
+      checkSchedule(schedule);
       const path = lastTickPath(kind.name, schedule.id);
       const replaced = tickersByPath.get(path);
       const ticker = new Ticker(schedule, path, log);

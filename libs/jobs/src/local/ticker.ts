@@ -37,7 +37,7 @@ export class Ticker {
 
   private async tick(lastTickMs: number, fire: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
     const { signal } = this.stopping;
-    for (let last = lastTickMs; ; await fire(signal)) {
+    for (let last = lastTickMs; ;) {
       const dueMs = nextTickMs(this.schedule, last);
       while (Date.now() < dueMs) {
         await sleep(Math.min(dueMs - Date.now(), CLOCK_CHECK_MS), undefined, { signal, ref: false });
@@ -45,20 +45,28 @@ export class Ticker {
       signal.throwIfAborted();
       // Recorded first, so that a job which brings the process down doesn't do so at every start.
       last = await this.recordTick();
+      await fire(signal);
     }
   }
 
-  /** A schedule that is new, or whose record is damaged or in the future, counts from now. */
+  /** A schedule that is new or changed, or whose record is damaged or in the future, counts from now. */
   private async readLastTickMs(): Promise<number> {
-    const recordedMs = Date.parse((await readFile(this.lastTickPath, 'utf8').catch(() => '')).trim());
-    return recordedMs <= Date.now() ? recordedMs : this.recordTick();
+    const record = await readFile(this.lastTickPath, 'utf8').catch(() => '');
+    const recorded = new Date(record.split(' ', 1).join());
+    const isSound = recorded.getTime() <= Date.now() && record === this.recordOf(recorded);
+    return isSound ? recorded.getTime() : this.recordTick();
+  }
+
+  private recordOf(tick: Date): string {
+    const { cron, timeZone = 'local' } = this.schedule;
+    return `${tick.toISOString()} ${cron} ${timeZone}\n`;
   }
 
   private async recordTick(): Promise<number> {
     const now = new Date();
     try {
       await mkdir(dirname(this.lastTickPath), { recursive: true });
-      await writeFile(this.lastTickPath, `${now.toISOString()}\n`);
+      await writeFile(this.lastTickPath, this.recordOf(now));
     } catch (err) {
       this.log.warn({ err, path: this.lastTickPath }, 'The time of a tick could not be saved');
     }

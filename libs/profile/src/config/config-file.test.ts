@@ -53,7 +53,7 @@ describe('loading', () => {
         followUpMode: QueueMode.ONE_AT_A_TIME,
         retry: { maxRetries: 3, baseDelayMs: 2000, maxDelayMs: 60_000, stallTimeoutMs: 120_000 },
         tools: { passEnv: [] },
-        gc: { schedule: '0 * * * *' },
+        gc: { schedule: '0 3 * * *' },
         gateway: { host: '127.0.0.1', port: 7420 },
       });
     },

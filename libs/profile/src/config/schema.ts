@@ -65,7 +65,7 @@ const settingsSchema = section({
     schedule: text(SCHEDULE)
       .transform((value) => (value.toLowerCase() === 'off' ? 'off' : value))
       .refine((value) => value === 'off' || isCron(value), `must be ${SCHEDULE}`)
-      .default('0 * * * *'),
+      .default('0 3 * * *'),
   }).prefault({}),
   gateway: section({
     host: text(

@@ -10,7 +10,7 @@ export function reflectionBindings(serviceNames: readonly string[]): Binding[] {
   const reflection = ServerReflection(descriptor, [...serviceNames, 'grpc.health.v1.Health']);
   return VERSIONS.map((version) => {
     const path = `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`;
-    const serverReflectionInfo = { ...ServerReflectionService.serverReflectionInfo, path };
+    const serverReflectionInfo = { ...ServerReflectionService.serverReflectionInfo, path, options: {} };
     return bind({ serverReflectionInfo }, reflection);
   });
 }

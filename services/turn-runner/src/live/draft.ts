@@ -9,10 +9,13 @@ const DELTA_OVERHEAD_BYTES = 100;
 const MAX_TOOL_OUTPUT_BYTES = 2 * 1024 * 1024;
 /** Up to 16,000 whole code points, which always fit in a bus message. */
 const PIECE = /[^]{1,16000}/gu;
+/** A provider may cut its stream between the two halves of a character. */
+const FIRST_HALF_AT_END = /[\ud800-\udbff]$/;
+const NO_DRAFT = 0;
 
 /** The text that an execution is streaming: sent as deltas, and kept for watchers that join late or miss some. */
 export class Draft {
-  private id = 0;
+  private id = NO_DRAFT;
   private callId = '';
   private sent: Delta[] = [];
   private sentBytes = new Map<Channel, number>();
@@ -36,6 +39,7 @@ export class Draft {
   }
 
   add(channel: Channel, text: string): void {
+    if (this.id === NO_DRAFT) return;
     if (channel === Channel.TOOL_OUTPUT && this.bytesOf(channel) > MAX_TOOL_OUTPUT_BYTES) return;
     this.unsent.set(channel, (this.unsent.get(channel) ?? '') + text);
     if (!this.timer) this.flushAndPause();
@@ -48,7 +52,10 @@ export class Draft {
       Promise.resolve(this.past(query)),
     );
     for (const [channel, unsent] of this.unsent) {
-      for (const [text] of unsent.toWellFormed().matchAll(PIECE)) {
+      const whole = unsent.replace(FIRST_HALF_AT_END, '');
+      if (whole === unsent) this.unsent.delete(channel);
+      else this.unsent.set(channel, unsent.slice(-1));
+      for (const [text] of whole.toWellFormed().matchAll(PIECE)) {
         const offset = this.bytesOf(channel);
         const delta = { runId, executionId, draftId: this.id, channel, offset, text, callId: this.callId };
         this.sent.push(delta);
@@ -56,11 +63,10 @@ export class Draft {
         this.bus.publish(sessionDeltas(sessionId), delta);
       }
     }
-    this.unsent.clear();
   }
 
   async close(): Promise<void> {
-    this.begin(0, '');
+    this.begin(NO_DRAFT, '');
     await (await this.answering)?.close();
   }
 

@@ -2,7 +2,7 @@ import { configPath, setConfigValue } from '@coppice/profile';
 import type { Cli, Report } from '../../cli';
 
 /** All else holds for new sessions at once. */
-const READ_AT_START = /^(gateway|gc)(\.|$)/;
+const READ_AT_START = /^gateway(\.|$)/;
 
 export async function run({ home, profile }: Cli, [key = '', value = '']: string[]): Promise<Report> {
   await setConfigValue(home, profile, key, value);

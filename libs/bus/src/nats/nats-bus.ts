@@ -1,20 +1,25 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from '@coppice/runtime';
 import type { Msg, Subscription as NatsSubscription } from 'nats';
-import type { Subscription } from '../bus';
+import type { Bus, Subscription } from '../bus';
+import { protobufBus } from '../protobuf-bus';
 import type { Answer, Packet, Transport, Work } from '../transport';
-import type { NatsOptions } from './connect-nats';
 import { headerOf, packetOf, traceHeaders } from './headers';
-import { flush, type Line, NatsLink } from './link';
+import { flush, type Line, NatsLink, type NatsOptions } from './link';
 import { WorkQueues } from './work-queues';
 
 const SHARED_GROUP = 'responders';
 /** Marks an empty reply that only saves the asker its wait. */
 const NO_REPLY_HEADER = 'coppice-no-reply';
 
-export async function openNatsTransport(options: NatsOptions): Promise<Transport> {
+/**
+ * Rejects if the address is malformed or the token is refused. A server that isn't up yet is an outage like
+ * any other: `check` says so, and the bus keeps trying.
+ */
+export async function connectNats(options: NatsOptions): Promise<Bus> {
   const link = new NatsLink(options);
   await link.open();
-  return new NatsTransport(link, options.log);
+  return protobufBus(new NatsTransport(link, options.log), options.log);
 }
 
 class NatsTransport implements Transport {
@@ -86,12 +91,13 @@ class NatsTransport implements Transport {
 
   onReconnect(listener: () => void): () => void {
     let listening = true;
-    // After the flush the subscriptions are back, so what the listener catches up on leaves no gap.
-    const forget = this.link.onLine((line) => {
-      void Promise.resolve(line)
-        .then(flush)
-        .then(() => listening && !line.lost.aborted && listener());
-    });
+    const tellOnceSubscribed = async (line: Line): Promise<void> => {
+      // Every subscription must be back first, later ones too, so that catching up leaves no gap.
+      await nextTurn();
+      await flush(line);
+      if (listening && !line.lost.aborted) listener();
+    };
+    const forget = this.link.onLine((line) => void tellOnceSubscribed(line));
     return () => {
       listening = false;
       forget();
