@@ -5,6 +5,7 @@ import {
   type GatewayRecord,
   isRunning,
   readLiveRecord,
+  readStopNote,
 } from '@coppice/profile/gateway-record';
 import { readOwnerToken } from '@coppice/profile/secrets';
 import { describeError, type GetStatusResponse } from '@coppice/protocol';
@@ -31,7 +32,7 @@ export interface GatewayState {
   readonly busyRuns: number | null;
   readonly suspendedRuns: number | null;
   readonly logPath: string | null;
-  /** Why a gateway that should answer doesn't. */
+  /** Why a gateway that should answer doesn't, or why the last one gave up. */
   readonly trouble: string | null;
 }
 
@@ -67,7 +68,7 @@ export async function readGatewayState({ home, env }: Pick<Cli, 'home' | 'env'>)
     };
   }
   const record = readLiveRecord(home);
-  if (!record) return NOT_RUNNING;
+  if (!record) return { ...NOT_RUNNING, trouble: readStopNote(home) ?? null };
   const answer =
     record.phase === 'ready'
       ? await askStatus({ address: `unix:${record.socket}`, token: readOwnerToken(home), local: false })

@@ -16,6 +16,8 @@ export interface Query<Question, Reply> {
 export interface WorkQueue<Message> {
   readonly name: string;
   readonly codec: Codec<Message>;
+  /** A message replaces a waiting one with the same key, so repeats don't pile up while nobody consumes. */
+  keyOf?(message: Message): string;
 }
 
 export interface Subscription {

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import type { Codec } from '@coppice/protocol';
 import { currentTraceparent, type Logger, withTraceparent } from '@coppice/runtime';
 import { type Bus, MAX_BUS_MESSAGE_BYTES, type Query } from './bus';
+import { token } from './subject-token';
 import type { Answer, Packet, Transport } from './transport';
 
 /** All that doesn't depend on the transport: encoding, the size limit, traces, and keeping failures apart. */
@@ -84,9 +86,9 @@ export function protobufBus(transport: Transport, log: Logger): Bus {
     respondToAll: (query, answer) =>
       transport.respond(query.subject, answering(query, answer), { shared: false }),
 
-    enqueue({ name, codec }, message) {
-      const packet = pack(name, codec, message);
-      if (packet) transport.enqueue(name, packet);
+    enqueue(queue, message) {
+      const packet = pack(queue.name, queue.codec, message);
+      if (packet) transport.enqueue(queue.name, token(queue.keyOf?.(message) ?? randomUUID()), packet);
     },
     consume: ({ name, codec }, handle) =>
       transport.consume(name, async ({ bytes, traceparent }) => {

@@ -3,6 +3,7 @@ import {
   DraftQuery,
   DraftReply,
   EventBatch,
+  Holdup,
   PreflightQuery,
   PreflightReply,
   RollCall,
@@ -12,11 +13,13 @@ import {
   Session,
 } from '@coppice/protocol';
 import type { Query, Topic, WorkQueue } from './bus';
+import { token } from './subject-token';
 
-/** Ids and names come from callers, and must never act as a separator or a wildcard. */
-const token = (text: string): string => Buffer.from(text).toString('base64url') || '_';
-
-export const owedRuns: WorkQueue<RunOwed> = { name: 'runs', codec: RunOwed };
+export const owedRuns: WorkQueue<RunOwed> = {
+  name: 'runs',
+  codec: RunOwed,
+  keyOf: ({ sessionId, runId }) => `${sessionId} ${runId}`,
+};
 
 export const runStops: Topic<RunSignal> = { subject: 'coppice.run.stop', codec: RunSignal };
 
@@ -28,6 +31,11 @@ export const sessionEvents = (sessionId: string): Topic<EventBatch> => ({
 export const sessionDeltas = (sessionId: string): Topic<Delta> => ({
   subject: `coppice.session.${token(sessionId)}.deltas`,
   codec: Delta,
+});
+
+export const sessionHoldups = (sessionId: string): Topic<Holdup> => ({
+  subject: `coppice.session.${token(sessionId)}.holdups`,
+  codec: Holdup,
 });
 
 export const profileSessions = (profile: string): Topic<Session> => ({

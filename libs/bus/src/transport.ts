@@ -24,7 +24,8 @@ export interface Transport {
   askAll(subject: string, question: Packet, waitMs: number): Promise<Uint8Array[]>;
   /** Of the responders that are `shared`, one gets each question. */
   respond(subject: string, answer: Answer, options: { shared: boolean }): Promise<Subscription>;
-  enqueue(queue: string, packet: Packet): void;
+  /** The packet replaces a waiting one with the same key, which is one token of a subject. */
+  enqueue(queue: string, key: string, packet: Packet): void;
   consume(queue: string, work: Work): Promise<Subscription>;
   onReconnect(listener: () => void): () => void;
   check(): Promise<void>;

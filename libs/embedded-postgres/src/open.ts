@@ -6,6 +6,7 @@ import postgres, { type Sql } from 'postgres';
 import { checkDataDirectory, createDataDirectory } from './data-directory';
 import { type Engine, explainFailure, startEngine } from './engine';
 import { socketsTo } from './engine-socket';
+import { failWithCause } from './fail-with-cause';
 import { acquireLock } from './lock';
 import { refuseOuterSqlInTransaction } from './refuse-outer-sql';
 
@@ -58,7 +59,7 @@ export async function openEmbeddedPostgres(settings: EmbeddedPostgresOptions): P
     await engine.close();
     await unlocked;
   }
-  return { sql: refuseOuterSqlInTransaction(sql), close: () => (closed ??= close()) };
+  return { sql: refuseOuterSqlInTransaction(failWithCause(sql)), close: () => (closed ??= close()) };
 }
 
 /** PGlite lets two processes open one folder, and then loses rows without an error. */

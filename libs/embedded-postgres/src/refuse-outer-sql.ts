@@ -1,13 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Sql } from 'postgres';
-
-type Callable = (...args: unknown[]) => unknown;
-
-/** The part of a postgres.js query that is used here. `handler` is called when it is run, so never for a fragment. */
-interface Query {
-  handler: (query: Query) => void;
-  reject(error: Error): void;
-}
+import { type Callable, interceptSql, type Query } from './intercept-sql';
 
 const REFUSAL =
   'The outer sql was used inside sql.begin. It would wait for ever for the one connection: use the sql that begin passes in.';
@@ -16,14 +9,12 @@ const REFUSAL =
 export function refuseOuterSqlInTransaction(sql: Sql): Sql {
   const transactions = new AsyncLocalStorage<{ open: boolean }>();
 
-  function guard(result: unknown): unknown {
+  function onQuery(query: Query): void {
     const transaction = transactions.getStore();
-    if (!transaction?.open || !(result instanceof Promise && 'handler' in result)) return result;
-    const query = result as unknown as Query;
+    if (!transaction?.open) return;
     const { handler } = query;
     const refusal = new Error(REFUSAL);
     query.handler = Object.assign(() => (transaction.open ? query.reject(refusal) : handler(query)), handler);
-    return query;
   }
 
   function begin(...args: unknown[]): unknown {
@@ -40,18 +31,5 @@ export function refuseOuterSqlInTransaction(sql: Sql): Sql {
     });
   }
 
-  const guarded =
-    (makeQuery: unknown): Callable =>
-    (...args) =>
-      guard((makeQuery as Callable)(...args));
-  const overrides: Record<PropertyKey, unknown> = {
-    begin,
-    unsafe: guarded(sql.unsafe.bind(sql)),
-    batch: guarded(sql.batch.bind(sql)),
-  };
-  return new Proxy(sql, {
-    apply: (target, _this, args) => guard(Reflect.apply(target, undefined, args)),
-    get: (target, key): unknown =>
-      Object.hasOwn(overrides, key) ? overrides[key] : Reflect.get(target, key),
-  });
+  return interceptSql(sql, { onQuery, begin });
 }

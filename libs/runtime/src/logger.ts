@@ -44,5 +44,6 @@ function openStderr(): DestinationStream {
   const destination = pino.destination({ dest: 2, sync: true, maxLength: MAX_UNWRITTEN_BYTES });
   // A log on a full disk must not end the process, and there is nowhere left to report it.
   destination.on('error', () => {});
-  return destination;
+  // Given its flushSync, pino would call that after a fatal line, and it retries for as long as the disk is full.
+  return { write: (line) => void destination.write(line) };
 }

@@ -4,6 +4,7 @@ import { BlobServiceDefinition, SessionServiceDefinition, StoreServiceDefinition
 import type { Connection, Logger, Service, SessionEnvironments } from '@coppice/runtime';
 import { createToolbox } from '@coppice/tools';
 import { Executions } from './execution/executions';
+import { checkSpace } from './execution/persist';
 import { renewLeasesUntil } from './execution/renew-leases';
 import { createSessionMemory } from './execution/session-memory';
 import type { Runner } from './runner';
@@ -37,6 +38,7 @@ export async function startTurnRunner({
     blobs: store.client(BlobServiceDefinition),
     toolbox: createToolbox(),
     memory: createSessionMemory(),
+    runsAwaitingSpace: new Set(),
     leaseTtlMs: leaseTtlMs ?? DEFAULT_LEASE_TTL_MS,
     bus,
     home,
@@ -59,6 +61,7 @@ export async function startTurnRunner({
 
   return {
     async check() {
+      checkSpace(runner);
       await Promise.all([store.check(), bus.check()]);
     },
     backgroundJobs: () => runner.toolbox.runningJobs(),

@@ -21,6 +21,8 @@ export interface Runner {
   readonly environments: SessionEnvironments;
   readonly toolbox: Toolbox;
   readonly memory: SessionMemory;
+  /** The ids of the runs that a full disk holds up. */
+  readonly runsAwaitingSpace: Set<string>;
   readonly leaseTtlMs: number;
   readonly log: Logger;
 }

@@ -1,4 +1,3 @@
-import { readStopNote } from '@coppice/profile/gateway-record';
 import { VERSION } from '@coppice/protocol';
 import type { Cli } from '../cli';
 import { type GatewayState, readGatewayState } from '../gateway-state';
@@ -7,8 +6,8 @@ import { type Finding, ok, problem, warning } from './finding';
 export async function checkGateway(cli: Cli): Promise<Finding[]> {
   const state = await readGatewayState(cli);
   if (state.mode === null) {
-    const lastWords = readStopNote(cli.home);
-    if (lastWords) return [warning('gateway', lastWords, 'Once that is mended, run: coppice gateway start')];
+    if (state.trouble)
+      return [warning('gateway', state.trouble, 'Once that is mended, run: coppice gateway start')];
     return [ok('gateway', 'not running; any command that needs it starts it')];
   }
   const advice = adviceFor(state);

@@ -1,5 +1,14 @@
 import { draftKey } from '@coppice/client';
-import { Channel, type Delta, type Entry, type EntryBody, enumName, type Event } from '@coppice/protocol';
+import {
+  Channel,
+  type Delta,
+  type Entry,
+  type EntryBody,
+  enumName,
+  type Event,
+  type Holdup,
+} from '@coppice/protocol';
+import { problemJson } from '../failure';
 import { attachmentJson, inputJson, replyJson, toolResultJson } from './messages';
 import { answerJson, questionJson, runJson } from './runs';
 import { entryId, selectionJson, sessionJson } from './sessions';
@@ -69,4 +78,8 @@ export function deltaJson(delta: Delta): object {
     callId: delta.callId || null,
     text: delta.text,
   };
+}
+
+export function holdupJson({ runId, problem }: Holdup): object {
+  return { type: 'holdup', runId, error: problem ? problemJson(problem) : null };
 }

@@ -3,7 +3,11 @@ import type { Line } from '../screen/screen';
 import { fields, table } from './table';
 
 export function gatewayLines(state: GatewayState): Line[] {
-  if (state.mode === null) return ['The gateway is not running. Any command that needs it starts it.'];
+  if (state.mode === null)
+    return [
+      'The gateway is not running. Any command that needs it starts it.',
+      ...(state.trouble ? [state.trouble] : []),
+    ];
   const processes = [...state.services, ...state.servers];
   const rows = processes.map(({ name, pid, trouble }) => [name, String(pid), trouble ?? 'ok']);
   return [

@@ -3,6 +3,7 @@ import {
   Channel,
   type Delta,
   type Entry,
+  type Holdup,
   type Run,
   StopReason,
   type ToolCall,
@@ -52,6 +53,11 @@ export class Transcript {
       const lastLine = outputLines(delta.text).at(-1);
       if (lastLine) this.activity = `Running: ${preview(lastLine, 100)}`;
     }
+  }
+
+  holdup({ problem }: Holdup): void {
+    this.activity = 'Held up';
+    this.#write(styled('yellow', problem?.message ?? 'The run is held up.'));
   }
 
   entry({ body }: Entry): void {

@@ -1,7 +1,7 @@
 import type { InputProgress } from '@coppice/client';
 import { type Entry, type Event, type InputStatus, Outcome, type ToolCall, Usage } from '@coppice/protocol';
 import type { Cli } from '../cli';
-import { deltaJson, eventJson } from '../json/events';
+import { deltaJson, eventJson, holdupJson } from '../json/events';
 import { ReplyStream } from '../render/reply-stream';
 import { Transcript } from '../render/transcript';
 import { duration, preview } from '../render/words';
@@ -38,6 +38,11 @@ export class TurnView {
     if (item.$case === 'delta' && this.#isOwnRun(item.delta.runId)) {
       if (format === 'stream-json') screen.printJson(deltaJson(item.delta));
       this.#transcript.delta(item.delta);
+    }
+    // Another run's holdup counts too: this input waits behind it.
+    if (item.$case === 'holdup') {
+      if (format === 'stream-json') screen.printJson(holdupJson(item.holdup));
+      this.#transcript.holdup(item.holdup);
     }
     if (item.$case === 'event' && this.#isOwn(item.event)) {
       const { change } = item.event;

@@ -16,8 +16,8 @@ class LocalTransport implements Transport {
   private readonly sharedResponders = new Listeners<Answer>();
   private readonly soleResponders = new Listeners<Answer>();
   private readonly consumers = new Listeners<Work>();
-  /** Deliveries that found no consumer, by queue. */
-  private readonly waiting = new Map<string, (() => void)[]>();
+  /** Deliveries that found no consumer, by queue and key. */
+  private readonly waiting = new Map<string, Map<string, () => void>>();
   private closed = false;
 
   publish(subject: string, bytes: Uint8Array): void {
@@ -48,12 +48,12 @@ class LocalTransport implements Transport {
     return (shared ? this.sharedResponders : this.soleResponders).add(subject, answer);
   }
 
-  enqueue(queue: string, packet: Packet): void {
-    setImmediate(() => this.deliver(queue, packet, 1));
+  enqueue(queue: string, key: string, packet: Packet): void {
+    setImmediate(() => this.deliver(queue, key, packet, 1));
   }
 
   async consume(queue: string, work: Work): Promise<Subscription> {
-    for (const deliver of this.waiting.get(queue) ?? []) setImmediate(deliver);
+    for (const deliver of this.waiting.get(queue)?.values() ?? []) setImmediate(deliver);
     this.waiting.delete(queue);
     return this.consumers.add(queue, work);
   }
@@ -86,18 +86,18 @@ class LocalTransport implements Transport {
     );
   }
 
-  private deliver(queue: string, packet: Packet, delivery: number): void {
+  private deliver(queue: string, key: string, packet: Packet, delivery: number): void {
     if (this.closed) return;
     const work = this.consumers.nextInTurn(queue);
     if (!work) {
-      const waiting = this.waiting.get(queue) ?? [];
+      const waiting = this.waiting.get(queue) ?? new Map<string, () => void>();
       this.waiting.set(queue, waiting);
-      waiting.push(() => this.deliver(queue, packet, delivery));
+      waiting.set(key, () => this.deliver(queue, key, packet, delivery));
       return;
     }
     void work(packet).then((handled) => {
       if (!handled)
-        setTimeout(() => this.deliver(queue, packet, delivery + 1), redeliveryDelayMs(delivery)).unref();
+        setTimeout(() => this.deliver(queue, key, packet, delivery + 1), redeliveryDelayMs(delivery)).unref();
     });
   }
 }

@@ -69,9 +69,9 @@ class NatsTransport implements Transport {
     });
   }
 
-  enqueue(queue: string, packet: Packet): void {
+  enqueue(queue: string, key: string, packet: Packet): void {
     if (!this.link.line) return;
-    const sent = this.queuesOn(this.link.line).enqueue(queue, packet);
+    const sent = this.queuesOn(this.link.line).enqueue(queue, key, packet);
     this.enqueuing.add(sent);
     void sent.then(() => this.enqueuing.delete(sent));
   }

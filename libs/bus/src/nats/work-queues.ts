@@ -13,7 +13,7 @@ const STILL_WORKING_INTERVAL_MS = 1000;
 const RESTART_DELAY_MS = 500;
 
 const streamOf = (queue: string): string => `coppice-${queue}`;
-const subjectOf = (queue: string): string => `coppice.queue.${queue}`;
+const subjectOf = (queue: string, key: string): string => `coppice.queue.${queue}.${key}`;
 
 /** The work queues on one line. Each line declares them again, since NATS may have come back empty. */
 export class WorkQueues {
@@ -25,12 +25,12 @@ export class WorkQueues {
   ) {}
 
   /** Never rejects. */
-  async enqueue(queue: string, packet: Packet): Promise<void> {
+  async enqueue(queue: string, key: string, packet: Packet): Promise<void> {
     try {
       await this.declare(queue);
       await this.line.nats
         .jetstream()
-        .publish(subjectOf(queue), packet.bytes, { headers: traceHeaders(packet) });
+        .publish(subjectOf(queue, key), packet.bytes, { headers: traceHeaders(packet) });
     } catch (err) {
       this.declared.delete(queue);
       if (!this.line.lost.aborted) this.log.warn({ err, queue }, 'A message may not have been queued');
@@ -97,9 +97,10 @@ export class WorkQueues {
 async function createQueue({ streams, consumers }: JetStreamManager, queue: string): Promise<void> {
   await streams.add({
     name: streamOf(queue),
-    subjects: [subjectOf(queue)],
+    subjects: [subjectOf(queue, '*')],
     retention: RetentionPolicy.Workqueue,
     max_msgs: MAX_WAITING_MESSAGES,
+    max_msgs_per_subject: 1,
   });
   await consumers.add(streamOf(queue), {
     durable_name: CONSUMER,

@@ -1,8 +1,8 @@
-import { sessionDeltas, sessionEvents } from '@coppice/bus';
-import type { Delta, EventBatch, WatchSessionRequest, WatchSessionResponse } from '@coppice/protocol';
+import { sessionDeltas, sessionEvents, sessionHoldups } from '@coppice/bus';
+import type { WatchSessionRequest, WatchSessionResponse } from '@coppice/protocol';
 import type { Call } from '../gateway';
 import { Inbox } from './inbox';
-import { SessionFeed } from './session-feed';
+import { type Notice, SessionFeed } from './session-feed';
 
 /** In rough bytes. A batch counts as the most that the store sends, which saves measuring each. */
 const INBOX_CAPACITY = 4 * 1024 * 1024;
@@ -14,7 +14,7 @@ export async function* followSession(
   request: WatchSessionRequest,
 ): AsyncGenerator<WatchSessionResponse> {
   const { bus } = call;
-  const inbox = new Inbox<{ batch: EventBatch } | { delta: Delta }>(INBOX_CAPACITY, call.signal);
+  const inbox = new Inbox<Notice>(INBOX_CAPACITY, call.signal);
   const feed = new SessionFeed(call, request);
 
   // Listening begins before the first read, so nothing falls between the two.
@@ -26,6 +26,7 @@ export async function* followSession(
           bus.subscribe(sessionDeltas(request.sessionId), (delta) =>
             inbox.push({ delta }, DELTA_WEIGHT + 2 * delta.text.length),
           ),
+          bus.subscribe(sessionHoldups(request.sessionId), (holdup) => inbox.push({ holdup }, DELTA_WEIGHT)),
         ]),
   ]);
   const stopHearingReconnects = bus.onReconnect(() => inbox.miss());
@@ -33,7 +34,7 @@ export async function* followSession(
     inbox.miss();
     for await (const wake of inbox) {
       if (wake.kind === 'notice') {
-        yield* 'batch' in wake.notice ? feed.onBatch(wake.notice.batch) : feed.onDelta(wake.notice.delta);
+        yield* feed.onNotice(wake.notice);
       } else {
         yield* feed.catchUp();
         yield { item: { $case: 'heartbeat', heartbeat: feed.cursor } };

@@ -3,6 +3,7 @@ import {
   type Channel,
   Delta,
   type EventBatch,
+  type Holdup,
   required,
   type WatchSessionRequest,
   type WatchSessionResponse,
@@ -12,6 +13,8 @@ import type { Call } from '../gateway';
 
 const DRAFT_QUERY_TIMEOUT_MS = 1000;
 
+export type Notice = { batch: EventBatch } | { delta: Delta } | { holdup: Holdup };
+
 type Items = AsyncGenerator<WatchSessionResponse>;
 
 /**
@@ -20,6 +23,7 @@ type Items = AsyncGenerator<WatchSessionResponse>;
  */
 export class SessionFeed {
   cursor: number;
+  private heldUpAtCursor: number | undefined;
   private draft = { id: 0, executionId: '', sentBytes: new Map<Channel, number>() };
 
   constructor(
@@ -34,17 +38,30 @@ export class SessionFeed {
     if (!this.request.eventsOnly) yield* this.readDraft();
   }
 
-  async *onBatch(batch: EventBatch): Items {
+  async *onNotice(notice: Notice): Items {
+    if ('batch' in notice) yield* this.onBatch(notice.batch);
+    else if ('delta' in notice) yield* this.onDelta(notice.delta);
+    else yield* this.onHoldup(notice.holdup);
+  }
+
+  private async *onBatch(batch: EventBatch): Items {
     yield* this.sendEvents(batch);
     if (this.cursor < batch.committedCursor) yield* this.readEvents();
   }
 
-  async *onDelta(delta: Delta): Items {
+  private async *onDelta(delta: Delta): Items {
     // A draft's id is the cursor at which it began, so this one has overtaken the events before it.
     if (delta.draftId > this.cursor) yield* this.readEvents();
     if (delta.draftId === this.draft.id && delta.offset > this.sentBytes(delta.channel))
       yield* this.readDraft();
     yield* this.sendDelta(delta);
+  }
+
+  /** Runners repeat a holdup for watchers that join late. Each watcher is told once. */
+  private *onHoldup(holdup: Holdup): Generator<WatchSessionResponse> {
+    if (this.heldUpAtCursor === this.cursor) return;
+    this.heldUpAtCursor = this.cursor;
+    yield { item: { $case: 'holdup', holdup } };
   }
 
   private async *readEvents(): Items {

@@ -54,9 +54,10 @@ export class Execution {
     const claim = (): ReturnType<Runner['store']['claimRun']> =>
       runner.store.claimRun(request, { timeoutMs: STORE_CALL_TIMEOUT_MS });
     const { lease, view, instructions, instructionsRevision } = await persist(
+      runner,
+      owed,
       claim,
       interruptions.modelSignal,
-      runner.log,
     );
     if (!lease || !view) return undefined;
 
@@ -113,7 +114,7 @@ export class Execution {
     this.draft.flush();
     const commit = (): ReturnType<Runner['store']['commitStep']> =>
       runner.store.commitStep(request, { signal, timeoutMs: STORE_CALL_TIMEOUT_MS });
-    const { view, instructionsRevision } = await persist(commit, signal, runner.log);
+    const { view, instructionsRevision } = await persist(runner, this.lease, commit, signal);
     await this.adopt(required(view, 'the view'), instructionsRevision);
   }
 
@@ -125,9 +126,10 @@ export class Execution {
     for (let cursor = view.contextCursor; cursor;) {
       const request = { sessionId, cursor, limit: 1000 };
       const page = await persist(
+        runner,
+        this.lease,
         () => runner.sessions.getContext(request),
         this.interruptions.storeSignal,
-        runner.log,
       );
       known = withEntries(known, page.entries);
       cursor = page.nextCursor;

@@ -1,24 +1,45 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasProblem, ProblemCode } from '@coppice/protocol';
-import { type Logger, retryWhileUnavailable } from '@coppice/runtime';
+import { sessionHoldups } from '@coppice/bus';
+import { CoppiceError, hasProblem, ProblemCode, type RunOwed } from '@coppice/protocol';
+import { retryWhileUnavailable } from '@coppice/runtime';
+import type { Runner } from '../runner';
 
 /** Leaves a frozen store for another, yet lets a busy one take the largest step. */
 export const STORE_CALL_TIMEOUT_MS = 10_000;
 const FULL_DISK_PAUSE_MS = 1000;
 
+const DISK_FULL = {
+  code: ProblemCode.STORAGE_FULL,
+  message: "The database's disk is full. The run can go on once you free some space.",
+  retryable: true,
+};
+
 /** Repeats a call to the store through outages and a full disk: what it carries exists nowhere else. */
 export async function persist<Result>(
+  { bus, log, runsAwaitingSpace }: Runner,
+  { sessionId, runId }: RunOwed,
   call: () => Promise<Result>,
   signal: AbortSignal,
-  log: Logger,
 ): Promise<Result> {
-  for (let warned = false; ; warned = true) {
-    try {
-      return await retryWhileUnavailable(call, signal);
-    } catch (error) {
-      if (!hasProblem(error, ProblemCode.STORAGE_FULL)) throw error;
-      if (!warned) log.error("The database's disk is full. The run waits for space.");
-      await sleep(FULL_DISK_PAUSE_MS, undefined, { signal });
+  try {
+    for (; ; await sleep(FULL_DISK_PAUSE_MS, undefined, { signal })) {
+      try {
+        return await retryWhileUnavailable(call, signal);
+      } catch (error) {
+        if (!hasProblem(error, ProblemCode.STORAGE_FULL)) throw error;
+      }
+      if (!runsAwaitingSpace.has(runId)) log.error({ sessionId, runId }, DISK_FULL.message);
+      runsAwaitingSpace.add(runId);
+      // No event can be stored, so watchers hear it live; and each time, for those that have just joined.
+      bus.publish(sessionHoldups(sessionId), { runId, problem: DISK_FULL });
     }
+  } finally {
+    runsAwaitingSpace.delete(runId);
   }
+}
+
+export function checkSpace({ runsAwaitingSpace: { size } }: Runner): void {
+  if (size === 0) return;
+  const waiting = size === 1 ? '1 run waits' : `${size} runs wait`;
+  throw new CoppiceError(ProblemCode.STORAGE_FULL, `The database's disk is full: ${waiting} for space.`);
 }

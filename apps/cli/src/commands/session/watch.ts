@@ -4,7 +4,7 @@ import { applyEvent, hasEnded } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { SignalError, UsageError } from '../../failure';
 import { openSession } from '../../gateway';
-import { deltaJson, eventJson } from '../../json/events';
+import { deltaJson, eventJson, holdupJson } from '../../json/events';
 import { answerLines, questionLines } from '../../render/questions';
 import { Transcript } from '../../render/transcript';
 import { shortId } from '../../render/words';
@@ -66,6 +66,7 @@ async function storedState(link: GatewayLink, { id }: Session): Promise<Session>
 function jsonWatcher({ screen, format }: Cli, events: object[]): (item: WatchItem) => void {
   return (item) => {
     if (item.$case === 'heartbeat') return;
+    if (item.$case === 'holdup') return screen.printJson(holdupJson(item.holdup));
     const json = item.$case === 'event' ? eventJson(item.event) : deltaJson(item.delta);
     if (format === 'json') events.push(json);
     else screen.printJson(json);
@@ -83,6 +84,7 @@ function textWatcher({ screen }: Cli, session: Session, cursor: number): (item: 
     screen.printAll([...questionLines(question), ...answerLines(session, question)]);
   return (item) => {
     if (item.$case === 'delta') transcript.delta(item.delta);
+    if (item.$case === 'holdup') transcript.holdup(item.holdup);
     if (item.$case !== 'event') return;
     const { change } = item.event;
     if (change?.$case === 'entry') transcript.entry(change.entry);

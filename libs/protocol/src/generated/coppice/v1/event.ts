@@ -4,6 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Entry } from "./entry";
+import { Problem } from "./error";
 import { Input } from "./input";
 import { Run } from "./run";
 import { Session } from "./session";
@@ -91,6 +92,12 @@ export interface Delta {
   text: string;
   /** Set on tool output. */
   callId: string;
+}
+
+/** A run waits for a reason that can't be stored, such as a full disk. Live only: it holds until the next event. */
+export interface Holdup {
+  runId: string;
+  problem: Problem | undefined;
 }
 
 function createBaseEvent(): Event {
@@ -452,6 +459,97 @@ export const Delta: MessageFns<Delta> = {
     message.offset = object.offset ?? 0;
     message.text = object.text ?? "";
     message.callId = object.callId ?? "";
+    return message;
+  },
+};
+
+function createBaseHoldup(): Holdup {
+  return { runId: "", problem: undefined };
+}
+
+export const Holdup: MessageFns<Holdup> = {
+  encode(message: Holdup, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.runId !== "") {
+      writer.uint32(10).string(message.runId);
+    }
+    if (message.problem !== undefined) {
+      Problem.encode(message.problem, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Holdup {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseHoldup();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.runId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.problem = Problem.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Holdup {
+    return {
+      runId: isSet(object.runId)
+        ? globalThis.String(object.runId)
+        : isSet(object.run_id)
+        ? globalThis.String(object.run_id)
+        : "",
+      problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+    };
+  },
+
+  toJSON(message: Holdup): unknown {
+    const obj: any = {};
+    if (message.runId !== "") {
+      obj.runId = message.runId;
+    }
+    if (message.problem !== undefined) {
+      obj.problem = Problem.toJSON(message.problem);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Holdup>): Holdup {
+    return Holdup.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Holdup>): Holdup {
+    const message = createBaseHoldup();
+    message.runId = object.runId ?? "";
+    message.problem = (object.problem !== undefined && object.problem !== null)
+      ? Problem.fromPartial(object.problem)
+      : undefined;
     return message;
   },
 };

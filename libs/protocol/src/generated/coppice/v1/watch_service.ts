@@ -4,7 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
-import { Delta, Event } from "./event";
+import { Delta, Event, Holdup } from "./event";
 import { InputStatus } from "./input_service";
 import { Session } from "./session";
 
@@ -12,14 +12,19 @@ export interface WatchSessionRequest {
   sessionId: string;
   /** The last event seen; 0 for all of them. */
   cursor: number;
-  /** Leaves the deltas out. */
+  /** Leaves deltas and holdups out. */
   eventsOnly: boolean;
 }
 
 export interface WatchSessionResponse {
-  item: { $case: "event"; event: Event } | { $case: "delta"; delta: Delta } | //
-  /** The cursor so far. Sent on first catching up, and every 5 seconds. */
-  { $case: "heartbeat"; heartbeat: number } | undefined;
+  item:
+    | { $case: "event"; event: Event }
+    | { $case: "delta"; delta: Delta }
+    | //
+    /** The cursor so far. Sent on first catching up, and every 5 seconds. */
+    { $case: "heartbeat"; heartbeat: number }
+    | { $case: "holdup"; holdup: Holdup }
+    | undefined;
 }
 
 export interface WatchProfileRequest {
@@ -167,6 +172,9 @@ export const WatchSessionResponse: MessageFns<WatchSessionResponse> = {
       case "heartbeat":
         writer.uint32(24).uint64(message.item.heartbeat);
         break;
+      case "holdup":
+        Holdup.encode(message.item.holdup, writer.uint32(34).fork()).join();
+        break;
     }
     return writer;
   },
@@ -208,6 +216,14 @@ export const WatchSessionResponse: MessageFns<WatchSessionResponse> = {
             message.item = { $case: "heartbeat", heartbeat: longToNumber(reader.uint64()) };
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.item = { $case: "holdup", holdup: Holdup.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -228,6 +244,8 @@ export const WatchSessionResponse: MessageFns<WatchSessionResponse> = {
         ? { $case: "delta", delta: Delta.fromJSON(object.delta) }
         : isSet(object.heartbeat)
         ? { $case: "heartbeat", heartbeat: globalThis.Number(object.heartbeat) }
+        : isSet(object.holdup)
+        ? { $case: "holdup", holdup: Holdup.fromJSON(object.holdup) }
         : undefined,
     };
   },
@@ -240,6 +258,8 @@ export const WatchSessionResponse: MessageFns<WatchSessionResponse> = {
       obj.delta = Delta.toJSON(message.item.delta);
     } else if (message.item?.$case === "heartbeat") {
       obj.heartbeat = Math.round(message.item.heartbeat);
+    } else if (message.item?.$case === "holdup") {
+      obj.holdup = Holdup.toJSON(message.item.holdup);
     }
     return obj;
   },
@@ -265,6 +285,12 @@ export const WatchSessionResponse: MessageFns<WatchSessionResponse> = {
       case "heartbeat": {
         if (object.item?.heartbeat !== undefined && object.item?.heartbeat !== null) {
           message.item = { $case: "heartbeat", heartbeat: object.item.heartbeat };
+        }
+        break;
+      }
+      case "holdup": {
+        if (object.item?.holdup !== undefined && object.item?.holdup !== null) {
+          message.item = { $case: "holdup", holdup: Holdup.fromPartial(object.item.holdup) };
         }
         break;
       }

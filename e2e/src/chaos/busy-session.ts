@@ -1,0 +1,66 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { GatewayLink } from '@coppice/client';
+import { required, type Session } from '@coppice/protocol';
+import { EFFECTS_FILE } from './busy-model';
+import type { Dice } from './dice';
+import type { SessionHistory } from './history';
+import { User } from './user';
+import { Watcher } from './watcher';
+
+/** Once the faults are over, what takes longer than these is stuck. */
+const DRAIN_PATIENCE_MS = 120_000;
+const WATCH_PATIENCE_MS = 30_000;
+const DRAIN_POLL_MS = 500;
+
+export interface BusySession {
+  /** For when the user has been stopped and the stack is whole: lets all work finish, and reads what was stored. */
+  drain(): Promise<SessionHistory>;
+}
+
+/** A session in a new directory, with a watcher on each gateway and a user who works until `stop`. */
+export async function startBusySession(
+  links: readonly GatewayLink[],
+  cwd: string,
+  dice: Dice,
+  stop: AbortSignal,
+): Promise<BusySession> {
+  mkdirSync(cwd);
+  writeFileSync(join(cwd, EFFECTS_FILE), '');
+  const link = dice.pick(links);
+  const request = { sessionId: randomUUID(), session: { cwd } };
+  const created = await link.call(({ sessions }) => sessions.createSession(request));
+  const session = required(created.session, 'the session');
+  const watchers = links.map((each) => new Watcher(each, session));
+  const user = new User(links, dice, dice.pick(watchers));
+  const working = user.workUntil(stop);
+
+  return {
+    async drain() {
+      await working;
+      const { cursor } = await finishWork(link, session.id);
+      const { seen } = await new Watcher(link, session).endAt(cursor, WATCH_PATIENCE_MS);
+      return {
+        sessionId: session.id,
+        operations: user.operations,
+        watchers: await Promise.all(watchers.map((watcher) => watcher.endAt(cursor, WATCH_PATIENCE_MS))),
+        stored: seen.map(({ event }) => event),
+        effects: readFileSync(join(cwd, EFFECTS_FILE), 'utf8').split('\n').slice(0, -1),
+      };
+    },
+  };
+}
+
+/** Releases held queues, and nothing else: a run must find its runner by itself. It trusts no watcher. */
+async function finishWork(link: GatewayLink, sessionId: string): Promise<Session> {
+  for (const deadline = performance.now() + DRAIN_PATIENCE_MS; ; await sleep(DRAIN_POLL_MS)) {
+    const response = await link.call(({ sessions }) => sessions.getSession({ sessionId }));
+    const session = required(response.session, 'the session');
+    if (performance.now() > deadline || (!session.activeRun && session.pendingInputs === 0)) return session;
+    if (session.activeRun || !session.queuesHeld) continue;
+    const request = { sessionId, runId: randomUUID() };
+    await link.call(({ runs }) => runs.continueSession(request));
+  }
+}

@@ -1,0 +1,12 @@
+import { expect, test } from '@jest/globals';
+import { checkHistory } from './check/check-history';
+import { runChaos } from './run-chaos';
+import { takeoversIn } from './takeovers';
+
+test('a busy stack keeps its promises through a short run of faults', async () => {
+  const { history } = await runChaos({ seed: 50, faults: 5, sessions: 20, leaseTtlMs: 2000 });
+
+  expect(checkHistory(history)).toEqual([]);
+  expect(takeoversIn(history).length).toBeGreaterThan(0);
+  expect(history.sessions.flatMap(({ effects }) => effects).length).toBeGreaterThan(0);
+}, 300_000);

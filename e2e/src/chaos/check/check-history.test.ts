@@ -1,0 +1,83 @@
+import { Event, InputState, RunState, StopReason, ToolStatus } from '@coppice/protocol';
+import { expect, test } from '@jest/globals';
+import { checkHistory } from './check-history';
+
+const entry = ($case, value) => ({ $case: 'entry', entry: { body: { kind: { $case, [$case]: value } } } });
+const user = (text) => entry('userMessage', { text });
+const result = (callId, status = ToolStatus.OK) => entry('toolResult', { callId, status });
+const reply = (after, ...callIds) =>
+  entry('assistantMessage', {
+    stopReason: StopReason.FINISHED,
+    parts: [
+      { part: { $case: 'text', text: `After ${after}.` } },
+      ...callIds.map((id) => ({ part: { $case: 'toolCall', toolCall: { id } } })),
+    ],
+  });
+const run = (state, runningCallId = '') => ({ $case: 'run', run: { id: 'run', state, runningCallId } });
+const cleared = (id) => ({ $case: 'input', input: { id, state: InputState.CLEARED } });
+const sent = (inputId, outcome = 'acknowledged') => ({ kind: 'prompt', inputId, outcome });
+const clear = (...returned) => ({ kind: 'clear', outcome: 'acknowledged', returned });
+
+const ASKED = [user('a'), reply('a', 'call')];
+const STARTED = [...ASKED, run(RunState.RUNNING, 'call')];
+const END = run(RunState.COMPLETED);
+const TURN = [...STARTED, result('call'), reply('call'), END];
+
+/** The rules broken by one good turn with these changes. `sees` turns the stored events into a watcher's. */
+function rulesBroken({ changes = TURN, also = [], effects = ['call'], sees = (all) => all, refusals = [] }) {
+  const stored = changes.map((change, index) => Event.fromPartial({ cursor: index + 1, change }));
+  const watchers = [stored, sees(stored)].map((events) => ({ seen: events.map((event) => ({ event })) }));
+  const session = { sessionId: 's', operations: [sent('a'), ...also], stored, watchers, effects };
+  return checkHistory({ sessions: [session], faults: [], modelRefusals: refusals }).map(({ rule }) => rule);
+}
+
+test.each(
+  Object.entries({
+    'a good turn': {},
+    'an input sent twice and delivered once': { also: [sent('a')] },
+    'a timed-out input that never came': { also: [sent('b', 'unknown')] },
+    'a timed-out input that came': { also: [sent('b', 'unknown')], changes: [...TURN, user('b')] },
+    'a cleared input': { also: [sent('b'), clear('b')], changes: [...TURN, cleared('b')] },
+    'an input taken by a clear that timed out': {
+      also: [sent('b'), { kind: 'clear', outcome: 'unknown' }],
+      changes: [...TURN, cleared('b')],
+    },
+    'an unknown outcome that ran': { changes: [...STARTED, result('call', ToolStatus.OUTCOME_UNKNOWN), END] },
+    'an unknown outcome that did not': {
+      changes: [...STARTED, result('call', ToolStatus.OUTCOME_UNKNOWN), END],
+      effects: [],
+    },
+  }),
+)('passes %s', (_, history) => {
+  expect(rulesBroken(history)).toEqual([]);
+});
+
+test.each([
+  ['input lost', 'never stored', { also: [sent('b')] }],
+  ['input lost', 'cleared by nobody', { also: [sent('b')], changes: [...TURN, cleared('b')] }],
+  ['input doubled', 'delivered twice', { changes: [...TURN, user('a')] }],
+  ['input doubled', 'delivered and returned', { also: [clear('a')] }],
+  ['input doubled', 'timed out', { also: [sent('b', 'unknown')], changes: [...TURN, user('b'), user('b')] }],
+  ['input invented', 'never sent', { changes: [...TURN, user('b')] }],
+  ['request refused', 'a valid one', { also: [sent('b', 'refused')] }],
+  ['side effect twice', 'with one result', { effects: ['call', 'call'] }],
+  ['side effect unrecorded', 'with no start', { changes: [...ASKED, result('call'), END] }],
+  ['result untrue', 'ok, and never run', { effects: [] }],
+  ['result untrue', 'run, and denied', { changes: [...STARTED, result('call', ToolStatus.NOT_RUN), END] }],
+  ['call without one result', 'none', { changes: [...STARTED, END] }],
+  ['call without one result', 'two', { changes: [...TURN, result('call')] }],
+  ['call without one result', 'no call', { changes: [...TURN, result('other', ToolStatus.ERROR)] }],
+  ['reply out of place', 'stale', { changes: [...STARTED, result('call'), reply('a'), END] }],
+  ['reply out of place', 'a second one', { changes: [...TURN, reply('call')] }],
+  ['run not ended', 'still running', { changes: TURN.slice(0, -1) }],
+  ['run ended twice', 'completed again', { changes: [...TURN, END] }],
+  ['run failed', 'with a sound model', { changes: TURN.with(-1, run(RunState.FAILED)) }],
+  ['watch gap', 'at the start', { sees: (all) => all.slice(1) }],
+  ['watch gap', 'in the middle', { sees: (all) => all.toSpliced(2, 1) }],
+  ['watch gap', 'at the end', { sees: (all) => all.slice(0, -1) }],
+  ['watch repeat', 'of one event', { sees: (all) => all.toSpliced(2, 0, all[1]) }],
+  ['watchers disagree', 'on one event', { sees: (all) => all.with(1, { ...all[0], cursor: 2 }) }],
+  ['model request invalid', 'refused by the model', { refusals: ['a call has no result'] }],
+])('finds "%s": %s', (rule, _, history) => {
+  expect(rulesBroken(history)).toEqual([rule]);
+});

@@ -1,0 +1,28 @@
+import type { History } from '../history';
+import { checkCalls } from './calls';
+import type { Rule } from './finding';
+import { checkInputs, checkRequests } from './inputs';
+import { checkReplies, checkRuns } from './runs';
+import { checkWatchers } from './watchers';
+
+export interface Violation {
+  readonly rule: Rule;
+  readonly detail: string;
+  readonly sessionId?: string;
+}
+
+const SESSION_CHECKS = [checkInputs, checkRequests, checkCalls, checkRuns, checkReplies, checkWatchers];
+
+/** Every broken promise that a history shows. */
+export function checkHistory({ sessions, modelRefusals }: History): Violation[] {
+  return [
+    ...sessions.flatMap((session) =>
+      SESSION_CHECKS.flatMap((check) => [...check(session)]).map(([rule, detail]) => ({
+        rule,
+        detail,
+        sessionId: session.sessionId,
+      })),
+    ),
+    ...modelRefusals.map((detail) => ({ rule: 'model request invalid' as const, detail })),
+  ];
+}

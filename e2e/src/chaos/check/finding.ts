@@ -1,0 +1,19 @@
+export type Rule =
+  | 'input lost'
+  | 'input doubled'
+  | 'input invented'
+  | 'request refused'
+  | 'side effect twice'
+  | 'side effect unrecorded'
+  | 'result untrue'
+  | 'call without one result'
+  | 'reply out of place'
+  | 'run not ended'
+  | 'run ended twice'
+  | 'run failed'
+  | 'watch gap'
+  | 'watch repeat'
+  | 'watchers disagree'
+  | 'model request invalid';
+
+export type Finding = readonly [rule: Rule, detail: string];

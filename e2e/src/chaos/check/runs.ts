@@ -1,0 +1,31 @@
+import { enumName, RunState, StopReason } from '@coppice/protocol';
+import { hasEnded, replyText } from '@coppice/thread';
+import { replyTo } from '../busy-model';
+import { entriesIn, runsIn, type SessionHistory } from '../history';
+import type { Finding } from './finding';
+
+/** Each run ends once. It may be stopped or abandoned, but the model never fails, so no run may. */
+export function* checkRuns({ stored }: SessionHistory): Iterable<Finding> {
+  const states = runsIn(stored);
+  for (const [id, last] of new Map(states.map((run) => [run.id, run]))) {
+    const endings = states.filter((run) => run.id === id && hasEnded(run)).length;
+    if (!hasEnded(last)) yield ['run not ended', `${id} is ${enumName(RunState, last.state)}`];
+    if (endings > 1) yield ['run ended twice', `${id} ended ${endings} times`];
+    if (last.state === RunState.FAILED) yield ['run failed', `${id}: ${last.problem?.message}`];
+  }
+}
+
+/** A reply stands right after what the model was last shown. One elsewhere came from a runner that lost its run. */
+export function* checkReplies({ stored }: SessionHistory): Iterable<Finding> {
+  let unanswered: string | undefined;
+  for (const kind of entriesIn(stored)) {
+    if (kind.$case === 'userMessage') unanswered = kind.userMessage.text;
+    if (kind.$case === 'toolResult') unanswered = kind.toolResult.callId;
+    if (kind.$case !== 'assistantMessage' || kind.assistantMessage.stopReason === StopReason.STOPPED)
+      continue;
+    const text = replyText(kind.assistantMessage);
+    if (unanswered === undefined || text !== replyTo(unanswered))
+      yield ['reply out of place', `"${text}" follows ${unanswered ?? 'another reply'}`];
+    unanswered = undefined;
+  }
+}

@@ -1,0 +1,50 @@
+import type { EntryBody, Event, Run } from '@coppice/protocol';
+import type { Fault } from './fault-plan';
+
+/** All that a chaos run saw. The checker reads nothing else. */
+export interface History {
+  readonly sessions: readonly SessionHistory[];
+  readonly faults: readonly { readonly fault: Fault; readonly atMs: number }[];
+  /** Why the model refused a request. */
+  readonly modelRefusals: readonly string[];
+}
+
+export interface SessionHistory {
+  readonly sessionId: string;
+  readonly operations: readonly Operation[];
+  readonly watchers: readonly WatcherHistory[];
+  /** The session's events, read afresh after the drain. */
+  readonly stored: readonly Event[];
+  /** The lines of the file to which each tool call appends its id. */
+  readonly effects: readonly string[];
+}
+
+export interface Operation {
+  readonly kind: 'prompt' | 'follow-up' | 'steer' | 'resend' | 'clear' | 'abort' | 'abort-and-return';
+  /** The submission's id, which is also its text. */
+  readonly inputId?: string;
+  /** A request that got no answer in time is unknown: it may have taken effect, or not. */
+  readonly outcome: 'acknowledged' | 'unknown' | 'refused';
+  readonly error?: string;
+  /** The inputs that it took out of the queues. */
+  readonly returned?: readonly string[];
+}
+
+export interface WatcherHistory {
+  readonly seen: readonly { readonly event: Event; readonly atMs: number }[];
+  /** Set if the watch gave up. */
+  readonly error?: string;
+}
+
+export function entriesIn(events: readonly Event[]): NonNullable<EntryBody['kind']>[] {
+  return events.flatMap(({ change }) => (change?.$case === 'entry' ? (change.entry.body?.kind ?? []) : []));
+}
+
+/** Each state of each run, in order. */
+export function runsIn(events: readonly Event[]): Run[] {
+  return events.flatMap(({ change }) => (change?.$case === 'run' ? change.run : []));
+}
+
+export function countOf<Item>(items: readonly Item[], wanted: Item): number {
+  return items.filter((item) => item === wanted).length;
+}
