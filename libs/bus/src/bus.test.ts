@@ -12,7 +12,14 @@ import {
 import { startTestNats } from '@coppice/testing/servers';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { connect } from 'nats';
-import { answerRollCall, createLocalBus, MAX_BUS_MESSAGE_BYTES, rollCall, sessionDeltas } from './index';
+import {
+  answerRollCall,
+  createLocalBus,
+  MAX_BUS_MESSAGE_BYTES,
+  owedRuns,
+  rollCall,
+  sessionDeltas,
+} from './index';
 import { connectNats } from './nats/nats-bus';
 
 const FOR_EVER_MS = 600_000;
@@ -171,6 +178,23 @@ describe.each(['in process', 'NATS'])('the bus: %s', (side) => {
 
     expect((await all.holding(51)).toSorted()).toEqual(['early', ...numbered(50)].toSorted());
     expect([first.texts, second.texts]).not.toContainEqual([]);
+  });
+
+  contract('a run that is announced again and again waits only once', async () => {
+    // A run's id is its caller's choice, so two sessions may have the same.
+    const runs = ['a one', 'a two.*', 'b one'];
+    const announce = (text) => {
+      const [sessionId, runId] = text.split(' ');
+      sender.enqueue(owedRuns, { sessionId, runId });
+    };
+    for (let sweep = 0; sweep < 20; sweep++) runs.forEach(announce);
+    announce('c last');
+    await (server ? sender.close() : new Promise(setImmediate));
+
+    const box = mailbox();
+    await receiver.consume(owedRuns, ({ sessionId, runId }) => box.receive(note(`${sessionId} ${runId}`)));
+
+    expect(await box.holding(4)).toEqual([...runs, 'c last']);
   });
 
   contract('work that fails comes again, to a consumer that is still there', async () => {
