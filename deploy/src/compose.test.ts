@@ -13,7 +13,7 @@ import { planServices } from './stack/service-plan';
 const file = fileURLToPath(new URL('../../docker-compose.yml', import.meta.url));
 const { services } = parse(readFileSync(file, 'utf8'), { merge: true });
 const native = await planServices({
-  home: { configDir: '/home', dataDir: '/home' },
+  home: { configDir: '/home', dataDir: '/home', stateDir: '/home' },
   scale: new Map(),
   env: {},
   socket: '/home/run/gateway.sock',

@@ -1,5 +1,11 @@
 import { GatewayLink } from '@coppice/client';
-import { ensureGateway, findGateway, type GatewayEndpoint, remoteEndpoint } from '@coppice/client/launch';
+import {
+  ensureGateway,
+  findGateway,
+  type GatewayEndpoint,
+  namedToken,
+  remoteEndpoint,
+} from '@coppice/client/launch';
 import { CoppiceError, hasProblem, ProblemCode, required, type Session } from '@coppice/protocol';
 import type { Cli } from './cli';
 import { UsageError } from './failure';
@@ -25,14 +31,14 @@ export async function openGateway(cli: Cli, { startsAgain = true }: OpenOptions 
     onLost: ({ cause, message }) => say(`${cause ? 'Lost the gateway.' : message} Trying again…`),
     onBack: () => say('The gateway is back.'),
   });
-  if (remoteEndpoint(env)) await checkRemote(link, cli.profile);
+  if (remoteEndpoint(env) ?? namedToken(env)) await checkAccess(link);
   return link;
 }
 
-/** A wrong address should fail at once: patience is for a gateway that was there. */
-async function checkRemote(link: GatewayLink, profile: string): Promise<void> {
+/** A wrong address or token should fail at once: patience is for a gateway that was there. */
+async function checkAccess(link: GatewayLink): Promise<void> {
   try {
-    await link.client.sessions.listSessions({ profile, limit: 1 });
+    await link.client.profiles.listProfiles({ limit: 1 });
   } catch (error) {
     if (!hasProblem(error, ProblemCode.UNAVAILABLE, ProblemCode.UNAUTHENTICATED)) throw error;
     const advice = 'Check COPPICE_GATEWAY and COPPICE_TOKEN, or unset both to work on this machine.';

@@ -8,6 +8,7 @@ import {
   identify,
   installedBuild,
   isRunning,
+  lockPath,
   type ProcessIdentity,
   readRecord,
   removeRecord,
@@ -36,7 +37,7 @@ const HOME_CHECK_MS = 1000;
 export async function claimHome(home: Home, mode: GatewayMode, lifetime: Lifetime): Promise<ClaimedHome> {
   mkdirSync(home.dataDir, { recursive: true, mode: 0o700 });
   chmodSync(home.dataDir, 0o700);
-  const lock = await acquireLock(join(home.dataDir, 'lock'));
+  const lock = await acquireLock(lockPath(home));
   if (!lock) throw new HomeInUseError(home);
   lifetime.onStop('the lock', () => lock.release());
   await clearAwayPredecessor(home);

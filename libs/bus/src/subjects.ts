@@ -11,6 +11,7 @@ import {
   RunSignal,
   ServiceInstance,
   Session,
+  TokenRevoked,
 } from '@coppice/protocol';
 import type { Query, Topic, WorkQueue } from './bus';
 import { token } from './subject-token';
@@ -22,6 +23,11 @@ export const owedRuns: WorkQueue<RunOwed> = {
 };
 
 export const runStops: Topic<RunSignal> = { subject: 'coppice.run.stop', codec: RunSignal };
+
+export const tokenRevocations: Topic<TokenRevoked> = {
+  subject: 'coppice.token.revoked',
+  codec: TokenRevoked,
+};
 
 export const sessionEvents = (sessionId: string): Topic<EventBatch> => ({
   subject: `coppice.session.${token(sessionId)}.events`,

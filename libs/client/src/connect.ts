@@ -4,8 +4,10 @@ import {
   errorOfCall,
   InputServiceDefinition,
   LIMITS,
+  ProfileServiceDefinition,
   RunServiceDefinition,
   SessionServiceDefinition,
+  TokenServiceDefinition,
   WatchServiceDefinition,
 } from '@coppice/protocol';
 import { Channel, ChannelCredentials, type ChannelOptions } from '@grpc/grpc-js';
@@ -20,6 +22,8 @@ export interface GatewayClient {
   readonly watch: Client<WatchServiceDefinition>;
   readonly blobs: Client<BlobServiceDefinition>;
   readonly admin: Client<AdminServiceDefinition>;
+  readonly profiles: Client<ProfileServiceDefinition>;
+  readonly tokens: Client<TokenServiceDefinition>;
   close(): void;
 }
 
@@ -52,6 +56,8 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
     watch: factory.create(WatchServiceDefinition, channel),
     blobs: factory.create(BlobServiceDefinition, channel),
     admin: factory.create(AdminServiceDefinition, channel),
+    profiles: factory.create(ProfileServiceDefinition, channel),
+    tokens: factory.create(TokenServiceDefinition, channel),
     close: () => channel.close(),
   };
 }

@@ -18,7 +18,7 @@ import {
 } from './gateway-record';
 
 const dataDir = mkdtempSync(join(tmpdir(), 'coppice-record-'));
-const home = { dataDir, configDir: dataDir };
+const home = { dataDir, configDir: dataDir, stateDir: dataDir };
 afterAll(() => rmSync(dataDir, { recursive: true }));
 
 const recordOf = (identity) => ({ ...identity, mode: 'embedded', phase: 'ready', services: [] });

@@ -46,9 +46,14 @@ export function recordPath(home: Home): string {
   return join(home.dataDir, 'gateway.json');
 }
 
+/** Held by whoever serves the home, or moves it. */
+export function lockPath(home: Home): string {
+  return join(home.dataDir, 'lock');
+}
+
 /** The output of the embedded process, when a command started it. */
 export function gatewayLogPath(home: Home): string {
-  return join(home.dataDir, 'logs', 'gateway.log');
+  return join(home.stateDir, 'logs', 'gateway.log');
 }
 
 /** The record as it was last written. Its process may be long gone. */

@@ -1,6 +1,7 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import { isAbsolute, join, resolve } from 'node:path';
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -8,13 +9,61 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 export interface Home {
   /** Profiles' config, keys, roles and memory. */
   readonly configDir: string;
-  /** The database, the secrets, the logs and the socket. */
+  /** The database and the secrets, with the lock, the record and the socket of the process that serves them. */
   readonly dataDir: string;
+  /** The logs. */
+  readonly stateDir: string;
 }
 
 export function findHome(env: Environment): Home {
-  const root = resolve(env['COPPICE_HOME'] || join(env['HOME'] || homedir(), '.coppice'));
-  return { configDir: root, dataDir: root };
+  if (env['COPPICE_HOME']) return homeAt(resolve(env['COPPICE_HOME']));
+  const { dataDir } = xdgHome(env);
+  return homeAt(existsSync(foldersPath(dataDir)) ? dataDir : dotFolder(env));
+}
+
+/** True for `~/.coppice` where nobody named it, which `config init-xdg` may move at any time. */
+export function isMovable(home: Home, env: Environment): boolean {
+  return !env['COPPICE_HOME'] && home.dataDir === dotFolder(env);
+}
+
+/** Where `config init-xdg` puts the home. */
+export function xdgHome(env: Environment): Home {
+  const folder = (variable: string, usual: string): string => {
+    const base = env[variable] ?? '';
+    // The XDG specification has a relative path ignored.
+    return resolve(isAbsolute(base) ? base : join(userDir(env), usual), 'coppice');
+  };
+  return {
+    configDir: folder('XDG_CONFIG_HOME', '.config'),
+    dataDir: folder('XDG_DATA_HOME', '.local/share'),
+    stateDir: folder('XDG_STATE_HOME', '.local/state'),
+  };
+}
+
+/** A home in several folders names the others in this file, so one path is enough to hand it to a service. */
+export function foldersPath(dataDir: string): string {
+  return join(dataDir, 'folders.json');
+}
+
+function homeAt(dataDir: string): Home {
+  const path = foldersPath(dataDir);
+  if (!existsSync(path)) return { configDir: dataDir, dataDir, stateDir: dataDir };
+  try {
+    const { configDir = '', stateDir = '' } = JSON.parse(readFileSync(path, 'utf8').trim()) as Partial<Home>;
+    if (![configDir, stateDir].every(isAbsolute)) throw new Error('one is missing or relative');
+    return { configDir, dataDir, stateDir };
+  } catch (cause) {
+    const message = `${path} must be JSON with two absolute paths, configDir and stateDir: ${describeError(cause)}`;
+    throw new CoppiceError(ProblemCode.BAD_CONFIG, message, { cause });
+  }
+}
+
+function userDir(env: Environment): string {
+  return env['HOME'] || homedir();
+}
+
+function dotFolder(env: Environment): string {
+  return resolve(userDir(env), '.coppice');
 }
 
 export function isProfileName(name: string): boolean {

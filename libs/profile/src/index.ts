@@ -18,4 +18,4 @@ export * from './config/model-names';
 export { type Config, isBaseUrl, type ModelConfig, type ProviderConfig } from './config/schema';
 export { API_KEY_PATTERN, keysPath, listKeys, removeKey, saveKey } from './keys';
 export * from './load-profile';
-export { createProfile, listProfiles } from './profiles';
+export { createProfile, listProfiles, requireProfile } from './profiles';

@@ -28,7 +28,7 @@ test('only the default profile exists without a folder', async () => {
   expect(await listProfiles(home)).toEqual(['default']);
   await expect(loadProfile(home, 'work')).rejects.toMatchObject({
     code: ProblemCode.NOT_FOUND,
-    message: expect.stringContaining(`make the folder ${join(home.configDir, 'profiles', 'work')}`),
+    message: expect.stringContaining('coppice profile create work'),
   });
   const dir = await createProfile(home, 'work');
   expect(await loadProfile(home, 'work')).toMatchObject({ name: 'work', dir });

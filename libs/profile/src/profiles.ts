@@ -20,7 +20,7 @@ export async function requireProfile(home: Home, name: string): Promise<void> {
   if (await profileExists(home, name)) return;
   throw new CoppiceError(
     ProblemCode.NOT_FOUND,
-    `There is no profile "${name}". To create it, make the folder ${profileDir(home, name)}.`,
+    `There is no profile "${name}". Create it with \`coppice profile create ${name}\`; \`coppice profile list\` shows those there are.`,
   );
 }
 

@@ -8,6 +8,7 @@ import type {
   RunServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
+  TokenServiceDefinition,
 } from '@coppice/protocol';
 import type { Deadline, Logger, SessionEnvironments } from '@coppice/runtime';
 import type { Client, Metadata } from 'nice-grpc';
@@ -18,6 +19,7 @@ export interface Gateway {
   readonly inputs: Client<InputServiceDefinition, Deadline>;
   readonly runs: Client<RunServiceDefinition, Deadline>;
   readonly blobs: Client<BlobServiceDefinition, Deadline>;
+  readonly tokens: Client<TokenServiceDefinition, Deadline>;
   readonly store: Client<StoreServiceDefinition, Deadline>;
   readonly bus: Bus;
   readonly jobs: Jobs;
@@ -31,6 +33,7 @@ export interface Call extends Gateway {
   readonly caller: Caller;
   /** It came over the Unix socket in the home. */
   readonly isLocal: boolean;
+  /** Aborts when the caller leaves, or its token is revoked. */
   readonly signal: AbortSignal;
   /** The options for calling the store on the caller's behalf. */
   readonly asCaller: { readonly metadata: Metadata; readonly signal: AbortSignal };

@@ -10,6 +10,7 @@ import {
   RunServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
+  TokenServiceDefinition,
 } from '@coppice/protocol';
 import {
   type Connection,
@@ -22,17 +23,20 @@ import {
 } from '@coppice/runtime';
 import { type CallContext, Metadata } from 'nice-grpc';
 import { adminApi } from './api/admin-api';
-import { bindPublic } from './api/bind-public';
+import { bindPublic, type OpenCall } from './api/bind-public';
 import { blobApi } from './api/blob-api';
 import { inputApi } from './api/input-api';
+import { profileApi } from './api/profile-api';
 import { reflectionBindings } from './api/reflection';
 import { runApi } from './api/run-api';
 import { sessionApi } from './api/session-api';
+import { tokenApi } from './api/token-api';
 import { watchApi } from './api/watch-api';
-import { authenticate } from './auth/authenticate';
-import type { Call, Gateway } from './gateway';
+import { authenticate, type Identity } from './auth/authenticate';
+import { type Revocations, watchRevocations } from './auth/revocations';
+import type { Gateway } from './gateway';
 
-const PUBLIC_APIS = [sessionApi, inputApi, runApi, watchApi, blobApi, adminApi];
+const PUBLIC_APIS = [sessionApi, inputApi, runApi, watchApi, blobApi, adminApi, profileApi, tokenApi];
 
 export interface Listener {
   readonly address: string;
@@ -59,6 +63,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
     inputs: store.client(InputServiceDefinition),
     runs: store.client(RunServiceDefinition),
     blobs: store.client(BlobServiceDefinition),
+    tokens: store.client(TokenServiceDefinition),
     store: store.client(StoreServiceDefinition),
     bus,
     jobs,
@@ -69,14 +74,16 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
   const check = async (): Promise<void> => {
     await Promise.all([store.check(), bus.check()]);
   };
+  const revocations = await watchRevocations(gateway);
   const servers: RpcServer[] = [];
   const stop = async (): Promise<void> => {
     await Promise.all(servers.map((server) => server.stop()));
+    await revocations.stop();
   };
 
   try {
     for (const listener of options.listeners)
-      servers.push(await listen(gateway, listener, options.ownerToken, check));
+      servers.push(await listen(gateway, listener, options.ownerToken, revocations, check));
   } catch (error) {
     await stop();
     throw error;
@@ -88,22 +95,25 @@ function listen(
   gateway: Gateway,
   { address, tls, local }: Listener,
   ownerToken: string,
+  revocations: Revocations,
   check: () => Promise<void>,
 ): Promise<RpcServer> {
-  const callers = new WeakMap<CallContext, Caller>();
-  const callOf = (context: CallContext): Call => {
-    const caller = required(callers.get(context), 'the caller');
-    const { signal } = context;
+  const identities = new WeakMap<CallContext, Identity>();
+  const openCall = (context: CallContext): OpenCall => {
+    const { caller, sha256 } = required(identities.get(context), 'the caller');
+    const tracked = sha256 ? revocations.track(sha256, context.signal) : undefined;
+    const { signal } = tracked ?? context;
     const metadata = Metadata({ [CALLER_HEADER]: Caller.encode(caller).finish() });
-    return { ...gateway, caller, isLocal: local, signal, asCaller: { metadata, signal } };
+    const call = { ...gateway, caller, isLocal: local, signal, asCaller: { metadata, signal } };
+    return { call, end: () => tracked?.end() };
   };
   return serveRpc({
     bindings: [
-      ...PUBLIC_APIS.map((api) => bindPublic(api, callOf)),
+      ...PUBLIC_APIS.map((api) => bindPublic(api, openCall)),
       ...reflectionBindings(PUBLIC_APIS.map(({ definition }) => definition.fullName)),
     ],
-    authenticate(context) {
-      callers.set(context, authenticate(context.metadata, ownerToken));
+    async authenticate(context) {
+      identities.set(context, await authenticate(context, ownerToken, gateway.store));
     },
     address,
     tls,

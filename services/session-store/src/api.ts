@@ -6,6 +6,7 @@ import {
   RunServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
+  TokenServiceDefinition,
 } from '@coppice/protocol';
 import { bind, type Binding } from '@coppice/runtime';
 import type { CallContext } from 'nice-grpc-common';
@@ -33,6 +34,9 @@ import { listSessions } from './sessions/list';
 import { readSession } from './sessions/read';
 import { configureSession, reloadSession, setQueueModes } from './sessions/settings';
 import type { Store } from './store';
+import { createToken } from './tokens/create';
+import { findToken, listTokens } from './tokens/read';
+import { revokeToken } from './tokens/revoke';
 
 type Operation<Request, Result> = (store: Store, request: Request) => Promise<Result>;
 type Handler<Request, Response> = (request: Request, context: CallContext) => Promise<Response>;
@@ -102,12 +106,18 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
         }
       },
     }),
+    bind(TokenServiceDefinition, {
+      createToken: call(createToken),
+      listTokens: call(listTokens),
+      revokeToken: callFor('token', revokeToken),
+    }),
     bind(StoreServiceDefinition, {
       claimRun: call(claimRun),
       commitStep: call(commitStep),
       renewLeases: call(({ sql }, request) => renewLeases(sql, request)),
       readEvents: callFor('batch', readEvents),
-      countRuns: call(({ sql }) => countRuns(sql)),
+      countRuns: call(countRuns),
+      findToken: callFor('token', findToken),
       maintainDatabase: callFor('wal', ({ sql }, { apply }) => maintainDatabase(sql, apply)),
     }),
   ];

@@ -40,6 +40,12 @@ export const installationCommands = (): CommandSpec[] => [
         summary: 'check the file for mistakes',
         load: () => import('../commands/config/check'),
       },
+      {
+        usage: 'init-xdg',
+        summary: 'move ~/.coppice into the XDG config, data and state folders',
+        details: 'Stop the gateway first. The home moves whole or not at all.',
+        load: () => import('../commands/config/init-xdg'),
+      },
     ],
   },
   {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Environment } from '@coppice/profile/home';
 import { parseSecret, readSecret } from '@coppice/profile/secrets';
-import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+import { CoppiceError, describeError, NAMED_TOKEN_PREFIX, ProblemCode } from '@coppice/protocol';
 
 export interface GatewayEndpoint {
   /** A gRPC target: host:port, or unix:PATH. */
@@ -28,6 +28,12 @@ export function remoteEndpoint(env: Environment): GatewayEndpoint | undefined {
   }
   const endpoint = { address, token: remoteToken(env), local: false };
   return secure ? { ...endpoint, tls: caFile ? { ca: readAuthority(caFile) } : {} } : endpoint;
+}
+
+/** A named token in COPPICE_TOKEN holds on this machine too: whoever sets one counts on its limits. */
+export function namedToken(env: Environment): string | undefined {
+  const text = env['COPPICE_TOKEN']?.trim();
+  return text?.startsWith(NAMED_TOKEN_PREFIX) ? parseSecret(text, 'COPPICE_TOKEN') : undefined;
 }
 
 export function unavailable(message: string, cause?: unknown): CoppiceError {

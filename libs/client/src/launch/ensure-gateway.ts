@@ -8,10 +8,10 @@ import {
   readLiveRecord,
   readStopNote,
 } from '@coppice/profile/gateway-record';
-import type { Environment, Home } from '@coppice/profile/home';
+import { type Environment, findHome, type Home, isMovable } from '@coppice/profile/home';
 import { readOwnerToken } from '@coppice/profile/secrets';
 import { describeError, hasProblem, ProblemCode } from '@coppice/protocol';
-import { type GatewayEndpoint, remoteEndpoint, unavailable } from './endpoint';
+import { type GatewayEndpoint, namedToken, remoteEndpoint, unavailable } from './endpoint';
 import { type EmbeddedStart, startEmbedded } from './start-embedded';
 import { stopProcess } from './stop-gateway';
 
@@ -35,7 +35,10 @@ export function findGateway(home: Home): GatewayRecord | undefined {
 /** The gateway that the environment names; else the one that serves the home, which is started if need be. */
 export async function ensureGateway(options: LaunchOptions): Promise<GatewayEndpoint> {
   try {
-    return remoteEndpoint(options.env) ?? (await ensureInHome(options));
+    const remote = remoteEndpoint(options.env);
+    if (remote) return remote;
+    const endpoint = await ensureInHome(options);
+    return { ...endpoint, token: namedToken(options.env) ?? endpoint.token };
   } catch (error) {
     throw hasProblem(error, ProblemCode.UNAVAILABLE) ? error : unavailable(describeError(error), error);
   }
@@ -78,6 +81,7 @@ async function waitForGateway({ home, env, onProgress }: LaunchOptions): Promise
   try {
     // Counted in polls, so that a laptop's sleep doesn't use the time up.
     for (let waitedMs = 0; waitedMs < START_TIMEOUT_MS; waitedMs += POLL_MS) {
+      if (isMovable(home, env)) home = findHome(env);
       record = readLiveRecord(home);
       const watchedItStart = waitedMs > 0 && record?.phase !== 'stopping';
       if (watchedItStart) record?.notices.forEach(tell);

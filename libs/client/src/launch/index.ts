@@ -1,4 +1,4 @@
 export type { GatewayRecord } from '@coppice/profile/gateway-record';
-export { type GatewayEndpoint, remoteEndpoint } from './endpoint';
+export { type GatewayEndpoint, namedToken, remoteEndpoint } from './endpoint';
 export { ensureGateway, findGateway, type LaunchOptions } from './ensure-gateway';
 export { stopGateway } from './stop-gateway';

@@ -7,7 +7,7 @@ import {
   gatewayLogPath,
   type StartReport,
 } from '@coppice/profile/gateway-record';
-import type { Environment, Home } from '@coppice/profile/home';
+import { type Environment, type Home, isMovable } from '@coppice/profile/home';
 import { describeError } from '@coppice/protocol';
 import { unavailable } from './endpoint';
 
@@ -28,7 +28,8 @@ export function startEmbedded(home: Home, env: Environment): EmbeddedStart {
   const child = spawn(process.execPath, [coppiceScript(), 'serve', 'embedded'], {
     // In the user's project it would keep a disk from being ejected, long after the command has ended.
     cwd: '/',
-    env: { ...env, COPPICE_HOME: home.dataDir },
+    // Told the path of a home that has just moved, it would begin an empty one there.
+    env: isMovable(home, env) ? env : { ...env, COPPICE_HOME: home.dataDir },
     detached: true,
     // The reason for a failure comes by IPC, which works on a full disk too.
     stdio: ['ignore', log, log, 'ipc'],

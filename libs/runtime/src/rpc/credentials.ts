@@ -11,4 +11,9 @@ export function sameSecret(first: string | undefined, second: string | undefined
   return timingSafeEqual(digest(first), digest(second));
 }
 
+/** What is stored of a generated secret. It is random and long, so it needs no salt and no slow hash. */
+export function hashSecret(secret: string): string {
+  return digest(secret).toString('hex');
+}
+
 const digest = (secret: string): Buffer => createHash('sha256').update(secret).digest();

@@ -1,6 +1,7 @@
 import { rollCall } from '@coppice/bus';
 import { gcJob } from '@coppice/jobs';
 import { AdminServiceDefinition, VERSION } from '@coppice/protocol';
+import { requireAllProfiles } from '../auth/authorize';
 import { publicApi } from './bind-public';
 
 const ROLL_CALL_WAIT_MS = 500;
@@ -12,8 +13,13 @@ export const adminApi = publicApi(AdminServiceDefinition, {
       call.store.countRuns({}, call.asCaller),
     ]);
     services.sort((a, b) => a.name.localeCompare(b.name) || a.pid - b.pid);
+    // A runner counts the commands of all profiles together.
+    if (call.caller.profiles.length > 0) for (const service of services) service.backgroundJobs = 0;
     return { version: VERSION, services, busyRuns: runs.busy, suspendedRuns: runs.suspended };
   },
 
-  runGc: async (call, request) => ({ report: await call.jobs.run(gcJob, request, call.signal) }),
+  async runGc(call, request) {
+    requireAllProfiles(call.caller, 'run gc, which works on all of them');
+    return { report: await call.jobs.run(gcJob, request, call.signal) };
+  },
 });

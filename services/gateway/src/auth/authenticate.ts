@@ -1,14 +1,41 @@
-import { type Caller, CoppiceError, ProblemCode } from '@coppice/protocol';
-import { bearerToken, sameSecret } from '@coppice/runtime';
-import type { Metadata } from 'nice-grpc';
+import {
+  type Caller,
+  CoppiceError,
+  NAMED_TOKEN_PREFIX,
+  OWNER_TOKEN_NAME,
+  ProblemCode,
+} from '@coppice/protocol';
+import { bearerToken, hashSecret, sameSecret } from '@coppice/runtime';
+import type { CallContext } from 'nice-grpc';
+import type { Gateway } from '../gateway';
 
-const OWNER: Caller = { tokenName: 'owner', profiles: [], readOnly: false };
+export interface Identity {
+  readonly caller: Caller;
+  /** The hash of a named token. The owner's has none, and can't be revoked. */
+  readonly sha256?: string;
+}
 
-export function authenticate(metadata: Metadata, ownerToken: string): Caller {
-  const token = bearerToken(metadata);
-  if (sameSecret(token, ownerToken)) return OWNER;
-  const message = token
-    ? "That token isn't one of this gateway's."
+const OWNER: Identity = { caller: { tokenName: OWNER_TOKEN_NAME, profiles: [], readOnly: false } };
+
+/** A named token is looked up for each call: with no cache, no gateway can be late to hear of a revocation. */
+export async function authenticate(
+  { metadata, signal }: CallContext,
+  ownerToken: string,
+  store: Gateway['store'],
+): Promise<Identity> {
+  const secret = bearerToken(metadata);
+  if (sameSecret(secret, ownerToken)) return OWNER;
+  if (secret?.startsWith(NAMED_TOKEN_PREFIX)) {
+    const sha256 = hashSecret(secret);
+    const { token } = await store.findToken({ sha256 }, { signal });
+    if (token)
+      return {
+        sha256,
+        caller: { tokenName: token.name, profiles: token.profiles, readOnly: token.readOnly },
+      };
+  }
+  const message = secret
+    ? "That token isn't one of this gateway's, or it has been revoked."
     : 'Every call needs the header "authorization: Bearer TOKEN". The token is in the file `token` of the home.';
   throw new CoppiceError(ProblemCode.UNAUTHENTICATED, message);
 }

@@ -12,6 +12,7 @@ import {
   type Session,
   type SettingsChange,
 } from '@coppice/protocol';
+import { isOwner } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { checkCommonFields } from '../validation/common-fields';
 import { checkBytes, requireField } from '../validation/invalid';
@@ -44,7 +45,8 @@ export async function prepareSession(
     approvalMode,
   });
   const model = await askRunner(call, {
-    sessionId,
+    // The runner would use the environment kept under this id, which may be another profile's.
+    sessionId: isOwner(call.caller) ? sessionId : '',
     profile,
     cwd,
     model: settings.model ?? '',

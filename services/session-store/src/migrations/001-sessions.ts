@@ -102,6 +102,14 @@ export const sessions: Migration = {
       constraint events_copy_no_entry check ((entry_id is null) <> (record is null))
     );
 
+    create table tokens (
+      name text collate "C" primary key,
+      sha256 text not null unique, -- of the secret, which is stored nowhere
+      profiles text[] not null, -- empty for all
+      read_only boolean not null,
+      created_at timestamptz not null default now()
+    );
+
     create table blobs (
       id uuid primary key,
       sha256 text unique, -- null until its last chunk is in

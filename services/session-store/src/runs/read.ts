@@ -41,9 +41,11 @@ export async function readAnswer(sql: Sql, run: Run): Promise<string> {
   return kind?.$case === 'assistantMessage' ? replyText(kind.assistantMessage) : '';
 }
 
-export async function countRuns(sql: Sql): Promise<CountRunsResponse> {
+export async function countRuns({ sql, caller: { profiles } }: Store): Promise<CountRunsResponse> {
   const [counts] = await sql<CountRunsResponse[]>`
     select count(*) filter (where state <> 'waiting') as busy, count(*) filter (where state = 'waiting') as suspended
-    from runs where state in ('queued', 'running', 'waiting')`;
+    from runs join sessions on sessions.id = session_id
+    where state in ('queued', 'running', 'waiting')
+      and (${profiles.length === 0} or profile = any(${profiles}::text[]))`;
   return required(counts, 'the counts');
 }

@@ -1,8 +1,10 @@
 import {
   checkProfileAccess,
+  CoppiceError,
   type CreateSessionRequest,
   EntryCounts,
   type NewSession,
+  ProblemCode,
   required,
   Selection,
   type Session,
@@ -27,7 +29,15 @@ export function createSession(store: Store, { sessionId, session }: CreateSessio
 /** The session with this id or, if there is none, one that the change made to it will store. */
 export async function readOrBegin(store: Store, id: string, wanted: NewSession): Promise<SessionRow> {
   checkProfileAccess(store.caller, wanted.profile);
-  return (await findSessionRow(store, id)) ?? { stored: emptySession(id, wanted), revision: 0, overdueMs: 0 };
+  const row = await findSessionRow(store, id);
+  const { profile } = row?.stored.session ?? wanted;
+  // Else whoever took an id first would receive what another profile sends under it.
+  if (profile !== wanted.profile)
+    throw new CoppiceError(
+      ProblemCode.CONFLICT,
+      `The id ${id} is taken by a session of the profile "${profile}".`,
+    );
+  return row ?? { stored: emptySession(id, wanted), revision: 0, overdueMs: 0 };
 }
 
 function emptySession(id: string, { profile, cwd, title, queueModes, ...wanted }: NewSession): StoredSession {

@@ -11,7 +11,7 @@ export interface GetStatusRequest {
 export interface GetStatusResponse {
   version: string;
   services: ServiceInstance[];
-  /** Runs that are queued or running, in all profiles. */
+  /** Runs that are queued or running, in the profiles that the token may use. */
   busyRuns: number;
   suspendedRuns: number;
 }
@@ -22,7 +22,7 @@ export interface ServiceInstance {
   host: string;
   /** Empty while it is healthy. */
   trouble: string;
-  /** Commands that a runner keeps going in the background. */
+  /** Commands that a runner keeps going in the background. Unset for a token that is limited to profiles. */
   backgroundJobs: number;
 }
 
@@ -746,7 +746,7 @@ export const AdminServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
-    /** Has the gc worker run once, and returns its report. */
+    /** Has the gc worker run once, and returns its report. FORBIDDEN to a token that is limited to profiles. */
     runGc: {
       name: "RunGc",
       requestType: RunGcRequest as typeof RunGcRequest,
@@ -761,14 +761,14 @@ export const AdminServiceDefinition = {
 export interface AdminServiceImplementation<CallContextExt = {}> {
   /** The services that answer now. */
   getStatus(request: GetStatusRequest, context: CallContext & CallContextExt): Promise<DeepPartial<GetStatusResponse>>;
-  /** Has the gc worker run once, and returns its report. */
+  /** Has the gc worker run once, and returns its report. FORBIDDEN to a token that is limited to profiles. */
   runGc(request: RunGcRequest, context: CallContext & CallContextExt): Promise<DeepPartial<RunGcResponse>>;
 }
 
 export interface AdminServiceClient<CallOptionsExt = {}> {
   /** The services that answer now. */
   getStatus(request: DeepPartial<GetStatusRequest>, options?: CallOptions & CallOptionsExt): Promise<GetStatusResponse>;
-  /** Has the gc worker run once, and returns its report. */
+  /** Has the gc worker run once, and returns its report. FORBIDDEN to a token that is limited to profiles. */
   runGc(request: DeepPartial<RunGcRequest>, options?: CallOptions & CallOptionsExt): Promise<RunGcResponse>;
 }
 

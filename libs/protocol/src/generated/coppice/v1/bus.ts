@@ -52,6 +52,11 @@ export interface PreflightReply {
   model: string;
 }
 
+/** Tells the gateways at once what their next look at a token in use would. */
+export interface TokenRevoked {
+  sha256: string;
+}
+
 /** Asks every service for its ServiceInstance. */
 export interface RollCall {
 }
@@ -638,6 +643,73 @@ export const PreflightReply: MessageFns<PreflightReply> = {
       ? Problem.fromPartial(object.problem)
       : undefined;
     message.model = object.model ?? "";
+    return message;
+  },
+};
+
+function createBaseTokenRevoked(): TokenRevoked {
+  return { sha256: "" };
+}
+
+export const TokenRevoked: MessageFns<TokenRevoked> = {
+  encode(message: TokenRevoked, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sha256 !== "") {
+      writer.uint32(10).string(message.sha256);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): TokenRevoked {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTokenRevoked();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sha256 = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): TokenRevoked {
+    return { sha256: isSet(object.sha256) ? globalThis.String(object.sha256) : "" };
+  },
+
+  toJSON(message: TokenRevoked): unknown {
+    const obj: any = {};
+    if (message.sha256 !== "") {
+      obj.sha256 = message.sha256;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<TokenRevoked>): TokenRevoked {
+    return TokenRevoked.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<TokenRevoked>): TokenRevoked {
+    const message = createBaseTokenRevoked();
+    message.sha256 = object.sha256 ?? "";
     return message;
   },
 };

@@ -41,8 +41,8 @@ export interface SubmitInputRequest {
   settings: SettingsChange | undefined;
   maxSteps: number;
   /**
-   * The caller's environment, for provider keys and tools. Heeded only on an embedded gateway's Unix socket,
-   * held in memory, and never stored.
+   * The caller's environment, for provider keys and tools. Heeded only from the owner's token on an embedded
+   * gateway's Unix socket, held in memory, and never stored.
    */
   environment: { [key: string]: string };
 }

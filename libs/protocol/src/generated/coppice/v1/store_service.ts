@@ -11,6 +11,7 @@ import { Event } from "./event";
 import { Question } from "./question";
 import { RetryWait, Run } from "./run";
 import { Session } from "./session";
+import { Token } from "./token_service";
 
 /** The client on whose behalf the gateway calls. */
 export interface Caller {
@@ -144,6 +145,16 @@ export interface CountRunsRequest {
 export interface CountRunsResponse {
   busy: number;
   suspended: number;
+}
+
+export interface FindTokenRequest {
+  /** Of the secret, in hex. */
+  sha256: string;
+}
+
+export interface FindTokenResponse {
+  /** Unset if there is none. */
+  token: Token | undefined;
 }
 
 export interface MaintainDatabaseRequest {
@@ -1945,6 +1956,140 @@ export const CountRunsResponse: MessageFns<CountRunsResponse> = {
   },
 };
 
+function createBaseFindTokenRequest(): FindTokenRequest {
+  return { sha256: "" };
+}
+
+export const FindTokenRequest: MessageFns<FindTokenRequest> = {
+  encode(message: FindTokenRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sha256 !== "") {
+      writer.uint32(10).string(message.sha256);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindTokenRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindTokenRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sha256 = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindTokenRequest {
+    return { sha256: isSet(object.sha256) ? globalThis.String(object.sha256) : "" };
+  },
+
+  toJSON(message: FindTokenRequest): unknown {
+    const obj: any = {};
+    if (message.sha256 !== "") {
+      obj.sha256 = message.sha256;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindTokenRequest>): FindTokenRequest {
+    return FindTokenRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindTokenRequest>): FindTokenRequest {
+    const message = createBaseFindTokenRequest();
+    message.sha256 = object.sha256 ?? "";
+    return message;
+  },
+};
+
+function createBaseFindTokenResponse(): FindTokenResponse {
+  return { token: undefined };
+}
+
+export const FindTokenResponse: MessageFns<FindTokenResponse> = {
+  encode(message: FindTokenResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.token !== undefined) {
+      Token.encode(message.token, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindTokenResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindTokenResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.token = Token.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindTokenResponse {
+    return { token: isSet(object.token) ? Token.fromJSON(object.token) : undefined };
+  },
+
+  toJSON(message: FindTokenResponse): unknown {
+    const obj: any = {};
+    if (message.token !== undefined) {
+      obj.token = Token.toJSON(message.token);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindTokenResponse>): FindTokenResponse {
+    return FindTokenResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindTokenResponse>): FindTokenResponse {
+    const message = createBaseFindTokenResponse();
+    message.token = (object.token !== undefined && object.token !== null) ? Token.fromPartial(object.token) : undefined;
+    return message;
+  },
+};
+
 function createBaseMaintainDatabaseRequest(): MaintainDatabaseRequest {
   return { apply: false };
 }
@@ -2133,6 +2278,14 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    findToken: {
+      name: "FindToken",
+      requestType: FindTokenRequest as typeof FindTokenRequest,
+      requestStream: false,
+      responseType: FindTokenResponse as typeof FindTokenResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
     /** Checkpoints and vacuums the database. */
     maintainDatabase: {
       name: "MaintainDatabase",
@@ -2165,6 +2318,7 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReadEventsResponse>>;
   countRuns(request: CountRunsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<CountRunsResponse>>;
+  findToken(request: FindTokenRequest, context: CallContext & CallContextExt): Promise<DeepPartial<FindTokenResponse>>;
   /** Checkpoints and vacuums the database. */
   maintainDatabase(
     request: MaintainDatabaseRequest,
@@ -2192,6 +2346,7 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReadEventsResponse>;
   countRuns(request: DeepPartial<CountRunsRequest>, options?: CallOptions & CallOptionsExt): Promise<CountRunsResponse>;
+  findToken(request: DeepPartial<FindTokenRequest>, options?: CallOptions & CallOptionsExt): Promise<FindTokenResponse>;
   /** Checkpoints and vacuums the database. */
   maintainDatabase(
     request: DeepPartial<MaintainDatabaseRequest>,
