@@ -8,6 +8,7 @@ import {
   RunServiceDefinition,
   SessionServiceDefinition,
   TokenServiceDefinition,
+  TreeServiceDefinition,
   WatchServiceDefinition,
 } from '@coppice/protocol';
 import { Channel, ChannelCredentials, type ChannelOptions } from '@grpc/grpc-js';
@@ -17,6 +18,7 @@ import type { GatewayEndpoint } from './launch';
 /** The gateway's API over one connection. A failed call throws a CoppiceError, and is not repeated. */
 export interface GatewayClient {
   readonly sessions: Client<SessionServiceDefinition>;
+  readonly tree: Client<TreeServiceDefinition>;
   readonly inputs: Client<InputServiceDefinition>;
   readonly runs: Client<RunServiceDefinition>;
   readonly watch: Client<WatchServiceDefinition>;
@@ -51,6 +53,7 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
   const factory = createClientFactory().use(withTokenAndProblems(endpoint));
   return {
     sessions: factory.create(SessionServiceDefinition, channel),
+    tree: factory.create(TreeServiceDefinition, channel),
     inputs: factory.create(InputServiceDefinition, channel),
     runs: factory.create(RunServiceDefinition, channel),
     watch: factory.create(WatchServiceDefinition, channel),

@@ -11,6 +11,11 @@ export function blobsOfEntry({ kind }: EntryBody): string[] {
     case 'selection':
     case 'answeredQuestion':
     case 'runCutShort':
+    case 'exclusion':
+    case 'directoryChange':
+    case 'compaction':
+    case 'label':
+    case 'leafMove':
     case undefined:
       return [];
   }

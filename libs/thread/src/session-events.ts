@@ -52,6 +52,7 @@ export function countEntry(before: EntryCounts | undefined, { kind }: EntryBody)
   counts.entries += 1;
   if (kind?.$case === 'userMessage') counts.userMessages += 1;
   if (kind?.$case === 'toolResult') counts.toolResults += 1;
+  if (kind?.$case === 'compaction') counts.compactions += 1;
   if (kind?.$case === 'assistantMessage') {
     counts.assistantMessages += 1;
     counts.toolCalls += toolCallsOf(kind.assistantMessage).length;
@@ -59,13 +60,20 @@ export function countEntry(before: EntryCounts | undefined, { kind }: EntryBody)
   return counts;
 }
 
-function applyEntry(session: Session, { id, body = { kind: undefined } }: Entry): Session {
+function applyEntry(session: Session, { id, parentId, body = { kind: undefined } }: Entry): Session {
   const next = { ...session, leafId: id, counts: countEntry(session.counts, body) };
   switch (body.kind?.$case) {
     case 'assistantMessage':
       return { ...next, usage: addUsage(session.usage, body.kind.assistantMessage.usage) };
     case 'selection':
       return { ...next, selection: body.kind.selection };
+    case 'directoryChange':
+      return { ...next, cwd: body.kind.directoryChange.to };
+    case 'label':
+    case 'leafMove':
+      return { ...next, leafId: parentId };
+    case 'exclusion':
+    case 'compaction':
     case 'userMessage':
     case 'toolResult':
     case 'answeredQuestion':

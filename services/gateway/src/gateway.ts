@@ -9,6 +9,7 @@ import type {
   SessionServiceDefinition,
   StoreServiceDefinition,
   TokenServiceDefinition,
+  TreeServiceDefinition,
 } from '@coppice/protocol';
 import type { Deadline, Logger, SessionEnvironments } from '@coppice/runtime';
 import type { Client, Metadata } from 'nice-grpc';
@@ -16,6 +17,7 @@ import type { Client, Metadata } from 'nice-grpc';
 /** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
 export interface Gateway {
   readonly sessions: Client<SessionServiceDefinition, Deadline>;
+  readonly tree: Client<TreeServiceDefinition, Deadline>;
   readonly inputs: Client<InputServiceDefinition, Deadline>;
   readonly runs: Client<RunServiceDefinition, Deadline>;
   readonly blobs: Client<BlobServiceDefinition, Deadline>;

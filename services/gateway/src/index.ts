@@ -11,6 +11,7 @@ import {
   SessionServiceDefinition,
   StoreServiceDefinition,
   TokenServiceDefinition,
+  TreeServiceDefinition,
 } from '@coppice/protocol';
 import {
   type Connection,
@@ -31,12 +32,23 @@ import { reflectionBindings } from './api/reflection';
 import { runApi } from './api/run-api';
 import { sessionApi } from './api/session-api';
 import { tokenApi } from './api/token-api';
+import { treeApi } from './api/tree-api';
 import { watchApi } from './api/watch-api';
 import { authenticate, type Identity } from './auth/authenticate';
 import { type Revocations, watchRevocations } from './auth/revocations';
 import type { Gateway } from './gateway';
 
-const PUBLIC_APIS = [sessionApi, inputApi, runApi, watchApi, blobApi, adminApi, profileApi, tokenApi];
+const PUBLIC_APIS = [
+  sessionApi,
+  treeApi,
+  inputApi,
+  runApi,
+  watchApi,
+  blobApi,
+  adminApi,
+  profileApi,
+  tokenApi,
+];
 
 export interface Listener {
   readonly address: string;
@@ -60,6 +72,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
   const { store, bus, jobs, home, environments, log } = options;
   const gateway: Gateway = {
     sessions: store.client(SessionServiceDefinition),
+    tree: store.client(TreeServiceDefinition),
     inputs: store.client(InputServiceDefinition),
     runs: store.client(RunServiceDefinition),
     blobs: store.client(BlobServiceDefinition),

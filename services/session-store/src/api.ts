@@ -7,6 +7,7 @@ import {
   SessionServiceDefinition,
   StoreServiceDefinition,
   TokenServiceDefinition,
+  TreeServiceDefinition,
 } from '@coppice/protocol';
 import { bind, type Binding } from '@coppice/runtime';
 import type { CallContext } from 'nice-grpc-common';
@@ -29,14 +30,23 @@ import { countRuns, getRun } from './runs/read';
 import { commitStep } from './runs/step';
 import { cancelRetry, requestStop } from './runs/stop';
 import { createSession } from './sessions/create';
+import { deleteSession } from './sessions/delete';
 import { findSession } from './sessions/find';
 import { listSessions } from './sessions/list';
+import { moveSession } from './sessions/move';
 import { readSession } from './sessions/read';
+import { renameSession } from './sessions/rename';
 import { configureSession, reloadSession, setQueueModes } from './sessions/settings';
 import type { Store } from './store';
 import { createToken } from './tokens/create';
 import { findToken, listTokens } from './tokens/read';
 import { revokeToken } from './tokens/revoke';
+import { excludeEntry } from './tree/exclude';
+import { forkSession } from './tree/fork';
+import { setLabel } from './tree/labels';
+import { navigate } from './tree/navigate';
+import { readThread } from './tree/read-thread';
+import { readTree } from './tree/read-tree';
 
 type Operation<Request, Result> = (store: Store, request: Request) => Promise<Result>;
 type Handler<Request, Response> = (request: Request, context: CallContext) => Promise<Response>;
@@ -77,6 +87,17 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       getContext: call(getContext),
       configureSession: callFor('session', configureSession),
       reloadSession: callFor('session', reloadSession),
+      renameSession: callFor('session', renameSession),
+      moveSession: callFor('session', moveSession),
+      deleteSession: call((store, request) => deleteSession(store, request).then(() => ({}))),
+    }),
+    bind(TreeServiceDefinition, {
+      readTree: call(readTree),
+      readThread: call(readThread),
+      navigate: call(navigate),
+      setLabel: callFor('session', setLabel),
+      excludeEntry: callFor('session', excludeEntry),
+      forkSession: call(forkSession),
     }),
     bind(InputServiceDefinition, {
       submitInput: callFor('status', submitInput),

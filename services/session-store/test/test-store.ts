@@ -11,6 +11,7 @@ import {
   StopReason,
   StoreServiceDefinition,
   ToolStatus,
+  TreeServiceDefinition,
   enumName,
 } from '@coppice/protocol';
 import { connectInProcess, silentLogger } from '@coppice/runtime';
@@ -35,6 +36,7 @@ export async function openStore(sql, options = {}) {
     sql,
     bus,
     sessions: connection.client(SessionServiceDefinition),
+    tree: connection.client(TreeServiceDefinition),
     inputs: connection.client(InputServiceDefinition),
     runs: connection.client(RunServiceDefinition),
     blobs: connection.client(BlobServiceDefinition),
@@ -83,6 +85,11 @@ export function sessionOn(store, sessionId) {
     sessionId,
     read,
     send,
+    /** A whole turn: the prompt, and `re: ` and the prompt as its reply. */
+    async turn(text, request = {}) {
+      const { run } = await send(text, request);
+      await (await claim(store, { sessionId, runId: run.id })).answer(`re: ${text}`);
+    },
     steer: (text) => send(text, { queue: Queue.STEERING }),
     status: async (submissionId) => (await store.inputs.getInput({ sessionId, submissionId })).status,
     waiting: async () =>

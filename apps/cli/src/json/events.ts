@@ -9,6 +9,7 @@ import {
   type Holdup,
 } from '@coppice/protocol';
 import { problemJson } from '../failure';
+import { kindName } from '@coppice/thread';
 import { attachmentJson, inputJson, replyJson, toolResultJson } from './messages';
 import { answerJson, questionJson, runJson } from './runs';
 import { entryId, selectionJson, sessionJson } from './sessions';
@@ -19,6 +20,7 @@ export function entryJson(entry: Entry): object {
     parentId: entryId(entry.parentId),
     runId: entry.runId || null,
     createdAt: entry.createdAt ?? null,
+    kind: kindName(entry.body),
     ...bodyJson(entry.body?.kind),
   };
 }
@@ -27,28 +29,39 @@ function bodyJson(kind: EntryBody['kind']): object {
   switch (kind?.$case) {
     case 'userMessage': {
       const { text, attachments } = kind.userMessage;
-      return { kind: 'user-message', text, attachments: attachments.map(attachmentJson) };
+      return { text, attachments: attachments.map(attachmentJson) };
     }
     case 'assistantMessage':
-      return { kind: 'assistant-message', ...replyJson(kind.assistantMessage) };
+      return replyJson(kind.assistantMessage);
     case 'toolResult':
-      return { kind: 'tool-result', ...toolResultJson(kind.toolResult) };
+      return toolResultJson(kind.toolResult);
     case 'selection':
-      return { kind: 'selection', ...selectionJson(kind.selection) };
+      return selectionJson(kind.selection);
     case 'answeredQuestion': {
       const { question, answer, answeredBy } = kind.answeredQuestion;
       return {
-        kind: 'answered-question',
         question: question ? questionJson(question) : null,
         answer: answer ? answerJson(answer) : null,
         answeredBy,
       };
     }
     case 'runCutShort':
-      return { kind: 'run-cut-short', byUser: kind.runCutShort.byUser };
+      return { byUser: kind.runCutShort.byUser };
+    case 'exclusion':
+      return { targetId: entryId(kind.exclusion.targetId), excluded: kind.exclusion.excluded };
+    case 'directoryChange':
+      return { from: kind.directoryChange.from, to: kind.directoryChange.to };
+    case 'compaction': {
+      const { summary, firstKeptId, tokensBefore } = kind.compaction;
+      return { summary, firstKeptId: entryId(firstKeptId), tokensBefore };
+    }
+    case 'label':
+      return { targetId: entryId(kind.label.targetId), label: kind.label.text || null };
+    case 'leafMove':
+      return { fromId: entryId(kind.leafMove.fromId) };
     // A newer gateway may know kinds that this build doesn't.
     case undefined:
-      return { kind: 'unknown' };
+      return {};
   }
 }
 

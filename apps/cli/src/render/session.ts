@@ -1,9 +1,10 @@
 import { ApprovalMode, enumName, type Session, SessionStatus } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
 import type { Line } from '../screen/screen';
 import { answerLines, questionLines, ruleText } from './questions';
 import { modelText, toolsText } from './settings';
 import { fields } from './table';
-import { age, plural, preview, usageText } from './words';
+import { age, plural, usageText } from './words';
 
 export function sessionLines(session: Session): Line[] {
   const { activeRun: run, counts, pendingInputs } = session;
@@ -16,7 +17,7 @@ export function sessionLines(session: Session): Line[] {
   ];
   const summary = fields({
     Session: session.id,
-    Title: preview(session.title, 200),
+    Title: oneLine(session.title, 200),
     Profile: session.profile,
     Directory: session.cwd,
     Status: enumName(SessionStatus, session.status),

@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from 'node:util';
 import { type ToolCall, type ToolResult, ToolStatus } from '@coppice/protocol';
+import { callSubject, oneLine } from '@coppice/thread';
 import { type Line, type Style, styled } from '../screen/screen';
-import { duration, plural, preview } from './words';
+import { duration, plural } from './words';
 
 const FOLDED_OUTPUT_LINES = 6;
 const FOLDED_DIFF_LINES = 40;
@@ -10,8 +11,6 @@ const NOTABLE_DURATION_MS = 1000;
 
 /** The model reads what these find; a person only needs to know that it looked. */
 const LOOKING_TOOLS = new Set(['read', 'grep', 'find', 'git']);
-/** Arguments that hold a file's text, which the diff shows better. */
-const BULKY_ARGUMENTS = new Set(['content', 'oldText', 'newText']);
 
 const TROUBLE: Record<ToolStatus, string> = {
   [ToolStatus.UNSPECIFIED]: '',
@@ -23,26 +22,12 @@ const TROUBLE: Record<ToolStatus, string> = {
   [ToolStatus.OUTCOME_UNKNOWN]: 'outcome unknown',
 };
 
-export function callLine({ name, arguments: text }: Pick<ToolCall, 'name' | 'arguments'>): Line {
+export function callLine(call: Pick<ToolCall, 'name' | 'arguments'>): Line {
   return [
     styled('cyan', '● '),
-    styled('bold', preview(name, 40)),
-    ` ${preview(subjectOf(text), 100)}`.trimEnd(),
+    styled('bold', oneLine(call.name, 40)),
+    ` ${oneLine(callSubject(call), 100)}`.trimEnd(),
   ];
-}
-
-function subjectOf(argumentsText: string): string {
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(argumentsText);
-  } catch {
-    return argumentsText;
-  }
-  if (typeof parsed !== 'object' || parsed === null) return argumentsText;
-  return Object.entries(parsed)
-    .flatMap(([key, value]: [string, unknown]) => (BULKY_ARGUMENTS.has(key) ? [] : value))
-    .filter((value) => typeof value === 'string')
-    .join(' ');
 }
 
 export function resultLines(result: ToolResult): Line[] {

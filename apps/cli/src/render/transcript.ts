@@ -10,13 +10,13 @@ import {
   type ToolResult,
   type UserMessage,
 } from '@coppice/protocol';
-import { hasEnded, replyText } from '@coppice/thread';
+import { hasEnded, oneLine, previewOf, replyText } from '@coppice/thread';
 import { type Line, type Screen, styled } from '../screen/screen';
 import { answeredLine } from './questions';
 import { ReplyStream } from './reply-stream';
 import { modelText, toolsText } from './settings';
 import { callLine, outputLines, resultLines } from './tools';
-import { duration, preview, size } from './words';
+import { duration, size } from './words';
 
 export interface TranscriptOptions {
   /** Where the model's text goes; undefined to leave it out. */
@@ -51,7 +51,7 @@ export class Transcript {
     if (delta.channel === Channel.REASONING) this.activity = 'Thinking';
     if (delta.channel === Channel.TOOL_OUTPUT) {
       const lastLine = outputLines(delta.text).at(-1);
-      if (lastLine) this.activity = `Running: ${preview(lastLine, 100)}`;
+      if (lastLine) this.activity = `Running: ${oneLine(lastLine, 100)}`;
     }
   }
 
@@ -80,6 +80,14 @@ export class Transcript {
         return this.#write(answeredLine(kind.answeredQuestion));
       case 'runCutShort':
         return this.#write(styled('yellow', kind.runCutShort.byUser ? 'Stopped.' : 'Abandoned.'));
+      case 'compaction':
+        this.#write(styled('yellow', 'Earlier turns were compacted into this summary:'));
+        return this.#write(styled('dim', kind.compaction.summary.trimEnd()));
+      case 'exclusion':
+      case 'directoryChange':
+      case 'label':
+      case 'leafMove':
+        return this.#write(styled('dim', `${previewOf(body)}.`));
       default:
         return kind satisfies never;
     }

@@ -4,20 +4,6 @@ export function plural(count: number, noun: string, nouns = `${noun}s`): string 
   return `${count} ${count === 1 ? noun : nouns}`;
 }
 
-/** The start of a text, on one line. */
-export function preview(text: string, width: number): string {
-  const start = text.trimStart();
-  // The slice keeps the cost from following the length of the text.
-  const characters = [
-    ...start
-      .slice(0, width * 8)
-      .replace(/\s+/g, ' ')
-      .trimEnd(),
-  ];
-  const isWhole = characters.length <= width && start.length <= width * 8;
-  return isWhole ? characters.join('') : `${characters.slice(0, width - 1).join('')}…`;
-}
-
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${Number((ms / 1000).toFixed(1))} s`;

@@ -1,10 +1,11 @@
 import type { InputProgress } from '@coppice/client';
 import { type Entry, type Event, type InputStatus, Outcome, type ToolCall, Usage } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
 import type { Cli } from '../cli';
 import { deltaJson, eventJson, holdupJson } from '../json/events';
 import { ReplyStream } from '../render/reply-stream';
 import { Transcript } from '../render/transcript';
-import { duration, preview } from '../render/words';
+import { duration } from '../render/words';
 import { styled } from '../screen/screen';
 
 const STATUS_INTERVAL_MS = 250;
@@ -80,7 +81,7 @@ export class TurnView {
     if (kind?.$case === 'userMessage') {
       if (entry.id === this.#status.input?.entryId) return;
       this.#cli.screen.note(
-        styled('dim', `Another message joined the run: ${preview(kind.userMessage.text, 100)}`),
+        styled('dim', `Another message joined the run: ${oneLine(kind.userMessage.text, 100)}`),
       );
     } else if (kind?.$case !== 'selection' && kind?.$case !== 'runCutShort') {
       // The caller chose the one, and the report tells of the other.

@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
-import { ApprovalMode, ProblemCode, QueueMode } from '@coppice/protocol';
+import { ApprovalMode, ProblemCode, QueueMode, TreeFilter } from '@coppice/protocol';
 import {
   configPath,
   findHome,
@@ -50,6 +50,7 @@ describe('loading', () => {
         virtualModels: {},
         approval: ApprovalMode.ASK_COMMAND,
         steeringMode: QueueMode.ONE_AT_A_TIME,
+        treeFilterMode: TreeFilter.DEFAULT,
         followUpMode: QueueMode.ONE_AT_A_TIME,
         retry: { maxRetries: 3, baseDelayMs: 2000, maxDelayMs: 60_000, stallTimeoutMs: 120_000 },
         tools: { passEnv: [] },

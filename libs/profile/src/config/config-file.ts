@@ -1,5 +1,13 @@
 import { join } from 'node:path';
-import { ApprovalMode, CoppiceError, enumName, hasProblem, ProblemCode, QueueMode } from '@coppice/protocol';
+import {
+  ApprovalMode,
+  CoppiceError,
+  enumName,
+  hasProblem,
+  ProblemCode,
+  QueueMode,
+  TreeFilter,
+} from '@coppice/protocol';
 import { type Document, isCollection, isMap, isScalar, parseDocument } from 'yaml';
 import { editYaml, isBlank, putNode } from '../files/edit-yaml';
 import { parseYaml } from '../files/parse-yaml';
@@ -94,6 +102,7 @@ function spellEnums(config: Config): Record<string, unknown> {
   return {
     ...config,
     approval: enumName(ApprovalMode, config.approval),
+    treeFilterMode: enumName(TreeFilter, config.treeFilterMode),
     steeringMode: enumName(QueueMode, config.steeringMode),
     followUpMode: enumName(QueueMode, config.followUpMode),
   };

@@ -1,4 +1,4 @@
-import { ApprovalMode, QueueMode, splitEffort } from '@coppice/protocol';
+import { ApprovalMode, QueueMode, TreeFilter, splitEffort } from '@coppice/protocol';
 import { CronExpressionParser } from 'cron-parser';
 import { z } from 'zod';
 import { section } from '../files/parse-yaml';
@@ -52,6 +52,7 @@ const settingsSchema = section({
   approval: protoEnum(ApprovalMode).default(ApprovalMode.ASK_COMMAND),
   steeringMode: protoEnum(QueueMode).default(QueueMode.ONE_AT_A_TIME),
   followUpMode: protoEnum(QueueMode).default(QueueMode.ONE_AT_A_TIME),
+  treeFilterMode: protoEnum(TreeFilter).default(TreeFilter.DEFAULT),
   retry: section({
     maxRetries: wholeNumber(0, 100).default(3),
     baseDelayMs: wholeNumber(0, DAY_MS).default(2000),

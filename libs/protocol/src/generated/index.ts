@@ -18,5 +18,6 @@ export * from './coppice/v1/settings';
 export * from './coppice/v1/store_service';
 export * from './coppice/v1/stored';
 export * from './coppice/v1/token_service';
+export * from './coppice/v1/tree_service';
 export * from './coppice/v1/watch_service';
 export type { ServerStreamingMethodResult } from './coppice/v1/watch_service';

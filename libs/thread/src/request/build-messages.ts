@@ -5,6 +5,7 @@ import {
   type ToolResult,
   ToolStatus,
 } from '@coppice/protocol';
+import { liveEntries } from '../live-entries';
 import { CallIds } from './call-ids';
 import { fitMessage } from './fit-message';
 import { wellFormed } from './model-text';
@@ -21,15 +22,16 @@ export const MODEL_NOTES = {
   tooLong: '[Your last reply was cut at the output limit, and no tool call in it was run.]',
   noResult: '[No result was recorded for this call. It may or may not have run.]',
   noOutput: '[No output.]',
+  summary: '[Not from the user: a summary of the conversation before this point.]',
 } as const;
 
 /**
- * Makes any stored context valid for a model. It never looks ahead, so a longer context gives the same messages
- * and then more, which is what a provider's prompt cache needs.
+ * Makes any stored context valid for a model. Until a compaction or an exclusion, a longer context gives the same
+ * messages and then more, which is what a provider's prompt cache needs.
  */
 export function buildMessages(context: readonly Entry[], target: RequestTarget): RequestMessage[] {
   const builder = new MessageBuilder(target);
-  for (const entry of context) builder.add(entry);
+  for (const entry of liveEntries(context)) builder.add(entry);
   return builder.finish().map((message) => fitMessage(message, target.contextWindow));
 }
 
@@ -61,9 +63,18 @@ class MessageBuilder {
         return this.#addResult(kind.toolResult);
       case 'runCutShort':
         return this.#addNote(kind.runCutShort.byUser ? MODEL_NOTES.stopped : MODEL_NOTES.abandoned);
+      case 'directoryChange': {
+        const { from, to } = kind.directoryChange;
+        return this.#addNote(wellFormed(`[The working directory changed from ${from} to ${to}.]`));
+      }
+      case 'compaction':
+        return this.#addNote(`${MODEL_NOTES.summary}\n\n${wellFormed(kind.compaction.summary)}`);
       // An answer reaches the model as its call's result.
       case 'answeredQuestion':
       case 'selection':
+      case 'exclusion':
+      case 'label':
+      case 'leafMove':
       case undefined:
         return;
       default:

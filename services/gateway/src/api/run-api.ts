@@ -34,7 +34,7 @@ export const runApi = publicApi(RunServiceDefinition, {
     ),
 });
 
-async function abortRun(call: Call, request: AbortRunRequest): Promise<AbortRunResponse> {
+export async function abortRun(call: Call, request: AbortRunRequest): Promise<AbortRunResponse> {
   const { sessionId, runId } = request;
   const first = await call.runs.abortRun(
     { ...request, requestId: request.requestId || randomUUID() },

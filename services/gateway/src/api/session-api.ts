@@ -8,8 +8,9 @@ import {
   SessionServiceDefinition,
 } from '@coppice/protocol';
 import { takeEnvironment } from '../sessions/environment';
-import { modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
-import { checkEnum } from '../validation/invalid';
+import { checkDirectory, modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
+import { checkEnum, requireField } from '../validation/invalid';
+import { checkName } from '../validation/names';
 import { publicApi } from './bind-public';
 
 export const sessionApi = publicApi(SessionServiceDefinition, {
@@ -22,6 +23,20 @@ export const sessionApi = publicApi(SessionServiceDefinition, {
   getSession: (call, request) => call.sessions.getSession(request, call.asCaller),
   findSession: (call, request) => call.sessions.findSession(request, call.asCaller),
   getContext: (call, request) => call.sessions.getContext(request, call.asCaller),
+
+  deleteSession: (call, request) => call.sessions.deleteSession(request, call.asCaller),
+
+  renameSession(call, request) {
+    const title = checkName('The title', request.title);
+    requireField('A title', title);
+    return call.sessions.renameSession({ ...request, title }, call.asCaller);
+  },
+
+  async moveSession(call, request) {
+    requireField('cwd', request.cwd);
+    await checkDirectory(call, request.sessionId, request.cwd);
+    return call.sessions.moveSession(request, call.asCaller);
+  },
 
   listSessions(call, request) {
     for (const kind of request.kinds) checkEnum('A kind', SessionKind, kind);

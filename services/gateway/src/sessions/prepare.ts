@@ -15,11 +15,11 @@ import {
 import { isOwner } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { checkCommonFields } from '../validation/common-fields';
-import { checkBytes, requireField } from '../validation/invalid';
+import { requireField } from '../validation/invalid';
+import { checkName } from '../validation/names';
 import { checkQueueModes, checkSettings } from '../validation/settings';
 
 const PREFLIGHT_TIMEOUT_MS = 3000;
-const MAX_TITLE_BYTES = 1024;
 
 export async function readSession(call: Call, sessionId: string): Promise<Session> {
   return required((await call.sessions.getSession({ sessionId }, call.asCaller)).session, 'the session');
@@ -34,7 +34,7 @@ export async function prepareSession(
   const wanted = checkCommonFields({ ...unchecked, profile: unchecked.profile || DEFAULT_PROFILE });
   const { profile, cwd } = wanted;
   requireField('cwd', cwd);
-  checkBytes('The title', wanted.title, MAX_TITLE_BYTES);
+  const title = checkName('The title', wanted.title);
   checkProfileAccess(call.caller, profile);
 
   const { config } = await loadProfile(call.home, profile);
@@ -52,7 +52,7 @@ export async function prepareSession(
     model: settings.model ?? '',
     tools: toolsOf(settings),
   });
-  return { ...wanted, queueModes, settings: { ...settings, model } };
+  return { ...wanted, title, queueModes, settings: { ...settings, model } };
 }
 
 /** Refuses a model or a tool that the runners don't know. */
@@ -71,9 +71,15 @@ export async function prepareSettings(
   return checkSettings({ ...settings, model });
 }
 
+/** Refuses a directory that the runners don't have. */
+export async function checkDirectory(call: Call, sessionId: string, cwd: string): Promise<void> {
+  const { profile } = await readSession(call, sessionId);
+  await askRunner(call, { sessionId, profile, cwd, model: undefined, tools: undefined });
+}
+
 /** The modes that were asked for, and the profile's where none was. */
 export function modesOver(
-  config: Config,
+  config: Pick<Config, 'approval' | 'steeringMode' | 'followUpMode'>,
   approvalMode: ApprovalMode | undefined,
   modes: QueueModes | undefined,
 ): { approvalMode: ApprovalMode; queueModes: QueueModes } {

@@ -27,6 +27,7 @@ const checkDirectory: Check = (value, field) => {
 const CHECKS: Readonly<Record<string, Check>> = {
   sessionId: checkUuid,
   runId: checkUuid,
+  forkId: checkUuid,
   submissionId: checkKey,
   requestId: checkKey,
   profile: checkProfileName,

@@ -1,6 +1,7 @@
 import { CoppiceError, type GetBlobRequest, type GetBlobResponse, ProblemCode } from '@coppice/protocol';
 import { readSession } from '../sessions/read';
 import type { Store } from '../store';
+import { isSeenBy } from './seen';
 
 const SHA256 = /^[0-9a-f]{64}$/;
 
@@ -15,7 +16,7 @@ export async function* getBlob(
 
   const [blob] = await sql<{ id: string; size_bytes: number }[]>`
     select id, size_bytes from blobs
-    where sha256 = ${sha256} and exists (select from blob_references where sha256 = ${sha256} and session_id = ${sessionId})`;
+    where sha256 = ${sha256} and ${isSeenBy(sql, sessionId)}`;
   if (!blob) throw new CoppiceError(ProblemCode.NOT_FOUND, `The session has no blob ${sha256}.`);
 
   for (let index = 0, sentBytes = 0; sentBytes < blob.size_bytes; index++) {

@@ -33,7 +33,7 @@ export function announce(bus: Bus, change: SessionChange): void {
 }
 
 function showsInLists(before: Session, after: Session): boolean {
-  return (['status', 'title', 'cwd', 'pendingInputs', 'queuesHeld'] as const).some(
+  return (['status', 'title', 'cwd', 'pendingInputs', 'queuesHeld', 'deleted'] as const).some(
     (key) => before[key] !== after[key],
   );
 }

@@ -7,7 +7,7 @@ import { commit } from './commit';
 import { SessionChange } from './session-change';
 
 const MAX_TRIES = 50;
-const LOST_RACE = new Set(['sessions_change_is_current', 'sessions_pkey']);
+const LOST_RACE = new Set(['sessions_change_is_current', 'sessions_pkey', 'entry_ranges_have_an_owner']);
 
 type Decide<Result> = (change: SessionChange) => Result | Promise<Result>;
 

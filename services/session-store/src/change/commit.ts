@@ -18,11 +18,12 @@ function insertSession({ sql, session, stored, now }: SessionChange): Statement[
     sql`insert into profiles (name) values (${session.profile}) on conflict do nothing`,
     sql`
       insert into sessions (
-        id, profile, kind, cwd, updated_at, revision, decided_at_revision, busy, pending_inputs, queues_held, record
+        id, profile, kind, cwd, updated_at, revision, decided_at_revision, busy, pending_inputs, queues_held,
+        last_entry_id, tip_id, horizon_id, record
       ) values (
         ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${session.cwd}, ${now}, 1, 0,
         ${session.activeRun !== undefined}, ${session.pendingInputs}, ${session.queuesHeld},
-        ${StoredSession.encode(stored).finish()}
+        ${stored.lastEntryId}, ${stored.tipId}, ${stored.horizonId}, ${StoredSession.encode(stored).finish()}
       )`,
     sql`
       insert into entry_ranges (session_id, first_id, owner_id)
@@ -35,7 +36,8 @@ function updateSession({ sql, session, stored, basis, now }: SessionChange): Sta
     update sessions
     set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${now},
         busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs},
-        queues_held = ${session.queuesHeld}, record = ${StoredSession.encode(stored).finish()}
+        queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId},
+        deleted_at = ${session.deleted ? now : null}, record = ${StoredSession.encode(stored).finish()}
     where id = ${session.id}`;
 }
 

@@ -9,8 +9,9 @@ import {
   type Session,
   type StoredSession,
 } from '@coppice/protocol';
-import { applyEvent, countEntry } from '@coppice/thread';
+import { applyEvent, roleOf } from '@coppice/thread';
 import type { Sql, Statement } from '../database/sql';
+import { placeOf } from '../entries/place';
 import { insertEntry } from '../entries/write';
 import type { SessionRow } from '../sessions/read';
 
@@ -84,22 +85,23 @@ export class SessionChange {
     this.stored.progress = { ...this.progress, ...fields };
   }
 
-  /** Adds a child of the leaf, which becomes the leaf. */
+  /** Adds a child of the leaf, which becomes the leaf unless it is an aside. */
   append(kind: EntryBody['kind']): Entry {
+    return this.appendAt(this.session.leafId, required(this.stored.leaf, "the leaf's place"), kind);
+  }
+
+  /** Makes another entry the leaf, and appends to that. */
+  appendAt(parentId: number, parent: EntryPlace, kind: EntryBody['kind']): Entry {
     const id = this.stored.lastEntryId + 1;
-    const { leafId: parentId, activeRun } = this.session;
-    const entry = { id, parentId, createdAt: this.now, runId: activeRun?.id ?? '', body: { kind } };
-    const parent = required(this.stored.leaf, "the leaf's place");
-    const continuesSegment = parentId === id - 1 && parentId >= this.stored.firstOwnEntryId;
-    const place: EntryPlace = {
-      segmentId: continuesSegment ? parent.segmentId : id,
-      counts: countEntry(parent.counts, entry.body),
-      selectionId: kind?.$case === 'selection' ? id : parent.selectionId,
-    };
+    const body = { kind };
+    const isAside = roleOf(body) === 'aside';
+    const runId = isAside ? '' : (this.session.activeRun?.id ?? '');
+    const entry = { id, parentId, createdAt: this.now, runId, body };
+    const place = placeOf(entry, parent, this.stored.firstOwnEntryId);
 
     this.write(...insertEntry(this.sql, this.session.id, entry, place));
     this.stored.lastEntryId = id;
-    this.stored.leaf = place;
+    this.stored.leaf = isAside ? parent : place;
     this.emit({ $case: 'entry', entry });
     return entry;
   }

@@ -4,22 +4,26 @@ import {
   type GetContextResponse,
   required,
   type RunView,
+  type StoredSession,
 } from '@coppice/protocol';
 import type { SessionChange } from '../change/session-change';
 import { decodeCursor, encodeCursor, pageLimit } from '../paging';
 import { readSession } from '../sessions/read';
 import type { Store } from '../store';
 import { readPath } from './path';
+import { checkVisible } from './visible';
 
 const RUNNER_PAGE_ENTRIES = 1000;
 
 export async function getContext(store: Store, request: GetContextRequest): Promise<GetContextResponse> {
   const { sessionId } = request;
-  const session = required((await readSession(store, sessionId)).stored.session, 'the session');
+  const { stored } = await readSession(store, sessionId);
+  const session = required(stored.session, 'the session');
   // The cursor holds the leaf, so that all pages are of one thread however the session moves on.
-  const [leafId = session.leafId, afterId = 0] = request.cursor
+  const [leafId = session.leafId, afterId = idBeforeContext(stored)] = request.cursor
     ? decodeCursor(request.cursor, /^\d{1,15} \d{1,15}$/).map(Number)
     : [];
+  if (leafId !== session.leafId) await checkVisible(store.sql, sessionId, leafId);
   const entries = await readPath(store.sql, {
     sessionId,
     leafId,
@@ -38,13 +42,18 @@ export async function contextPast(
   const read = (afterId: number): Promise<Entry[]> =>
     readPath(change.sql, { sessionId, leafId: storedLeafId, afterId, limit: RUNNER_PAGE_ENTRIES });
 
-  let stored = await read(knownLeafId);
+  const floorId = idBeforeContext(change.basis.stored);
+  let stored = await read(Math.max(knownLeafId, floorId));
   const contextReset = knownLeafId !== storedLeafId && stored[0]?.parentId !== knownLeafId;
-  if (contextReset) stored = await read(0);
+  if (contextReset && knownLeafId > floorId) stored = await read(floorId);
 
   const isWhole = (stored.at(-1)?.id ?? storedLeafId) === storedLeafId;
   const entries = isWhole ? [...stored, ...change.entries] : stored;
   return { entries, contextReset, contextCursor: cursorAfter(entries, change.session.leafId) };
+}
+
+function idBeforeContext({ leaf }: StoredSession): number {
+  return Math.max((leaf?.contextStartId ?? 0) - 1, 0);
 }
 
 function cursorAfter(entries: readonly Entry[], leafId: number): string {

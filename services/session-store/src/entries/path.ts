@@ -1,5 +1,5 @@
 import type { Entry } from '@coppice/protocol';
-import type { Sql } from '../database/sql';
+import type { Sql, Statement } from '../database/sql';
 import { PAGE_BYTES } from '../paging';
 import { type EntryRow, toEntry } from './read';
 
@@ -11,33 +11,60 @@ export interface PathPage {
   readonly limit: number;
 }
 
-/** Part of the path to a leaf, oldest first. It hops from segment to segment, and reads each as one range. */
+/** The first entries past `afterId` on the path to a leaf, oldest first. */
 export async function readPath(sql: Sql, { sessionId, leafId, afterId, limit }: PathPage): Promise<Entry[]> {
   if (leafId <= afterId) return [];
-  const rows = await sql<EntryRow[]>`
-    with recursive segments (owner_id, first_id, last_id) as (
-      select owner_id, segment_id, id from entries
-      where owner_id = entry_owner(${sessionId}, ${leafId}) and id = ${leafId}
-      union all
-      select parent.owner_id, parent.segment_id, parent.id
-      from segments,
-        lateral (
-          select parent_id, entry_owner(${sessionId}, parent_id) as parent_owner_id from entries
-          where owner_id = segments.owner_id and id = segments.first_id limit 1
-        ) as head,
-        lateral (select * from entries where owner_id = parent_owner_id and id = head.parent_id limit 1) as parent
-      where head.parent_id > ${afterId}
-    ), path as (
-      select entry.* from segments, lateral (
-        select id, parent_id, created_at, run_id, body from entries
-        where owner_id = segments.owner_id and id between greatest(first_id, ${afterId + 1}) and last_id
+  const spans = sql`select * from path_spans(${sessionId}, ${leafId}, ${afterId})`;
+  return (await readSpans(sql, spans, { limit, newestFirst: false })).map(toEntry);
+}
+
+/** The last entries of the path to a leaf, oldest first. */
+export async function readPathEnd(
+  sql: Sql,
+  { sessionId, leafId, limit }: Omit<PathPage, 'afterId'>,
+): Promise<Entry[]> {
+  const spans = sql`select * from path_spans(${sessionId}, ${leafId}, 0) limit ${limit}`;
+  return (await readSpans(sql, spans, { limit, newestFirst: true })).map(toEntry).reverse();
+}
+
+export async function isOnPath(sql: Sql, sessionId: string, leafId: number, id: number): Promise<boolean> {
+  const rows = await sql`select from path_spans(${sessionId}, ${leafId}, ${id - 1}) where first_id = ${id}`;
+  return rows.length > 0;
+}
+
+export interface SpanPage {
+  readonly limit: number;
+  readonly newestFirst: boolean;
+  /** An entry that fails this condition comes with an empty body. */
+  readonly needsBody?: Statement;
+}
+
+/** One page from either end of some spans. Ids have no gaps, so it knows which to read before it reads any. */
+export function readSpans(
+  sql: Sql,
+  spans: Statement,
+  { limit, newestFirst, needsBody = sql`true` }: SpanPage,
+): Promise<EntryRow[]> {
+  const direction = newestFirst ? sql`desc` : sql`asc`;
+  const wanted = newestFirst
+    ? sql`greatest(first_id, last_id - room + 1) and last_id`
+    : sql`first_id and least(last_id, first_id + room - 1)`;
+  return sql<EntryRow[]>`
+    with spans as (
+      select *, (${limit} - sum(size) over (order by first_id ${direction}) + size)::bigint as room
+      from (select *, last_id - first_id + 1 as size from (${spans}) as given) as sized
+    ), found as (
+      select entry.* from spans, lateral (
+        select id, parent_id, created_at, run_id, case when ${needsBody} then body else '' end as body
+        from entries where owner_id = spans.owner_id and id between ${wanted}
         order by id limit ${limit}
       ) as entry
-      order by id limit ${limit}
+      where room > 0
     )
     select id, parent_id, created_at, run_id, body
-    from (select *, sum(octet_length(body)) over (order by id) - octet_length(body) as bytes_before from path) as page
+    from (
+      select *, sum(octet_length(body)) over (order by id ${direction}) - octet_length(body) as bytes_before from found
+    ) as page
     where bytes_before < ${PAGE_BYTES}
-    order by id`;
-  return rows.map(toEntry);
+    order by id ${direction}`;
 }

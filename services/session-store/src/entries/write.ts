@@ -6,10 +6,11 @@ export function insertEntry(sql: Sql, ownerId: string, entry: Entry, place: Entr
   const body = required(entry.body, "the entry's body");
   return [
     sql`
-      insert into entries (owner_id, id, parent_id, segment_id, created_at, run_id, kind, place, body)
+      insert into entries (owner_id, id, parent_id, segment_id, created_at, run_id, kind, labelled_id, place, body)
       values (
         ${ownerId}, ${entry.id}, ${entry.parentId}, ${place.segmentId}, ${required(entry.createdAt, 'createdAt')},
         ${entry.runId || null}, ${required(body.kind, "the entry's kind").$case},
+        ${body.kind?.$case === 'label' ? body.kind.label.targetId : null},
         ${EntryPlace.encode(place).finish()}, ${EntryBody.encode(body).finish()}
       )`,
     ...blobsOfEntry(body).map(

@@ -56,7 +56,7 @@ async function admit(
     throw new CoppiceError(ProblemCode.LIMIT_EXCEEDED, problem);
   }
   checkToolChange(session, request.settings);
-  await checkAttachments(change.sql, session.profile, message.attachments);
+  await checkAttachments(change.sql, session, message.attachments);
 
   const { submissionId: id, queue, settings, maxSteps } = request;
   const input = {

@@ -21,13 +21,19 @@ export const sessions: Migration = {
       busy boolean not null,
       pending_inputs integer not null,
       queues_held boolean not null,
+      last_entry_id bigint not null,
+      tip_id bigint not null,
+      horizon_id bigint not null,
+      deleted_at timestamptz, -- the row stays as a tombstone, so that a late change to it fails
       record bytea not null, -- StoredSession
       constraint sessions_change_is_current check (revision = decided_at_revision + 1),
       constraint sessions_strand_no_input check (busy or queues_held or pending_inputs = 0)
     ) with (fillfactor = 70);
-    create index sessions_by_activity on sessions (profile, kind, updated_at desc, id desc);
+    create index sessions_by_activity on sessions (profile, kind, updated_at desc, id desc)
+      where deleted_at is null;
     -- By hash, since a path can be longer than an index row.
-    create index sessions_by_directory on sessions (profile, kind, hashtext(cwd), updated_at desc, id desc);
+    create index sessions_by_directory on sessions (profile, kind, hashtext(cwd), updated_at desc, id desc)
+      where deleted_at is null;
 
     create table session_instructions (
       session_id uuid primary key references sessions,
@@ -39,8 +45,9 @@ export const sessions: Migration = {
     create table entry_ranges (
       session_id uuid not null references sessions,
       first_id bigint not null,
-      owner_id uuid not null references sessions,
-      primary key (session_id, first_id)
+      owner_id uuid references sessions,
+      primary key (session_id, first_id),
+      constraint entry_ranges_have_an_owner check (owner_id is not null)
     );
 
     create function entry_owner(viewer uuid, entry bigint) returns uuid language sql stable as $$
@@ -57,12 +64,58 @@ export const sessions: Migration = {
       created_at timestamptz not null,
       run_id uuid,
       kind text not null,
+      labelled_id bigint, -- a label's target
       place bytea not null, -- EntryPlace
       body bytea not null, -- EntryBody
       primary key (owner_id, id),
       constraint entries_follow_their_parent check (parent_id < id),
       constraint entries_segment_is_straight check (segment_id = id or parent_id = id - 1)
     );
+    create index entries_that_label on entries (owner_id, labelled_id, id) where labelled_id is not null;
+
+    -- Each function below gives spans: consecutive ids of one owner.
+
+    create function held_spans(viewer uuid)
+    returns table (owner_id uuid, first_id bigint, last_id bigint) language sql stable as $$
+      select owner_id, first_id, coalesce(lead(first_id) over (order by first_id) - 1, last_entry_id)
+      from entry_ranges join sessions on id = session_id
+      where session_id = viewer
+    $$;
+
+    -- The path to an entry, from there back to just past after_id, a segment a step. "limit 1" keeps each step
+    -- an index lookup, whatever the planner thinks of a young table.
+    create function path_spans(viewer uuid, end_id bigint, after_id bigint)
+    returns table (owner_id uuid, first_id bigint, last_id bigint) language sql stable as $$
+      with recursive segments (owner_id, first_id, last_id) as (
+        select owner_id, segment_id, id from entries
+        where end_id > after_id and owner_id = entry_owner(viewer, end_id) and id = end_id
+        union all
+        select parent.owner_id, parent.segment_id, parent.id
+        from segments,
+          lateral (
+            select parent_id, entry_owner(viewer, parent_id) as parent_owner_id from entries
+            where owner_id = segments.owner_id and id = segments.first_id limit 1
+          ) as head,
+          lateral (select * from entries where owner_id = parent_owner_id and id = head.parent_id limit 1) as parent
+        where segments.first_id > after_id and head.parent_id > after_id
+      )
+      select owner_id, greatest(first_id, after_id + 1), last_id from segments
+    $$;
+
+    -- The one rule for what a session sees: the path that it was forked from, if it took only one, and all
+    -- that it holds past that fork's horizon.
+    create function visible_spans(viewer uuid, after_id bigint)
+    returns table (owner_id uuid, first_id bigint, last_id bigint) language sql stable as $$
+      select path.* from sessions, path_spans(viewer, tip_id, after_id) as path where id = viewer
+      union all
+      select owner_id, greatest(first_id, horizon_id + 1, after_id + 1), last_id
+      from sessions, held_spans(viewer)
+      where id = viewer and last_id >= greatest(first_id, horizon_id + 1, after_id + 1)
+    $$;
+
+    create function sees_entry(viewer uuid, entry bigint) returns boolean language sql stable as $$
+      select exists (select from visible_spans(viewer, entry - 1) where first_id = entry)
+    $$;
 
     create table inputs (
       session_id uuid not null,

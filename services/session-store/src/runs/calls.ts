@@ -17,14 +17,14 @@ export function openCall(change: SessionChange, callId: string): OpenCall {
 export function appendResult(change: SessionChange, toolResult: ToolResult): void {
   const call = openCall(change, toolResult.callId);
   change.updateProgress({ openCalls: change.progress.openCalls.filter((other) => other !== call) });
-  change.append({ $case: 'toolResult', toolResult });
+  change.append({
+    $case: 'toolResult',
+    toolResult: { ...toolResult, toolName: call.toolName, subject: call.subject },
+  });
 }
 
 export function closeCall(change: SessionChange, callId: string, status: ToolStatus, text: string): void {
-  appendResult(
-    change,
-    ToolResult.create({ callId, toolName: openCall(change, callId).toolName, status, text }),
-  );
+  appendResult(change, ToolResult.create({ callId, status, text }));
 }
 
 /** A call that began and never reported back may have done anything, so it is not run again. */

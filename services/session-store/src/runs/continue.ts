@@ -6,6 +6,7 @@ import {
   type Run,
   StopReason,
 } from '@coppice/protocol';
+import { roleOf } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { readEntry } from '../entries/read';
@@ -43,7 +44,8 @@ async function goOn(change: SessionChange, runId: string): Promise<Run> {
 /** Whether the thread ends in anything but a finished reply. */
 async function wasCutShort({ sql, session }: SessionChange): Promise<boolean> {
   let entry = await readEntry(sql, session.id, session.leafId);
-  while (entry?.body?.kind?.$case === 'selection') entry = await readEntry(sql, session.id, entry.parentId);
+  while (entry && roleOf(entry.body) !== 'message' && entry.body?.kind?.$case !== 'runCutShort')
+    entry = await readEntry(sql, session.id, entry.parentId);
   const kind = entry?.body?.kind;
   return kind?.$case === 'assistantMessage'
     ? kind.assistantMessage.stopReason !== StopReason.FINISHED

@@ -8,7 +8,7 @@ import {
   type Run,
   RunState,
 } from '@coppice/protocol';
-import { toolCallsOf } from '@coppice/thread';
+import { callSubject, toolCallsOf } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { saveInstructions } from '../sessions/instructions';
@@ -54,6 +54,7 @@ function appendProduced(change: SessionChange, { kind }: EntryBody): void {
         id: call.id,
         toolName: call.name,
         approved: false,
+        subject: callSubject(call),
       }));
       change.updateProgress({ openCalls, inputUnanswered: false });
       change.noteRun({ replyEntryId: id, steps: change.run.steps + 1 });
@@ -67,10 +68,7 @@ function appendProduced(change: SessionChange, { kind }: EntryBody): void {
     case 'selection':
       change.append(kind);
       return;
-    case 'userMessage':
-    case 'answeredQuestion':
-    case 'runCutShort':
-    case undefined:
+    default:
       throw new CoppiceError(
         ProblemCode.INVALID_ARGUMENT,
         `A runner can't append an entry of the kind ${kind?.$case}.`,

@@ -22,14 +22,16 @@ export async function findSession(
     throw noSuchSession(JSON.stringify(idPrefix.slice(0, 80)));
 
   if (profile) checkProfileAccess(caller, profile);
-  const profiles = profile ? [profile] : caller.profiles;
-  const rows = await sql<{ record: Uint8Array }[]>`
+  const matchIn = (profiles: string[]): Promise<{ record: Uint8Array }[]> => sql<{ record: Uint8Array }[]>`
     select record from sessions
     where id between ${lowest} and ${prefix + HIGHEST_ID.slice(prefix.length)}
-      and (${profiles.length === 0} or profile = any(${profiles}::text[]))
+      and deleted_at is null and (${profiles.length === 0} or profile = any(${profiles}::text[]))
     order by id limit ${MAX_CANDIDATES + 1}`;
 
+  const rows = await matchIn(profile ? [profile] : caller.profiles);
   const [only, ...others] = rows.map(toSession);
+  const [elsewhere] = !only && profile ? await matchIn(caller.profiles) : [];
+  if (elsewhere) throw ownedElsewhere(toSession(elsewhere), profile);
   if (!only) throw noSuchSession(profile ? `${prefix} in the profile "${profile}"` : prefix);
   if (others.length === 0) return only;
 
@@ -40,5 +42,12 @@ export async function findSession(
   throw new CoppiceError(
     ProblemCode.AMBIGUOUS,
     `Several sessions begin with ${prefix}. Give more of the id:\n${lines.join('\n')}`,
+  );
+}
+
+function ownedElsewhere({ id, profile: owner }: Session, profile: string): CoppiceError {
+  return new CoppiceError(
+    ProblemCode.NOT_FOUND,
+    `The session ${id} belongs to the profile "${owner}", not to "${profile}". Use --profile ${owner}.`,
   );
 }

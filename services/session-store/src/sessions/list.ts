@@ -25,7 +25,7 @@ export async function listSessions(
   const rows = await sql<{ id: string; updated_at: Date; record: Uint8Array }[]>`
     select page.* from unnest(${kinds.map((kind) => enumName(SessionKind, kind))}::text[]) as wanted (kind), lateral (
       select id, updated_at, record from sessions
-      where profile = ${profile} and kind = wanted.kind
+      where profile = ${profile} and kind = wanted.kind and deleted_at is null
         ${cwd ? sql`and hashtext(cwd) = hashtext(${cwd}) and cwd = ${cwd}` : sql``}
         ${beforeId ? sql`and (updated_at, id) < (${new Date(Number(beforeMs))}, ${beforeId})` : sql``}
       order by updated_at desc, id desc limit ${limit + 1}

@@ -17,10 +17,20 @@ export interface SessionRow {
   readonly overdueMs: number;
 }
 
-export async function findSessionRow(
-  { sql, caller }: Store,
-  sessionId: string,
-): Promise<SessionRow | undefined> {
+export async function findSessionRow(store: Store, sessionId: string): Promise<SessionRow | undefined> {
+  const row = await findRow(store, sessionId);
+  if (row?.stored.session?.deleted)
+    throw new CoppiceError(ProblemCode.NOT_FOUND, `The session ${sessionId} was deleted.`);
+  return row;
+}
+
+export async function readSessionOrTombstone(store: Store, sessionId: string): Promise<SessionRow> {
+  const row = await findRow(store, sessionId);
+  if (!row) throw noSuchSession(sessionId);
+  return row;
+}
+
+async function findRow({ sql, caller }: Store, sessionId: string): Promise<SessionRow | undefined> {
   const [row] = await sql<
     { profile: string; revision: number; record: Uint8Array; overdue_ms: number | null }[]
   >`

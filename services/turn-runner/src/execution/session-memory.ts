@@ -1,4 +1,5 @@
 import { Entry } from '@coppice/protocol';
+import { contextStartOf } from '@coppice/thread';
 import { LRUCache } from 'lru-cache';
 
 const MAX_BYTES = 128 * 1024 * 1024;
@@ -35,9 +36,13 @@ export function leafIdOf(known: KnownSession): number {
 }
 
 export function withEntries(known: KnownSession, entries: readonly Entry[]): KnownSession {
-  const addedBytes = entries.reduce(
-    (sum, entry) => sum + Entry.encode(entry).finish().length + ENTRY_OVERHEAD_BYTES,
-    0,
-  );
-  return { ...known, context: known.context.concat(entries), contextBytes: known.contextBytes + addedBytes };
+  const context = known.context.concat(entries);
+  const startId = contextStartOf(entries);
+  if (startId === 0) return { ...known, context, contextBytes: known.contextBytes + bytesOf(entries) };
+  const kept = context.filter(({ id }) => id >= startId);
+  return { ...known, context: kept, contextBytes: bytesOf(kept) };
+}
+
+function bytesOf(entries: readonly Entry[]): number {
+  return entries.reduce((sum, entry) => sum + Entry.encode(entry).finish().length + ENTRY_OVERHEAD_BYTES, 0);
 }

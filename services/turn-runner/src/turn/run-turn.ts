@@ -11,7 +11,11 @@ import { workOnCalls } from './work-on-calls';
 export async function runTurn(execution: Execution): Promise<void> {
   const modelSteps = new ModelSteps(execution);
   try {
-    await checkDirectory(execution.session.cwd);
+    const { id, cwd } = execution.session;
+    await checkDirectory(
+      cwd,
+      ` If it has moved, run \`coppice session move ${id} DIR\`, then continue the session.`,
+    );
     while (execution.holdsRun) {
       if (execution.interruptions.isInterrupted) await handOver(execution);
       else if (execution.openCalls.length > 0) await workOnCalls(execution);

@@ -1,11 +1,12 @@
 import { enumName, type Session, SessionStatus } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { sessionDirectory } from '../../directory';
 import { openGateway } from '../../gateway';
 import { sessionJson } from '../../json/sessions';
 import { commandLine } from '../../render/command-line';
 import { table } from '../../render/table';
-import { age, preview, shortId } from '../../render/words';
+import { age, shortId } from '../../render/words';
 
 interface ListFlags {
   readonly limit?: number;
@@ -54,5 +55,5 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
 
 function rowOf({ id, status, updatedAt, cwd, title }: Session): string[] {
   const active = updatedAt ? age(updatedAt, new Date()) : '';
-  return [shortId(id), enumName(SessionStatus, status), active, preview(cwd, 200), preview(title, 60)];
+  return [shortId(id), enumName(SessionStatus, status), active, oneLine(cwd, 200), oneLine(title, 60)];
 }

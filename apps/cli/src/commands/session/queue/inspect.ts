@@ -1,11 +1,12 @@
 import { waitingInputs } from '@coppice/client';
 import { enumName, type Input, Queue, type Session } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
 import type { Report } from '../../../cli';
 import { inputJson } from '../../../json/messages';
 import { queueModesJson } from '../../../json/sessions';
 import { commandLine } from '../../../render/command-line';
 import { fields, table } from '../../../render/table';
-import { plural, preview } from '../../../render/words';
+import { plural } from '../../../render/words';
 import type { QueueRequest } from './action';
 
 export async function list({ link, session }: QueueRequest): Promise<Report> {
@@ -51,10 +52,10 @@ function textOf(session: Session, inputs: readonly Input[], held: boolean): Pick
       ? ` [${plural(message.attachments.length, 'attachment')}]`
       : '';
     return [
-      preview(id, 200),
+      oneLine(id, 200),
       enumName(Queue, queue),
       `${revision}`,
-      preview(message?.text ?? '', 60) + attached,
+      oneLine(message?.text ?? '', 60) + attached,
     ];
   });
   const release = commandLine(session.profile, 'session', 'continue', session.id);

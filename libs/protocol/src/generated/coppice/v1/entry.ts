@@ -35,6 +35,13 @@ export interface EntryBody {
     { $case: "selection"; selection: Selection }
     | { $case: "answeredQuestion"; answeredQuestion: AnsweredQuestion }
     | { $case: "runCutShort"; runCutShort: RunCutShort }
+    | { $case: "exclusion"; exclusion: Exclusion }
+    | { $case: "directoryChange"; directoryChange: DirectoryChange }
+    | { $case: "compaction"; compaction: Compaction }
+    | //
+    /** These two are asides: they never become the leaf, and have no children. */
+    { $case: "label"; label: Label }
+    | { $case: "leafMove"; leafMove: LeafMove }
     | undefined;
 }
 
@@ -42,6 +49,39 @@ export interface EntryBody {
 export interface RunCutShort {
   /** False where the run was abandoned. */
   byUser: boolean;
+}
+
+/** Leaves an earlier message of its path out of the context, or takes it back in. The last one wins. */
+export interface Exclusion {
+  targetId: number;
+  excluded: boolean;
+}
+
+/** The session was moved. */
+export interface DirectoryChange {
+  from: string;
+  to: string;
+}
+
+/** From here on the context is this summary, and then the path from `first_kept_id`. */
+export interface Compaction {
+  summary: string;
+  /** An entry of its path; 0 where nothing earlier is kept. */
+  firstKeptId: number;
+  /** The size of the context that it replaced. */
+  tokensBefore: number;
+}
+
+/** Names an entry on any branch. The last one wins. */
+export interface Label {
+  targetId: number;
+  /** Empty: the label is cleared. */
+  text: string;
+}
+
+/** The leaf moved to this entry's parent. */
+export interface LeafMove {
+  fromId: number;
 }
 
 export interface EntryCounts {
@@ -223,6 +263,21 @@ export const EntryBody: MessageFns<EntryBody> = {
       case "runCutShort":
         RunCutShort.encode(message.kind.runCutShort, writer.uint32(50).fork()).join();
         break;
+      case "exclusion":
+        Exclusion.encode(message.kind.exclusion, writer.uint32(58).fork()).join();
+        break;
+      case "directoryChange":
+        DirectoryChange.encode(message.kind.directoryChange, writer.uint32(66).fork()).join();
+        break;
+      case "compaction":
+        Compaction.encode(message.kind.compaction, writer.uint32(74).fork()).join();
+        break;
+      case "label":
+        Label.encode(message.kind.label, writer.uint32(82).fork()).join();
+        break;
+      case "leafMove":
+        LeafMove.encode(message.kind.leafMove, writer.uint32(90).fork()).join();
+        break;
     }
     return writer;
   },
@@ -294,6 +349,49 @@ export const EntryBody: MessageFns<EntryBody> = {
             message.kind = { $case: "runCutShort", runCutShort: RunCutShort.decode(reader, reader.uint32()) };
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.kind = { $case: "exclusion", exclusion: Exclusion.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.kind = {
+              $case: "directoryChange",
+              directoryChange: DirectoryChange.decode(reader, reader.uint32()),
+            };
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.kind = { $case: "compaction", compaction: Compaction.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.kind = { $case: "label", label: Label.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.kind = { $case: "leafMove", leafMove: LeafMove.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -330,6 +428,20 @@ export const EntryBody: MessageFns<EntryBody> = {
         ? { $case: "runCutShort", runCutShort: RunCutShort.fromJSON(object.runCutShort) }
         : isSet(object.run_cut_short)
         ? { $case: "runCutShort", runCutShort: RunCutShort.fromJSON(object.run_cut_short) }
+        : isSet(object.exclusion)
+        ? { $case: "exclusion", exclusion: Exclusion.fromJSON(object.exclusion) }
+        : isSet(object.directoryChange)
+        ? { $case: "directoryChange", directoryChange: DirectoryChange.fromJSON(object.directoryChange) }
+        : isSet(object.directory_change)
+        ? { $case: "directoryChange", directoryChange: DirectoryChange.fromJSON(object.directory_change) }
+        : isSet(object.compaction)
+        ? { $case: "compaction", compaction: Compaction.fromJSON(object.compaction) }
+        : isSet(object.label)
+        ? { $case: "label", label: Label.fromJSON(object.label) }
+        : isSet(object.leafMove)
+        ? { $case: "leafMove", leafMove: LeafMove.fromJSON(object.leafMove) }
+        : isSet(object.leaf_move)
+        ? { $case: "leafMove", leafMove: LeafMove.fromJSON(object.leaf_move) }
         : undefined,
     };
   },
@@ -348,6 +460,16 @@ export const EntryBody: MessageFns<EntryBody> = {
       obj.answeredQuestion = AnsweredQuestion.toJSON(message.kind.answeredQuestion);
     } else if (message.kind?.$case === "runCutShort") {
       obj.runCutShort = RunCutShort.toJSON(message.kind.runCutShort);
+    } else if (message.kind?.$case === "exclusion") {
+      obj.exclusion = Exclusion.toJSON(message.kind.exclusion);
+    } else if (message.kind?.$case === "directoryChange") {
+      obj.directoryChange = DirectoryChange.toJSON(message.kind.directoryChange);
+    } else if (message.kind?.$case === "compaction") {
+      obj.compaction = Compaction.toJSON(message.kind.compaction);
+    } else if (message.kind?.$case === "label") {
+      obj.label = Label.toJSON(message.kind.label);
+    } else if (message.kind?.$case === "leafMove") {
+      obj.leafMove = LeafMove.toJSON(message.kind.leafMove);
     }
     return obj;
   },
@@ -397,6 +519,39 @@ export const EntryBody: MessageFns<EntryBody> = {
       case "runCutShort": {
         if (object.kind?.runCutShort !== undefined && object.kind?.runCutShort !== null) {
           message.kind = { $case: "runCutShort", runCutShort: RunCutShort.fromPartial(object.kind.runCutShort) };
+        }
+        break;
+      }
+      case "exclusion": {
+        if (object.kind?.exclusion !== undefined && object.kind?.exclusion !== null) {
+          message.kind = { $case: "exclusion", exclusion: Exclusion.fromPartial(object.kind.exclusion) };
+        }
+        break;
+      }
+      case "directoryChange": {
+        if (object.kind?.directoryChange !== undefined && object.kind?.directoryChange !== null) {
+          message.kind = {
+            $case: "directoryChange",
+            directoryChange: DirectoryChange.fromPartial(object.kind.directoryChange),
+          };
+        }
+        break;
+      }
+      case "compaction": {
+        if (object.kind?.compaction !== undefined && object.kind?.compaction !== null) {
+          message.kind = { $case: "compaction", compaction: Compaction.fromPartial(object.kind.compaction) };
+        }
+        break;
+      }
+      case "label": {
+        if (object.kind?.label !== undefined && object.kind?.label !== null) {
+          message.kind = { $case: "label", label: Label.fromPartial(object.kind.label) };
+        }
+        break;
+      }
+      case "leafMove": {
+        if (object.kind?.leafMove !== undefined && object.kind?.leafMove !== null) {
+          message.kind = { $case: "leafMove", leafMove: LeafMove.fromPartial(object.kind.leafMove) };
         }
         break;
       }
@@ -474,6 +629,451 @@ export const RunCutShort: MessageFns<RunCutShort> = {
   fromPartial(object: DeepPartial<RunCutShort>): RunCutShort {
     const message = createBaseRunCutShort();
     message.byUser = object.byUser ?? false;
+    return message;
+  },
+};
+
+function createBaseExclusion(): Exclusion {
+  return { targetId: 0, excluded: false };
+}
+
+export const Exclusion: MessageFns<Exclusion> = {
+  encode(message: Exclusion, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.targetId !== 0) {
+      writer.uint32(8).uint64(message.targetId);
+    }
+    if (message.excluded !== false) {
+      writer.uint32(16).bool(message.excluded);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Exclusion {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseExclusion();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.targetId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.excluded = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Exclusion {
+    return {
+      targetId: isSet(object.targetId)
+        ? globalThis.Number(object.targetId)
+        : isSet(object.target_id)
+        ? globalThis.Number(object.target_id)
+        : 0,
+      excluded: isSet(object.excluded) ? globalThis.Boolean(object.excluded) : false,
+    };
+  },
+
+  toJSON(message: Exclusion): unknown {
+    const obj: any = {};
+    if (message.targetId !== 0) {
+      obj.targetId = Math.round(message.targetId);
+    }
+    if (message.excluded !== false) {
+      obj.excluded = message.excluded;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Exclusion>): Exclusion {
+    return Exclusion.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Exclusion>): Exclusion {
+    const message = createBaseExclusion();
+    message.targetId = object.targetId ?? 0;
+    message.excluded = object.excluded ?? false;
+    return message;
+  },
+};
+
+function createBaseDirectoryChange(): DirectoryChange {
+  return { from: "", to: "" };
+}
+
+export const DirectoryChange: MessageFns<DirectoryChange> = {
+  encode(message: DirectoryChange, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.from !== "") {
+      writer.uint32(10).string(message.from);
+    }
+    if (message.to !== "") {
+      writer.uint32(18).string(message.to);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DirectoryChange {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDirectoryChange();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.from = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.to = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): DirectoryChange {
+    return {
+      from: isSet(object.from) ? globalThis.String(object.from) : "",
+      to: isSet(object.to) ? globalThis.String(object.to) : "",
+    };
+  },
+
+  toJSON(message: DirectoryChange): unknown {
+    const obj: any = {};
+    if (message.from !== "") {
+      obj.from = message.from;
+    }
+    if (message.to !== "") {
+      obj.to = message.to;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<DirectoryChange>): DirectoryChange {
+    return DirectoryChange.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<DirectoryChange>): DirectoryChange {
+    const message = createBaseDirectoryChange();
+    message.from = object.from ?? "";
+    message.to = object.to ?? "";
+    return message;
+  },
+};
+
+function createBaseCompaction(): Compaction {
+  return { summary: "", firstKeptId: 0, tokensBefore: 0 };
+}
+
+export const Compaction: MessageFns<Compaction> = {
+  encode(message: Compaction, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.summary !== "") {
+      writer.uint32(10).string(message.summary);
+    }
+    if (message.firstKeptId !== 0) {
+      writer.uint32(16).uint64(message.firstKeptId);
+    }
+    if (message.tokensBefore !== 0) {
+      writer.uint32(24).uint64(message.tokensBefore);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Compaction {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCompaction();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.summary = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.firstKeptId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.tokensBefore = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Compaction {
+    return {
+      summary: isSet(object.summary) ? globalThis.String(object.summary) : "",
+      firstKeptId: isSet(object.firstKeptId)
+        ? globalThis.Number(object.firstKeptId)
+        : isSet(object.first_kept_id)
+        ? globalThis.Number(object.first_kept_id)
+        : 0,
+      tokensBefore: isSet(object.tokensBefore)
+        ? globalThis.Number(object.tokensBefore)
+        : isSet(object.tokens_before)
+        ? globalThis.Number(object.tokens_before)
+        : 0,
+    };
+  },
+
+  toJSON(message: Compaction): unknown {
+    const obj: any = {};
+    if (message.summary !== "") {
+      obj.summary = message.summary;
+    }
+    if (message.firstKeptId !== 0) {
+      obj.firstKeptId = Math.round(message.firstKeptId);
+    }
+    if (message.tokensBefore !== 0) {
+      obj.tokensBefore = Math.round(message.tokensBefore);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Compaction>): Compaction {
+    return Compaction.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Compaction>): Compaction {
+    const message = createBaseCompaction();
+    message.summary = object.summary ?? "";
+    message.firstKeptId = object.firstKeptId ?? 0;
+    message.tokensBefore = object.tokensBefore ?? 0;
+    return message;
+  },
+};
+
+function createBaseLabel(): Label {
+  return { targetId: 0, text: "" };
+}
+
+export const Label: MessageFns<Label> = {
+  encode(message: Label, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.targetId !== 0) {
+      writer.uint32(8).uint64(message.targetId);
+    }
+    if (message.text !== "") {
+      writer.uint32(18).string(message.text);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Label {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLabel();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.targetId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Label {
+    return {
+      targetId: isSet(object.targetId)
+        ? globalThis.Number(object.targetId)
+        : isSet(object.target_id)
+        ? globalThis.Number(object.target_id)
+        : 0,
+      text: isSet(object.text) ? globalThis.String(object.text) : "",
+    };
+  },
+
+  toJSON(message: Label): unknown {
+    const obj: any = {};
+    if (message.targetId !== 0) {
+      obj.targetId = Math.round(message.targetId);
+    }
+    if (message.text !== "") {
+      obj.text = message.text;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Label>): Label {
+    return Label.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Label>): Label {
+    const message = createBaseLabel();
+    message.targetId = object.targetId ?? 0;
+    message.text = object.text ?? "";
+    return message;
+  },
+};
+
+function createBaseLeafMove(): LeafMove {
+  return { fromId: 0 };
+}
+
+export const LeafMove: MessageFns<LeafMove> = {
+  encode(message: LeafMove, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.fromId !== 0) {
+      writer.uint32(8).uint64(message.fromId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LeafMove {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLeafMove();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.fromId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): LeafMove {
+    return {
+      fromId: isSet(object.fromId)
+        ? globalThis.Number(object.fromId)
+        : isSet(object.from_id)
+        ? globalThis.Number(object.from_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: LeafMove): unknown {
+    const obj: any = {};
+    if (message.fromId !== 0) {
+      obj.fromId = Math.round(message.fromId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<LeafMove>): LeafMove {
+    return LeafMove.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LeafMove>): LeafMove {
+    const message = createBaseLeafMove();
+    message.fromId = object.fromId ?? 0;
     return message;
   },
 };

@@ -219,6 +219,8 @@ export interface ToolResult {
   /** A unified diff of a changed file, for people; the model isn't sent it. */
   diff: string;
   durationMs: number;
+  /** What the call was about, such as its command or path: one short line, so that a result can be shown alone. */
+  subject: string;
 }
 
 function createBaseBlobRef(): BlobRef {
@@ -1038,7 +1040,17 @@ export const Usage: MessageFns<Usage> = {
 };
 
 function createBaseToolResult(): ToolResult {
-  return { callId: "", toolName: "", status: 0, text: "", images: [], fullOutput: undefined, diff: "", durationMs: 0 };
+  return {
+    callId: "",
+    toolName: "",
+    status: 0,
+    text: "",
+    images: [],
+    fullOutput: undefined,
+    diff: "",
+    durationMs: 0,
+    subject: "",
+  };
 }
 
 export const ToolResult: MessageFns<ToolResult> = {
@@ -1066,6 +1078,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     }
     if (message.durationMs !== 0) {
       writer.uint32(64).uint32(message.durationMs);
+    }
+    if (message.subject !== "") {
+      writer.uint32(74).string(message.subject);
     }
     return writer;
   },
@@ -1147,6 +1162,14 @@ export const ToolResult: MessageFns<ToolResult> = {
             message.durationMs = reader.uint32();
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.subject = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1185,6 +1208,7 @@ export const ToolResult: MessageFns<ToolResult> = {
         : isSet(object.duration_ms)
         ? globalThis.Number(object.duration_ms)
         : 0,
+      subject: isSet(object.subject) ? globalThis.String(object.subject) : "",
     };
   },
 
@@ -1214,6 +1238,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     if (message.durationMs !== 0) {
       obj.durationMs = Math.round(message.durationMs);
     }
+    if (message.subject !== "") {
+      obj.subject = message.subject;
+    }
     return obj;
   },
 
@@ -1232,6 +1259,7 @@ export const ToolResult: MessageFns<ToolResult> = {
       : undefined;
     message.diff = object.diff ?? "";
     message.durationMs = object.durationMs ?? 0;
+    message.subject = object.subject ?? "";
     return message;
   },
 };

@@ -156,7 +156,11 @@ export interface Session {
   /** The event that this view of it includes last. Watch from here to miss nothing. */
   cursor: number;
   createdAt: Date | undefined;
-  updatedAt: Date | undefined;
+  updatedAt:
+    | Date
+    | undefined;
+  /** Set only in the last that its watchers hear of it. */
+  deleted: boolean;
 }
 
 /** What is left unset comes from the profile. */
@@ -192,6 +196,7 @@ function createBaseSession(): Session {
     cursor: 0,
     createdAt: undefined,
     updatedAt: undefined,
+    deleted: false,
   };
 }
 
@@ -256,6 +261,9 @@ export const Session: MessageFns<Session> = {
     }
     if (message.updatedAt !== undefined) {
       Timestamp.encode(toTimestamp(message.updatedAt), writer.uint32(162).fork()).join();
+    }
+    if (message.deleted !== false) {
+      writer.uint32(168).bool(message.deleted);
     }
     return writer;
   },
@@ -433,6 +441,14 @@ export const Session: MessageFns<Session> = {
             message.updatedAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 21: {
+            if (tag !== 168) {
+              break;
+            }
+
+            message.deleted = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -507,6 +523,7 @@ export const Session: MessageFns<Session> = {
         : isSet(object.updated_at)
         ? fromJsonTimestamp(object.updated_at)
         : undefined,
+      deleted: isSet(object.deleted) ? globalThis.Boolean(object.deleted) : false,
     };
   },
 
@@ -572,6 +589,9 @@ export const Session: MessageFns<Session> = {
     if (message.updatedAt !== undefined) {
       obj.updatedAt = message.updatedAt.toISOString();
     }
+    if (message.deleted !== false) {
+      obj.deleted = message.deleted;
+    }
     return obj;
   },
 
@@ -608,6 +628,7 @@ export const Session: MessageFns<Session> = {
     message.cursor = object.cursor ?? 0;
     message.createdAt = object.createdAt ?? undefined;
     message.updatedAt = object.updatedAt ?? undefined;
+    message.deleted = object.deleted ?? false;
     return message;
   },
 };

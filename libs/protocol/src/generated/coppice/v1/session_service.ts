@@ -106,6 +106,32 @@ export interface ReloadSessionResponse {
   session: Session | undefined;
 }
 
+export interface RenameSessionRequest {
+  sessionId: string;
+  /** Up to 1,024 bytes. */
+  title: string;
+}
+
+export interface RenameSessionResponse {
+  session: Session | undefined;
+}
+
+export interface MoveSessionRequest {
+  sessionId: string;
+  cwd: string;
+}
+
+export interface MoveSessionResponse {
+  session: Session | undefined;
+}
+
+export interface DeleteSessionRequest {
+  sessionId: string;
+}
+
+export interface DeleteSessionResponse {
+}
+
 function createBaseCreateSessionRequest(): CreateSessionRequest {
   return { sessionId: "", session: undefined, environment: {} };
 }
@@ -1602,6 +1628,447 @@ export const ReloadSessionResponse: MessageFns<ReloadSessionResponse> = {
   },
 };
 
+function createBaseRenameSessionRequest(): RenameSessionRequest {
+  return { sessionId: "", title: "" };
+}
+
+export const RenameSessionRequest: MessageFns<RenameSessionRequest> = {
+  encode(message: RenameSessionRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.title !== "") {
+      writer.uint32(18).string(message.title);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RenameSessionRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRenameSessionRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.title = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RenameSessionRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      title: isSet(object.title) ? globalThis.String(object.title) : "",
+    };
+  },
+
+  toJSON(message: RenameSessionRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.title !== "") {
+      obj.title = message.title;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RenameSessionRequest>): RenameSessionRequest {
+    return RenameSessionRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RenameSessionRequest>): RenameSessionRequest {
+    const message = createBaseRenameSessionRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.title = object.title ?? "";
+    return message;
+  },
+};
+
+function createBaseRenameSessionResponse(): RenameSessionResponse {
+  return { session: undefined };
+}
+
+export const RenameSessionResponse: MessageFns<RenameSessionResponse> = {
+  encode(message: RenameSessionResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RenameSessionResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRenameSessionResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RenameSessionResponse {
+    return { session: isSet(object.session) ? Session.fromJSON(object.session) : undefined };
+  },
+
+  toJSON(message: RenameSessionResponse): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RenameSessionResponse>): RenameSessionResponse {
+    return RenameSessionResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RenameSessionResponse>): RenameSessionResponse {
+    const message = createBaseRenameSessionResponse();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseMoveSessionRequest(): MoveSessionRequest {
+  return { sessionId: "", cwd: "" };
+}
+
+export const MoveSessionRequest: MessageFns<MoveSessionRequest> = {
+  encode(message: MoveSessionRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.cwd !== "") {
+      writer.uint32(18).string(message.cwd);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MoveSessionRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMoveSessionRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.cwd = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): MoveSessionRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "",
+    };
+  },
+
+  toJSON(message: MoveSessionRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.cwd !== "") {
+      obj.cwd = message.cwd;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<MoveSessionRequest>): MoveSessionRequest {
+    return MoveSessionRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<MoveSessionRequest>): MoveSessionRequest {
+    const message = createBaseMoveSessionRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.cwd = object.cwd ?? "";
+    return message;
+  },
+};
+
+function createBaseMoveSessionResponse(): MoveSessionResponse {
+  return { session: undefined };
+}
+
+export const MoveSessionResponse: MessageFns<MoveSessionResponse> = {
+  encode(message: MoveSessionResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MoveSessionResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMoveSessionResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): MoveSessionResponse {
+    return { session: isSet(object.session) ? Session.fromJSON(object.session) : undefined };
+  },
+
+  toJSON(message: MoveSessionResponse): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<MoveSessionResponse>): MoveSessionResponse {
+    return MoveSessionResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<MoveSessionResponse>): MoveSessionResponse {
+    const message = createBaseMoveSessionResponse();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseDeleteSessionRequest(): DeleteSessionRequest {
+  return { sessionId: "" };
+}
+
+export const DeleteSessionRequest: MessageFns<DeleteSessionRequest> = {
+  encode(message: DeleteSessionRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DeleteSessionRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDeleteSessionRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): DeleteSessionRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+    };
+  },
+
+  toJSON(message: DeleteSessionRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<DeleteSessionRequest>): DeleteSessionRequest {
+    return DeleteSessionRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<DeleteSessionRequest>): DeleteSessionRequest {
+    const message = createBaseDeleteSessionRequest();
+    message.sessionId = object.sessionId ?? "";
+    return message;
+  },
+};
+
+function createBaseDeleteSessionResponse(): DeleteSessionResponse {
+  return {};
+}
+
+export const DeleteSessionResponse: MessageFns<DeleteSessionResponse> = {
+  encode(_: DeleteSessionResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DeleteSessionResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDeleteSessionResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): DeleteSessionResponse {
+    return {};
+  },
+
+  toJSON(_: DeleteSessionResponse): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<DeleteSessionResponse>): DeleteSessionResponse {
+    return DeleteSessionResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<DeleteSessionResponse>): DeleteSessionResponse {
+    const message = createBaseDeleteSessionResponse();
+    return message;
+  },
+};
+
 export type SessionServiceDefinition = typeof SessionServiceDefinition;
 export const SessionServiceDefinition = {
   name: "SessionService",
@@ -1645,7 +2112,10 @@ export const SessionServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
-    /** The entries that the next model request is built from, oldest first. */
+    /**
+     * The entries that the next model request is built from: the active thread, from the first entry that its
+     * latest compaction kept. That compaction and any exclusions are among them, each where it was appended.
+     */
     getContext: {
       name: "GetContext",
       requestType: GetContextRequest as typeof GetContextRequest,
@@ -1678,6 +2148,38 @@ export const SessionServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    renameSession: {
+      name: "RenameSession",
+      requestType: RenameSessionRequest as typeof RenameSessionRequest,
+      requestStream: false,
+      responseType: RenameSessionResponse as typeof RenameSessionResponse,
+      responseStream: false,
+      options: {},
+    },
+    /**
+     * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
+     * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
+     */
+    moveSession: {
+      name: "MoveSession",
+      requestType: MoveSessionRequest as typeof MoveSessionRequest,
+      requestStream: false,
+      responseType: MoveSessionResponse as typeof MoveSessionResponse,
+      responseStream: false,
+      options: {},
+    },
+    /**
+     * A CONFLICT while a run is unfinished or an input waits. History that a fork uses stays; gc frees the rest.
+     * Deleting it again is no error.
+     */
+    deleteSession: {
+      name: "DeleteSession",
+      requestType: DeleteSessionRequest as typeof DeleteSessionRequest,
+      requestStream: false,
+      responseType: DeleteSessionResponse as typeof DeleteSessionResponse,
+      responseStream: false,
+      options: {},
+    },
   },
 } as const;
 
@@ -1704,7 +2206,10 @@ export interface SessionServiceImplementation<CallContextExt = {}> {
     request: ListSessionsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ListSessionsResponse>>;
-  /** The entries that the next model request is built from, oldest first. */
+  /**
+   * The entries that the next model request is built from: the active thread, from the first entry that its
+   * latest compaction kept. That compaction and any exclusions are among them, each where it was appended.
+   */
   getContext(
     request: GetContextRequest,
     context: CallContext & CallContextExt,
@@ -1725,6 +2230,26 @@ export interface SessionServiceImplementation<CallContextExt = {}> {
     request: ReloadSessionRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReloadSessionResponse>>;
+  renameSession(
+    request: RenameSessionRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<RenameSessionResponse>>;
+  /**
+   * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
+   * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
+   */
+  moveSession(
+    request: MoveSessionRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<MoveSessionResponse>>;
+  /**
+   * A CONFLICT while a run is unfinished or an input waits. History that a fork uses stays; gc frees the rest.
+   * Deleting it again is no error.
+   */
+  deleteSession(
+    request: DeleteSessionRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<DeleteSessionResponse>>;
 }
 
 export interface SessionServiceClient<CallOptionsExt = {}> {
@@ -1750,7 +2275,10 @@ export interface SessionServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ListSessionsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ListSessionsResponse>;
-  /** The entries that the next model request is built from, oldest first. */
+  /**
+   * The entries that the next model request is built from: the active thread, from the first entry that its
+   * latest compaction kept. That compaction and any exclusions are among them, each where it was appended.
+   */
   getContext(
     request: DeepPartial<GetContextRequest>,
     options?: CallOptions & CallOptionsExt,
@@ -1771,6 +2299,26 @@ export interface SessionServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReloadSessionRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReloadSessionResponse>;
+  renameSession(
+    request: DeepPartial<RenameSessionRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<RenameSessionResponse>;
+  /**
+   * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
+   * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
+   */
+  moveSession(
+    request: DeepPartial<MoveSessionRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<MoveSessionResponse>;
+  /**
+   * A CONFLICT while a run is unfinished or an input waits. History that a fork uses stays; gc frees the rest.
+   * Deleting it again is no error.
+   */
+  deleteSession(
+    request: DeepPartial<DeleteSessionRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<DeleteSessionResponse>;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

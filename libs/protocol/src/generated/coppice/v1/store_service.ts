@@ -33,6 +33,8 @@ export interface OpenCall {
   id: string;
   toolName: string;
   approved: boolean;
+  /** See ToolResult.subject. */
+  subject: string;
 }
 
 /** How a run stands after a claim or a step. */
@@ -384,7 +386,7 @@ export const Lease: MessageFns<Lease> = {
 };
 
 function createBaseOpenCall(): OpenCall {
-  return { id: "", toolName: "", approved: false };
+  return { id: "", toolName: "", approved: false, subject: "" };
 }
 
 export const OpenCall: MessageFns<OpenCall> = {
@@ -397,6 +399,9 @@ export const OpenCall: MessageFns<OpenCall> = {
     }
     if (message.approved !== false) {
       writer.uint32(24).bool(message.approved);
+    }
+    if (message.subject !== "") {
+      writer.uint32(34).string(message.subject);
     }
     return writer;
   },
@@ -438,6 +443,14 @@ export const OpenCall: MessageFns<OpenCall> = {
             message.approved = reader.bool();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.subject = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -459,6 +472,7 @@ export const OpenCall: MessageFns<OpenCall> = {
         ? globalThis.String(object.tool_name)
         : "",
       approved: isSet(object.approved) ? globalThis.Boolean(object.approved) : false,
+      subject: isSet(object.subject) ? globalThis.String(object.subject) : "",
     };
   },
 
@@ -473,6 +487,9 @@ export const OpenCall: MessageFns<OpenCall> = {
     if (message.approved !== false) {
       obj.approved = message.approved;
     }
+    if (message.subject !== "") {
+      obj.subject = message.subject;
+    }
     return obj;
   },
 
@@ -484,6 +501,7 @@ export const OpenCall: MessageFns<OpenCall> = {
     message.id = object.id ?? "";
     message.toolName = object.toolName ?? "";
     message.approved = object.approved ?? false;
+    message.subject = object.subject ?? "";
     return message;
   },
 };

@@ -29,6 +29,11 @@ export interface StoredSession {
   instructionsRevision: number;
   /** The entry of the latest answer, which may be repeated after a lost acknowledgement. */
   lastAnswerId: number;
+  /** In a fork of one path: where that path ends. Of the entries up to `horizon_id`, it sees only that path's. */
+  tipId: number;
+  horizonId: number;
+  /** In a fork: the run that its source had at that moment, so that a retry never stops a later one. */
+  sourceRunId: string;
 }
 
 /** Where an entry stands on its path, so that nothing has to walk to the root. */
@@ -41,6 +46,8 @@ export interface EntryPlace {
     | undefined;
   /** The latest selection entry on the path; 0 for none. */
   selectionId: number;
+  /** The first entry of the path that its latest compaction kept; 0 with no compaction. */
+  contextStartId: number;
 }
 
 export interface RunProgress {
@@ -67,6 +74,9 @@ function createBaseStoredSession(): StoredSession {
     progress: undefined,
     instructionsRevision: 0,
     lastAnswerId: 0,
+    tipId: 0,
+    horizonId: 0,
+    sourceRunId: "",
   };
 }
 
@@ -95,6 +105,15 @@ export const StoredSession: MessageFns<StoredSession> = {
     }
     if (message.lastAnswerId !== 0) {
       writer.uint32(64).uint64(message.lastAnswerId);
+    }
+    if (message.tipId !== 0) {
+      writer.uint32(72).uint64(message.tipId);
+    }
+    if (message.horizonId !== 0) {
+      writer.uint32(80).uint64(message.horizonId);
+    }
+    if (message.sourceRunId !== "") {
+      writer.uint32(90).string(message.sourceRunId);
     }
     return writer;
   },
@@ -176,6 +195,30 @@ export const StoredSession: MessageFns<StoredSession> = {
             message.lastAnswerId = longToNumber(reader.uint64());
             continue;
           }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.tipId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.horizonId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.sourceRunId = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -214,6 +257,21 @@ export const StoredSession: MessageFns<StoredSession> = {
         : isSet(object.last_answer_id)
         ? globalThis.Number(object.last_answer_id)
         : 0,
+      tipId: isSet(object.tipId)
+        ? globalThis.Number(object.tipId)
+        : isSet(object.tip_id)
+        ? globalThis.Number(object.tip_id)
+        : 0,
+      horizonId: isSet(object.horizonId)
+        ? globalThis.Number(object.horizonId)
+        : isSet(object.horizon_id)
+        ? globalThis.Number(object.horizon_id)
+        : 0,
+      sourceRunId: isSet(object.sourceRunId)
+        ? globalThis.String(object.sourceRunId)
+        : isSet(object.source_run_id)
+        ? globalThis.String(object.source_run_id)
+        : "",
     };
   },
 
@@ -243,6 +301,15 @@ export const StoredSession: MessageFns<StoredSession> = {
     if (message.lastAnswerId !== 0) {
       obj.lastAnswerId = Math.round(message.lastAnswerId);
     }
+    if (message.tipId !== 0) {
+      obj.tipId = Math.round(message.tipId);
+    }
+    if (message.horizonId !== 0) {
+      obj.horizonId = Math.round(message.horizonId);
+    }
+    if (message.sourceRunId !== "") {
+      obj.sourceRunId = message.sourceRunId;
+    }
     return obj;
   },
 
@@ -265,12 +332,15 @@ export const StoredSession: MessageFns<StoredSession> = {
       : undefined;
     message.instructionsRevision = object.instructionsRevision ?? 0;
     message.lastAnswerId = object.lastAnswerId ?? 0;
+    message.tipId = object.tipId ?? 0;
+    message.horizonId = object.horizonId ?? 0;
+    message.sourceRunId = object.sourceRunId ?? "";
     return message;
   },
 };
 
 function createBaseEntryPlace(): EntryPlace {
-  return { segmentId: 0, counts: undefined, selectionId: 0 };
+  return { segmentId: 0, counts: undefined, selectionId: 0, contextStartId: 0 };
 }
 
 export const EntryPlace: MessageFns<EntryPlace> = {
@@ -283,6 +353,9 @@ export const EntryPlace: MessageFns<EntryPlace> = {
     }
     if (message.selectionId !== 0) {
       writer.uint32(24).uint64(message.selectionId);
+    }
+    if (message.contextStartId !== 0) {
+      writer.uint32(32).uint64(message.contextStartId);
     }
     return writer;
   },
@@ -324,6 +397,14 @@ export const EntryPlace: MessageFns<EntryPlace> = {
             message.selectionId = longToNumber(reader.uint64());
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.contextStartId = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -349,6 +430,11 @@ export const EntryPlace: MessageFns<EntryPlace> = {
         : isSet(object.selection_id)
         ? globalThis.Number(object.selection_id)
         : 0,
+      contextStartId: isSet(object.contextStartId)
+        ? globalThis.Number(object.contextStartId)
+        : isSet(object.context_start_id)
+        ? globalThis.Number(object.context_start_id)
+        : 0,
     };
   },
 
@@ -363,6 +449,9 @@ export const EntryPlace: MessageFns<EntryPlace> = {
     if (message.selectionId !== 0) {
       obj.selectionId = Math.round(message.selectionId);
     }
+    if (message.contextStartId !== 0) {
+      obj.contextStartId = Math.round(message.contextStartId);
+    }
     return obj;
   },
 
@@ -376,6 +465,7 @@ export const EntryPlace: MessageFns<EntryPlace> = {
       ? EntryCounts.fromPartial(object.counts)
       : undefined;
     message.selectionId = object.selectionId ?? 0;
+    message.contextStartId = object.contextStartId ?? 0;
     return message;
   },
 };

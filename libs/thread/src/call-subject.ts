@@ -1,0 +1,25 @@
+import type { ToolCall } from '@coppice/protocol';
+import { oneLine } from './one-line';
+
+const MAX_SUBJECT_CHARACTERS = 200;
+/** Arguments that hold a file's text, which the diff shows better. */
+const BULKY_ARGUMENTS = new Set(['content', 'oldText', 'newText']);
+
+/** What a call is about, such as its command or its path, whichever tool it calls. */
+export function callSubject(call: Pick<ToolCall, 'arguments'>): string {
+  return oneLine(textArguments(call.arguments), MAX_SUBJECT_CHARACTERS);
+}
+
+function textArguments(written: string): string {
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(written);
+  } catch {
+    return written;
+  }
+  if (typeof parsed !== 'object' || parsed === null) return written;
+  return Object.entries(parsed)
+    .flatMap(([key, value]: [string, unknown]) => (BULKY_ARGUMENTS.has(key) ? [] : value))
+    .filter((value) => typeof value === 'string')
+    .join(' ');
+}

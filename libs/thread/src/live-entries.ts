@@ -1,0 +1,49 @@
+import type { Entry } from '@coppice/protocol';
+
+export const LEFT_OUT_NOTE = '[The user left this result out of the context.]';
+
+/** The first entry of a path that its latest compaction keeps, or 0 with no compaction. */
+export function contextStartOf(path: readonly Entry[]): number {
+  const latest = path.findLast(isCompaction);
+  const kind = latest?.body?.kind;
+  return latest && kind?.$case === 'compaction' ? kind.compaction.firstKeptId || latest.id : 0;
+}
+
+/** What the model is to see of a path: the latest summary first, then what that kept, less what is excluded. */
+export function liveEntries(path: readonly Entry[]): Entry[] {
+  const startId = contextStartOf(path);
+  const summary = path.findLast(isCompaction);
+  const kept = path.filter((entry) => entry.id >= startId && !isCompaction(entry));
+  return withoutExcluded(summary ? [summary, ...kept] : kept);
+}
+
+export function excludedIds(path: readonly Entry[]): Set<number> {
+  const ids = new Set<number>();
+  for (const { body } of path) {
+    if (body?.kind?.$case !== 'exclusion') continue;
+    const { targetId, excluded } = body.kind.exclusion;
+    if (excluded) ids.add(targetId);
+    else ids.delete(targetId);
+  }
+  return ids;
+}
+
+function isCompaction({ body }: Entry): boolean {
+  return body?.kind?.$case === 'compaction';
+}
+
+function withoutExcluded(entries: readonly Entry[]): Entry[] {
+  const excluded = excludedIds(entries);
+  let isReplyExcluded = false;
+  return entries.flatMap((entry): Entry | [] => {
+    const kind = entry.body?.kind;
+    if (kind?.$case === 'exclusion') return [];
+    if (kind?.$case === 'assistantMessage') isReplyExcluded = excluded.has(entry.id);
+    if (kind?.$case === 'toolResult' && isReplyExcluded) return [];
+    if (!excluded.has(entry.id)) return entry;
+    if (kind?.$case !== 'toolResult') return [];
+    // Its call stays, and must have a result.
+    const emptied = { text: LEFT_OUT_NOTE, images: [], diff: '', fullOutput: undefined };
+    return { ...entry, body: { kind: { ...kind, toolResult: { ...kind.toolResult, ...emptied } } } };
+  });
+}

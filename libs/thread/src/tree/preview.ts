@@ -1,0 +1,65 @@
+import {
+  type AssistantMessage,
+  type EntryBody,
+  enumName,
+  StopReason,
+  type ToolResult,
+  ToolStatus,
+} from '@coppice/protocol';
+import { callSubject } from '../call-subject';
+import { oneLine } from '../one-line';
+import { replyText } from '../request';
+import { toolCallsOf } from '../session-events';
+
+const MAX_PREVIEW_CHARACTERS = 200;
+
+/** An entry on one line. */
+export function previewOf(body: EntryBody | undefined): string {
+  return oneLine(describe(body?.kind), MAX_PREVIEW_CHARACTERS);
+}
+
+export function wasCutShort({ stopReason }: AssistantMessage): boolean {
+  return stopReason === StopReason.STOPPED || stopReason === StopReason.FAILED;
+}
+
+function describe(kind: EntryBody['kind']): string {
+  switch (kind?.$case) {
+    case 'userMessage':
+      return kind.userMessage.text.trim() || kind.userMessage.attachments.map(({ name }) => name).join(', ');
+    case 'assistantMessage':
+      return describeReply(kind.assistantMessage);
+    case 'toolResult':
+      return describeResult(kind.toolResult);
+    case 'selection':
+      return [kind.selection.model, kind.selection.effort].filter(Boolean).join(':');
+    case 'answeredQuestion': {
+      const answer = kind.answeredQuestion.answer?.kind;
+      return answer?.$case === 'text' ? answer.text : answer?.$case === 'deny' ? 'Denied' : 'Approved';
+    }
+    case 'runCutShort':
+      return kind.runCutShort.byUser ? 'Stopped' : 'Abandoned';
+    case 'exclusion':
+      return `Entry ${kind.exclusion.targetId} ${kind.exclusion.excluded ? 'left out' : 'taken back in'}`;
+    case 'directoryChange':
+      return `Moved to ${kind.directoryChange.to}`;
+    case 'compaction':
+      return kind.compaction.summary;
+    case 'label':
+      return `Entry ${kind.label.targetId}: ${kind.label.text || 'label cleared'}`;
+    case 'leafMove':
+      return kind.leafMove.fromId === 0 ? 'Came here' : `Came here from entry ${kind.leafMove.fromId}`;
+    case undefined:
+      return '';
+  }
+}
+
+function describeReply(reply: AssistantMessage): string {
+  const calls = (): string[] => toolCallsOf(reply).map((call) => `${call.name} ${callSubject(call)}`);
+  const said = replyText(reply).trim() || calls().join(', ');
+  return wasCutShort(reply) ? `(${enumName(StopReason, reply.stopReason)}) ${said}` : said;
+}
+
+function describeResult({ toolName, subject, status, text }: ToolResult): string {
+  const trouble = status === ToolStatus.OK ? '' : `(${enumName(ToolStatus, status)}) `;
+  return `${trouble}${toolName} ${subject || text}`;
+}

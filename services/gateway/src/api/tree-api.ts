@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto';
+import { loadProfile } from '@coppice/profile';
+import {
+  ApprovalMode,
+  checkProfileAccess,
+  type ForkSessionRequest,
+  type ForkSessionResponse,
+  required,
+  toProblem,
+  TreeFilter,
+  TreeServiceDefinition,
+} from '@coppice/protocol';
+import type { Call } from '../gateway';
+import { checkDirectory, modesOver, readSession } from '../sessions/prepare';
+import { checkBytes, checkEnum } from '../validation/invalid';
+import { checkName } from '../validation/names';
+import { publicApi } from './bind-public';
+import { abortRun } from './run-api';
+
+const MAX_FILTER_BYTES = 1024;
+
+export const treeApi = publicApi(TreeServiceDefinition, {
+  forkSession,
+  readThread: (call, request) => call.tree.readThread(request, call.asCaller),
+  navigate: (call, request) => call.tree.navigate(request, call.asCaller),
+  excludeEntry: (call, request) => call.tree.excludeEntry(request, call.asCaller),
+  setLabel: (call, request) =>
+    call.tree.setLabel({ ...request, text: checkName('The label', request.text) }, call.asCaller),
+
+  async readTree(call, request) {
+    checkEnum('The filter', TreeFilter, request.filter);
+    checkBytes('The text to match', request.text, MAX_FILTER_BYTES);
+    const filter = request.filter || (await usualFilter(call, request.sessionId));
+    return call.tree.readTree({ ...request, filter }, call.asCaller);
+  },
+});
+
+async function usualFilter(call: Call, sessionId: string): Promise<TreeFilter> {
+  const { profile } = await readSession(call, sessionId);
+  return (await loadProfile(call.home, profile)).config.treeFilterMode;
+}
+
+async function forkSession(call: Call, request: ForkSessionRequest): Promise<ForkSessionResponse> {
+  const { sessionId, cwd } = request;
+  const title = checkName('The title', request.title);
+  const modes = await modesOfFork(call, request);
+  if (cwd) await checkDirectory(call, sessionId, cwd);
+  const forkId = request.forkId || randomUUID();
+  const forked = await call.tree.forkSession({ ...request, ...modes, forkId, title }, call.asCaller);
+
+  if (!request.interruptSource || forked.sourceRunId === '') return forked;
+  try {
+    await abortRun(call, { sessionId, runId: forked.sourceRunId, returnInputs: false, requestId: '' });
+    return forked;
+  } catch (error) {
+    return { ...forked, interruptProblem: toProblem(error) };
+  }
+}
+
+/** What one profile lets run unasked says nothing of another. */
+async function modesOfFork(
+  call: Call,
+  { sessionId, profile, approvalMode, queueModes }: ForkSessionRequest,
+): Promise<Pick<ForkSessionRequest, 'approvalMode' | 'queueModes'>> {
+  checkEnum('The approval mode', ApprovalMode, approvalMode);
+  const source = await readSession(call, sessionId);
+  if (profile === '' || profile === source.profile) {
+    const { steering, followUp } = required(source.queueModes, 'queue modes');
+    const inherited = { approval: source.approvalMode, steeringMode: steering, followUpMode: followUp };
+    return modesOver(inherited, approvalMode, queueModes);
+  }
+  checkProfileAccess(call.caller, profile);
+  return modesOver((await loadProfile(call.home, profile)).config, approvalMode, queueModes);
+}

@@ -1,0 +1,16 @@
+import { type Entry, type EntryPlace, required } from '@coppice/protocol';
+import { contextStartOf, countEntry } from '@coppice/thread';
+
+/** Where a new entry stands, from where its parent does. */
+export function placeOf(entry: Entry, parent: EntryPlace, firstOwnEntryId: number): EntryPlace {
+  const { id, parentId } = entry;
+  const body = required(entry.body, "the entry's body");
+  const continuesSegment = parentId === id - 1 && parentId >= firstOwnEntryId;
+  return {
+    segmentId: continuesSegment ? parent.segmentId : id,
+    counts: countEntry(parent.counts, body),
+    selectionId: body.kind?.$case === 'selection' ? id : parent.selectionId,
+    // What has left the context never comes back on that path, so a runner may forget it.
+    contextStartId: Math.max(parent.contextStartId, contextStartOf([entry])),
+  };
+}

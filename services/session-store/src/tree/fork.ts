@@ -1,0 +1,116 @@
+import {
+  checkProfileAccess,
+  CoppiceError,
+  type ForkSessionRequest,
+  type ForkSessionResponse,
+  ProblemCode,
+  required,
+  SessionKind,
+  SessionStatus,
+  StoredSession,
+  type UserMessage,
+} from '@coppice/protocol';
+import { changeSession } from '../change/change-session';
+import type { SessionChange } from '../change/session-change';
+import type { Sql } from '../database/sql';
+import { readVisible } from '../entries/visible';
+import { findSessionRow, readSession, type SessionRow } from '../sessions/read';
+import type { Store } from '../store';
+import { leafFor, positionAt } from './position';
+
+export async function forkSession(store: Store, request: ForkSessionRequest): Promise<ForkSessionResponse> {
+  const { sessionId: sourceId, forkId } = request;
+  let message: UserMessage | undefined;
+
+  const read = async (): Promise<SessionRow> => {
+    const source = (await readSession(store, sourceId)).stored;
+    const cut = await cutOf(store.sql, source, request.scope);
+    message = cut.message;
+    const earlier = await findSessionRow(store, forkId);
+    return earlier ?? { stored: await forkOf(store, source, cut.tipId, request), revision: 0, overdueMs: 0 };
+  };
+  const decide = (change: SessionChange): ForkSessionResponse => {
+    const { session, stored, basis } = change;
+    if (session.parentId !== sourceId)
+      throw new CoppiceError(ProblemCode.CONFLICT, `The id ${forkId} is another session's. Use a new one.`);
+    if (basis.revision === 0) inheritRanges(change, sourceId);
+    return { session, message, sourceRunId: stored.sourceRunId, interruptProblem: undefined };
+  };
+  return changeSession(store, forkId, decide, read);
+}
+
+/** Where the one path that the fork takes ends; no tip for the whole tree. */
+async function cutOf(
+  sql: Sql,
+  source: StoredSession,
+  scope: ForkSessionRequest['scope'],
+): Promise<{ tipId?: number; message?: UserMessage }> {
+  const { id, leafId } = required(source.session, 'the session');
+  switch (scope?.$case) {
+    case undefined:
+      return {};
+    case 'atEntryId':
+      return { tipId: scope.atEntryId === 0 ? leafId : leafFor(await readVisible(sql, id, scope.atEntryId)) };
+    case 'beforeEntryId': {
+      const { body, parentId } = await readVisible(sql, id, scope.beforeEntryId);
+      if (body?.kind?.$case === 'userMessage') return { tipId: parentId, message: body.kind.userMessage };
+      const problem = `Entry ${scope.beforeEntryId} isn't a user message. Fork at it, not before it.`;
+      throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, problem);
+    }
+  }
+}
+
+async function forkOf(
+  { sql, caller }: Store,
+  source: StoredSession,
+  tipId: number | undefined,
+  request: ForkSessionRequest,
+): Promise<StoredSession> {
+  const original = required(source.session, 'the session');
+  const profile = request.profile || original.profile;
+  checkProfileAccess(caller, profile);
+  const { leafId, place, selection } = await positionAt(sql, source, tipId ?? original.leafId);
+  const now = new Date();
+  return StoredSession.create({
+    lastEntryId: source.lastEntryId,
+    firstOwnEntryId: source.lastEntryId + 1,
+    tipId: tipId ?? source.tipId,
+    horizonId: tipId === undefined ? source.horizonId : source.lastEntryId,
+    leaf: place,
+    seed: source.seed,
+    sourceRunId: original.activeRun?.id,
+    session: {
+      id: request.forkId,
+      parentId: original.id,
+      profile,
+      cwd: request.cwd || original.cwd,
+      title: request.title || original.title,
+      kind: SessionKind.CHAT,
+      status: SessionStatus.IDLE,
+      leafId,
+      selection,
+      approvalMode: request.approvalMode || original.approvalMode,
+      queueModes: request.queueModes ?? original.queueModes,
+      counts: tipId === undefined ? original.counts : (place.counts ?? {}),
+      usage: {},
+      createdAt: now,
+      updatedAt: now,
+    },
+  });
+}
+
+/** A row for each ancestor that wrote something, and no entry. */
+function inheritRanges(change: SessionChange, sourceId: string): void {
+  const { sql, session, stored } = change;
+  change.write(
+    // Holds off the source's delete until the commit. If that came first, this fails the fork.
+    sql`
+      update entry_ranges
+      set owner_id = (select ${session.id}::uuid from sessions where id = ${sourceId} and deleted_at is null for share)
+      where session_id = ${session.id}`,
+    sql`
+      insert into entry_ranges (session_id, first_id, owner_id)
+      select ${session.id}, first_id, owner_id from entry_ranges
+      where session_id = ${sourceId} and first_id <= ${stored.lastEntryId}`,
+  );
+}

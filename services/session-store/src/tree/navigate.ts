@@ -1,0 +1,56 @@
+import type { NavigateRequest, NavigateResponse, UserMessage } from '@coppice/protocol';
+import { sameSelection } from '@coppice/thread';
+import { changeSession } from '../change/change-session';
+import type { SessionChange } from '../change/session-change';
+import { type EntryRow, toEntry } from '../entries/read';
+import { readVisible } from '../entries/visible';
+import { checkIdle } from '../sessions/settings';
+import type { Store } from '../store';
+import { leafFor, positionAt } from './position';
+
+interface Landing {
+  readonly leafId: number;
+  readonly message: UserMessage | undefined;
+}
+
+export function navigate(store: Store, { sessionId, entryId }: NavigateRequest): Promise<NavigateResponse> {
+  return changeSession(store, sessionId, async (change) => {
+    checkIdle(change.session, 'go to another entry');
+    const { leafId, message } = await landingFor(change, entryId);
+    await moveLeaf(change, leafId);
+    return { session: change.session, message };
+  });
+}
+
+async function landingFor(change: SessionChange, entryId: number): Promise<Landing> {
+  if (entryId === 0) return { leafId: 0, message: await readFirstPrompt(change) };
+  const entry = await readVisible(change.sql, change.session.id, entryId);
+  const kind = entry.body?.kind;
+  return kind?.$case === 'userMessage'
+    ? { leafId: entry.parentId, message: kind.userMessage }
+    : { leafId: leafFor(entry), message: undefined };
+}
+
+async function moveLeaf(change: SessionChange, leafId: number): Promise<void> {
+  const { leafId: fromId, selection: before } = change.session;
+  if (leafId === fromId) return;
+  const { place, selection } = await positionAt(change.sql, change.stored, leafId);
+  change.appendAt(leafId, place, { $case: 'leafMove', leafMove: { fromId } });
+  if (!before || !sameSelection(before, selection)) change.updateSession({ selection });
+}
+
+/** The active thread's or, if that has none, the session's. */
+async function readFirstPrompt({ sql, session, stored }: SessionChange): Promise<UserMessage | undefined> {
+  const spans = stored.leaf?.counts?.userMessages
+    ? sql`path_spans(${session.id}, ${session.leafId}, 0)`
+    : sql`visible_spans(${session.id}, 0)`;
+  const [row] = await sql<EntryRow[]>`
+    select prompt.* from ${spans} as spans, lateral (
+      select id, parent_id, created_at, run_id, body from entries
+      where owner_id = spans.owner_id and id between first_id and last_id and kind = 'userMessage'
+      order by id limit 1
+    ) as prompt
+    order by id limit 1`;
+  const kind = row && toEntry(row).body?.kind;
+  return kind?.$case === 'userMessage' ? kind.userMessage : undefined;
+}
