@@ -1,4 +1,4 @@
-import { lstatSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { mkdir, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
@@ -19,6 +19,8 @@ export async function copyHome(from: Home, to: Home): Promise<void> {
   const placed: string[] = [];
   const clearStaging = (): Promise<void> => removeAll(folders.map((folder) => join(folder, STAGING)));
   try {
+    if (existsSync(foldersPath(from.dataDir)))
+      throw new Error('Its folders.json already names other folders');
     const source = await realpath(from.dataDir);
     for (const folder of folders) await makeFolderOutside(source, folder);
     const names = await namesToMove(from);

@@ -1,7 +1,8 @@
-import { configPath } from '@coppice/profile';
+import { configPath, requireProfile } from '@coppice/profile';
 import type { Cli, Report } from '../../cli';
 
-export function run({ home, profile }: Cli): Promise<Report> {
+export async function run({ home, profile }: Cli): Promise<Report> {
+  await requireProfile(home, profile);
   const path = configPath(home, profile);
-  return Promise.resolve({ json: { path }, lines: [path] });
+  return { json: { path }, lines: [path] };
 }
