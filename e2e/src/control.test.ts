@@ -319,6 +319,29 @@ describe.each(MODES)('control of running work, %s', (mode) => {
       });
     });
 
+    test('an approved write asks again if its file has changed, so that it does only what was shown', async () => {
+      const session = await asking(ApprovalMode.ASK);
+      const path = join(session.session.cwd, 'note.txt');
+      world.model.callTools([{ name: 'write', arguments: { path: 'note.txt', content: 'theirs\n' } }]);
+      world.model.replyWith('Written');
+      const task = await session.send('write it');
+      const first = await session.question();
+
+      writeFileSync(path, 'mine\n');
+      await session.answer(first, approve());
+
+      expect((await task.result()).outcome).toBe('suspended');
+      const second = await session.question();
+      expect(second.kind.approval).toMatchObject({
+        reason: 'The file has changed since this call was approved.',
+        diff: expect.stringMatching(/^-mine\n\+theirs$/m),
+      });
+      expect(readFileSync(path, 'utf8')).toBe('mine\n');
+      await session.answer(second, approve());
+      expect((await task.result()).outcome).toBe('completed');
+      expect(readFileSync(path, 'utf8')).toBe('theirs\n');
+    });
+
     test("a denial's reason and a clarification's answer reach the model", async () => {
       const session = await asking();
       world.model.callTools([

@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GatewayLink, uploadAttachment } from '@coppice/client';
 import { LIMITS, ProblemCode, SessionStatus } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
+import png from '@jimp/js-png';
+import { imageMeta } from 'image-meta';
 import { Conversation } from './support/conversation';
 import { MODES, useWorld } from './support/world';
 
@@ -220,6 +222,34 @@ describe.each(MODES)('a durable turn, %s', (mode) => {
       (await session.turn('', { message: { text: 'Read this', attachments: [attachment] } })).outcome,
     ).toBe('completed');
     expect(world.model.lastRequest.prompt).toContain(`blob:${attachment.blob.sha256}`);
+  });
+
+  test('a huge image and a very wide one are shrunk, and a later prompt still runs', async () => {
+    const session = await world.converse();
+    // Choosing a filter for each row takes many seconds under Jest.
+    const noise = (width, height) =>
+      png().encode({ width, height, data: randomBytes(width * height * 4) }, { filterType: 0 });
+    const bytes = noise(1300, 1300);
+    expect(bytes.length).toBeGreaterThan(6_000_000);
+    const huge = await uploadAttachment(world.link, 'default', {
+      name: 'huge.png',
+      mediaType: 'image/png',
+      bytes,
+    });
+    writeFileSync(join(session.session.cwd, 'wide.png'), noise(20_000, 10));
+    world.model.callTools([{ name: 'read', arguments: { path: 'wide.png' } }]);
+    world.model.replyWith('Noise');
+    await session.turn('', { message: { text: 'Compare these', attachments: [huge] } });
+
+    world.model.replyWith('Still noise');
+    expect(await session.turn('And now?')).toEqual({ outcome: 'completed', answer: 'Still noise' });
+
+    const urls = world.model.lastRequest.messages.flatMap(({ images = [] }) => images);
+    expect(urls.map((url) => imageMeta(Buffer.from(url.split(',')[1], 'base64')))).toMatchObject([
+      { width: 1300, height: 1300 },
+      { width: 2000, height: 1 },
+    ]);
+    expect(urls[0].length).toBeLessThan(5_000_000);
   });
 
   test('the model sees both ends of long output, and can read the rest', async () => {

@@ -25,7 +25,9 @@ function attach(name, mediaType, content) {
   return { name, mediaType, blob: { sha256, sizeBytes: bytes.length } };
 }
 
-const noise = (width, height) => png().encode({ width, height, data: randomBytes(width * height * 4) });
+// Choosing a filter for each row takes many seconds under Jest.
+const noise = (width, height) =>
+  png().encode({ width, height, data: randomBytes(width * height * 4) }, { filterType: 0 });
 const picture = (width = 8, height = 8) => attach('shot.png', 'image/png', noise(width, height));
 
 /** A JPEG with a video after it, as phones make them. */
@@ -70,6 +72,13 @@ test.each([
   const [{ images }] = await messagesFor([user('look', [image()]), user('and now?')]);
   expect(images[0].length).toBeLessThan(5_000_000);
   expect(imageMeta(Buffer.from(images[0].split(',')[1], 'base64'))).toMatchObject(size);
+});
+
+test('shrinking leaves the event loop free for other sessions', async () => {
+  const context = [user('look', [picture(2400, 600)])];
+  const before = performance.eventLoopUtilization();
+  expect((await messagesFor(context))[0].images).toHaveLength(1);
+  expect(performance.eventLoopUtilization(before).utilization).toBeLessThan(0.7);
 });
 
 test.each([

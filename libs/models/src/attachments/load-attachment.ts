@@ -4,6 +4,7 @@ import { type Attachment, hasProblem, ProblemCode } from '@coppice/protocol';
 import { keepEnds, wellFormed } from '@coppice/thread';
 import { LRUCache } from 'lru-cache';
 import type { ReplyIo } from '../model-contract';
+import { fitImageOffThread } from './image-thread';
 
 export const PDF = 'application/pdf';
 const CACHE_BYTES = 64 * 1024 * 1024;
@@ -47,7 +48,7 @@ export async function loadAttachment(
 async function convert(attachment: Attachment, bytes: Buffer, maxTextBytes: number): Promise<Loaded> {
   switch (kindOf(attachment)) {
     case 'image':
-      return (await import('./fit-image')).fitImage(bytes);
+      return fitImageOffThread(bytes);
     case 'pdf':
       return bytes.subarray(0, 1024).includes('%PDF-') && bytes.includes('%%EOF')
         ? { mediaType: PDF, base64: bytes.toString('base64') }

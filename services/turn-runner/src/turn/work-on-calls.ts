@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import {
+  type ApprovalRequest,
   Channel,
+  type Entry,
   type Question,
   required,
   type ToolCall,
@@ -35,7 +37,7 @@ export async function workOnCalls(execution: Execution): Promise<void> {
       'an open call',
     );
     const prepared = await runner.toolbox.prepare(call, scope);
-    const question = questionOf(prepared, approved);
+    const question = questionOf(prepared, approved ? lastShownRequest(execution, id) : undefined);
     if (!question && !(prepared.kind === 'runnable' && prepared.mayChangeSomething)) {
       harmless.push({ call, prepared });
       continue;
@@ -84,12 +86,24 @@ function commitResults(execution: Execution, results: readonly ToolResult[]): Pr
   );
 }
 
-function questionOf(prepared: PreparedCall, approved: boolean): Question['kind'] {
+/** An approval is for the change that was shown. If the file has changed that since, the call asks again. */
+function questionOf(prepared: PreparedCall, approved: ApprovalRequest | undefined): Question['kind'] {
   if (prepared.kind === 'clarification')
     return { $case: 'clarification', clarification: { question: prepared.question } };
-  if (prepared.kind === 'runnable' && prepared.approval && !approved)
-    return { $case: 'approval', approval: prepared.approval };
-  return undefined;
+  if (prepared.kind !== 'runnable' || !prepared.approval) return undefined;
+  const { approval } = prepared;
+  if (!approved) return { $case: 'approval', approval };
+  if (approved.diff === approval.diff) return undefined;
+  const reason = 'The file has changed since this call was approved.';
+  return { $case: 'approval', approval: { ...approval, reason } };
+}
+
+function lastShownRequest({ context }: Execution, callId: string): ApprovalRequest | undefined {
+  const questionIn = ({ body }: Entry): Question | undefined =>
+    body?.kind?.$case === 'answeredQuestion' ? body.kind.answeredQuestion.question : undefined;
+  const entry = context.findLast((candidate) => questionIn(candidate)?.callId === callId);
+  const asked = entry && questionIn(entry)?.kind;
+  return asked?.$case === 'approval' ? asked.approval : undefined;
 }
 
 function callsOfLatestReply({ context, run }: Execution): ToolCall[] {

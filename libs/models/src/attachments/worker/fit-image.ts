@@ -3,12 +3,12 @@ import jpeg from '@jimp/js-jpeg';
 import png from '@jimp/js-png';
 import { methods as resizing } from '@jimp/plugin-resize';
 import { imageMeta } from 'image-meta';
-import type { Loaded } from './load-attachment';
+import type { Loaded } from '../load-attachment';
 
 /** The strictest provider's limits: 2,000 pixels a side in a request with many images, and 5 MB as base64. */
 const MAX_SIDE_PIXELS = 2000;
 const MAX_BYTES = 3_750_000;
-/** Decoding takes four bytes a pixel, and holds the event loop. */
+/** Decoding a JPEG takes some 30 bytes of memory a pixel. */
 const MAX_PIXELS_TO_DECODE = 25_000_000;
 const WHITE = 0xff_ff_ff_ff;
 const PNG_INTERLACE_OFFSET = 28;

@@ -1,0 +1,44 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import { describeError } from '@coppice/protocol';
+import type { Loaded } from './load-attachment';
+import { WORKER_URL } from './worker/location';
+
+/** Long enough to serve all the images of a request. */
+const IDLE_MS = 2000;
+
+let thread: Worker | undefined;
+let idleTimer: NodeJS.Timeout | undefined;
+let lastTurn: Promise<unknown> = Promise.resolve();
+
+/**
+ * A photo takes seconds to decode, which on this thread would hold up every session and the renewal of its lease.
+ * It also takes much memory, so images take turns.
+ */
+export function fitImageOffThread(bytes: Uint8Array): Promise<Loaded> {
+  const turn = lastTurn.then(() => askThread(bytes));
+  lastTurn = turn;
+  return turn;
+}
+
+async function askThread(bytes: Uint8Array): Promise<Loaded> {
+  clearTimeout(idleTimer);
+  try {
+    thread ??= new Worker(WORKER_URL, { execArgv: [] });
+    thread.ref();
+    thread.postMessage(bytes);
+    const [loaded] = (await once(thread, 'message')) as [Loaded];
+    thread.unref();
+    idleTimer = setTimeout(endThread, IDLE_MS).unref();
+    return loaded;
+  } catch (error) {
+    endThread();
+    // A failed request would fail again for as long as the image is in the context.
+    return { reason: `it couldn't be decoded (${describeError(error)})` };
+  }
+}
+
+function endThread(): void {
+  void thread?.terminate();
+  thread = undefined;
+}
