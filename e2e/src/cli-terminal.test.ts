@@ -1,11 +1,8 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
-import { coppiceScript } from '@coppice/profile/gateway-record';
 import { startCluster, startFakeModel } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { openTerminal } from './support/terminal';
 
 let model, cluster;
 const terminals = [];
@@ -14,40 +11,15 @@ beforeAll(async () => {
   cluster = await startCluster('embedded', { config: { ...model.config, approval: 'ask' } });
 }, 180_000);
 afterEach(() => {
-  for (const terminal of terminals.splice(0)) terminal.kill('SIGKILL');
+  for (const terminal of terminals.splice(0)) terminal.kill();
   model.reset();
 });
 afterAll(() => Promise.all([cluster?.stop(), model?.stop()]));
 
-/** Runs `coppice` on a pseudo-terminal, through script(1). */
 function inTerminal(words) {
-  const env = {
-    ...cluster.env,
-    TERM: 'xterm',
-    SHELL: '/bin/sh',
-    NODE: process.execPath,
-    CLI: coppiceScript(),
-  };
-  const child = spawn('script', ['-qefc', `exec "$NODE" "$CLI" ${words}`, '/dev/null'], {
-    cwd: cluster.workDir,
-    env,
-  });
-  terminals.push(child);
-  let output = '';
-  let readTo = 0;
-  child.stdout.setEncoding('utf8').on('data', (text) => (output += text));
-  const screen = () => stripVTControlCharacters(output);
-  const ended = once(child, 'close').then(([exitCode]) => ({ exitCode, screen: screen() }));
-  /** Resolves with what appeared since the last call, once that holds the text. */
-  async function shows(text) {
-    while (!screen().includes(text, readTo)) {
-      const more = await Promise.race([once(child.stdout, 'data'), ended]);
-      if ('exitCode' in more && !screen().includes(text, readTo))
-        throw new Error(`No "${text}" in:\n${screen()}`);
-    }
-    return screen().slice(readTo, (readTo = screen().length));
-  }
-  return { shows, ended, type: (keys) => child.stdin.write(keys) };
+  const terminal = openTerminal(cluster, words);
+  terminals.push(terminal);
+  return terminal;
 }
 
 const bash = (command) => ({ name: 'bash', arguments: { command } });

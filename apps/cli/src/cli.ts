@@ -6,6 +6,8 @@ export interface Cli {
   readonly env: Environment;
   readonly home: Home;
   readonly profile: string;
+  /** The profile was given by `--profile`, and isn't just the default. */
+  readonly isProfileNamed: boolean;
   /** `json` is one document on stdout, and `stream-json` one a line. */
   readonly format: 'text' | 'json' | 'stream-json';
   readonly screen: Screen;

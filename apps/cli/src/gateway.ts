@@ -47,8 +47,13 @@ async function checkAccess(link: GatewayLink): Promise<void> {
 }
 
 /** Finds a session of the selected profile by its id, or the start of it. */
-export async function findSession(cli: Cli, link: GatewayLink, id: string): Promise<Session> {
-  const request = { idPrefix: id.trim(), profile: cli.profile };
+export async function findSession(
+  cli: Cli,
+  link: GatewayLink,
+  id: string,
+  { inAnyProfile = false } = {},
+): Promise<Session> {
+  const request = { idPrefix: id.trim(), profile: inAnyProfile ? '' : cli.profile };
   // An unset shell variable must not match a profile's only session.
   if (request.idPrefix === '')
     throw new UsageError('The session id is empty. `coppice session list` has the ids.');

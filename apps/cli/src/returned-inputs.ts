@@ -15,7 +15,7 @@ export async function withMessages(link: GatewayLink, cleared: readonly Input[])
 }
 
 /** The messages in full, with a blank line between them, ready to be sent again. */
-export function returnedLines(inputs: readonly Input[]): Line[] {
+export function returnedLines(inputs: readonly Pick<Input, 'message'>[]): Line[] {
   return inputs.flatMap(({ message }, index) => [
     ...(index > 0 ? [''] : []),
     message?.text.trimEnd() ?? '',

@@ -21,7 +21,15 @@ export async function runCli(argv: string[], env: Environment): Promise<number> 
       report = { json: { text: parsed.text }, lines: [parsed.text] };
     } else {
       const profile = parsed.profile ?? DEFAULT_PROFILE;
-      const cli: Cli = { env, home: findHome(env), profile, format, screen, takeInterrupts: interrupts.take };
+      const cli: Cli = {
+        env,
+        home: findHome(env),
+        profile,
+        isProfileNamed: parsed.profile !== undefined,
+        format,
+        screen,
+        takeInterrupts: interrupts.take,
+      };
       report = await abortable(interrupts.giveUp, parsed.run(cli));
     }
   } catch (error) {

@@ -1,5 +1,6 @@
 export * from './caller';
 export * from './codec';
+export * from './derived-id';
 export * from './enum-names';
 export * from './generated';
 export * from './limits';

@@ -3,6 +3,7 @@ import { type GatewayLink, uploadAttachment } from '@coppice/client';
 import {
   ApprovalMode,
   type Attachment,
+  derivedId,
   describeError,
   hasProblem,
   type InputStatus,
@@ -10,6 +11,7 @@ import {
   ProblemCode,
   Queue,
   required,
+  type Session,
   type SettingsChange,
   SubmitInputRequest,
 } from '@coppice/protocol';
@@ -21,12 +23,12 @@ import { refusalJson } from '../json/turn';
 import { type FollowFlags, parseTools, type ToolChoice } from '../program/flags';
 import { checkAttachments, readAttachment, readText } from '../read-input';
 import { commandLine } from '../render/command-line';
+import { type ResumeFlags, resumeSession } from '../resume';
 import { styled } from '../screen/screen';
 import { followTurn } from '../turn/follow';
 
-interface ChatFlags extends FollowFlags {
+interface ChatFlags extends FollowFlags, ResumeFlags {
   readonly session?: string;
-  readonly cwd?: string;
   readonly model?: string;
   readonly effort?: string;
   readonly approval?: ApprovalMode;
@@ -37,15 +39,19 @@ interface ChatFlags extends FollowFlags {
   readonly submissionId?: string;
 }
 
-export async function run(cli: Cli, words: string[], flags: ChatFlags): Promise<Report> {
+export async function run(launched: Cli, words: string[], flags: ChatFlags): Promise<Report> {
   const { attach: paths = [], submissionId = randomUUID() } = flags;
   await checkAttachments(paths);
   const text = await readText(words);
   if (text.trim() === '' && paths.length === 0) {
     throw new UsageError('The prompt is empty, so nothing was sent. Give one, or - to read it from stdin.');
   }
-  const link = await openGateway(cli);
-  const target = await targetOf(cli, link, flags);
+  const link = await openGateway(launched);
+  const saved = flags.session
+    ? await findSession(launched, link, flags.session)
+    : await resumeSession(launched, link, flags, derivedId('fork', submissionId));
+  const cli = { ...launched, profile: saved?.profile ?? launched.profile };
+  const target = await targetOf(cli, saved, flags);
   const attachments: Attachment[] = [];
   for (const path of paths)
     attachments.push(await uploadAttachment(link, cli.profile, await readAttachment(path)));
@@ -73,14 +79,18 @@ export async function run(cli: Cli, words: string[], flags: ChatFlags): Promise<
   return followTurn(cli, link, status, flags);
 }
 
-async function targetOf(cli: Cli, link: GatewayLink, flags: ChatFlags): Promise<Partial<SubmitInputRequest>> {
+async function targetOf(
+  cli: Cli,
+  saved: Session | undefined,
+  flags: ChatFlags,
+): Promise<Partial<SubmitInputRequest>> {
   const settings: SettingsChange = {
     model: flags.model,
     effort: flags.effort,
     toolChoice: flags.tools === false ? parseTools('none') : flags.tools,
     approvalMode: flags.approval ?? ApprovalMode.UNSPECIFIED,
   };
-  if (flags.session) return { sessionId: (await findSession(cli, link, flags.session)).id, settings };
+  if (saved) return { sessionId: saved.id, settings };
   const cwd = await sessionDirectory(flags.cwd ?? '.');
   return { newSession: NewSession.create({ profile: cli.profile, cwd, settings }) };
 }

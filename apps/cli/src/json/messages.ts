@@ -8,6 +8,7 @@ import {
   StopReason,
   type ToolResult,
   ToolStatus,
+  type UserMessage,
   type Usage,
 } from '@coppice/protocol';
 import { replyText } from '@coppice/thread';
@@ -70,4 +71,9 @@ export function toolResultJson(result: ToolResult): object {
     images: result.images.map(attachmentJson),
     durationMs: result.durationMs,
   };
+}
+
+/** A message that is handed back to be edited and sent again. */
+export function returnedMessageJson(message: UserMessage | undefined): object {
+  return { text: message?.text ?? null, attachments: message?.attachments.map(attachmentJson) ?? [] };
 }

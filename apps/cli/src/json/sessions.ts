@@ -5,6 +5,7 @@ import {
   type QueueModes,
   type Selection,
   type Session,
+  SessionKind,
   SessionStatus,
 } from '@coppice/protocol';
 import { usageJson } from './messages';
@@ -15,6 +16,8 @@ export function sessionJson(session: Session): object {
   return {
     sessionId: session.id,
     profile: session.profile,
+    kind: enumName(SessionKind, session.kind),
+    parentId: session.parentId || null,
     title: session.title,
     cwd: session.cwd,
     leafId: entryId(session.leafId),

@@ -19,7 +19,14 @@ Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
 4 interrupted, 5 cleared, 6 timeout, 7 no gateway, 130 detached by Ctrl+C.`,
   options: [
     new Option('-s, --session <id>', 'go on with this session; a unique prefix will do').argParser(nonEmpty),
-    new Option('--cwd <dir>', "a new session's directory (default: this one)")
+    new Option('-r, --resume <id>', 'go on with a session of any profile, in its own directory')
+      .argParser(nonEmpty)
+      .conflicts(['session', 'continue', 'fork']),
+    new Option('-c, --continue', "go on with this directory's latest session").conflicts(['session', 'fork']),
+    new Option('--fork <id>', 'go on in a fork of a session, in this directory')
+      .argParser(nonEmpty)
+      .conflicts('session'),
+    new Option('--cwd <dir>', 'work there and not here; a resumed session is moved there')
       .argParser(nonEmpty)
       .conflicts('session'),
     new Option('-m, --model <model>', 'provider/model, a virtual model, or demo').argParser(nonEmpty),

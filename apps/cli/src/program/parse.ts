@@ -28,7 +28,8 @@ interface CommonFlags {
 const EXAMPLES = `
 Examples:
   coppice "why does the build fail?"
-  coppice chat --session 3f2a "now mend it"
+  coppice --continue "now mend it"
+  coppice --resume 3f2a "and add a test"
   git diff | coppice chat "review this" -
 
 \`coppice "PROMPT"\` takes the flags of \`coppice chat\`.`;

@@ -1,4 +1,4 @@
-import { Queue, QueueMode } from '@coppice/protocol';
+import { Queue, QueueMode, SessionKind } from '@coppice/protocol';
 import { Option } from 'commander';
 import {
   collect,
@@ -10,6 +10,7 @@ import {
   wholeNumberParser,
 } from './flags';
 import type { CommandSpec } from './grammar';
+import { treeCommands } from './tree';
 
 const answerOptions = (): Option[] => [
   new Option('--question <id>', 'only if this is still the open question').argParser(nonEmpty),
@@ -50,7 +51,7 @@ INPUT is a submission id, or a unique prefix of one.`,
 
 export const sessionCommand = (): CommandSpec => ({
   usage: 'session',
-  summary: 'list, watch, stop and answer sessions',
+  summary: 'find, watch, stop, answer, branch and fork sessions',
   details: "An id is a session's id, or a unique prefix of it, in the selected profile.",
   subcommands: [
     {
@@ -60,6 +61,10 @@ export const sessionCommand = (): CommandSpec => ({
         new Option('--limit <n>', 'how many (default: 50)').argParser(wholeNumberParser(1)),
         new Option('--cursor <cursor>', 'go on from an earlier page').argParser(nonEmpty),
         new Option('--cwd <dir>', 'only those in this directory').argParser(nonEmpty),
+        new Option(
+          '--kind <kinds>',
+          'chat, spawned or scheduled, or several as in a,b (default: chat)',
+        ).argParser((text) => text.split(',').map(enumParser(SessionKind))),
       ],
       load: () => import('../commands/session/list'),
     },
@@ -123,6 +128,22 @@ export const sessionCommand = (): CommandSpec => ({
       load: () => import('../commands/session/answer'),
     },
     queueCommand(),
+    ...treeCommands(),
+    {
+      usage: 'rename <id> <title...>',
+      summary: 'give it a title',
+      load: () => import('../commands/session/rename'),
+    },
+    {
+      usage: 'move <id> <dir>',
+      summary: 'give an idle session another directory',
+      load: () => import('../commands/session/move'),
+    },
+    {
+      usage: 'delete <id>',
+      summary: 'delete an idle session for good; its forks stay whole',
+      load: () => import('../commands/session/delete'),
+    },
     {
       usage: 'model <id> [model]',
       summary: 'show or change the model',

@@ -19,6 +19,7 @@ export function sessionLines(session: Session): Line[] {
     Session: session.id,
     Title: oneLine(session.title, 200),
     Profile: session.profile,
+    Parent: session.parentId,
     Directory: session.cwd,
     Status: enumName(SessionStatus, session.status),
     Run: run?.id,

@@ -97,8 +97,8 @@ export class Cluster {
   }
 
   /** Replaces config.yml (JSON is YAML). Unless it has a `gateway` key, the gateway takes any free port. */
-  writeConfig(config: object): void {
-    const path = join(profileDir(this.paths, DEFAULT_PROFILE), 'config.yml');
+  writeConfig(config: object, profile = DEFAULT_PROFILE): void {
+    const path = join(profileDir(this.paths, profile), 'config.yml');
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(`${path}.draft`, JSON.stringify({ gateway: { port: 0 }, ...config }, undefined, 2));
     renameSync(`${path}.draft`, path);

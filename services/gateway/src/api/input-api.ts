@@ -1,6 +1,7 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import {
   DEFAULT_PROFILE,
+  derivedId,
   InputServiceDefinition,
   Queue,
   type SubmitInputRequest,
@@ -50,7 +51,7 @@ async function submitInput(call: Call, unchecked: SubmitInputRequest): Promise<S
   const submissionId = unchecked.submissionId || randomUUID();
   const sessionId =
     unchecked.sessionId ||
-    (newSession ? sessionIdOf(newSession.profile || DEFAULT_PROFILE, submissionId) : '');
+    (newSession ? derivedId('session', newSession.profile || DEFAULT_PROFILE, submissionId) : '');
   requireField('sessionId or newSession', sessionId);
   const request = takeEnvironment(call, {
     ...unchecked,
@@ -81,10 +82,4 @@ function mergeSettings(
     toolChoice: over.toolChoice ?? under.toolChoice,
     approvalMode: over.approvalMode || under.approvalMode,
   };
-}
-
-/** A name-based UUID (version 8), so that a retry of the first input finds the session that it made. */
-function sessionIdOf(profile: string, submissionId: string): string {
-  const hex = createHash('sha256').update(`${profile}\n${submissionId}`).digest('hex');
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(12, 15)}-8${hex.slice(15, 18)}-${hex.slice(18, 30)}`;
 }

@@ -1,4 +1,4 @@
-import { enumName, type Session, SessionStatus } from '@coppice/protocol';
+import { enumName, type Session, SessionKind, SessionStatus } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { sessionDirectory } from '../../directory';
@@ -12,6 +12,7 @@ interface ListFlags {
   readonly limit?: number;
   readonly cursor?: string;
   readonly cwd?: string;
+  readonly kind?: SessionKind[];
 }
 
 const DEFAULT_LIMIT = 50;
@@ -27,6 +28,7 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
     const request = {
       profile: cli.profile,
       cwd,
+      kinds: flags.kind,
       cursor,
       limit: Math.min(limit - found.length, LARGEST_PAGE),
     };
@@ -43,6 +45,7 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
     'session',
     'list',
     ...(cwd ? ['--cwd', cwd] : []),
+    ...(flags.kind ? ['--kind', flags.kind.map((kind) => enumName(SessionKind, kind)).join()] : []),
     '--cursor',
     cursor,
   );

@@ -1,0 +1,13 @@
+import { oneLine } from '@coppice/thread';
+import type { Cli, Report } from '../../cli';
+import { openSession } from '../../gateway';
+import { shortId } from '../../render/words';
+
+export async function run(cli: Cli, [id]: string[]): Promise<Report> {
+  const { link, session } = await openSession(cli, id);
+  await link.call(({ sessions }) => sessions.deleteSession({ sessionId: session.id }));
+  return {
+    json: { sessionId: session.id, deleted: true },
+    lines: [`Deleted ${shortId(session.id)} "${oneLine(session.title, 60)}".`],
+  };
+}

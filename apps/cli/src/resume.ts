@@ -1,0 +1,95 @@
+import { randomUUID } from 'node:crypto';
+import type { GatewayLink } from '@coppice/client';
+import {
+  CoppiceError,
+  type ForkSessionRequest,
+  hasProblem,
+  ProblemCode,
+  required,
+  type Session,
+} from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
+import type { Cli } from './cli';
+import { sessionDirectory } from './directory';
+import { findSession } from './gateway';
+import { commandLine } from './render/command-line';
+import { shortId } from './render/words';
+import { canPrompt, promptLine } from './screen/prompt';
+
+export interface ResumeFlags {
+  readonly resume?: string;
+  readonly continue?: boolean;
+  readonly fork?: string;
+  readonly cwd?: string;
+}
+
+/** The saved session that a launch's flags ask for, ready for work; undefined if they ask for a new one. */
+export async function resumeSession(
+  cli: Cli,
+  link: GatewayLink,
+  flags: ResumeFlags,
+  forkId: string = randomUUID(),
+): Promise<Session | undefined> {
+  const cwd = flags.cwd && (await sessionDirectory(flags.cwd));
+  const here = cwd ?? (await sessionDirectory('.'));
+  const id = flags.fork ?? flags.resume;
+  if (id === undefined) return flags.continue ? latestIn(cli, link, here) : undefined;
+
+  const source = await findSession(cli, link, id, { inAnyProfile: true });
+  const profile = cli.isProfileNamed ? cli.profile : source.profile;
+  if (flags.fork) return forkInto(cli, link, source, { forkId, profile, cwd: here });
+  const open = (directory: string): Promise<Session> =>
+    profile === source.profile
+      ? moveTo(cli, link, source, directory)
+      : forkInto(cli, link, source, { forkId, profile, cwd: directory });
+  try {
+    return await open(cwd ?? source.cwd);
+  } catch (error) {
+    if (cwd || !hasProblem(error, ProblemCode.DIRECTORY_MISSING)) throw error;
+    if (await agreesToMove(cli, error.message, here)) return open(here);
+    const move = commandLine(source.profile, 'session', 'move', shortId(source.id), 'DIR');
+    throw new CoppiceError(
+      error.code,
+      `${error.message}\nTo give the session another, add --cwd DIR, or run: ${move}`,
+    );
+  }
+}
+
+/** Never another directory's: a prompt meant for this project must not run in that one. */
+async function latestIn(cli: Cli, link: GatewayLink, cwd: string): Promise<Session> {
+  const { profile } = cli;
+  const { sessions } = await link.call((client) => client.sessions.listSessions({ profile, cwd, limit: 1 }));
+  if (sessions[0]) return sessions[0];
+  const [other] = (await link.call((client) => client.sessions.listSessions({ profile, limit: 1 }))).sessions;
+  const advice = other
+    ? ` Its latest is "${oneLine(other.title, 60)}", in ${other.cwd}: coppice --resume ${shortId(other.id)}`
+    : '';
+  throw new CoppiceError(
+    ProblemCode.NOT_FOUND,
+    `The profile "${profile}" has no session in ${cwd}.${advice}`,
+  );
+}
+
+async function moveTo(cli: Cli, link: GatewayLink, source: Session, cwd: string): Promise<Session> {
+  const { session } = await link.call(({ sessions }) => sessions.moveSession({ sessionId: source.id, cwd }));
+  if (cwd !== source.cwd) cli.screen.note(`Moved the session from ${source.cwd} to ${cwd}.`);
+  return required(session, 'session');
+}
+
+async function forkInto(
+  cli: Cli,
+  link: GatewayLink,
+  source: Session,
+  place: Pick<ForkSessionRequest, 'forkId' | 'profile' | 'cwd'>,
+): Promise<Session> {
+  const { session } = await link.call(({ tree }) => tree.forkSession({ sessionId: source.id, ...place }));
+  const where = place.profile === source.profile ? '' : ` into the profile "${place.profile}"`;
+  cli.screen.note(`Forked ${shortId(source.id)}${where} as ${place.forkId}.`);
+  return required(session, 'session');
+}
+
+async function agreesToMove(cli: Cli, trouble: string, here: string): Promise<boolean> {
+  if (!canPrompt() || cli.format !== 'text') return false;
+  cli.screen.note(trouble);
+  return /^y(es)?$/i.test((await promptLine(`Move the session to ${here}? [y/N] `))?.trim() ?? '');
+}
