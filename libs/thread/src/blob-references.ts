@@ -7,6 +7,10 @@ export function blobsOfEntry({ kind }: EntryBody): string[] {
       return blobsOfAttachments(kind.userMessage.attachments);
     case 'toolResult':
       return hashes([kind.toolResult.fullOutput, ...kind.toolResult.images.map((image) => image.blob)]);
+    case 'note':
+      return blobsOfAttachments(kind.note.attachments);
+    case 'branchSummary':
+    case 'foreignRecord':
     case 'assistantMessage':
     case 'selection':
     case 'answeredQuestion':

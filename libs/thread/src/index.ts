@@ -8,5 +8,6 @@ export * from './queue-selection';
 export * from './request';
 export * from './selection';
 export * from './session-events';
+export * from './summary-text';
 export * from './title';
 export * from './tree';

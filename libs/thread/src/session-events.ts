@@ -74,6 +74,9 @@ function applyEntry(session: Session, { id, parentId, body = { kind: undefined }
       return { ...next, leafId: parentId };
     case 'exclusion':
     case 'compaction':
+    case 'branchSummary':
+    case 'note':
+    case 'foreignRecord':
     case 'userMessage':
     case 'toolResult':
     case 'answeredQuestion':

@@ -52,9 +52,19 @@ function bodyJson(kind: EntryBody['kind']): object {
     case 'directoryChange':
       return { from: kind.directoryChange.from, to: kind.directoryChange.to };
     case 'compaction': {
-      const { summary, firstKeptId, tokensBefore } = kind.compaction;
-      return { summary, firstKeptId: entryId(firstKeptId), tokensBefore };
+      const { summary, facts, firstKeptId, tokensBefore } = kind.compaction;
+      return { summary, facts: facts ?? null, firstKeptId: entryId(firstKeptId), tokensBefore };
     }
+    case 'branchSummary': {
+      const { summary, facts, fromId } = kind.branchSummary;
+      return { summary, facts: facts ?? null, fromId: entryId(fromId) };
+    }
+    case 'note': {
+      const { source, text, attachments, outsideContext } = kind.note;
+      return { source, text, attachments: attachments.map(attachmentJson), outsideContext };
+    }
+    case 'foreignRecord':
+      return { format: kind.foreignRecord.format, type: kind.foreignRecord.type };
     case 'label':
       return { targetId: entryId(kind.label.targetId), label: kind.label.text || null };
     case 'leafMove':

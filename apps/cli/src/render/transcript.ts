@@ -10,7 +10,7 @@ import {
   type ToolResult,
   type UserMessage,
 } from '@coppice/protocol';
-import { hasEnded, oneLine, previewOf, replyText } from '@coppice/thread';
+import { hasEnded, oneLine, previewOf, replyText, summaryText } from '@coppice/thread';
 import { type Line, type Screen, styled } from '../screen/screen';
 import { answeredLine } from './questions';
 import { ReplyStream } from './reply-stream';
@@ -82,7 +82,14 @@ export class Transcript {
         return this.#write(styled('yellow', kind.runCutShort.byUser ? 'Stopped.' : 'Abandoned.'));
       case 'compaction':
         this.#write(styled('yellow', 'Earlier turns were compacted into this summary:'));
-        return this.#write(styled('dim', kind.compaction.summary.trimEnd()));
+        return this.#write(styled('dim', summaryText(kind.compaction)));
+      case 'branchSummary':
+        this.#write(styled('yellow', 'A branch was left, with this summary:'));
+        return this.#write(styled('dim', summaryText(kind.branchSummary)));
+      case 'note':
+        return this.#write(styled('dim', previewOf(body)));
+      case 'foreignRecord':
+        return;
       case 'exclusion':
       case 'directoryChange':
       case 'label':

@@ -6,6 +6,7 @@ import {
   ToolStatus,
 } from '@coppice/protocol';
 import { liveEntries } from '../live-entries';
+import { summaryText } from '../summary-text';
 import { CallIds } from './call-ids';
 import { fitMessage } from './fit-message';
 import { wellFormed } from './model-text';
@@ -23,6 +24,8 @@ export const MODEL_NOTES = {
   noResult: '[No result was recorded for this call. It may or may not have run.]',
   noOutput: '[No output.]',
   summary: '[Not from the user: a summary of the conversation before this point.]',
+  branchSummary:
+    '[Not from the user: a summary of another branch of this conversation, which was left for this one.]',
 } as const;
 
 /**
@@ -68,11 +71,22 @@ class MessageBuilder {
         return this.#addNote(wellFormed(`[The working directory changed from ${from} to ${to}.]`));
       }
       case 'compaction':
-        return this.#addNote(`${MODEL_NOTES.summary}\n\n${wellFormed(kind.compaction.summary)}`);
+        return this.#addNote(`${MODEL_NOTES.summary}\n\n${wellFormed(summaryText(kind.compaction))}`);
+      case 'branchSummary':
+        return this.#addNote(
+          `${MODEL_NOTES.branchSummary}\n\n${wellFormed(summaryText(kind.branchSummary))}`,
+        );
+      case 'note': {
+        const { source, text, attachments, outsideContext } = kind.note;
+        if (outsideContext) return;
+        const noted = wellFormed(`[Not a prompt, but context of the kind "${source}".]\n${text}`);
+        return void this.#messages.push({ role: 'user', text: noted, attachments });
+      }
       // An answer reaches the model as its call's result.
       case 'answeredQuestion':
       case 'selection':
       case 'exclusion':
+      case 'foreignRecord':
       case 'label':
       case 'leafMove':
       case undefined:

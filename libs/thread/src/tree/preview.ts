@@ -44,6 +44,12 @@ function describe(kind: EntryBody['kind']): string {
       return `Moved to ${kind.directoryChange.to}`;
     case 'compaction':
       return kind.compaction.summary;
+    case 'branchSummary':
+      return kind.branchSummary.summary;
+    case 'note':
+      return `(${kind.note.source}) ${kind.note.text}`;
+    case 'foreignRecord':
+      return `${kind.foreignRecord.format} ${kind.foreignRecord.type}`;
     case 'label':
       return `Entry ${kind.label.targetId}: ${kind.label.text || 'label cleared'}`;
     case 'leafMove':

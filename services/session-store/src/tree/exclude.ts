@@ -22,7 +22,7 @@ async function checkInContext({ sql, session, stored }: SessionChange, entryId: 
     new CoppiceError(ProblemCode.INVALID_ARGUMENT, `Entry ${entryId} ${why}.`);
   const { body } = await readVisible(sql, session.id, entryId);
   if (roleOf(body) !== 'message')
-    throw refuse(`is of the kind ${kindName(body)}. Only a prompt, a reply or a result can be left out`);
+    throw refuse(`is of the kind ${kindName(body)}. Only a message can be left out`);
   if (!(await isOnPath(sql, session.id, session.leafId, entryId)))
     throw refuse("is on another branch, so it isn't in the context");
   if (entryId < (stored.leaf?.contextStartId ?? 0))

@@ -4,7 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp";
-import { AssistantMessage, ToolResult, UserMessage } from "./message";
+import { AssistantMessage, Attachment, ToolResult, UserMessage } from "./message";
 import { AnsweredQuestion } from "./question";
 import { Selection } from "./settings";
 
@@ -38,6 +38,9 @@ export interface EntryBody {
     | { $case: "exclusion"; exclusion: Exclusion }
     | { $case: "directoryChange"; directoryChange: DirectoryChange }
     | { $case: "compaction"; compaction: Compaction }
+    | { $case: "branchSummary"; branchSummary: BranchSummary }
+    | { $case: "note"; note: Note }
+    | { $case: "foreignRecord"; foreignRecord: ForeignRecord }
     | //
     /** These two are asides: they never become the leaf, and have no children. */
     { $case: "label"; label: Label }
@@ -70,6 +73,43 @@ export interface Compaction {
   firstKeptId: number;
   /** The size of the context that it replaced. */
   tokensBefore: number;
+  /** The model reads these after the summary. */
+  facts: CarriedFacts | undefined;
+}
+
+/** What code, and no model, takes from the history that a summary stands for. */
+export interface CarriedFacts {
+  /** Those that weren't also modified. */
+  readFiles: string[];
+  modifiedFiles: string[];
+}
+
+/** What happened on a branch that was left for this one. */
+export interface BranchSummary {
+  summary: string;
+  /** That branch's leaf. */
+  fromId: number;
+  facts: CarriedFacts | undefined;
+}
+
+/** Text that the model reads but that is no prompt, such as a shell command's output or injected context. */
+export interface Note {
+  /** A word or two for what it is, as in `shell`. */
+  source: string;
+  text: string;
+  attachments: Attachment[];
+  /** It is for people only. */
+  outsideContext: boolean;
+}
+
+/** A line of an imported transcript that means nothing here. It is kept for export, and no model reads it. */
+export interface ForeignRecord {
+  /** See TranscriptSource.format. */
+  format: string;
+  /** What that format calls it. */
+  type: string;
+  /** The line as it was: UTF-8 JSON. */
+  line: Uint8Array;
 }
 
 /** Names an entry on any branch. The last one wins. */
@@ -272,6 +312,15 @@ export const EntryBody: MessageFns<EntryBody> = {
       case "compaction":
         Compaction.encode(message.kind.compaction, writer.uint32(74).fork()).join();
         break;
+      case "branchSummary":
+        BranchSummary.encode(message.kind.branchSummary, writer.uint32(98).fork()).join();
+        break;
+      case "note":
+        Note.encode(message.kind.note, writer.uint32(106).fork()).join();
+        break;
+      case "foreignRecord":
+        ForeignRecord.encode(message.kind.foreignRecord, writer.uint32(114).fork()).join();
+        break;
       case "label":
         Label.encode(message.kind.label, writer.uint32(82).fork()).join();
         break;
@@ -376,6 +425,30 @@ export const EntryBody: MessageFns<EntryBody> = {
             message.kind = { $case: "compaction", compaction: Compaction.decode(reader, reader.uint32()) };
             continue;
           }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.kind = { $case: "branchSummary", branchSummary: BranchSummary.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.kind = { $case: "note", note: Note.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.kind = { $case: "foreignRecord", foreignRecord: ForeignRecord.decode(reader, reader.uint32()) };
+            continue;
+          }
           case 10: {
             if (tag !== 82) {
               break;
@@ -436,6 +509,16 @@ export const EntryBody: MessageFns<EntryBody> = {
         ? { $case: "directoryChange", directoryChange: DirectoryChange.fromJSON(object.directory_change) }
         : isSet(object.compaction)
         ? { $case: "compaction", compaction: Compaction.fromJSON(object.compaction) }
+        : isSet(object.branchSummary)
+        ? { $case: "branchSummary", branchSummary: BranchSummary.fromJSON(object.branchSummary) }
+        : isSet(object.branch_summary)
+        ? { $case: "branchSummary", branchSummary: BranchSummary.fromJSON(object.branch_summary) }
+        : isSet(object.note)
+        ? { $case: "note", note: Note.fromJSON(object.note) }
+        : isSet(object.foreignRecord)
+        ? { $case: "foreignRecord", foreignRecord: ForeignRecord.fromJSON(object.foreignRecord) }
+        : isSet(object.foreign_record)
+        ? { $case: "foreignRecord", foreignRecord: ForeignRecord.fromJSON(object.foreign_record) }
         : isSet(object.label)
         ? { $case: "label", label: Label.fromJSON(object.label) }
         : isSet(object.leafMove)
@@ -466,6 +549,12 @@ export const EntryBody: MessageFns<EntryBody> = {
       obj.directoryChange = DirectoryChange.toJSON(message.kind.directoryChange);
     } else if (message.kind?.$case === "compaction") {
       obj.compaction = Compaction.toJSON(message.kind.compaction);
+    } else if (message.kind?.$case === "branchSummary") {
+      obj.branchSummary = BranchSummary.toJSON(message.kind.branchSummary);
+    } else if (message.kind?.$case === "note") {
+      obj.note = Note.toJSON(message.kind.note);
+    } else if (message.kind?.$case === "foreignRecord") {
+      obj.foreignRecord = ForeignRecord.toJSON(message.kind.foreignRecord);
     } else if (message.kind?.$case === "label") {
       obj.label = Label.toJSON(message.kind.label);
     } else if (message.kind?.$case === "leafMove") {
@@ -540,6 +629,30 @@ export const EntryBody: MessageFns<EntryBody> = {
       case "compaction": {
         if (object.kind?.compaction !== undefined && object.kind?.compaction !== null) {
           message.kind = { $case: "compaction", compaction: Compaction.fromPartial(object.kind.compaction) };
+        }
+        break;
+      }
+      case "branchSummary": {
+        if (object.kind?.branchSummary !== undefined && object.kind?.branchSummary !== null) {
+          message.kind = {
+            $case: "branchSummary",
+            branchSummary: BranchSummary.fromPartial(object.kind.branchSummary),
+          };
+        }
+        break;
+      }
+      case "note": {
+        if (object.kind?.note !== undefined && object.kind?.note !== null) {
+          message.kind = { $case: "note", note: Note.fromPartial(object.kind.note) };
+        }
+        break;
+      }
+      case "foreignRecord": {
+        if (object.kind?.foreignRecord !== undefined && object.kind?.foreignRecord !== null) {
+          message.kind = {
+            $case: "foreignRecord",
+            foreignRecord: ForeignRecord.fromPartial(object.kind.foreignRecord),
+          };
         }
         break;
       }
@@ -808,7 +921,7 @@ export const DirectoryChange: MessageFns<DirectoryChange> = {
 };
 
 function createBaseCompaction(): Compaction {
-  return { summary: "", firstKeptId: 0, tokensBefore: 0 };
+  return { summary: "", firstKeptId: 0, tokensBefore: 0, facts: undefined };
 }
 
 export const Compaction: MessageFns<Compaction> = {
@@ -821,6 +934,9 @@ export const Compaction: MessageFns<Compaction> = {
     }
     if (message.tokensBefore !== 0) {
       writer.uint32(24).uint64(message.tokensBefore);
+    }
+    if (message.facts !== undefined) {
+      CarriedFacts.encode(message.facts, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -862,6 +978,14 @@ export const Compaction: MessageFns<Compaction> = {
             message.tokensBefore = longToNumber(reader.uint64());
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.facts = CarriedFacts.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -887,6 +1011,7 @@ export const Compaction: MessageFns<Compaction> = {
         : isSet(object.tokens_before)
         ? globalThis.Number(object.tokens_before)
         : 0,
+      facts: isSet(object.facts) ? CarriedFacts.fromJSON(object.facts) : undefined,
     };
   },
 
@@ -901,6 +1026,9 @@ export const Compaction: MessageFns<Compaction> = {
     if (message.tokensBefore !== 0) {
       obj.tokensBefore = Math.round(message.tokensBefore);
     }
+    if (message.facts !== undefined) {
+      obj.facts = CarriedFacts.toJSON(message.facts);
+    }
     return obj;
   },
 
@@ -912,6 +1040,433 @@ export const Compaction: MessageFns<Compaction> = {
     message.summary = object.summary ?? "";
     message.firstKeptId = object.firstKeptId ?? 0;
     message.tokensBefore = object.tokensBefore ?? 0;
+    message.facts = (object.facts !== undefined && object.facts !== null)
+      ? CarriedFacts.fromPartial(object.facts)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseCarriedFacts(): CarriedFacts {
+  return { readFiles: [], modifiedFiles: [] };
+}
+
+export const CarriedFacts: MessageFns<CarriedFacts> = {
+  encode(message: CarriedFacts, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.readFiles) {
+      writer.uint32(10).string(v!);
+    }
+    for (const v of message.modifiedFiles) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CarriedFacts {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCarriedFacts();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.readFiles.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.modifiedFiles.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CarriedFacts {
+    return {
+      readFiles: globalThis.Array.isArray(object?.readFiles)
+        ? object.readFiles.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.read_files)
+        ? object.read_files.map((e: any) => globalThis.String(e))
+        : [],
+      modifiedFiles: globalThis.Array.isArray(object?.modifiedFiles)
+        ? object.modifiedFiles.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.modified_files)
+        ? object.modified_files.map((e: any) => globalThis.String(e))
+        : [],
+    };
+  },
+
+  toJSON(message: CarriedFacts): unknown {
+    const obj: any = {};
+    if (message.readFiles?.length) {
+      obj.readFiles = message.readFiles;
+    }
+    if (message.modifiedFiles?.length) {
+      obj.modifiedFiles = message.modifiedFiles;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CarriedFacts>): CarriedFacts {
+    return CarriedFacts.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CarriedFacts>): CarriedFacts {
+    const message = createBaseCarriedFacts();
+    message.readFiles = object.readFiles?.map((e) => e) || [];
+    message.modifiedFiles = object.modifiedFiles?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseBranchSummary(): BranchSummary {
+  return { summary: "", fromId: 0, facts: undefined };
+}
+
+export const BranchSummary: MessageFns<BranchSummary> = {
+  encode(message: BranchSummary, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.summary !== "") {
+      writer.uint32(10).string(message.summary);
+    }
+    if (message.fromId !== 0) {
+      writer.uint32(16).uint64(message.fromId);
+    }
+    if (message.facts !== undefined) {
+      CarriedFacts.encode(message.facts, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): BranchSummary {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBranchSummary();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.summary = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.fromId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.facts = CarriedFacts.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): BranchSummary {
+    return {
+      summary: isSet(object.summary) ? globalThis.String(object.summary) : "",
+      fromId: isSet(object.fromId)
+        ? globalThis.Number(object.fromId)
+        : isSet(object.from_id)
+        ? globalThis.Number(object.from_id)
+        : 0,
+      facts: isSet(object.facts) ? CarriedFacts.fromJSON(object.facts) : undefined,
+    };
+  },
+
+  toJSON(message: BranchSummary): unknown {
+    const obj: any = {};
+    if (message.summary !== "") {
+      obj.summary = message.summary;
+    }
+    if (message.fromId !== 0) {
+      obj.fromId = Math.round(message.fromId);
+    }
+    if (message.facts !== undefined) {
+      obj.facts = CarriedFacts.toJSON(message.facts);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<BranchSummary>): BranchSummary {
+    return BranchSummary.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<BranchSummary>): BranchSummary {
+    const message = createBaseBranchSummary();
+    message.summary = object.summary ?? "";
+    message.fromId = object.fromId ?? 0;
+    message.facts = (object.facts !== undefined && object.facts !== null)
+      ? CarriedFacts.fromPartial(object.facts)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseNote(): Note {
+  return { source: "", text: "", attachments: [], outsideContext: false };
+}
+
+export const Note: MessageFns<Note> = {
+  encode(message: Note, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.source !== "") {
+      writer.uint32(10).string(message.source);
+    }
+    if (message.text !== "") {
+      writer.uint32(18).string(message.text);
+    }
+    for (const v of message.attachments) {
+      Attachment.encode(v!, writer.uint32(26).fork()).join();
+    }
+    if (message.outsideContext !== false) {
+      writer.uint32(32).bool(message.outsideContext);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Note {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNote();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.source = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.attachments.push(Attachment.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.outsideContext = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Note {
+    return {
+      source: isSet(object.source) ? globalThis.String(object.source) : "",
+      text: isSet(object.text) ? globalThis.String(object.text) : "",
+      attachments: globalThis.Array.isArray(object?.attachments)
+        ? object.attachments.map((e: any) => Attachment.fromJSON(e))
+        : [],
+      outsideContext: isSet(object.outsideContext)
+        ? globalThis.Boolean(object.outsideContext)
+        : isSet(object.outside_context)
+        ? globalThis.Boolean(object.outside_context)
+        : false,
+    };
+  },
+
+  toJSON(message: Note): unknown {
+    const obj: any = {};
+    if (message.source !== "") {
+      obj.source = message.source;
+    }
+    if (message.text !== "") {
+      obj.text = message.text;
+    }
+    if (message.attachments?.length) {
+      obj.attachments = message.attachments.map((e) => Attachment.toJSON(e));
+    }
+    if (message.outsideContext !== false) {
+      obj.outsideContext = message.outsideContext;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Note>): Note {
+    return Note.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Note>): Note {
+    const message = createBaseNote();
+    message.source = object.source ?? "";
+    message.text = object.text ?? "";
+    message.attachments = object.attachments?.map((e) => Attachment.fromPartial(e)) || [];
+    message.outsideContext = object.outsideContext ?? false;
+    return message;
+  },
+};
+
+function createBaseForeignRecord(): ForeignRecord {
+  return { format: "", type: "", line: new Uint8Array(0) };
+}
+
+export const ForeignRecord: MessageFns<ForeignRecord> = {
+  encode(message: ForeignRecord, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.format !== "") {
+      writer.uint32(10).string(message.format);
+    }
+    if (message.type !== "") {
+      writer.uint32(18).string(message.type);
+    }
+    if (message.line.length !== 0) {
+      writer.uint32(26).bytes(message.line);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ForeignRecord {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseForeignRecord();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.format = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.type = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.line = reader.bytes();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ForeignRecord {
+    return {
+      format: isSet(object.format) ? globalThis.String(object.format) : "",
+      type: isSet(object.type) ? globalThis.String(object.type) : "",
+      line: isSet(object.line) ? bytesFromBase64(object.line) : new Uint8Array(0),
+    };
+  },
+
+  toJSON(message: ForeignRecord): unknown {
+    const obj: any = {};
+    if (message.format !== "") {
+      obj.format = message.format;
+    }
+    if (message.type !== "") {
+      obj.type = message.type;
+    }
+    if (message.line.length !== 0) {
+      obj.line = base64FromBytes(message.line);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ForeignRecord>): ForeignRecord {
+    return ForeignRecord.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ForeignRecord>): ForeignRecord {
+    const message = createBaseForeignRecord();
+    message.format = object.format ?? "";
+    message.type = object.type ?? "";
+    message.line = object.line ?? new Uint8Array(0);
     return message;
   },
 };
@@ -1242,6 +1797,31 @@ export const EntryCounts: MessageFns<EntryCounts> = {
     return message;
   },
 };
+
+function bytesFromBase64(b64: string): Uint8Array {
+  if ((globalThis as any).Buffer) {
+    return Uint8Array.from((globalThis as any).Buffer.from(b64, "base64"));
+  } else {
+    const bin = globalThis.atob(b64);
+    const arr = new Uint8Array(bin.length);
+    for (let i = 0; i < bin.length; ++i) {
+      arr[i] = bin.charCodeAt(i);
+    }
+    return arr;
+  }
+}
+
+function base64FromBytes(arr: Uint8Array): string {
+  if ((globalThis as any).Buffer) {
+    return (globalThis as any).Buffer.from(arr).toString("base64");
+  } else {
+    const bin: string[] = [];
+    arr.forEach((byte) => {
+      bin.push(globalThis.String.fromCharCode(byte));
+    });
+    return globalThis.btoa(bin.join(""));
+  }
+}
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;
 
