@@ -77,6 +77,7 @@ export class GatewayLink {
   outage(): Outage {
     let sinceMs = 0;
     let failures = 0;
+    let tried = this.#client;
     return {
       rideOut: async (error, signal) => {
         if (this.#closed || !hasProblem(error, ProblemCode.UNAVAILABLE) || !error.retryable) throw error;
@@ -85,9 +86,12 @@ export class GatewayLink {
         if (!this.#lost) this.#options.onLost?.(error);
         this.#lost = true;
         await sleep(Math.min(FIRST_PAUSE_MS * 2 ** failures++, LONGEST_PAUSE_MS), undefined, { signal });
-        this.#reconnecting ??= this.#reconnect().finally(() => (this.#reconnecting = undefined));
-        await (signal ? abortable(signal, this.#reconnecting) : this.#reconnecting);
+        // A reconnect fails the calls that are still connecting. If each of those reconnected too, it would never end.
+        if (tried === this.#client)
+          this.#reconnecting ??= this.#reconnect().finally(() => (this.#reconnecting = undefined));
+        if (this.#reconnecting) await (signal ? abortable(signal, this.#reconnecting) : this.#reconnecting);
         if (this.#closed) throw error;
+        tried = this.#client;
       },
       end: () => {
         failures = 0;
