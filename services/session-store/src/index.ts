@@ -38,7 +38,7 @@ export async function startSessionStore({
   const stopping = new AbortController();
   const sweeping = sweepUntil(stopping.signal, { sql, bus, log });
   return {
-    bindings: bindApi({ sql, bus, turns: new SessionTurns() }),
+    bindings: bindApi({ sql, bus, turns: new SessionTurns(), followers: {} }),
     async check() {
       await sql`select 1`.catch(explain);
     },

@@ -57,5 +57,6 @@ async function tryChange<Result>(
     throw error;
   }
   announce(store.bus, change);
+  for (const follower of Object.values(store.followers)) follower.notice(change.session.id);
   return { result };
 }

@@ -36,7 +36,7 @@ function updateSession({ sql, session, stored, basis, now }: SessionChange): Sta
     update sessions
     set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${now},
         busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs},
-        queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId},
+        queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId}, followers_behind = default,
         deleted_at = ${session.deleted ? now : null}, record = ${StoredSession.encode(stored).finish()}
     where id = ${session.id}`;
 }

@@ -25,6 +25,7 @@ export const sessions: Migration = {
       tip_id bigint not null,
       horizon_id bigint not null,
       deleted_at timestamptz, -- the row stays as a tombstone, so that a late change to it fails
+      followers_behind text[] not null default '{search}', -- every change resets it to all of them
       record bytea not null, -- StoredSession
       constraint sessions_change_is_current check (revision = decided_at_revision + 1),
       constraint sessions_strand_no_input check (busy or queues_held or pending_inputs = 0)
@@ -34,6 +35,16 @@ export const sessions: Migration = {
     -- By hash, since a path can be longer than an index row.
     create index sessions_by_directory on sessions (profile, kind, hashtext(cwd), updated_at desc, id desc)
       where deleted_at is null;
+
+    create index sessions_to_follow on sessions (updated_at, id) where followers_behind <> '{}';
+
+    -- The last of a session's own entries that a follower has dealt with.
+    create table watermarks (
+      session_id uuid not null references sessions on delete cascade,
+      follower text not null,
+      entry_id bigint not null,
+      primary key (session_id, follower)
+    );
 
     create table session_instructions (
       session_id uuid primary key references sessions,
