@@ -2,6 +2,7 @@ import {
   AdminServiceDefinition,
   BlobServiceDefinition,
   errorOfCall,
+  ImportServiceDefinition,
   InputServiceDefinition,
   LIMITS,
   ProfileServiceDefinition,
@@ -18,6 +19,7 @@ import type { GatewayEndpoint } from './launch';
 /** The gateway's API over one connection. A failed call throws a CoppiceError, and is not repeated. */
 export interface GatewayClient {
   readonly sessions: Client<SessionServiceDefinition>;
+  readonly imports: Client<ImportServiceDefinition>;
   readonly tree: Client<TreeServiceDefinition>;
   readonly inputs: Client<InputServiceDefinition>;
   readonly runs: Client<RunServiceDefinition>;
@@ -53,6 +55,7 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
   const factory = createClientFactory().use(withTokenAndProblems(endpoint));
   return {
     sessions: factory.create(SessionServiceDefinition, channel),
+    imports: factory.create(ImportServiceDefinition, channel),
     tree: factory.create(TreeServiceDefinition, channel),
     inputs: factory.create(InputServiceDefinition, channel),
     runs: factory.create(RunServiceDefinition, channel),

@@ -3,6 +3,8 @@ const MB = 1024 * KB;
 
 export const LIMITS = {
   messageTextBytes: 8 * MB,
+  /** An imported entry: the largest message, and room for what goes with it. */
+  entryBytes: 9 * MB,
   attachmentBytes: 32 * MB,
   attachmentsPerMessage: 100,
   waitingInputs: 1000,

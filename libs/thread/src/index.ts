@@ -5,6 +5,7 @@ export * from './input-outcome';
 export * from './live-entries';
 export * from './one-line';
 export * from './queue-selection';
+export * from './referred-entry';
 export * from './request';
 export * from './selection';
 export * from './session-events';

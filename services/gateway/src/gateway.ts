@@ -4,6 +4,7 @@ import type { Home } from '@coppice/profile';
 import type {
   BlobServiceDefinition,
   Caller,
+  ImportServiceDefinition,
   InputServiceDefinition,
   RunServiceDefinition,
   SessionServiceDefinition,
@@ -17,6 +18,7 @@ import type { Client, Metadata } from 'nice-grpc';
 /** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
 export interface Gateway {
   readonly sessions: Client<SessionServiceDefinition, Deadline>;
+  readonly imports: Client<ImportServiceDefinition, Deadline>;
   readonly tree: Client<TreeServiceDefinition, Deadline>;
   readonly inputs: Client<InputServiceDefinition, Deadline>;
   readonly runs: Client<RunServiceDefinition, Deadline>;

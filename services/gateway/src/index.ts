@@ -5,6 +5,7 @@ import {
   BlobServiceDefinition,
   Caller,
   CALLER_HEADER,
+  ImportServiceDefinition,
   InputServiceDefinition,
   required,
   RunServiceDefinition,
@@ -26,6 +27,7 @@ import { type CallContext, Metadata } from 'nice-grpc';
 import { adminApi } from './api/admin-api';
 import { bindPublic, type OpenCall } from './api/bind-public';
 import { blobApi } from './api/blob-api';
+import { importApi } from './api/import-api';
 import { inputApi } from './api/input-api';
 import { profileApi } from './api/profile-api';
 import { reflectionBindings } from './api/reflection';
@@ -45,6 +47,7 @@ const PUBLIC_APIS = [
   runApi,
   watchApi,
   blobApi,
+  importApi,
   adminApi,
   profileApi,
   tokenApi,
@@ -72,6 +75,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
   const { store, bus, jobs, home, environments, log } = options;
   const gateway: Gateway = {
     sessions: store.client(SessionServiceDefinition),
+    imports: store.client(ImportServiceDefinition),
     tree: store.client(TreeServiceDefinition),
     inputs: store.client(InputServiceDefinition),
     runs: store.client(RunServiceDefinition),

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gcJob, type Jobs } from '@coppice/jobs';
-import { configPath, type Home, readConfig } from '@coppice/profile';
+import { type Config, configPath, type Home, readConfig } from '@coppice/profile';
 import { DEFAULT_PROFILE, describeError } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
 
@@ -15,20 +15,29 @@ export interface ScheduleOptions {
   readonly configCheckMs?: number;
 }
 
-/** Keeps the job's schedule as the default profile's config has it. Returns a function that stops following. */
+export interface FollowedSchedule {
+  /** As the config has them now or, while that is broken, as it last did. */
+  readSettings(): Promise<Config['gc']>;
+  stop(): Promise<void>;
+}
+
+/** Keeps the job's schedule as the default profile's config has it. */
 export async function followSchedule({
   jobs,
   home,
   log,
   configCheckMs = CONFIG_CHECK_MS,
-}: ScheduleOptions): Promise<() => Promise<void>> {
+}: ScheduleOptions): Promise<FollowedSchedule> {
   const stopping = new AbortController();
   let applied: string | undefined;
   let lastTrouble = '';
+  let lastGood: Config['gc'] | undefined;
+  const read = async (): Promise<Config['gc']> =>
+    (lastGood = (await readConfig(configPath(home, DEFAULT_PROFILE))).gc);
 
   async function apply(): Promise<void> {
     try {
-      const cron = (await readConfig(configPath(home, DEFAULT_PROFILE))).gc.schedule;
+      const cron = (await read()).schedule;
       lastTrouble = '';
       if (cron === applied) return;
       if (cron === 'off') await jobs.unschedule(gcJob, SCHEDULE_ID);
@@ -50,8 +59,15 @@ export async function followSchedule({
 
   await apply();
   const following = follow();
-  return () => {
-    stopping.abort();
-    return following;
+  return {
+    readSettings: () =>
+      read().catch((error: unknown) => {
+        if (lastGood) return lastGood;
+        throw error;
+      }),
+    stop() {
+      stopping.abort();
+      return following;
+    },
   };
 }

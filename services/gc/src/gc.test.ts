@@ -9,21 +9,25 @@ import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { startGc } from './index';
 
 const EVERY_SECOND = '* * * * * *';
-let home, jobs, gc, store, events, calls, maintain;
+let home, jobs, gc, store, events, calls, reclaims, maintain;
 
 beforeEach(async () => {
   home = findHome({ COPPICE_HOME: makeTempDir() });
   await createProfile(home, 'default');
   jobs = createLocalJobs({ log: silentLogger, stateDir: makeTempDir() });
   events = new EventEmitter();
-  calls = [];
+  [calls, reclaims] = [[], []];
   maintain = async ({ apply }) => ({ wal: { walBytes: 5, checkpointed: apply } });
   const maintainDatabase = (request, { signal }) => {
     calls.push(request);
     events.emit('maintained');
     return maintain(request, signal);
   };
-  store = connectInProcess([bind(StoreServiceDefinition, { maintainDatabase })], silentLogger);
+  const reclaimStorage = async (request) => (reclaims.push(request), {});
+  store = connectInProcess(
+    [bind(StoreServiceDefinition, { maintainDatabase, reclaimStorage })],
+    silentLogger,
+  );
 });
 afterEach(async () => {
   await gc.stop();
@@ -62,6 +66,17 @@ test('a run is dry unless it is applied', async () => {
     { apply: false, wal: { walBytes: 5, checkpointed: false } },
     { apply: true, wal: { walBytes: 5, checkpointed: true } },
   ]);
+});
+
+test('the write grace is that of the request, or the config, or 5 minutes, and never under 1', async () => {
+  await start();
+  const reports = [await jobs.run(gcJob, {})];
+  writeFileSync(configPath(home, 'default'), 'gc:\n  writeGraceMinutes: 15\n');
+  for (const writeGraceMinutes of [undefined, 2, 0])
+    reports.push(await jobs.run(gcJob, { writeGraceMinutes }));
+
+  expect(reclaims.map((request) => request.writeGraceMinutes)).toEqual([5, 15, 2, 1]);
+  expect(reports.map((report) => report.writeGraceRaised)).toEqual([false, false, false, true]);
 });
 
 test("the store's failure reaches the caller", async () => {

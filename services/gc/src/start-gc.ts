@@ -3,21 +3,32 @@ import { GcReport, type RunGcRequest } from '@coppice/protocol';
 import { type Connection, type Service, SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
 import type { Duty } from './duties/duty';
 import { maintainDatabase } from './duties/maintain-database';
+import { reclaimStorage } from './duties/reclaim-storage';
 import { followSchedule, type ScheduleOptions } from './follow-schedule';
 
 /** In order. The database comes last, so that its vacuum reclaims what the others have deleted. */
-const DUTIES: readonly Duty[] = [maintainDatabase];
+const DUTIES: readonly Duty[] = [reclaimStorage, maintainDatabase];
+/** With less, gc could take a blob in the moment between its upload and the message that refers to it. */
+const MIN_WRITE_GRACE_MINUTES = 1;
 
 export interface GcOptions extends ScheduleOptions {
   readonly store: Connection;
 }
 
 export async function startGc(options: GcOptions): Promise<Service> {
-  const { store, jobs, log } = options;
+  const { store, jobs, home, log } = options;
+  const schedule = await followSchedule(options);
 
   async function collect(request: RunGcRequest, signal: AbortSignal): Promise<GcReport> {
-    const report = GcReport.create({ apply: request.apply });
-    for (const duty of DUTIES) Object.assign(report, await duty(request, store, signal));
+    const asked = request.writeGraceMinutes ?? (await schedule.readSettings()).writeGraceMinutes;
+    const writeGraceMinutes = Math.max(asked, MIN_WRITE_GRACE_MINUTES);
+    const run = { request: { ...request, writeGraceMinutes }, store, home, signal };
+    const report = GcReport.create({
+      apply: request.apply,
+      writeGraceMinutes,
+      writeGraceRaised: asked < writeGraceMinutes,
+    });
+    for (const duty of DUTIES) Object.assign(report, await duty(run));
     log.info({ report }, 'Ran gc');
     return report;
   }
@@ -27,14 +38,13 @@ export async function startGc(options: GcOptions): Promise<Service> {
       collect(request, signal),
     ),
   );
-  const stopFollowing = await followSchedule(options);
   return {
     async check() {
       await Promise.all([jobs.check(), store.check()]);
     },
     // The schedule stays: other workers may be up, and a tick that is missed is made up at the next start.
     async stop() {
-      await stopFollowing();
+      await schedule.stop();
       await worker.close();
     },
   };

@@ -2,6 +2,7 @@ import {
   BlobServiceDefinition,
   Caller,
   CALLER_HEADER,
+  ImportServiceDefinition,
   InputServiceDefinition,
   RunServiceDefinition,
   SessionServiceDefinition,
@@ -17,6 +18,8 @@ import { explainDatabaseError } from './database/errors';
 import { maintainDatabase } from './database/maintain';
 import { getContext } from './entries/context';
 import { readEvents } from './events/read';
+import { reclaimStorage } from './gc/reclaim';
+import { importSession } from './import/import-session';
 import { submitInput } from './inputs/admit';
 import { clearQueue } from './inputs/clear';
 import { cancelInput, steerInput, updateInput } from './inputs/edit';
@@ -117,6 +120,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       cancelRetry: callFor('run', cancelRetry),
       answerQuestion: call(answerQuestion),
     }),
+    bind(ImportServiceDefinition, { importSession: call(importSession) }),
     bind(BlobServiceDefinition, {
       putBlob: callFor('blob', putBlob),
       async *getBlob(request, context) {
@@ -139,6 +143,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       readEvents: callFor('batch', readEvents),
       countRuns: call(countRuns),
       findToken: callFor('token', findToken),
+      reclaimStorage: call(({ sql }, request) => reclaimStorage(sql, request)),
       maintainDatabase: callFor('wal', ({ sql }, { apply }) => maintainDatabase(sql, apply)),
     }),
   ];

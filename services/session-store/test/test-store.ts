@@ -3,6 +3,7 @@ import { createLocalBus } from '@coppice/bus';
 import {
   ApprovalMode,
   BlobServiceDefinition,
+  ImportServiceDefinition,
   InputServiceDefinition,
   Queue,
   QueueMode,
@@ -36,6 +37,7 @@ export async function openStore(sql, options = {}) {
     sql,
     bus,
     sessions: connection.client(SessionServiceDefinition),
+    imports: connection.client(ImportServiceDefinition),
     tree: connection.client(TreeServiceDefinition),
     inputs: connection.client(InputServiceDefinition),
     runs: connection.client(RunServiceDefinition),

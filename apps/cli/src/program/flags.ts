@@ -65,6 +65,10 @@ export function wholeNumberParser(least: number, most: number = MAX_UINT32): (te
   };
 }
 
+export function parseAmount(text: string): number {
+  return /^\d*\.?\d+$/.test(text) ? Number(text) : refuse('Use a number, 0 or more.');
+}
+
 /** An empty value is nearly always a shell variable that wasn't set, and must not pass for no flag at all. */
 export function nonEmpty(text: string): string {
   return text.trim() === '' ? refuse("It can't be empty.") : text;

@@ -1,4 +1,5 @@
 import { Option } from 'commander';
+import { parseAmount } from './flags';
 import type { CommandSpec } from './grammar';
 
 /** The commands that set an installation up and look after it. */
@@ -76,8 +77,14 @@ export const installationCommands = (): CommandSpec[] => [
   },
   {
     usage: 'gc',
-    summary: 'checkpoint and vacuum the database',
-    options: [new Option('--apply', 'do it; without this, only report')],
+    summary: 'free unused storage; it never removes a session',
+    options: [
+      new Option('--apply', 'do it; without this, only report'),
+      new Option(
+        '--write-grace-minutes <n>',
+        'leave what is newer than this (default: 5, least: 1)',
+      ).argParser(parseAmount),
+    ],
     load: () => import('../commands/gc'),
   },
   {

@@ -54,7 +54,7 @@ describe('loading', () => {
         followUpMode: QueueMode.ONE_AT_A_TIME,
         retry: { maxRetries: 3, baseDelayMs: 2000, maxDelayMs: 60_000, stallTimeoutMs: 120_000 },
         tools: { passEnv: [] },
-        gc: { schedule: '0 3 * * *' },
+        gc: { schedule: '0 3 * * *', writeGraceMinutes: 5 },
         gateway: { host: '127.0.0.1', port: 7420 },
       });
     },

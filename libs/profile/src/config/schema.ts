@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { section } from '../files/parse-yaml';
 import { BUILT_IN_PROVIDERS, PROVIDER_APIS } from './built-in-providers';
 import { DEMO_MODEL, providerNames, splitModelName } from './model-names';
-import { namedMap, oneOf, protoEnum, text, variableName, wholeNumber } from './value-schemas';
+import { amount, namedMap, oneOf, protoEnum, text, variableName, wholeNumber } from './value-schemas';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const MAX_TOKENS = 100_000_000;
@@ -67,6 +67,7 @@ const settingsSchema = section({
       .transform((value) => (value.toLowerCase() === 'off' ? 'off' : value))
       .refine((value) => value === 'off' || isCron(value), `must be ${SCHEDULE}`)
       .default('0 3 * * *'),
+    writeGraceMinutes: amount('minutes').default(5),
   }).prefault({}),
   gateway: section({
     host: text(

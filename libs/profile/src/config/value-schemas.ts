@@ -22,6 +22,15 @@ export function wholeNumber(min: number, max: number): z.ZodType<number> {
   );
 }
 
+/** It may have a fraction. */
+export function amount(unit: string): z.ZodType<number> {
+  const error = `must be a number of ${unit}, from 0 to 1000000`;
+  return z.preprocess(
+    (value) => (typeof value === 'string' && /^\d*\.?\d+$/.test(value) ? Number(value) : value),
+    z.number(error).min(0, error).max(1_000_000, error),
+  );
+}
+
 export function text(what: string, pattern = /\S/): z.ZodString {
   return z.string(`must be ${what}`).trim().regex(pattern, `must be ${what}`);
 }

@@ -2,9 +2,11 @@ import { rollCall } from '@coppice/bus';
 import { gcJob } from '@coppice/jobs';
 import { AdminServiceDefinition, VERSION } from '@coppice/protocol';
 import { requireAllProfiles } from '../auth/authorize';
+import { invalid } from '../validation/invalid';
 import { publicApi } from './bind-public';
 
 const ROLL_CALL_WAIT_MS = 500;
+const MAX_WRITE_GRACE_MINUTES = 1_000_000;
 
 export const adminApi = publicApi(AdminServiceDefinition, {
   async getStatus(call) {
@@ -20,6 +22,8 @@ export const adminApi = publicApi(AdminServiceDefinition, {
 
   async runGc(call, request) {
     requireAllProfiles(call.caller, 'run gc, which works on all of them');
+    if (!((request.writeGraceMinutes ?? 0) <= MAX_WRITE_GRACE_MINUTES))
+      throw invalid(`The write grace must be a number of minutes, up to ${MAX_WRITE_GRACE_MINUTES}.`);
     return { report: await call.jobs.run(gcJob, request, call.signal) };
   },
 });

@@ -25,12 +25,11 @@ export async function readSession(call: Call, sessionId: string): Promise<Sessio
   return required((await call.sessions.getSession({ sessionId }, call.asCaller)).session, 'the session');
 }
 
-/** Fills a new session in from its profile, and refuses one that couldn't run. */
-export async function prepareSession(
+/** Fills a new session in from its profile. */
+export async function fillSession(
   call: Call,
-  sessionId: string,
   unchecked: NewSession,
-): Promise<NewSession> {
+): Promise<NewSession & { settings: SettingsChange }> {
   const wanted = checkCommonFields({ ...unchecked, profile: unchecked.profile || DEFAULT_PROFILE });
   const { profile, cwd } = wanted;
   requireField('cwd', cwd);
@@ -44,6 +43,17 @@ export async function prepareSession(
     model: wanted.settings?.model || config.model,
     approvalMode,
   });
+  return { ...wanted, title, queueModes, settings };
+}
+
+/** The same, but refuses one that couldn't run. */
+export async function prepareSession(
+  call: Call,
+  sessionId: string,
+  unchecked: NewSession,
+): Promise<NewSession> {
+  const wanted = await fillSession(call, unchecked);
+  const { profile, cwd, settings } = wanted;
   const model = await askRunner(call, {
     // The runner would use the environment kept under this id, which may be another profile's.
     sessionId: isOwner(call.caller) ? sessionId : '',
@@ -52,7 +62,7 @@ export async function prepareSession(
     model: settings.model ?? '',
     tools: toolsOf(settings),
   });
-  return { ...wanted, title, queueModes, settings: { ...settings, model } };
+  return { ...wanted, settings: { ...settings, model } };
 }
 
 /** Refuses a model or a tool that the runners don't know. */

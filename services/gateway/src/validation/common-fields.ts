@@ -13,9 +13,9 @@ const checkUuid: Check = (value, field) => {
   throw invalid(`${field} must be a whole UUID, and ${quote(value)} isn't one.`);
 };
 
-const checkKey: Check = (value, field) => {
+export const checkKey: Check = (value, field) => {
   if (KEY.test(value)) return value;
-  throw invalid(`${field} can have up to 200 characters, and no control character.`);
+  throw invalid(`${field} can have from 1 to 200 characters, and no control character.`);
 };
 
 const checkDirectory: Check = (value, field) => {

@@ -2,7 +2,7 @@ import { StoreServiceDefinition } from '@coppice/protocol';
 import type { Duty } from './duty';
 
 /** Checkpoints and vacuums, which takes as long as the database is large. */
-export const maintainDatabase: Duty = async ({ apply }, store, signal) => {
+export const maintainDatabase: Duty = async ({ request: { apply }, store, signal }) => {
   const { wal } = await store
     .client(StoreServiceDefinition)
     .maintainDatabase({ apply }, { signal, timeoutMs: Infinity });

@@ -33,7 +33,11 @@ export async function putBlob(
       hash.update(request.chunk);
       for (let offset = 0; offset < request.chunk.length; offset += LIMITS.blobChunkBytes) {
         const bytes = request.chunk.subarray(offset, offset + LIMITS.blobChunkBytes);
-        await sql`insert into blob_chunks (blob_id, index, bytes) values (${id}, ${index++}, ${bytes})`;
+        await sql.batch([
+          // Keeps gc off a slow upload.
+          sql`update blobs set written_at = now() where id = ${id}`,
+          sql`insert into blob_chunks (blob_id, index, bytes) values (${id}, ${index++}, ${bytes})`,
+        ]);
       }
     }
     if (profile === undefined)

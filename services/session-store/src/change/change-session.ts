@@ -7,7 +7,12 @@ import { commit } from './commit';
 import { SessionChange } from './session-change';
 
 const MAX_TRIES = 50;
-const LOST_RACE = new Set(['sessions_change_is_current', 'sessions_pkey', 'entry_ranges_have_an_owner']);
+const LOST_RACE = new Set([
+  'sessions_change_is_current',
+  'sessions_pkey',
+  'entry_ranges_have_an_owner',
+  'blob_references_sha256_fkey',
+]);
 
 type Decide<Result> = (change: SessionChange) => Result | Promise<Result>;
 
@@ -51,12 +56,17 @@ async function tryChange<Result>(
   if (change.isEmpty && change.basis.revision > 0) return (await isCurrent()) ? { result } : undefined;
 
   try {
-    await commit(change);
+    await applyChange(store, change);
   } catch (error) {
     if (LOST_RACE.has(violatedConstraint(error) ?? '')) return undefined;
     throw error;
   }
+  return { result };
+}
+
+/** For a change that can't be decided again. It fails if another came first. */
+export async function applyChange(store: Store, change: SessionChange): Promise<void> {
+  await commit(change);
   announce(store.bus, change);
   for (const follower of Object.values(store.followers)) follower.notice(change.session.id);
-  return { result };
 }

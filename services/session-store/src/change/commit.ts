@@ -4,7 +4,7 @@ import type { SessionChange } from './session-change';
 
 /** Writes a change as one transaction, in one round trip. */
 export async function commit(change: SessionChange): Promise<void> {
-  change.stored.session = { ...change.session, updatedAt: change.now };
+  change.stored.session = { ...change.session, updatedAt: change.activeAt };
   await change.sql.batch([
     // First, so that a stale change fails here and nowhere else.
     ...(change.basis.revision === 0 ? insertSession(change) : [updateSession(change)]),
@@ -13,17 +13,18 @@ export async function commit(change: SessionChange): Promise<void> {
   ]);
 }
 
-function insertSession({ sql, session, stored, now }: SessionChange): Statement[] {
+function insertSession({ sql, session, stored, activeAt }: SessionChange): Statement[] {
   return [
     sql`insert into profiles (name) values (${session.profile}) on conflict do nothing`,
     sql`
       insert into sessions (
         id, profile, kind, cwd, updated_at, revision, decided_at_revision, busy, pending_inputs, queues_held,
-        last_entry_id, tip_id, horizon_id, record
+        last_entry_id, tip_id, horizon_id, deleted_at, record
       ) values (
-        ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${session.cwd}, ${now}, 1, 0,
+        ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${session.cwd}, ${activeAt}, 1, 0,
         ${session.activeRun !== undefined}, ${session.pendingInputs}, ${session.queuesHeld},
-        ${stored.lastEntryId}, ${stored.tipId}, ${stored.horizonId}, ${StoredSession.encode(stored).finish()}
+        ${stored.lastEntryId}, ${stored.tipId}, ${stored.horizonId}, case when ${session.deleted} then now() end,
+        ${StoredSession.encode(stored).finish()}
       )`,
     sql`
       insert into entry_ranges (session_id, first_id, owner_id)
@@ -31,13 +32,13 @@ function insertSession({ sql, session, stored, now }: SessionChange): Statement[
   ];
 }
 
-function updateSession({ sql, session, stored, basis, now }: SessionChange): Statement {
+function updateSession({ sql, session, stored, basis, activeAt }: SessionChange): Statement {
   return sql`
     update sessions
-    set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${now},
+    set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${activeAt},
         busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs},
         queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId}, followers_behind = default,
-        deleted_at = ${session.deleted ? now : null}, record = ${StoredSession.encode(stored).finish()}
+        deleted_at = case when ${session.deleted} then now() end, record = ${StoredSession.encode(stored).finish()}
     where id = ${session.id}`;
 }
 

@@ -12,7 +12,7 @@ import {
 import { applyEvent, roleOf } from '@coppice/thread';
 import type { Sql, Statement } from '../database/sql';
 import { placeOf } from '../entries/place';
-import { insertEntry } from '../entries/write';
+import { insertEntries } from '../entries/write';
 import type { SessionRow } from '../sessions/read';
 
 /**
@@ -21,6 +21,8 @@ import type { SessionRow } from '../sessions/read';
  */
 export class SessionChange {
   readonly now = new Date();
+  /** What lists are to show as the session's last activity. */
+  activeAt = this.now;
   readonly stored: StoredSession;
   readonly events: Event[] = [];
   readonly statements: Statement[] = [];
@@ -99,7 +101,7 @@ export class SessionChange {
     const entry = { id, parentId, createdAt: this.now, runId, body };
     const place = placeOf(entry, parent, this.stored.firstOwnEntryId);
 
-    this.write(...insertEntry(this.sql, this.session.id, entry, place));
+    this.write(...insertEntries(this.sql, this.session.id, [{ ...entry, place }]));
     this.stored.lastEntryId = id;
     this.stored.leaf = isAside ? parent : place;
     this.emit({ $case: 'entry', entry });

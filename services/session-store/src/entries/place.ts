@@ -1,5 +1,12 @@
-import { type Entry, type EntryPlace, required } from '@coppice/protocol';
+import { type Entry, EntryPlace, required } from '@coppice/protocol';
 import { contextStartOf, countEntry } from '@coppice/thread';
+
+export interface PlacedEntry extends Entry {
+  readonly place: EntryPlace;
+}
+
+/** The place of the id 0, which roots have as their parent. */
+export const START: EntryPlace = EntryPlace.create({ counts: {} });
 
 /** Where a new entry stands, from where its parent does. */
 export function placeOf(entry: Entry, parent: EntryPlace, firstOwnEntryId: number): EntryPlace {

@@ -1,10 +1,7 @@
-import { CoppiceError, type Entry, EntryPlace, ProblemCode } from '@coppice/protocol';
+import { CoppiceError, EntryPlace, ProblemCode } from '@coppice/protocol';
 import type { Sql } from '../database/sql';
+import type { PlacedEntry } from './place';
 import { type EntryRow, toEntry } from './read';
-
-export interface PlacedEntry extends Entry {
-  readonly place: EntryPlace;
-}
 
 /** An entry that a caller names. A fork of one path holds ids that it must not see. */
 export async function readVisible(sql: Sql, sessionId: string, entryId: number): Promise<PlacedEntry> {

@@ -93,7 +93,9 @@ export function putInput(
           message = case when ${delivered} then null else coalesce(${message}, message) end
       where session_id = ${sessionId} and id = ${id}`);
     if (delivered || kept)
-      change.write(sql`delete from blob_references where session_id = ${sessionId} and input_id = ${id}`);
+      change.write(
+        sql`delete from blob_references where session_id = ${sessionId} and entry_id is null and input_id = ${id}`,
+      );
   }
   for (const sha256 of blobsOfAttachments(kept?.attachments ?? [])) {
     change.write(

@@ -46,6 +46,8 @@ export const sessions: Migration = {
       primary key (session_id, follower)
     );
 
+    create index sessions_deleted on sessions (deleted_at) where deleted_at is not null;
+
     create table session_instructions (
       session_id uuid primary key references sessions,
       text bytea not null -- UTF-8
@@ -60,6 +62,8 @@ export const sessions: Migration = {
       primary key (session_id, first_id),
       constraint entry_ranges_have_an_owner check (owner_id is not null)
     );
+
+    create index entry_ranges_inherited on entry_ranges (owner_id) where owner_id <> session_id;
 
     create function entry_owner(viewer uuid, entry bigint) returns uuid language sql stable as $$
       select owner_id from entry_ranges
@@ -127,6 +131,26 @@ export const sessions: Migration = {
     create function sees_entry(viewer uuid, entry bigint) returns boolean language sql stable as $$
       select exists (select from visible_spans(viewer, entry - 1) where first_id = entry)
     $$;
+
+    -- The transcript that a session came from, so that the same one again adds only what is new.
+    create table imports (
+      source_id text collate "C" not null,
+      format text not null,
+      profile text not null,
+      session_id uuid not null unique references sessions,
+      leaf_id bigint not null,
+      title bytea not null, -- UTF-8
+      primary key (source_id, format, profile)
+    );
+
+    create table entry_aliases (
+      session_id uuid not null,
+      alias bytea not null, -- UTF-8: the transcript's id
+      entry_id bigint not null,
+      anchor_id bigint not null, -- where its children attach
+      record_count bigint not null,
+      primary key (session_id, alias)
+    );
 
     create table inputs (
       session_id uuid not null,
@@ -203,6 +227,6 @@ export const sessions: Migration = {
       constraint blob_references_have_one_holder check ((entry_id is null) <> (input_id is null))
     );
     create index blob_references_by_blob on blob_references (sha256, session_id);
-    create index blob_references_by_session on blob_references (session_id, input_id);
+    create index blob_references_by_session on blob_references (session_id, entry_id, input_id);
   `,
 };

@@ -5,6 +5,8 @@ import type { Sql } from '../database/sql';
 
 const SWEEP_INTERVAL_MS = 1000;
 const MAX_RUNS_A_SWEEP = 1000;
+/** An outage outlasts healthy runners' leases too. They renew within this long, and so keep their commands. */
+const RENEWAL_GRACE_MS = 4000;
 
 interface DueRun {
   readonly session_id: string;
@@ -18,9 +20,12 @@ export async function sweepUntil(
   { sql, bus, log }: { sql: Sql; bus: Bus; log: Logger },
 ): Promise<void> {
   let failing = false;
+  let takeoversFromMs = 0;
   while (!signal.aborted) {
     try {
-      for (const run of await readDueRuns(sql)) announce(bus, run);
+      const states = failing || performance.now() < takeoversFromMs ? ['queued'] : ['queued', 'running'];
+      for (const run of await readDueRuns(sql, states)) announce(bus, run);
+      if (failing) takeoversFromMs = performance.now() + RENEWAL_GRACE_MS;
       failing = false;
     } catch (error) {
       if (!failing) log.warn({ err: error }, 'The sweep failed, and will keep trying');
@@ -30,10 +35,10 @@ export async function sweepUntil(
   }
 }
 
-function readDueRuns(sql: Sql): Promise<DueRun[]> {
+function readDueRuns(sql: Sql, states: string[]): Promise<DueRun[]> {
   return sql<DueRun[]>`
     select session_id, id, traceparent from runs
-    where state in ('queued', 'running') and due_at <= now()
+    where state in ('queued', 'running') and state = any(${states}::text[]) and due_at <= now()
     order by due_at limit ${MAX_RUNS_A_SWEEP}`;
 }
 

@@ -40,7 +40,10 @@ export async function readOrBegin(store: Store, id: string, wanted: NewSession):
   return row ?? { stored: emptySession(id, wanted), revision: 0, overdueMs: 0 };
 }
 
-function emptySession(id: string, { profile, cwd, title, queueModes, ...wanted }: NewSession): StoredSession {
+export function emptySession(
+  id: string,
+  { profile, cwd, title, queueModes, ...wanted }: NewSession,
+): StoredSession {
   const settings = required(wanted.settings, 'settings');
   const selection = changeSelection(Selection.create(), settings);
   const now = new Date();

@@ -14,7 +14,10 @@ export function deleteSession(store: Store, { sessionId }: DeleteSessionRequest)
     checkFinished(change.session);
     change.updateSession(Session.create({ id, profile, kind, deleted: true }));
     forgetInstructions(change);
-    change.write(store.sql`delete from entry_ranges where session_id = ${sessionId}`);
+    change.write(
+      store.sql`delete from entry_ranges where session_id = ${sessionId}`,
+      store.sql`delete from imports where session_id = ${sessionId}`,
+    );
   };
   return changeSession(store, sessionId, decide, () => readSessionOrTombstone(store, sessionId));
 }

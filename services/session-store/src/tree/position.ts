@@ -1,6 +1,7 @@
-import { type Entry, EntryPlace, required, type Selection, type StoredSession } from '@coppice/protocol';
+import { type Entry, type EntryPlace, required, type Selection, type StoredSession } from '@coppice/protocol';
 import { roleOf } from '@coppice/thread';
 import type { Sql } from '../database/sql';
+import { START } from '../entries/place';
 import { readEntry } from '../entries/read';
 import { readVisible } from '../entries/visible';
 
@@ -22,8 +23,7 @@ export async function positionAt(sql: Sql, stored: StoredSession, leafId: number
     const selection = required(session.selection, 'the selection');
     return { leafId, place: required(stored.leaf, "the leaf's place"), selection };
   }
-  const place =
-    leafId === 0 ? EntryPlace.create({ counts: {} }) : (await readVisible(sql, session.id, leafId)).place;
+  const place = leafId === 0 ? START : (await readVisible(sql, session.id, leafId)).place;
   const chosen = place.selectionId === 0 ? undefined : await readEntry(sql, session.id, place.selectionId);
   const kind = chosen?.body?.kind;
   const selection = kind?.$case === 'selection' ? kind.selection : required(stored.seed, 'the seed');

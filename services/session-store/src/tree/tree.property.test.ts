@@ -112,6 +112,7 @@ const MOVES = {
   async delete({ store, sessionId, trees }) {
     if (trees.size === 1) return;
     await store.sessions.deleteSession({ sessionId });
+    await store.internal.reclaimStorage({ apply: true, writeGraceMinutes: -1 });
     trees.delete(sessionId);
     await expect(store.tree.readTree({ sessionId })).rejects.toMatchObject({ code: ProblemCode.NOT_FOUND });
   },

@@ -29,6 +29,8 @@ export interface ServiceInstance {
 export interface RunGcRequest {
   /** False for a dry run. */
   apply: boolean;
+  /** Nothing written more recently is touched. Unset: `gc.writeGraceMinutes`. Under 1 counts as 1. */
+  writeGraceMinutes?: number | undefined;
 }
 
 export interface RunGcResponse {
@@ -38,6 +40,23 @@ export interface RunGcResponse {
 export interface GcReport {
   apply: boolean;
   wal: WalReport | undefined;
+  writeGraceMinutes: number;
+  /** Less than the minimum was asked for. */
+  writeGraceRaised: boolean;
+  /** Those of deleted sessions, and of imports that failed, which no session sees. */
+  entries:
+    | SweepReport
+    | undefined;
+  /** Those that nothing else refers to. */
+  blobs: SweepReport | undefined;
+}
+
+export interface SweepReport {
+  /** The same in a dry run and in a real one. */
+  wouldDelete: number;
+  bytes: number;
+  /** Fewer where one came back into use meanwhile. */
+  deleted: number;
 }
 
 /** The database's checkpoint and vacuum. */
@@ -367,13 +386,16 @@ export const ServiceInstance: MessageFns<ServiceInstance> = {
 };
 
 function createBaseRunGcRequest(): RunGcRequest {
-  return { apply: false };
+  return { apply: false, writeGraceMinutes: undefined };
 }
 
 export const RunGcRequest: MessageFns<RunGcRequest> = {
   encode(message: RunGcRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.apply !== false) {
       writer.uint32(8).bool(message.apply);
+    }
+    if (message.writeGraceMinutes !== undefined) {
+      writer.uint32(17).double(message.writeGraceMinutes);
     }
     return writer;
   },
@@ -399,6 +421,14 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
             message.apply = reader.bool();
             continue;
           }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.writeGraceMinutes = reader.double();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -412,13 +442,23 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
   },
 
   fromJSON(object: any): RunGcRequest {
-    return { apply: isSet(object.apply) ? globalThis.Boolean(object.apply) : false };
+    return {
+      apply: isSet(object.apply) ? globalThis.Boolean(object.apply) : false,
+      writeGraceMinutes: isSet(object.writeGraceMinutes)
+        ? globalThis.Number(object.writeGraceMinutes)
+        : isSet(object.write_grace_minutes)
+        ? globalThis.Number(object.write_grace_minutes)
+        : undefined,
+    };
   },
 
   toJSON(message: RunGcRequest): unknown {
     const obj: any = {};
     if (message.apply !== false) {
       obj.apply = message.apply;
+    }
+    if (message.writeGraceMinutes !== undefined) {
+      obj.writeGraceMinutes = floatToJson(message.writeGraceMinutes);
     }
     return obj;
   },
@@ -429,6 +469,7 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
   fromPartial(object: DeepPartial<RunGcRequest>): RunGcRequest {
     const message = createBaseRunGcRequest();
     message.apply = object.apply ?? false;
+    message.writeGraceMinutes = object.writeGraceMinutes ?? undefined;
     return message;
   },
 };
@@ -503,7 +544,14 @@ export const RunGcResponse: MessageFns<RunGcResponse> = {
 };
 
 function createBaseGcReport(): GcReport {
-  return { apply: false, wal: undefined };
+  return {
+    apply: false,
+    wal: undefined,
+    writeGraceMinutes: 0,
+    writeGraceRaised: false,
+    entries: undefined,
+    blobs: undefined,
+  };
 }
 
 export const GcReport: MessageFns<GcReport> = {
@@ -513,6 +561,18 @@ export const GcReport: MessageFns<GcReport> = {
     }
     if (message.wal !== undefined) {
       WalReport.encode(message.wal, writer.uint32(18).fork()).join();
+    }
+    if (message.writeGraceMinutes !== 0) {
+      writer.uint32(25).double(message.writeGraceMinutes);
+    }
+    if (message.writeGraceRaised !== false) {
+      writer.uint32(32).bool(message.writeGraceRaised);
+    }
+    if (message.entries !== undefined) {
+      SweepReport.encode(message.entries, writer.uint32(42).fork()).join();
+    }
+    if (message.blobs !== undefined) {
+      SweepReport.encode(message.blobs, writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -546,6 +606,38 @@ export const GcReport: MessageFns<GcReport> = {
             message.wal = WalReport.decode(reader, reader.uint32());
             continue;
           }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.writeGraceMinutes = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.writeGraceRaised = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.entries = SweepReport.decode(reader, reader.uint32());
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.blobs = SweepReport.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -562,6 +654,18 @@ export const GcReport: MessageFns<GcReport> = {
     return {
       apply: isSet(object.apply) ? globalThis.Boolean(object.apply) : false,
       wal: isSet(object.wal) ? WalReport.fromJSON(object.wal) : undefined,
+      writeGraceMinutes: isSet(object.writeGraceMinutes)
+        ? globalThis.Number(object.writeGraceMinutes)
+        : isSet(object.write_grace_minutes)
+        ? globalThis.Number(object.write_grace_minutes)
+        : 0,
+      writeGraceRaised: isSet(object.writeGraceRaised)
+        ? globalThis.Boolean(object.writeGraceRaised)
+        : isSet(object.write_grace_raised)
+        ? globalThis.Boolean(object.write_grace_raised)
+        : false,
+      entries: isSet(object.entries) ? SweepReport.fromJSON(object.entries) : undefined,
+      blobs: isSet(object.blobs) ? SweepReport.fromJSON(object.blobs) : undefined,
     };
   },
 
@@ -573,6 +677,18 @@ export const GcReport: MessageFns<GcReport> = {
     if (message.wal !== undefined) {
       obj.wal = WalReport.toJSON(message.wal);
     }
+    if (message.writeGraceMinutes !== 0) {
+      obj.writeGraceMinutes = floatToJson(message.writeGraceMinutes);
+    }
+    if (message.writeGraceRaised !== false) {
+      obj.writeGraceRaised = message.writeGraceRaised;
+    }
+    if (message.entries !== undefined) {
+      obj.entries = SweepReport.toJSON(message.entries);
+    }
+    if (message.blobs !== undefined) {
+      obj.blobs = SweepReport.toJSON(message.blobs);
+    }
     return obj;
   },
 
@@ -583,6 +699,119 @@ export const GcReport: MessageFns<GcReport> = {
     const message = createBaseGcReport();
     message.apply = object.apply ?? false;
     message.wal = (object.wal !== undefined && object.wal !== null) ? WalReport.fromPartial(object.wal) : undefined;
+    message.writeGraceMinutes = object.writeGraceMinutes ?? 0;
+    message.writeGraceRaised = object.writeGraceRaised ?? false;
+    message.entries = (object.entries !== undefined && object.entries !== null)
+      ? SweepReport.fromPartial(object.entries)
+      : undefined;
+    message.blobs = (object.blobs !== undefined && object.blobs !== null)
+      ? SweepReport.fromPartial(object.blobs)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseSweepReport(): SweepReport {
+  return { wouldDelete: 0, bytes: 0, deleted: 0 };
+}
+
+export const SweepReport: MessageFns<SweepReport> = {
+  encode(message: SweepReport, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.wouldDelete !== 0) {
+      writer.uint32(8).uint64(message.wouldDelete);
+    }
+    if (message.bytes !== 0) {
+      writer.uint32(16).uint64(message.bytes);
+    }
+    if (message.deleted !== 0) {
+      writer.uint32(24).uint64(message.deleted);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SweepReport {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSweepReport();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.wouldDelete = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.bytes = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.deleted = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SweepReport {
+    return {
+      wouldDelete: isSet(object.wouldDelete)
+        ? globalThis.Number(object.wouldDelete)
+        : isSet(object.would_delete)
+        ? globalThis.Number(object.would_delete)
+        : 0,
+      bytes: isSet(object.bytes) ? globalThis.Number(object.bytes) : 0,
+      deleted: isSet(object.deleted) ? globalThis.Number(object.deleted) : 0,
+    };
+  },
+
+  toJSON(message: SweepReport): unknown {
+    const obj: any = {};
+    if (message.wouldDelete !== 0) {
+      obj.wouldDelete = Math.round(message.wouldDelete);
+    }
+    if (message.bytes !== 0) {
+      obj.bytes = Math.round(message.bytes);
+    }
+    if (message.deleted !== 0) {
+      obj.deleted = Math.round(message.deleted);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SweepReport>): SweepReport {
+    return SweepReport.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SweepReport>): SweepReport {
+    const message = createBaseSweepReport();
+    message.wouldDelete = object.wouldDelete ?? 0;
+    message.bytes = object.bytes ?? 0;
+    message.deleted = object.deleted ?? 0;
     return message;
   },
 };
@@ -770,6 +999,10 @@ export interface AdminServiceClient<CallOptionsExt = {}> {
   getStatus(request: DeepPartial<GetStatusRequest>, options?: CallOptions & CallOptionsExt): Promise<GetStatusResponse>;
   /** Has the gc worker run once, and returns its report. FORBIDDEN to a token that is limited to profiles. */
   runGc(request: DeepPartial<RunGcRequest>, options?: CallOptions & CallOptionsExt): Promise<RunGcResponse>;
+}
+
+function floatToJson(value: number | null | undefined): number | string | null | undefined {
+  return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

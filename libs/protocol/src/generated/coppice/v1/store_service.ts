@@ -4,7 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
-import { WalReport } from "./admin_service";
+import { SweepReport, WalReport } from "./admin_service";
 import { Entry, EntryBody } from "./entry";
 import { Problem } from "./error";
 import { Event } from "./event";
@@ -157,6 +157,16 @@ export interface FindTokenRequest {
 export interface FindTokenResponse {
   /** Unset if there is none. */
   token: Token | undefined;
+}
+
+export interface ReclaimStorageRequest {
+  apply: boolean;
+  writeGraceMinutes: number;
+}
+
+export interface ReclaimStorageResponse {
+  entries: SweepReport | undefined;
+  blobs: SweepReport | undefined;
 }
 
 export interface MaintainDatabaseRequest {
@@ -2108,6 +2118,184 @@ export const FindTokenResponse: MessageFns<FindTokenResponse> = {
   },
 };
 
+function createBaseReclaimStorageRequest(): ReclaimStorageRequest {
+  return { apply: false, writeGraceMinutes: 0 };
+}
+
+export const ReclaimStorageRequest: MessageFns<ReclaimStorageRequest> = {
+  encode(message: ReclaimStorageRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.apply !== false) {
+      writer.uint32(8).bool(message.apply);
+    }
+    if (message.writeGraceMinutes !== 0) {
+      writer.uint32(17).double(message.writeGraceMinutes);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReclaimStorageRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReclaimStorageRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.apply = reader.bool();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.writeGraceMinutes = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReclaimStorageRequest {
+    return {
+      apply: isSet(object.apply) ? globalThis.Boolean(object.apply) : false,
+      writeGraceMinutes: isSet(object.writeGraceMinutes)
+        ? globalThis.Number(object.writeGraceMinutes)
+        : isSet(object.write_grace_minutes)
+        ? globalThis.Number(object.write_grace_minutes)
+        : 0,
+    };
+  },
+
+  toJSON(message: ReclaimStorageRequest): unknown {
+    const obj: any = {};
+    if (message.apply !== false) {
+      obj.apply = message.apply;
+    }
+    if (message.writeGraceMinutes !== 0) {
+      obj.writeGraceMinutes = floatToJson(message.writeGraceMinutes);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReclaimStorageRequest>): ReclaimStorageRequest {
+    return ReclaimStorageRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReclaimStorageRequest>): ReclaimStorageRequest {
+    const message = createBaseReclaimStorageRequest();
+    message.apply = object.apply ?? false;
+    message.writeGraceMinutes = object.writeGraceMinutes ?? 0;
+    return message;
+  },
+};
+
+function createBaseReclaimStorageResponse(): ReclaimStorageResponse {
+  return { entries: undefined, blobs: undefined };
+}
+
+export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
+  encode(message: ReclaimStorageResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.entries !== undefined) {
+      SweepReport.encode(message.entries, writer.uint32(10).fork()).join();
+    }
+    if (message.blobs !== undefined) {
+      SweepReport.encode(message.blobs, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReclaimStorageResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReclaimStorageResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entries = SweepReport.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.blobs = SweepReport.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReclaimStorageResponse {
+    return {
+      entries: isSet(object.entries) ? SweepReport.fromJSON(object.entries) : undefined,
+      blobs: isSet(object.blobs) ? SweepReport.fromJSON(object.blobs) : undefined,
+    };
+  },
+
+  toJSON(message: ReclaimStorageResponse): unknown {
+    const obj: any = {};
+    if (message.entries !== undefined) {
+      obj.entries = SweepReport.toJSON(message.entries);
+    }
+    if (message.blobs !== undefined) {
+      obj.blobs = SweepReport.toJSON(message.blobs);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReclaimStorageResponse>): ReclaimStorageResponse {
+    return ReclaimStorageResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReclaimStorageResponse>): ReclaimStorageResponse {
+    const message = createBaseReclaimStorageResponse();
+    message.entries = (object.entries !== undefined && object.entries !== null)
+      ? SweepReport.fromPartial(object.entries)
+      : undefined;
+    message.blobs = (object.blobs !== undefined && object.blobs !== null)
+      ? SweepReport.fromPartial(object.blobs)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseMaintainDatabaseRequest(): MaintainDatabaseRequest {
   return { apply: false };
 }
@@ -2304,6 +2492,15 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    /** Frees the entries that no session sees, and the blobs that nothing refers to. */
+    reclaimStorage: {
+      name: "ReclaimStorage",
+      requestType: ReclaimStorageRequest as typeof ReclaimStorageRequest,
+      requestStream: false,
+      responseType: ReclaimStorageResponse as typeof ReclaimStorageResponse,
+      responseStream: false,
+      options: {},
+    },
     /** Checkpoints and vacuums the database. */
     maintainDatabase: {
       name: "MaintainDatabase",
@@ -2337,6 +2534,11 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
   ): Promise<DeepPartial<ReadEventsResponse>>;
   countRuns(request: CountRunsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<CountRunsResponse>>;
   findToken(request: FindTokenRequest, context: CallContext & CallContextExt): Promise<DeepPartial<FindTokenResponse>>;
+  /** Frees the entries that no session sees, and the blobs that nothing refers to. */
+  reclaimStorage(
+    request: ReclaimStorageRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ReclaimStorageResponse>>;
   /** Checkpoints and vacuums the database. */
   maintainDatabase(
     request: MaintainDatabaseRequest,
@@ -2365,11 +2567,20 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
   ): Promise<ReadEventsResponse>;
   countRuns(request: DeepPartial<CountRunsRequest>, options?: CallOptions & CallOptionsExt): Promise<CountRunsResponse>;
   findToken(request: DeepPartial<FindTokenRequest>, options?: CallOptions & CallOptionsExt): Promise<FindTokenResponse>;
+  /** Frees the entries that no session sees, and the blobs that nothing refers to. */
+  reclaimStorage(
+    request: DeepPartial<ReclaimStorageRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ReclaimStorageResponse>;
   /** Checkpoints and vacuums the database. */
   maintainDatabase(
     request: DeepPartial<MaintainDatabaseRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<MaintainDatabaseResponse>;
+}
+
+function floatToJson(value: number | null | undefined): number | string | null | undefined {
+  return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

@@ -1,0 +1,7 @@
+import { StoreServiceDefinition } from '@coppice/protocol';
+import type { Duty } from './duty';
+
+export const reclaimStorage: Duty = ({ request: { apply, writeGraceMinutes }, store, signal }) =>
+  store
+    .client(StoreServiceDefinition)
+    .reclaimStorage({ apply, writeGraceMinutes }, { signal, timeoutMs: Infinity });

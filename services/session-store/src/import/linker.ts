@@ -1,0 +1,159 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  type EntryBody,
+  EntryCounts,
+  type ImportedEntry,
+  type ImportWarning,
+  required,
+} from '@coppice/protocol';
+import { countEntry, referredIdOf, referringTo, roleOf, titleOf } from '@coppice/thread';
+import { type PlacedEntry, placeOf } from '../entries/place';
+import { type Aliased, type Anchor, type DraftTree, ROOT } from './draft-tree';
+
+const MAX_WARNINGS = 20;
+
+/** What one message of an import comes to. */
+export interface LinkedBatch {
+  readonly added: PlacedEntry[];
+  /** Later versions of staged entries, by id. */
+  readonly replaced: Map<number, PlacedEntry>;
+  readonly aliases: Map<string, Aliased>;
+}
+
+/** Gives imported entries their ids, parents and places, a batch at a time. */
+export class Linker {
+  lastEntryId: number;
+  /** Of the entries that were added. */
+  counts = EntryCounts.create();
+  /** Where the transcript has got to: the parent of an entry that names none, and in the end the leaf. */
+  tail: Anchor = ROOT;
+  hasReplaced = false;
+  firstTitle = '';
+  earliestAt: Date | undefined;
+  latestAt: Date | undefined;
+  readonly warnings: ImportWarning[] = [];
+  warningCount = 0;
+  #known = new Map<string, Aliased>();
+
+  constructor(private readonly tree: DraftTree) {
+    this.lastEntryId = tree.firstStagedId - 1;
+  }
+
+  /** The batch before must have been stored. */
+  async link(entries: readonly ImportedEntry[]): Promise<LinkedBatch> {
+    this.#known = await this.tree.findAliases(entries.flatMap(aliasesNamedBy));
+    const batch: LinkedBatch = { added: [], replaced: new Map(), aliases: new Map() };
+    for (const imported of entries) {
+      const earlier = this.#known.get(imported.aliases[0] ?? '');
+      const aliased = earlier ? await this.#again(imported, earlier, batch) : this.#add(imported, batch);
+      if (!aliased) continue;
+      for (const alias of imported.aliases) {
+        this.#known.set(alias, aliased);
+        batch.aliases.set(alias, aliased);
+      }
+    }
+    return batch;
+  }
+
+  #add(imported: ImportedEntry, batch: LinkedBatch): Aliased {
+    const parent = this.#parentOf(imported);
+    const entry = this.#place(imported, ++this.lastEntryId, parent);
+    const { body, createdAt } = entry;
+    const anchor = roleOf(body) === 'aside' ? parent : { id: entry.id, place: entry.place };
+    batch.added.push(entry);
+    this.counts = countEntry(this.counts, body);
+    if (body.kind?.$case !== 'label') this.tail = anchor;
+    if (body.kind?.$case === 'userMessage') this.firstTitle ||= titleOf(body.kind.userMessage);
+    if (!this.earliestAt || createdAt < this.earliestAt) this.earliestAt = createdAt;
+    if (!this.latestAt || createdAt > this.latestAt) this.latestAt = createdAt;
+    return { entryId: entry.id, anchor, recordCount: imported.recordCount };
+  }
+
+  /** An entry whose id is known. Returns what its aliases stand for from now on, if that changes. */
+  async #again(imported: ImportedEntry, earlier: Aliased, batch: LinkedBatch): Promise<Aliased | undefined> {
+    const { recordCount, yieldsToEarlier, aliases, body } = imported;
+    if (earlier.entryId >= this.tree.firstStagedId) {
+      const wasAside = earlier.anchor.id !== earlier.entryId;
+      if (yieldsToEarlier) return earlier;
+      if (wasAside || roleOf(body) === 'aside') return this.#add(imported, batch);
+      batch.replaced.set(earlier.entryId, await this.#replacement(imported, earlier.entryId, batch));
+      this.hasReplaced = true;
+      return { ...earlier, recordCount };
+    }
+
+    if (recordCount <= earlier.recordCount) {
+      if (body?.kind?.$case !== 'label') this.tail = earlier.anchor;
+      return undefined;
+    }
+    if (yieldsToEarlier && aliases.every((alias) => this.#known.has(alias))) return undefined;
+    const stored = await this.tree.readEntry(earlier.entryId);
+    if (isDeepStrictEqual(stored.body, this.#bodyOf(imported))) {
+      if (stored.parentId === this.tail.id) this.tail = earlier.anchor;
+      return undefined;
+    }
+    // Published entries never change, so the new version becomes the old one's sibling.
+    const { tail } = this;
+    this.tail = await this.tree.readAnchor(stored.parentId);
+    const isLatest = tail.id === earlier.anchor.id || tail.id === stored.parentId;
+    const aliased = this.#add({ ...imported, parent: undefined }, batch);
+    if (!isLatest) this.tail = tail;
+    return aliased;
+  }
+
+  /** It keeps its id, and so its children. Its place, and theirs, are worked out again at the end. */
+  async #replacement(imported: ImportedEntry, id: number, batch: LinkedBatch): Promise<PlacedEntry> {
+    const named = imported.parent?.$case === 'root' ? ROOT : this.#known.get(parentAliasOf(imported))?.anchor;
+    if (named && named.id < id) return this.#place(imported, id, named);
+    const { parentId } = batch.added.find((entry) => entry.id === id) ?? (await this.tree.readEntry(id));
+    return this.#place(imported, id, { ...ROOT, id: parentId });
+  }
+
+  #place(
+    imported: ImportedEntry,
+    id: number,
+    parent: Anchor,
+  ): PlacedEntry & { body: EntryBody; createdAt: Date } {
+    const createdAt = imported.createdAt ?? this.latestAt ?? new Date();
+    const entry = { id, parentId: parent.id, createdAt, runId: '', body: this.#bodyOf(imported) };
+    if (imported.referredAlias !== '' && referredIdOf(entry.body) === 0) {
+      const effect =
+        entry.body.kind?.$case === 'compaction' ? ', so only its summary stands for what came before' : '';
+      this.#warn(imported, `The record that it refers to is missing${effect}.`);
+    }
+    return { ...entry, place: placeOf(entry, parent.place, 1) };
+  }
+
+  #bodyOf({ body, referredAlias }: ImportedEntry): EntryBody {
+    return referringTo(required(body, "the entry's body"), this.#known.get(referredAlias)?.entryId ?? 0);
+  }
+
+  #parentOf(imported: ImportedEntry): Anchor {
+    const { parent } = imported;
+    if (!parent) return this.tail;
+    if (parent.$case === 'root') return ROOT;
+    const found = this.#known.get(parentAliasOf(imported));
+    if (found) return found.anchor;
+
+    const cutOff = this.tail.place.counts?.entries ?? 0;
+    if (parent.$case === 'likelyParentAlias') return this.tail;
+    const lost = cutOff === 1 ? '1 earlier entry is' : `${cutOff} earlier entries are`;
+    this.#warn(
+      imported,
+      `Its parent is missing, so it begins another root: ${lost} cut off from its context.`,
+    );
+    return ROOT;
+  }
+
+  #warn({ line, byteOffset }: ImportedEntry, problem: string): void {
+    if (++this.warningCount <= MAX_WARNINGS) this.warnings.push({ line, byteOffset, problem });
+  }
+}
+
+function parentAliasOf({ parent }: ImportedEntry): string {
+  if (parent?.$case === 'parentAlias') return parent.parentAlias;
+  return parent?.$case === 'likelyParentAlias' ? parent.likelyParentAlias : '';
+}
+
+function aliasesNamedBy(imported: ImportedEntry): string[] {
+  return [...imported.aliases, parentAliasOf(imported), imported.referredAlias].filter(Boolean);
+}
