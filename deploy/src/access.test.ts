@@ -138,6 +138,9 @@ async function attempt(client, method, values) {
 /** Every row of every table, the profiles' folders, and what the runner would give the session's tools. */
 async function everything({ sessionId }) {
   const { sql } = database;
+  // Indexing trails the commits. A search brings it up to date, so that it can't pass for a change.
+  for (const profile of ['default', 'other'])
+    while ((await owner.search.searchSessions({ profile, query: SECRET })).indexing);
   const state = {
     files: readdirSync(home.configDir, { recursive: true }).sort(),
     environment: environments.lookup(sessionId),

@@ -7,6 +7,7 @@ import {
   LIMITS,
   ProfileServiceDefinition,
   RunServiceDefinition,
+  SearchServiceDefinition,
   SessionServiceDefinition,
   TokenServiceDefinition,
   TreeServiceDefinition,
@@ -21,6 +22,7 @@ export interface GatewayClient {
   readonly sessions: Client<SessionServiceDefinition>;
   readonly imports: Client<ImportServiceDefinition>;
   readonly tree: Client<TreeServiceDefinition>;
+  readonly search: Client<SearchServiceDefinition>;
   readonly inputs: Client<InputServiceDefinition>;
   readonly runs: Client<RunServiceDefinition>;
   readonly watch: Client<WatchServiceDefinition>;
@@ -57,6 +59,7 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
     sessions: factory.create(SessionServiceDefinition, channel),
     imports: factory.create(ImportServiceDefinition, channel),
     tree: factory.create(TreeServiceDefinition, channel),
+    search: factory.create(SearchServiceDefinition, channel),
     inputs: factory.create(InputServiceDefinition, channel),
     runs: factory.create(RunServiceDefinition, channel),
     watch: factory.create(WatchServiceDefinition, channel),

@@ -9,6 +9,7 @@ export const LIMITS = {
   attachmentsPerMessage: 100,
   waitingInputs: 1000,
   jsonNesting: 256,
+  searchQueryBytes: 4 * KB,
   /** Longer tool output goes to a blob, and the model sees its two ends. */
   toolOutputBytes: 50 * KB,
   blobChunkBytes: 256 * KB,

@@ -7,6 +7,7 @@ import type {
   ImportServiceDefinition,
   InputServiceDefinition,
   RunServiceDefinition,
+  SearchServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
   TokenServiceDefinition,
@@ -20,6 +21,7 @@ export interface Gateway {
   readonly sessions: Client<SessionServiceDefinition, Deadline>;
   readonly imports: Client<ImportServiceDefinition, Deadline>;
   readonly tree: Client<TreeServiceDefinition, Deadline>;
+  readonly search: Client<SearchServiceDefinition, Deadline>;
   readonly inputs: Client<InputServiceDefinition, Deadline>;
   readonly runs: Client<RunServiceDefinition, Deadline>;
   readonly blobs: Client<BlobServiceDefinition, Deadline>;

@@ -9,6 +9,7 @@ import {
   InputServiceDefinition,
   required,
   RunServiceDefinition,
+  SearchServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
   TokenServiceDefinition,
@@ -32,6 +33,7 @@ import { inputApi } from './api/input-api';
 import { profileApi } from './api/profile-api';
 import { reflectionBindings } from './api/reflection';
 import { runApi } from './api/run-api';
+import { searchApi } from './api/search-api';
 import { sessionApi } from './api/session-api';
 import { tokenApi } from './api/token-api';
 import { treeApi } from './api/tree-api';
@@ -43,6 +45,7 @@ import type { Gateway } from './gateway';
 const PUBLIC_APIS = [
   sessionApi,
   treeApi,
+  searchApi,
   inputApi,
   runApi,
   watchApi,
@@ -77,6 +80,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
     sessions: store.client(SessionServiceDefinition),
     imports: store.client(ImportServiceDefinition),
     tree: store.client(TreeServiceDefinition),
+    search: store.client(SearchServiceDefinition),
     inputs: store.client(InputServiceDefinition),
     runs: store.client(RunServiceDefinition),
     blobs: store.client(BlobServiceDefinition),

@@ -5,6 +5,7 @@ import {
   ImportServiceDefinition,
   InputServiceDefinition,
   RunServiceDefinition,
+  SearchServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
   TokenServiceDefinition,
@@ -32,6 +33,8 @@ import { renewLeases } from './runs/leases';
 import { countRuns, getRun } from './runs/read';
 import { commitStep } from './runs/step';
 import { cancelRetry, requestStop } from './runs/stop';
+import { searchEntries } from './search/search-entries';
+import { searchSessions } from './search/search-sessions';
 import { createSession } from './sessions/create';
 import { deleteSession } from './sessions/delete';
 import { findSession } from './sessions/find';
@@ -101,6 +104,10 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       setLabel: callFor('session', setLabel),
       excludeEntry: callFor('session', excludeEntry),
       forkSession: call(forkSession),
+    }),
+    bind(SearchServiceDefinition, {
+      searchSessions: call(searchSessions),
+      searchEntries: call(searchEntries),
     }),
     bind(InputServiceDefinition, {
       submitInput: callFor('status', submitInput),

@@ -5,9 +5,11 @@ import { SessionTurns } from './change/session-turns';
 import { explainDatabaseError } from './database/errors';
 import { migrate } from './database/migrate';
 import type { Sql } from './database/sql';
+import { Follower } from './followers/follower';
 import { MIGRATIONS } from './migrations';
 import { expireLeases } from './runs/leases';
 import { sweepUntil } from './runs/sweep';
+import { indexing } from './search/indexing';
 
 export { POSTGRES_OPTIONS } from './database/sql';
 
@@ -37,14 +39,15 @@ export async function startSessionStore({
 
   const stopping = new AbortController();
   const sweeping = sweepUntil(stopping.signal, { sql, bus, log });
+  const followers = { search: new Follower(sql, log, indexing(sql)) };
   return {
-    bindings: bindApi({ sql, bus, turns: new SessionTurns(), followers: {} }),
+    bindings: bindApi({ sql, bus, turns: new SessionTurns(), followers }),
     async check() {
       await sql`select 1`.catch(explain);
     },
     async stop() {
       stopping.abort();
-      await sweeping;
+      await Promise.all([sweeping, ...Object.values(followers).map((follower) => follower.stop())]);
     },
   };
 }

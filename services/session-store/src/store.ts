@@ -9,6 +9,6 @@ export interface Store {
   readonly sql: Sql;
   readonly bus: Bus;
   readonly turns: SessionTurns;
-  readonly followers: Readonly<Record<string, Follower>>;
+  readonly followers: Readonly<Record<'search', Follower>>;
   readonly caller: Caller;
 }

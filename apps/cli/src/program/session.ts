@@ -10,6 +10,7 @@ import {
   wholeNumberParser,
 } from './flags';
 import type { CommandSpec } from './grammar';
+import { searchCommand } from './search';
 import { treeCommands } from './tree';
 
 const answerOptions = (): Option[] => [
@@ -68,6 +69,7 @@ export const sessionCommand = (): CommandSpec => ({
       ],
       load: () => import('../commands/session/list'),
     },
+    searchCommand(),
     { usage: 'show <id>', summary: "show a session's state", load: () => import('../commands/session/show') },
     {
       usage: 'context <id>',

@@ -13,6 +13,7 @@ export * from './coppice/v1/profile_service';
 export * from './coppice/v1/question';
 export * from './coppice/v1/run';
 export * from './coppice/v1/run_service';
+export * from './coppice/v1/search_service';
 export * from './coppice/v1/session';
 export * from './coppice/v1/session_service';
 export * from './coppice/v1/settings';

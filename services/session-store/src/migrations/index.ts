@@ -1,5 +1,6 @@
 import type { Migration } from '../database/migrate';
 import { sessions } from './001-sessions';
+import { search } from './002-search';
 
 /** Append only: a released migration never changes. */
-export const MIGRATIONS: readonly Migration[] = [sessions];
+export const MIGRATIONS: readonly Migration[] = [sessions, search];

@@ -5,36 +5,73 @@ import {
   type ListSessionsResponse,
   SessionKind,
 } from '@coppice/protocol';
+import type { Sql, Statement } from '../database/sql';
 import { decodeCursor, encodeCursor, pageLimit } from '../paging';
 import type { Store } from '../store';
 import { toSession } from './read';
 
 const CURSOR_SHAPE = /^\d{1,14} [0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
+/** A session's place in a list, which has the most recently active first. */
+export interface Activity {
+  readonly id: string;
+  readonly updated_at: Date;
+}
+
+export interface Listing {
+  readonly profile: string;
+  readonly cwd: string;
+  readonly kinds: string[];
+  readonly before: Activity | undefined;
+}
+
 export async function listSessions(
   { sql, caller }: Store,
   request: ListSessionsRequest,
 ): Promise<ListSessionsResponse> {
-  const { profile, cwd } = request;
-  checkProfileAccess(caller, profile);
+  checkProfileAccess(caller, request.profile);
   const limit = pageLimit(request.limit, 50);
-  const kinds = [...new Set(request.kinds.length > 0 ? request.kinds : [SessionKind.CHAT])];
-  const [beforeMs, beforeId] = request.cursor ? decodeCursor(request.cursor, CURSOR_SHAPE) : [];
-
-  // A kind at a time, so that each is one ordered index scan that stops at the limit.
-  const rows = await sql<{ id: string; updated_at: Date; record: Uint8Array }[]>`
-    select page.* from unnest(${kinds.map((kind) => enumName(SessionKind, kind))}::text[]) as wanted (kind), lateral (
-      select id, updated_at, record from sessions
-      where profile = ${profile} and kind = wanted.kind and deleted_at is null
-        ${cwd ? sql`and hashtext(cwd) = hashtext(${cwd}) and cwd = ${cwd}` : sql``}
-        ${beforeId ? sql`and (updated_at, id) < (${new Date(Number(beforeMs))}, ${beforeId})` : sql``}
-      order by updated_at desc, id desc limit ${limit + 1}
-    ) as page
-    order by updated_at desc, id desc limit ${limit + 1}`;
-
+  const rows = await readListed(sql, listingOf(request, [SessionKind.CHAT]), limit + 1);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return { sessions: rows.slice(0, limit).map(toSession), nextCursor: last ? cursorAt(last) : '' };
+}
+
+export function listingOf(
+  { profile, cwd, kinds, cursor }: ListSessionsRequest,
+  usualKinds: SessionKind[],
+): Listing {
+  const [beforeMs, id] = cursor ? decodeCursor(cursor, CURSOR_SHAPE) : [];
   return {
-    sessions: rows.slice(0, limit).map(toSession),
-    nextCursor: last ? encodeCursor(last.updated_at.getTime(), last.id) : '',
+    profile,
+    cwd,
+    kinds: [...new Set(kinds.length > 0 ? kinds : usualKinds)].map((kind) => enumName(SessionKind, kind)),
+    before: id ? { id, updated_at: new Date(Number(beforeMs)) } : undefined,
   };
+}
+
+export function cursorAt({ id, updated_at }: Activity): string {
+  return encodeCursor(updated_at.getTime(), id);
+}
+
+/** A kind at a time, so that each is one ordered index scan that stops at the limit. */
+export function readListed(
+  sql: Sql,
+  listing: Listing,
+  limit: number,
+): Promise<(Activity & { record: Uint8Array })[]> {
+  return sql<(Activity & { record: Uint8Array })[]>`
+    select page.* from unnest(${listing.kinds}::text[]) as wanted (kind), lateral (
+      select id, updated_at, record from sessions
+      where kind = wanted.kind and ${isListed(sql, listing)}
+      order by updated_at desc, id desc limit ${limit}
+    ) as page
+    order by updated_at desc, id desc limit ${limit}`;
+}
+
+/** A condition on `sessions`, of any kind. */
+export function isListed(sql: Sql, { profile, cwd, before }: Listing): Statement {
+  return sql`
+    profile = ${profile} and deleted_at is null
+    ${cwd ? sql`and hashtext(cwd) = hashtext(${cwd}) and cwd = ${cwd}` : sql``}
+    ${before ? sql`and (updated_at, id) < (${before.updated_at}, ${before.id})` : sql``}`;
 }

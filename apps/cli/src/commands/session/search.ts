@@ -1,0 +1,90 @@
+import { enumName, MatchSource, required, type SessionHit, type Snippet } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
+import type { Cli, Report } from '../../cli';
+import { sessionDirectory } from '../../directory';
+import { openGateway } from '../../gateway';
+import { entryId, sessionJson } from '../../json/sessions';
+import { commandLine } from '../../render/command-line';
+import { age, shortId } from '../../render/words';
+import { type Line, type Span, styled } from '../../screen/screen';
+
+interface SearchFlags {
+  readonly limit?: number;
+  readonly cursor?: string;
+  readonly cwd?: string;
+}
+
+const DEFAULT_LIMIT = 20;
+const LARGEST_PAGE = 1000;
+
+export async function run(cli: Cli, words: string[], flags: SearchFlags): Promise<Report> {
+  const { limit = DEFAULT_LIMIT } = flags;
+  const query = words.join(' ');
+  const link = await openGateway(cli);
+  const cwd = flags.cwd && (await sessionDirectory(flags.cwd));
+  const found: SessionHit[] = [];
+  let cursor = flags.cursor ?? '';
+  let indexing = false;
+  do {
+    const request = {
+      query,
+      profile: cli.profile,
+      cwd,
+      cursor,
+      limit: Math.min(limit - found.length, LARGEST_PAGE),
+    };
+    const page = await link.call(({ search }) => search.searchSessions(request));
+    found.push(...page.hits);
+    cursor = page.nextCursor;
+    indexing ||= page.indexing;
+  } while (cursor !== '' && found.length < limit);
+
+  const json = { sessions: found.map(hitJson), nextCursor: cursor || null, indexing };
+  if (cli.format !== 'text') return { json };
+  const filter = cwd ? ['--cwd', cwd] : [];
+  const next = commandLine(cli.profile, 'session', 'search', ...filter, '--cursor', cursor, '--', query);
+  const notes = [
+    ...(found.length === 0 ? [`No session${cwd ? ` in ${cwd}` : ''} matches.`] : []),
+    ...(cursor === '' ? [] : [`There are more: ${next}`]),
+    ...(indexing ? ['Some history is still being indexed, so a later search may find more.'] : []),
+  ];
+  return { json, lines: found.flatMap(linesOf), notes };
+}
+
+function hitJson(found: SessionHit): object {
+  const hit = required(found.hit, 'the hit');
+  return {
+    ...sessionJson(required(found.session, 'the session')),
+    entryId: entryId(hit.entryId),
+    source: enumName(MatchSource, hit.source),
+    snippet: hit.snippet?.text,
+    matches: hit.snippet?.matches,
+  };
+}
+
+function linesOf(found: SessionHit): Line[] {
+  const { id, title, cwd, updatedAt } = required(found.session, 'the session');
+  const { source, entryId, snippet } = required(found.hit, 'the hit');
+  const active = updatedAt ? age(updatedAt, new Date()) : '';
+  const place =
+    source === MatchSource.TITLE
+      ? 'title'
+      : `entry ${entryId}${source === MatchSource.LABEL ? ', label' : ''}`;
+  return [
+    [
+      shortId(id),
+      '  ',
+      styled('bold', oneLine(title, 60)),
+      styled('dim', `  ${active}  ${oneLine(cwd, 200)}`),
+    ],
+    [styled('dim', `  ${place}: `), ...highlight(required(snippet, 'the snippet'))],
+  ];
+}
+
+function highlight({ text, matches }: Snippet): Span[] {
+  const spans = matches.flatMap(({ start, end }, index) => [
+    text.slice(matches[index - 1]?.end ?? 0, start),
+    styled('yellow', text.slice(start, end)),
+  ]);
+  return [...spans, text.slice(matches.at(-1)?.end ?? 0)];
+}

@@ -1,0 +1,81 @@
+import { crc32 } from 'node:zlib';
+
+/** Something that a text can be found by, and where it stands there. */
+export interface Term {
+  readonly key: string;
+  readonly start: number;
+  readonly end: number;
+}
+
+/** Scripts that don't part their words with spaces, or that join particles to them. Each character is a word. */
+const UNSPACED = String.raw`[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmr}\p{sc=Mymr}]`;
+const WORD = new RegExp(
+  [
+    // With its marks, the half-width voicing signs, and the rest of a decomposed Hangul syllable.
+    String.raw`([${UNSPACED}&&[\p{L}\p{N}]][\p{M}\uff9e\uff9f\u1160-\u11ff]{0,8})`,
+    String.raw`[[\p{L}\p{N}]--${UNSPACED}][[[\p{L}\p{N}_]--${UNSPACED}]\p{M}]{0,199}`,
+    String.raw`\p{Extended_Pictographic}`,
+  ].join('|'),
+  'gv',
+);
+/** `XMLHttp_utf8Reader` has XML, Http, utf8 and Reader. */
+const PART = /\p{Lu}+s?(?!\p{Ll})\p{N}*|\p{Lu}?[^\p{Lu}_]+/gu;
+const HAS_PARTS = /_|.\p{Lu}/u;
+/** What holds a path, an address or a qualified name together. */
+const JOINER = /^_*[/\\.:@-]{1,3}_*$/;
+const MAX_PARTS_IN_A_RUN = 5;
+/** Anything longer is encoded data, whose parts mean nothing. */
+const MAX_IDENTIFIER_LENGTH = 100;
+
+/** The words of a text, each with its link to the one before if they are joined, as in a path or in Chinese. */
+export function* wordsOf(text: string): Generator<{ word: Term; link?: Term }> {
+  let last: { word: Term; isUnspaced: boolean } | undefined;
+  for (const { 0: written, 1: character, index: start } of text.matchAll(WORD)) {
+    const word = { key: fold(written), start, end: start + written.length };
+    const isUnspaced = character !== undefined;
+    const gap = text.slice(last?.word.end, start);
+    if (last && (gap === '' ? isUnspaced && last.isUnspaced : JOINER.test(gap)))
+      yield { word, link: { key: `${last.word.key} ${word.key}`, start: last.word.start, end: word.end } };
+    else yield { word };
+    last = { word, isUnspaced };
+  }
+}
+
+/** Words, links, and the runs of an identifier's parts. A query needs no parts, so its letter case never matters. */
+export function* termsOf(text: string): Generator<Term> {
+  for (const { word, link } of wordsOf(text)) {
+    if (link) yield link;
+    yield word;
+    const written = text.slice(word.start, word.end);
+    if (written.length <= MAX_IDENTIFIER_LENGTH && HAS_PARTS.test(written))
+      yield* runsOf(written, word.start);
+  }
+}
+
+function* runsOf(identifier: string, offset: number): Generator<Term> {
+  const parts = [...identifier.matchAll(PART)];
+  for (const [first, { index: start }] of parts.entries()) {
+    for (const last of parts.slice(first, first + MAX_PARTS_IN_A_RUN)) {
+      const end = last.index + last[0].length;
+      yield { key: fold(identifier.slice(start, end)), start: offset + start, end: offset + end };
+    }
+  }
+}
+
+/** One spelling for all that differ only in case, width, accents or underscores. */
+function fold(word: string): string {
+  if (/^[a-z\d]+$/i.test(word)) return word.toLowerCase();
+  return word
+    .normalize('NFKD')
+    .toLowerCase()
+    .toUpperCase()
+    .toLowerCase()
+    .replace(/[\u0300-\u036f_]|\p{Variation_Selector}/gu, '');
+}
+
+/** As a Postgres array. Two keys may share a hash, so a match is checked against its text. */
+export function hashTerms(terms: Iterable<Term>): string {
+  const keys = new Set<string>();
+  for (const { key } of terms) keys.add(key);
+  return `{${Array.from(keys, (key) => crc32(key) | 0).join()}}`;
+}
