@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { GatewayLink } from '@coppice/client';
 import {
   ensureGateway,
@@ -46,19 +47,28 @@ async function checkAccess(link: GatewayLink): Promise<void> {
   }
 }
 
-/** Finds a session of the selected profile by its id, or the start of it. */
+/** Finds a session of the selected profile by its id, the start of that, or its transcript's path. */
 export async function findSession(
   cli: Cli,
   link: GatewayLink,
   id: string,
   { inAnyProfile = false } = {},
 ): Promise<Session> {
+  if (isPath(id)) {
+    const { sessionOfPath } = await import('./import/session-of-path');
+    id = (await sessionOfPath(cli, link, id, inAnyProfile)).id;
+  }
   const request = { idPrefix: id.trim(), profile: inAnyProfile ? '' : cli.profile };
   // An unset shell variable must not match a profile's only session.
   if (request.idPrefix === '')
     throw new UsageError('The session id is empty. `coppice session list` has the ids.');
   const { session } = await link.call(({ sessions }) => sessions.findSession(request));
   return required(session, 'session');
+}
+
+/** A file that happens to be named like an id doesn't hide the session. */
+function isPath(id: string): boolean {
+  return /\/|\.jsonl(\.\w+)?$/i.test(id) || (/[^0-9a-f-]/i.test(id) && existsSync(id));
 }
 
 export async function openSession(

@@ -1,4 +1,11 @@
-import { type Attachment, CoppiceError, LIMITS, ProblemCode, required } from '@coppice/protocol';
+import {
+  type Attachment,
+  type BlobRef,
+  CoppiceError,
+  LIMITS,
+  ProblemCode,
+  required,
+} from '@coppice/protocol';
 import type { GatewayLink } from './link';
 
 export interface AttachmentSource {
@@ -24,6 +31,15 @@ export async function uploadAttachment(
   signal?: AbortSignal,
 ): Promise<Attachment> {
   checkAttachmentSize(name, bytes.length);
+  return { name, mediaType, blob: await uploadBlob(link, profile, bytes, signal) };
+}
+
+export async function uploadBlob(
+  link: GatewayLink,
+  profile: string,
+  bytes: Uint8Array,
+  signal?: AbortSignal,
+): Promise<BlobRef> {
   async function* messages(): AsyncGenerator<{ profile?: string; sizeBytes?: number; chunk?: Uint8Array }> {
     yield { profile, sizeBytes: bytes.length };
     for (let start = 0; start < bytes.length; start += LIMITS.blobChunkBytes) {
@@ -31,5 +47,5 @@ export async function uploadAttachment(
     }
   }
   const { blob } = await link.call(({ blobs }) => blobs.putBlob(messages(), { signal }), signal);
-  return { name, mediaType, blob: required(blob, 'blob') };
+  return required(blob, 'blob');
 }

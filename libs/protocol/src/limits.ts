@@ -8,6 +8,7 @@ export const LIMITS = {
   attachmentBytes: 32 * MB,
   attachmentsPerMessage: 100,
   waitingInputs: 1000,
+  transcriptLineBytes: 64 * MB,
   jsonNesting: 256,
   searchQueryBytes: 4 * KB,
   /** Longer tool output goes to a blob, and the model sees its two ends. */

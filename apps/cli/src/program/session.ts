@@ -53,7 +53,8 @@ INPUT is a submission id, or a unique prefix of one.`,
 export const sessionCommand = (): CommandSpec => ({
   usage: 'session',
   summary: 'find, watch, stop, answer, branch and fork sessions',
-  details: "An id is a session's id, or a unique prefix of it, in the selected profile.",
+  details:
+    "An id is a session's id, a unique prefix of it or its transcript's path, in the selected profile.",
   subcommands: [
     {
       usage: 'list',
@@ -131,6 +132,13 @@ export const sessionCommand = (): CommandSpec => ({
     },
     queueCommand(),
     ...treeCommands(),
+    {
+      usage: 'import [paths...]',
+      summary: 'bring in sessions of Veyyon, oh-my-pi, pi, Claude Code and Codex',
+      details: `A path is a transcript or a folder of them. With none, each agent's usual folder is read.
+The same file again adds only what is new in it.`,
+      load: () => import('../commands/session/import'),
+    },
     {
       usage: 'rename <id> <title...>',
       summary: 'give it a title',

@@ -6,6 +6,7 @@ import {
   type ImportSessionResponse,
   ProblemCode,
   required,
+  SessionKind,
 } from '@coppice/protocol';
 import { blobsOfEntry } from '@coppice/thread';
 import { deleteEntries, insertEntries } from '../entries/write';
@@ -34,12 +35,12 @@ export async function importSession(
 }
 
 async function begin(store: Store, request: ImportSessionRequest): Promise<Import> {
-  const { format, id } = required(request.source, 'source');
-  const source = { format, id: id.toLowerCase() };
+  const { id, ...named } = required(request.source, 'source');
+  const source = { ...named, id: id.toLowerCase() };
   const wanted = required(request.session, 'session');
   checkProfileAccess(store.caller, wanted.profile);
   const earlier = await findEarlierImport(store, wanted.profile, source);
-  const staging = new Staging(store.sql, wanted);
+  const staging = new Staging(store.sql, wanted, source.spawned ? SessionKind.SPAWNED : SessionKind.CHAT);
   const firstId = (earlier?.lastEntryId ?? 0) + 1;
   const tree = new DraftTree(store.sql, earlier?.sessionId ?? staging.id, staging.id, firstId);
   return { source, wanted, earlier, staging, tree, linker: new Linker(tree) };

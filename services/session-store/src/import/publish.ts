@@ -54,6 +54,7 @@ async function beginSession(work: Import, { leaf, addedCounts, title }: Outcome)
   change.stored.lastEntryId = linker.lastEntryId;
   change.stored.leaf = leaf.place;
   change.updateSession({
+    kind: staging.row.stored.session?.kind,
     title: title || wanted.title,
     leafId: leaf.id,
     selection: await selectionAt(work, change, leaf),

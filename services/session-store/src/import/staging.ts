@@ -1,5 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { CoppiceError, type NewSession, ProblemCode, required, Session } from '@coppice/protocol';
+import {
+  CoppiceError,
+  type NewSession,
+  ProblemCode,
+  required,
+  Session,
+  type SessionKind,
+} from '@coppice/protocol';
 import { commit } from '../change/commit';
 import { SessionChange } from '../change/session-change';
 import { violatedConstraint } from '../database/errors';
@@ -18,9 +25,10 @@ export class Staging {
   constructor(
     private readonly sql: Sql,
     wanted: NewSession,
+    kind: SessionKind,
   ) {
     const stored = emptySession(this.id, wanted);
-    const { id, profile, kind } = required(stored.session, 'the session');
+    const { id, profile } = required(stored.session, 'the session');
     const session = Session.create({ id, profile, kind, deleted: true });
     this.#row = { stored: { ...stored, session }, revision: 0, overdueMs: 0 };
   }

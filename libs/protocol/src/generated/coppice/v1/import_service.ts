@@ -13,6 +13,8 @@ export interface TranscriptSource {
   format: string;
   /** What the transcript calls its session, in up to 200 characters. FindSession knows it from then on. */
   id: string;
+  /** A subagent wrote it, so its session is of the kind SPAWNED. */
+  spawned: boolean;
 }
 
 export interface ImportSessionRequest {
@@ -92,7 +94,7 @@ export interface ImportSessionResponse {
 }
 
 function createBaseTranscriptSource(): TranscriptSource {
-  return { format: "", id: "" };
+  return { format: "", id: "", spawned: false };
 }
 
 export const TranscriptSource: MessageFns<TranscriptSource> = {
@@ -102,6 +104,9 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
     }
     if (message.id !== "") {
       writer.uint32(18).string(message.id);
+    }
+    if (message.spawned !== false) {
+      writer.uint32(24).bool(message.spawned);
     }
     return writer;
   },
@@ -135,6 +140,14 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
             message.id = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.spawned = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -151,6 +164,7 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
     return {
       format: isSet(object.format) ? globalThis.String(object.format) : "",
       id: isSet(object.id) ? globalThis.String(object.id) : "",
+      spawned: isSet(object.spawned) ? globalThis.Boolean(object.spawned) : false,
     };
   },
 
@@ -162,6 +176,9 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
     if (message.id !== "") {
       obj.id = message.id;
     }
+    if (message.spawned !== false) {
+      obj.spawned = message.spawned;
+    }
     return obj;
   },
 
@@ -172,6 +189,7 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
     const message = createBaseTranscriptSource();
     message.format = object.format ?? "";
     message.id = object.id ?? "";
+    message.spawned = object.spawned ?? false;
     return message;
   },
 };

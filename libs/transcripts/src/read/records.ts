@@ -1,0 +1,67 @@
+import { LIMITS } from '@coppice/protocol';
+import { type OnProgress, overLimit, type Place, readLines } from './lines';
+
+export type Fields = Readonly<Record<string, unknown>>;
+
+/** A line that holds a JSON object. */
+export interface TranscriptRecord extends Place {
+  /** How many records came before it. Blank and malformed lines don't count. */
+  readonly index: number;
+  readonly text: string;
+  readonly fields: Fields;
+}
+
+export interface MalformedLine extends Place {
+  readonly problem: string;
+}
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export async function* readRecords(
+  path: string,
+  onProgress?: OnProgress,
+): AsyncGenerator<TranscriptRecord | MalformedLine> {
+  let index = 0;
+  for await (const { bytes, line, byteOffset } of readLines(path, onProgress)) {
+    // This also takes off a CR and a BOM.
+    const text = bytes.toString().trim();
+    if (text === '') continue;
+    if (nestsTooDeeply(text))
+      throw overLimit({ line, byteOffset }, `${LIMITS.jsonNesting} levels of nesting`);
+    const fields = parseJson(text);
+    if (isFields(fields)) yield { line, byteOffset, index: index++, text, fields };
+    else yield { line, byteOffset, problem: fields === undefined ? 'not valid JSON' : 'not a JSON object' };
+  }
+}
+
+/** Undefined for what isn't JSON. The parser's own message is of no use, since it quotes the text. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Asked before parsing, since a line of brackets alone would take gigabytes to parse. */
+function nestsTooDeeply(json: string): boolean {
+  let depth = 0;
+  for (let at = 0; at < json.length; at++) {
+    const character = json[at];
+    if (character === '"') at = closingQuote(json, at);
+    else if (character === '}' || character === ']') depth--;
+    else if ((character === '{' || character === '[') && ++depth > LIMITS.jsonNesting) return true;
+  }
+  return false;
+}
+
+function closingQuote(json: string, opening: number): number {
+  for (let at = json.indexOf('"', opening + 1); at >= 0; at = json.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (json[at - backslashes - 1] === '\\') backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return json.length;
+}

@@ -1,0 +1,122 @@
+import { CoppiceError, type ImportedEntry, type ImportEnd, ProblemCode } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
+import type { SaveBlob } from './attachments';
+import { claudeCodeHead, isClaudeCodeBookkeeping } from './claude-code/head';
+import { codexHead } from './codex/head';
+import { fitEntry, type SizedEntry } from './fit-entry';
+import { type OnProgress, refusal } from './lines';
+import { isTitleSlot, piHead } from './pi/head';
+import type { Head } from './reader';
+import { type MalformedLine, readRecords } from './records';
+import type { Warnings } from './warnings';
+
+export interface Transcript extends Head {
+  readonly path: string;
+}
+
+export interface ReadOptions {
+  readonly saveBlob: SaveBlob;
+  readonly warnings: Warnings;
+  readonly onProgress?: OnProgress;
+}
+
+/** Fit for one ImportSessionRequest. */
+export interface Batch {
+  readonly entries: ImportedEntry[];
+  /** In the last. */
+  readonly end?: ImportEnd;
+}
+
+/** An empty file, or one with bookkeeping alone. Agents leave such files about. */
+export class NoConversation extends CoppiceError {
+  constructor(message: string) {
+    super(ProblemCode.INVALID_ARGUMENT, message);
+  }
+}
+
+/** Claude Code has no header, and its first message may come after this much else. */
+const LOOKED_AT_LINES = 10_000;
+const BATCH_ENTRIES = 1000;
+const BATCH_BYTES = 4 * 2 ** 20;
+const MAX_TITLE_CHARACTERS = 200;
+
+/** Recognises a file by what it starts with. An error's message doesn't repeat the path. */
+export async function openTranscript(path: string): Promise<Transcript> {
+  let lines = 0;
+  let headerLines = 1;
+  let badHeader: MalformedLine | undefined;
+  let isAllBookkeeping = true;
+  for await (const record of readRecords(path)) {
+    const isFirst = ++lines === headerLines;
+    if (lines > LOOKED_AT_LINES) break;
+    if ('problem' in record) {
+      if (isFirst) badHeader = record;
+      isAllBookkeeping = false;
+    } else if (lines === 1 && isTitleSlot(record.fields)) {
+      headerLines++;
+    } else {
+      const head =
+        (isFirst && (piHead(record, path) ?? codexHead(record, path))) || claudeCodeHead(record, path);
+      if (head) return { ...head, path };
+      if (isFirst) badHeader = { ...record, problem: 'not a session header' };
+      isAllBookkeeping &&= isClaudeCodeBookkeeping(record.fields);
+    }
+  }
+  if (!badHeader || (isAllBookkeeping && lines <= LOOKED_AT_LINES)) {
+    throw new NoConversation(lines === 0 ? 'It is empty.' : 'It holds no conversation.');
+  }
+  throw refusal(
+    `It has no valid header: line ${badHeader.line} (byte ${badHeader.byteOffset}) is ${badHeader.problem}. ` +
+      'Transcripts of Coppice, Veyyon, oh-my-pi, pi, Claude Code and Codex can be imported.',
+  );
+}
+
+/** Reads the whole file, holding a bounded part of it at a time. */
+export async function* readTranscript(
+  transcript: Transcript,
+  { saveBlob, warnings, onProgress }: ReadOptions,
+): AsyncGenerator<Batch> {
+  const emitted: ImportedEntry[] = [];
+  const warn = ({ line, byteOffset }: { line: number; byteOffset: number }, problem: string): void =>
+    warnings.add([{ line, byteOffset, problem }]);
+  const reader = transcript.startReader({ emit: (entry) => emitted.push(entry), saveBlob, warn });
+  const batches = new Batches();
+  let latestDate = transcript.createdAt;
+
+  async function collect(): Promise<void> {
+    for (const entry of emitted.splice(0)) {
+      latestDate = entry.createdAt ??= latestDate;
+      for (const fitted of await fitEntry(entry, saveBlob)) batches.add(fitted);
+    }
+  }
+
+  for await (const record of readRecords(transcript.path, onProgress)) {
+    if ('problem' in record) warn(record, `${record.problem}; skipped`);
+    else await reader.read(record);
+    await collect();
+    for (const entries of batches.takeFull()) yield { entries };
+  }
+  const { title, leafAlias } = await reader.finish();
+  await collect();
+  for (const entries of batches.takeFull()) yield { entries };
+  const printable = oneLine(title, MAX_TITLE_CHARACTERS).replace(/\p{Cc}/gu, ' ');
+  yield { entries: batches.last, end: { title: printable.trim().toWellFormed(), leafAlias } };
+}
+
+class Batches {
+  last: ImportedEntry[] = [];
+  #lastBytes = 0;
+  readonly #full: ImportedEntry[][] = [];
+
+  add({ entry, sizeBytes }: SizedEntry): void {
+    this.last.push(entry);
+    this.#lastBytes += sizeBytes;
+    if (this.last.length < BATCH_ENTRIES && this.#lastBytes < BATCH_BYTES) return;
+    this.#full.push(this.last);
+    [this.last, this.#lastBytes] = [[], 0];
+  }
+
+  takeFull(): ImportedEntry[][] {
+    return this.#full.splice(0);
+  }
+}
