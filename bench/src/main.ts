@@ -1,8 +1,11 @@
 import { availableParallelism, cpus } from 'node:os';
+import { benchList, benchTree } from './tree';
 import { benchTurn } from './turn';
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   turn: benchTurn,
+  tree: benchTree,
+  list: benchList,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

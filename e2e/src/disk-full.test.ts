@@ -7,7 +7,7 @@ import { findHome } from '@coppice/profile/home';
 import { ProblemCode } from '@coppice/protocol';
 import { makeTempDir, untilEnded } from '@coppice/testing';
 import { describe, expect, test } from '@jest/globals';
-import postgres from 'postgres';
+import { withStackDatabase } from './support/stack-database';
 import { useWorld } from './support/world';
 
 const FULL = { code: ProblemCode.STORAGE_FULL, message: expect.stringMatching(/is full.*Free some space/) };
@@ -19,17 +19,7 @@ function submitOnce({ link }, session, text) {
 describe('a full disk, on the stack', () => {
   const world = useWorld('stack');
 
-  async function onPostgres(statements) {
-    const read = (path) => readFileSync(join(world.cluster.home, 'stack', path), 'utf8').trim();
-    const sql = postgres({
-      host: '127.0.0.1',
-      port: JSON.parse(read('ports.json')).postgres,
-      database: 'postgres',
-      user: 'coppice',
-      password: read('postgres/secret'),
-    });
-    await sql.unsafe(statements).finally(() => sql.end());
-  }
+  const onPostgres = (statements) => withStackDatabase(world.cluster, (sql) => sql.unsafe(statements));
 
   // Events are the last thing that a change writes, so it fails with its other rows already written.
   const fillDisk = () =>

@@ -57,6 +57,7 @@ describe.each(ENGINES)('on %s', (engine) => {
 
     await store.sessions.deleteSession({ sessionId: branch.sessionId });
     await letAnHourPass();
+    while ((await store.sql`select from sessions where followers_behind <> '{}'`).length > 0);
     await gc();
     // From the catalogue, so that a table that is added later can't be forgotten.
     const tables = await store.sql`

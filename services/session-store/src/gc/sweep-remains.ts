@@ -5,7 +5,15 @@ import { ROWS_A_STEP, type Sweep } from './sweep';
 import type { Remains, Span } from './unseen-spans';
 
 /** The last two are what finds the remains again, if this is cut off. */
-const TABLES_OF_A_SESSION = ['inputs', 'runs', 'entry_aliases', 'entry_ranges', 'events'];
+const TABLES_OF_A_SESSION = [
+  'inputs',
+  'runs',
+  'entry_aliases',
+  'search_titles',
+  'watermarks',
+  'entry_ranges',
+  'events',
+];
 
 export async function sweepRemains(sweep: Sweep, remains: readonly Remains[]): Promise<SweepReport> {
   const { sql } = sweep;

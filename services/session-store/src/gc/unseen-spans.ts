@@ -39,7 +39,7 @@ function readSeenSpans(sql: Sql, ownerId: string): Promise<Span[]> {
       select owner_id, id, id from held_spans(inherited.session_id) as held join entries using (owner_id)
       where labelled_id is not null and id between first_id and last_id
     ) as seen
-    where inherited.owner_id = ${ownerId} and inherited.owner_id <> inherited.session_id and seen.owner_id = ${ownerId}
+    where inherited.owner_id = ${ownerId} and inherited.session_id <> ${ownerId} and seen.owner_id = ${ownerId}
     order by 1`;
 }
 

@@ -63,7 +63,7 @@ export const sessions: Migration = {
       constraint entry_ranges_have_an_owner check (owner_id is not null)
     );
 
-    create index entry_ranges_inherited on entry_ranges (owner_id) where owner_id <> session_id;
+    create index entry_ranges_by_owner on entry_ranges (owner_id);
 
     create function entry_owner(viewer uuid, entry bigint) returns uuid language sql stable as $$
       select owner_id from entry_ranges

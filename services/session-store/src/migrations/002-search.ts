@@ -26,8 +26,6 @@ export const search: Migration = {
     );
     create index search_titles_by_term on search_titles using gin (terms) with (fastupdate = off);
 
-    create index entry_ranges_by_owner on entry_ranges (owner_id);
-
     -- Those that hold an owner's entries of which one matches, seen or not, and those whose title does.
     create function sessions_that_may_match(wanted integer[]) returns setof uuid
     language sql stable rows 20 set enable_seqscan = off set jit = off as $$

@@ -26,6 +26,9 @@ const JOINER = /^_*[/\\.:@-]{1,3}_*$/;
 const MAX_PARTS_IN_A_RUN = 5;
 /** Anything longer is encoded data, whose parts mean nothing. */
 const MAX_IDENTIFIER_LENGTH = 100;
+const MAYBE_ENCODED = /[A-Za-z\d+/]{60,4096}/g;
+/** Base64 has 40% capitals; a long path of class names has far fewer. */
+const ENCODED_CAPITALS = { least: 0.25, most: 0.6 };
 
 /** The words of a text, each with its link to the one before if they are joined, as in a path or in Chinese. */
 export function* wordsOf(text: string): Generator<{ word: Term; link?: Term }> {
@@ -43,13 +46,25 @@ export function* wordsOf(text: string): Generator<{ word: Term; link?: Term }> {
 
 /** Words, links, and the runs of an identifier's parts. A query needs no parts, so its letter case never matters. */
 export function* termsOf(text: string): Generator<Term> {
+  const encoded = encodedRangesOf(text).reverse();
   for (const { word, link } of wordsOf(text)) {
     if (link) yield link;
     yield word;
+    while ((encoded.at(-1)?.end ?? Infinity) <= word.start) encoded.pop();
+    const isEncoded = (encoded.at(-1)?.start ?? Infinity) <= word.start;
     const written = text.slice(word.start, word.end);
-    if (written.length <= MAX_IDENTIFIER_LENGTH && HAS_PARTS.test(written))
+    if (!isEncoded && written.length <= MAX_IDENTIFIER_LENGTH && HAS_PARTS.test(written))
       yield* runsOf(written, word.start);
   }
+}
+
+/** Taken for identifiers, base64 would make an index of forty times its size. */
+function encodedRangesOf(text: string): { start: number; end: number }[] {
+  return [...text.matchAll(MAYBE_ENCODED)].flatMap(({ 0: run, index: start }) => {
+    const capitals = run.replace(/[^A-Z]/g, '').length / run.length;
+    const isEncoded = capitals >= ENCODED_CAPITALS.least && capitals <= ENCODED_CAPITALS.most;
+    return isEncoded ? [{ start, end: start + run.length }] : [];
+  });
 }
 
 function* runsOf(identifier: string, offset: number): Generator<Term> {
