@@ -1,11 +1,14 @@
 import { availableParallelism, cpus } from 'node:os';
 import { benchList, benchTree } from './tree';
+import { benchSearch, benchSize } from './search';
 import { benchTurn } from './turn';
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   turn: benchTurn,
   tree: benchTree,
   list: benchList,
+  search: benchSearch,
+  size: benchSize,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

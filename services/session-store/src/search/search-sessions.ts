@@ -18,6 +18,7 @@ import { snippetOf } from './snippet';
 
 const USUAL_KINDS = [SessionKind.CHAT, SessionKind.SPAWNED, SessionKind.SCHEDULED];
 const SESSIONS_A_PROBE = 21;
+const FEWEST_HITS_TO_GO_ON = 5;
 const CANDIDATES_A_READ = 2000;
 
 interface Found {
@@ -53,7 +54,7 @@ export async function searchSessions(
 
 /**
  * Goes down the list of sessions for as long as that pays, which fills a page for a common word. After a stretch
- * with no hit the word is taken to be rare, and the index names the sessions that are left to try.
+ * with few hits the word is taken to be rare, and the index names the sessions that are left to try.
  */
 async function* findAll(sql: Sql, listing: Listing, query: Query): AsyncGenerator<Found> {
   let { before } = listing;
@@ -63,7 +64,7 @@ async function* findAll(sql: Sql, listing: Listing, query: Query): AsyncGenerato
     found = await probe(sql, stretch, query);
     yield* found;
     before = stretch[SESSIONS_A_PROBE - 1];
-  } while (before && found.length > 0);
+  } while (before && found.length >= FEWEST_HITS_TO_GO_ON);
 
   while (before) {
     const candidates = await readCandidates(sql, { ...listing, before }, query);

@@ -1,0 +1,78 @@
+import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { required } from '@coppice/protocol';
+import { timeSideBySide } from './measure';
+import { createSession, MODES, type Product, takeTurn, withProduct } from './product';
+import { printTable, showRatio, showTiming } from './report';
+import { PLANTED, seedCorpus } from './search-corpus';
+import { withStackDatabase } from './stack-database';
+import { createTextSource } from './varied-text';
+
+const ENTRIES = Number(process.env['BENCH_ENTRIES'] ?? 100_000);
+const ROUNDS = { rounds: 30, warmUpRounds: 20 };
+const PAGE = 20;
+const [SESSIONS, TURNS_A_SESSION] = [20, 50];
+
+const run = promisify(execFile);
+
+export async function benchSearch(): Promise<void> {
+  await run('rg', ['--version']).catch((cause: unknown) => {
+    throw new Error('This benchmark needs ripgrep (`rg`) on the PATH.', { cause });
+  });
+  await withProduct('stack', measureSpeed);
+}
+
+export async function benchSize(): Promise<void> {
+  const rows = [['Mode', 'Empty', 'After']];
+  for (const mode of MODES) rows.push([mode, ...(await withProduct(mode, measureSize))]);
+  printTable('The database after 1,000 turns (2 MB of text), indexed', rows);
+}
+
+async function measureSpeed(product: Product): Promise<void> {
+  const { client, cluster } = product;
+  const startedAt = performance.now();
+  await withStackDatabase(cluster, async (sql) => {
+    await seedCorpus(sql, cluster.workDir, ENTRIES);
+    while ((await sql`select from sessions where followers_behind <> '{}' limit 1`).length > 0)
+      await sleep(500);
+    console.log(`Stored and indexed in ${((performance.now() - startedAt) / 1000).toFixed(0)} s`);
+    await sql`vacuum analyze`;
+  });
+
+  const rows = [['Entries with the word', `Search, ${PAGE} sessions`, 'rg -l', 'Faster by']];
+  for (const [query, every] of Object.entries(PLANTED)) {
+    const jobs = {
+      search: () => client.search.searchSessions({ query, limit: PAGE }),
+      ripgrep: () => run('rg', ['--no-config', '-l', '-i', '-F', query, cluster.workDir]),
+    };
+    const files = (await jobs.ripgrep()).stdout.trim().split('\n');
+    const ids = (await jobs.search()).hits.map(({ session }) => required(session, 'the session').id);
+    if (
+      ids.length !== Math.min(PAGE, files.length) ||
+      !ids.every((id) => files.some((file) => file.includes(id)))
+    )
+      throw new Error(`Search and ripgrep disagree on "${query}".`);
+
+    const { search, ripgrep } = await timeSideBySide(jobs, ROUNDS);
+    const ratio = showRatio(ripgrep.medianMs / search.medianMs);
+    rows.push([`1 in ${every.toLocaleString('en')}`, showTiming(search), showTiming(ripgrep), ratio]);
+  }
+  printTable(`Search over ${ENTRIES.toLocaleString('en')} entries of 1 KB, on the stack`, rows);
+}
+
+async function measureSize(product: Product): Promise<string[]> {
+  const { admin, search } = product.client;
+  const size = async (): Promise<string> => {
+    const { report } = await admin.runGc({ apply: false });
+    return `${(required(report?.wal, 'the sizes').databaseBytes / 2 ** 20).toFixed(1)} MB`;
+  };
+  const empty = await size();
+  const nextText = createTextSource();
+  for (let sessions = 0; sessions < SESSIONS; sessions++) {
+    const sessionId = await createSession(product);
+    for (let turns = 0; turns < TURNS_A_SESSION; turns++) await takeTurn(product, sessionId, nextText());
+  }
+  while ((await search.searchSessions({ query: 'word' })).indexing) await sleep(100);
+  return [empty, await size()];
+}
