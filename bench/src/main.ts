@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { benchList, benchTree } from './tree';
 import { benchSearch, benchSize } from './search';
+import { benchImport, benchLargeImport } from './import';
 import { benchTurn } from './turn';
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
@@ -9,9 +10,15 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   list: benchList,
   search: benchSearch,
   size: benchSize,
+  import: benchImport,
+  'import-large': benchLargeImport,
 };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+/** These take many minutes and gigabytes of disk, so they run only by name. */
+const BY_NAME_ONLY = ['import-large'];
+
+const usual = Object.keys(BENCHMARKS).filter((name) => !BY_NAME_ONLY.includes(name));
+const names = process.argv.length > 2 ? process.argv.slice(2) : usual;
 const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));
 if (unknown !== undefined) {
   console.error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`);

@@ -2,7 +2,7 @@ import type { Imported } from '@coppice/transcripts/read';
 import { type Line, styled } from '../screen/screen';
 import { plural } from './words';
 
-const SHOWN_WARNINGS = 5;
+const SHOWN_WARNINGS = 8;
 
 /** One warning for the file, however much is wrong with it. */
 export function importNotes(path: string, { warnings, warningCount, leafKept }: Imported): Line[] {

@@ -29,7 +29,7 @@ export interface Imported {
   readonly addedEntries: number;
   /** The session has gone on here, so what was added is another branch. */
   readonly leafKept: boolean;
-  /** The first 20, in the file's order. */
+  /** Up to 20, in the order of the file. */
   readonly warnings: readonly ImportWarning[];
   readonly warningCount: number;
 }

@@ -67,7 +67,7 @@ export async function unlessMisshapen<Result>(
     return await interpret();
   } catch (error) {
     if (!(error instanceof WrongShape)) throw error;
-    sink.warn(record, `${error.message}; left out of the conversation`);
+    sink.warn(record, `${error.message}, so the record is no part of the conversation.`);
     return undefined;
   }
 }

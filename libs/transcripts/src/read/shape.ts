@@ -21,7 +21,7 @@ export function shaped<Shape>(schema: z.ZodType<Shape>, value: unknown, where = 
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const path = [where, ...(result.error.issues[0]?.path ?? [])].filter((step) => step !== '').join('.');
-  throw new WrongShape(`${path} is missing or of the wrong type`);
+  throw new WrongShape(`Its ${path} is missing or of the wrong type`);
 }
 
 export function fieldsOf(value: unknown): Fields {

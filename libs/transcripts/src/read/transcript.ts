@@ -91,7 +91,7 @@ export async function* readTranscript(
   }
 
   for await (const record of readRecords(transcript.path, onProgress)) {
-    if ('problem' in record) warn(record, `${record.problem}; skipped`);
+    if ('problem' in record) warn(record, `It is ${record.problem}, and was skipped.`);
     else await reader.read(record);
     await collect();
     for (const entries of batches.takeFull()) yield { entries };

@@ -87,7 +87,7 @@ export function mergePiece(reply: AssistantMessage, { parts, stopReason, usage }
 function readPart(block: Fields): ReplyPart | undefined {
   switch (block['type']) {
     case 'text':
-      return textPart(shaped(z.string(), block['text'], "a block's text"));
+      return textPart(shaped(z.string(), block['text'], 'text'));
     case 'thinking':
       return reasoningPart(textOf(block['thinking']));
     case 'tool_use': {

@@ -35,7 +35,8 @@ export class ClaudeCodeReader implements Reader {
 
   async read(record: TranscriptRecord): Promise<void> {
     const uuid = idOf(record.fields['uuid']);
-    if (this.#step.get(uuid)) return this.#sink.warn(record, 'repeats the id of an earlier record; skipped');
+    if (this.#step.get(uuid))
+      return this.#sink.warn(record, 'It repeats the id of an earlier record, and was skipped.');
     this.#titles.see(record.fields);
     const meanings = await unlessMisshapen(record, this.#sink, () => this.#interpret(record));
     this.#place(record, meanings ?? [foreign(record)]);

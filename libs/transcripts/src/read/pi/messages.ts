@@ -104,7 +104,7 @@ function readReply(message: Fields): AssistantMessage {
 function readPart(block: Fields): ReplyPart | undefined {
   switch (block['type']) {
     case 'text':
-      return textPart(shaped(z.string(), block['text'], "a block's text"));
+      return textPart(shaped(z.string(), block['text'], 'text'));
     case 'thinking':
       return reasoningPart(textOf(block['thinking']));
     case 'toolCall': {

@@ -30,8 +30,7 @@ export class PiReader implements Reader {
     const { type, title, titleSource, source, name } = record.fields;
     if (record.index < 0) return void (this.#slotTitle = textOf(title));
     if (record.index === 0) return this.#retitle(title, titleSource);
-    if (typeof type !== 'string')
-      return this.#sink.warn(record, 'type is missing or of the wrong type; skipped');
+    if (typeof type !== 'string') return this.#sink.warn(record, 'It has no type, and was skipped.');
     if (type === 'title_change') this.#retitle(title, source);
     if (type === 'session_info') this.#retitle(name, 'user');
     await this.#readEntry(record);
@@ -43,7 +42,9 @@ export class PiReader implements Reader {
 
   async #readEntry(record: TranscriptRecord): Promise<void> {
     const { saveBlob, warn, emit } = this.#sink;
-    const blobs = new BlobFolder(this.#path, () => warn(record, 'a blob is missing, damaged or too large'));
+    const blobs = new BlobFolder(this.#path, () =>
+      warn(record, 'A blob that it refers to is missing, damaged or too large.'),
+    );
     if (record.text.includes(TEXT_REFERENCE)) {
       const fields = fieldsOf(await blobs.withTexts(record.fields));
       record = { ...record, fields, text: JSON.stringify(fields) };

@@ -1,0 +1,148 @@
+import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { makeTempDir } from '@coppice/testing';
+import type { Sql } from 'postgres';
+import { withBareDatabase } from './bare-database';
+import { writeTranscript } from './import-file';
+import { summarize } from './measure';
+import { createSession, type Mode, MODES, type Product, takeTurn, withProduct } from './product';
+import { printTable, showRatio, showTiming } from './report';
+
+const ENTRIES = 100_000;
+const BATCH_LINES = 1000;
+const QUIET_TURNS = 20;
+const POLL_MS = 100;
+const TURN_PAUSE_MS = 250;
+
+interface Measured {
+  readonly importMs: number;
+  /** Of the client, the gateway and the store. */
+  readonly peaks: string[];
+}
+
+export async function benchImport(): Promise<void> {
+  const times = [['Mode', 'Import', 'Plain insert', 'Ratio', 'Indexing, after it']];
+  const memory = [['Mode', 'Client', 'Gateway', 'Store']];
+  await withTranscript(ENTRIES, async (path, title) => {
+    for (const mode of MODES) {
+      const beforeMs = await timePlainInsert(mode, path);
+      const { importMs, peaks, indexMs } = await withProduct(mode, async (product) => ({
+        ...(await importFile(product, path, ENTRIES)),
+        indexMs: await timeOf(() => untilIndexed(product)),
+      }));
+      const plainMs = (beforeMs + (await timePlainInsert(mode, path))) / 2;
+      times.push([
+        mode,
+        showSeconds(importMs),
+        showSeconds(plainMs),
+        showRatio(importMs / plainMs),
+        showSeconds(indexMs),
+      ]);
+      memory.push([mode, ...peaks]);
+    }
+    printTable(title, times);
+    printTable('Peak resident memory', memory);
+    printTable(
+      'Embedded, a turn of another session',
+      await withProduct('embedded', (product) => turnsBeside(product, path)),
+    );
+  });
+}
+
+export async function benchLargeImport(): Promise<void> {
+  await withTranscript(10 * ENTRIES, async (path, title) => {
+    const { importMs, peaks } = await withProduct('stack', (product) =>
+      importFile(product, path, 10 * ENTRIES),
+    );
+    printTable(`${title}, on the stack, with peak resident memory`, [
+      ['Import', 'Client', 'Gateway', 'Store'],
+      [showSeconds(importMs), ...peaks],
+    ]);
+  });
+}
+
+async function withTranscript(
+  entries: number,
+  work: (path: string, title: string) => Promise<void>,
+): Promise<void> {
+  const path = join(makeTempDir(), 'transcript.jsonl');
+  await writeTranscript(path, entries);
+  const title = `Importing ${Math.round(statSync(path).size / 1e6)} MB, ${entries.toLocaleString('en')} entries`;
+  await work(path, title).finally(() => rm(path));
+}
+
+/** The whole command, from its start to its exit. */
+async function importFile({ cluster }: Product, path: string, entries: number): Promise<Measured> {
+  const startedAt = performance.now();
+  const command = cluster.spawnCli(['session', 'import', path, '--json']);
+  let clientPeak = '';
+  const polling = setInterval(() => (clientPeak = peakMemory(command.process.pid) || clientPeak), POLL_MS);
+  const result = await command.result.finally(() => clearInterval(polling));
+  const importMs = performance.now() - startedAt;
+  const [imported] = result.json['sessions'] as { addedEntries: number }[];
+  if (imported?.addedEntries !== entries) throw new Error(`The import fell short: ${result.stderr}`);
+  const services = ['gateway', 'session-store'].map((name) => peakMemory(cluster.pids(name)[0]));
+  return { importMs, peaks: [clientPeak, ...services] };
+}
+
+/** Empty once the process has ended, and on any system but Linux. */
+function peakMemory(pid: number | undefined): string {
+  try {
+    const kilobytes = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
+    return kilobytes ? `${Math.round(Number(kilobytes) / 1024)} MB` : '';
+  } catch {
+    return '';
+  }
+}
+
+function timePlainInsert(mode: Mode, path: string): Promise<number> {
+  return withBareDatabase(mode, async (sql) => {
+    await sql`create table lines (id bigserial primary key, body bytea not null)`;
+    return timeOf(() => insertLines(sql, path));
+  });
+}
+
+async function insertLines(sql: Sql, path: string): Promise<void> {
+  let batch: { body: Buffer }[] = [];
+  for await (const line of createInterface(createReadStream(path))) {
+    if (batch.push({ body: Buffer.from(line) }) < BATCH_LINES) continue;
+    await sql`insert into lines ${sql(batch)}`;
+    batch = [];
+  }
+  if (batch.length > 0) await sql`insert into lines ${sql(batch)}`;
+}
+
+async function untilIndexed({ client }: Product): Promise<void> {
+  while ((await client.search.searchSessions({ query: 'absent0' })).indexing) await sleep(5 * POLL_MS);
+}
+
+async function turnsBeside(product: Product, path: string): Promise<string[][]> {
+  const sessionId = await createSession(product);
+  const timeTurn = (): Promise<number> => timeOf(() => takeTurn(product, sessionId, 'Go on.'));
+  const [quietMs, besideMs]: [number[], number[]] = [[], []];
+  for (let turn = 0; turn < 2 * QUIET_TURNS; turn++) quietMs.push(await timeTurn());
+  const importing = importFile(product, path, ENTRIES);
+  while (!(await Promise.race([importing, sleep(TURN_PAUSE_MS)]))) besideMs.push(await timeTurn());
+  return [
+    ['Alone', 'Beside the import', 'Slowest', 'Turns beside it'],
+    [
+      showTiming(summarize(quietMs.slice(QUIET_TURNS))),
+      showTiming(summarize(besideMs)),
+      showSeconds(Math.max(...besideMs)),
+      `${besideMs.length}`,
+    ],
+  ];
+}
+
+async function timeOf(work: () => Promise<void>): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+function showSeconds(ms: number): string {
+  return `${(ms / 1000).toFixed(1)} s`;
+}
