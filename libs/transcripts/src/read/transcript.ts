@@ -36,8 +36,9 @@ export class NoConversation extends CoppiceError {
 
 /** Claude Code has no header, and its first message may come after this much else. */
 const LOOKED_AT_LINES = 10_000;
-const BATCH_ENTRIES = 1000;
-const BATCH_BYTES = 4 * 2 ** 20;
+// A batch is one transaction, and embedded every query of a live turn may wait for one.
+const BATCH_ENTRIES = 200;
+const BATCH_BYTES = 2 ** 20;
 const MAX_TITLE_CHARACTERS = 200;
 
 /** Recognises a file by what it starts with. An error's message doesn't repeat the path. */
