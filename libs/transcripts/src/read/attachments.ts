@@ -50,3 +50,8 @@ export async function gather(
   }
   return { text: texts.join('\n'), attachments };
 }
+
+/** What the read tool takes for a blob. */
+export function blobPath({ sha256 }: BlobRef): string {
+  return `blob:${sha256}`;
+}

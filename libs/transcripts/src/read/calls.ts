@@ -1,5 +1,6 @@
-import { type EntryBody, type ReplyPart, ToolStatus } from '@coppice/protocol';
-import { callSubject } from '@coppice/thread';
+import { type EntryBody, LIMITS, type ReplyPart, type ToolResult, ToolStatus } from '@coppice/protocol';
+import { callSubject, keepEnds } from '@coppice/thread';
+import { blobPath, type SaveBlob } from './attachments';
 import type { Said } from './bodies';
 import { Recent } from './recent';
 import { idOf } from './shape';
@@ -12,6 +13,8 @@ export interface Output extends Said {
 }
 
 const REMEMBERED_CALLS = 1000;
+/** Leaves room for the note between the two ends. */
+const KEPT_OUTPUT_BYTES = LIMITS.toolOutputBytes - 2048;
 const MAX_DURATION_MS = 2 ** 32 - 1;
 
 /** Remembers the latest calls, so that a result can say what it answers. */
@@ -26,19 +29,30 @@ export class Calls {
     }
   }
 
-  resultBody(callId: string, output: Output): EntryBody {
+  async resultBody(callId: string, output: Output, save: SaveBlob): Promise<EntryBody> {
     const call = this.#recent.get(idOf(callId));
     const toolResult = {
       callId,
       toolName: output.toolName || (call?.name ?? 'unknown'),
       status: output.isError ? ToolStatus.ERROR : ToolStatus.OK,
-      text: output.text,
+      ...(await fitOutput(output.text, save)),
       images: output.attachments,
-      fullOutput: undefined,
       diff: output.diff ?? '',
       durationMs: Math.min(Math.round(output.durationMs ?? 0), MAX_DURATION_MS),
       subject: call?.subject ?? '',
     };
     return { kind: { $case: 'toolResult', toolResult } };
   }
+}
+
+/** Output too long for one blob stays as it is, for `fitEntry` to put in several. */
+async function fitOutput(text: string, save: SaveBlob): Promise<Pick<ToolResult, 'text' | 'fullOutput'>> {
+  const sizeBytes = Buffer.byteLength(text);
+  if (sizeBytes <= LIMITS.toolOutputBytes || sizeBytes > LIMITS.attachmentBytes)
+    return { text, fullOutput: undefined };
+  const fullOutput = await save(Buffer.from(text));
+  return {
+    text: keepEnds(text, KEPT_OUTPUT_BYTES, `To see them, read path=${blobPath(fullOutput)}.`),
+    fullOutput,
+  };
 }

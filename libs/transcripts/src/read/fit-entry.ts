@@ -1,10 +1,8 @@
-import { type BlobRef, type EntryBody, ImportedEntry, LIMITS, type ToolResult } from '@coppice/protocol';
+import { type EntryBody, ImportedEntry, LIMITS } from '@coppice/protocol';
 import { keepEnds } from '@coppice/thread';
-import { attach, type SaveBlob } from './attachments';
+import { attach, blobPath, type SaveBlob } from './attachments';
 import { noteBody } from './bodies';
 
-/** Leaves room for the note between the two ends. */
-const KEPT_OUTPUT_BYTES = LIMITS.toolOutputBytes - 2048;
 // With three texts an item, these two keep a shortened entry within half of the limit.
 const KEPT_TEXT_BYTES = 16 * 1024;
 const KEPT_ITEMS = 100;
@@ -15,10 +13,9 @@ export interface SizedEntry {
   readonly sizeBytes: number;
 }
 
-/** Moves what is too long for an entry into blobs. An entry that can't refer to one gets a note that does. */
+/** Shortens an entry that is too large. Not every kind can refer to a blob, so a note before it has the whole. */
 export async function fitEntry(entry: ImportedEntry, save: SaveBlob): Promise<SizedEntry[]> {
   const kind = entry.body?.kind;
-  if (kind?.$case === 'toolResult') await moveOutput(kind.toolResult, save);
   const whole = sized(entry);
   if (whole.sizeBytes <= LIMITS.entryBytes || !kind) return [whole];
 
@@ -31,21 +28,6 @@ export async function fitEntry(entry: ImportedEntry, save: SaveBlob): Promise<Si
     sized({ ...entry, aliases: [alias], referredAlias: '', body }),
     sized({ ...entry, parent: { $case: 'parentAlias', parentAlias: alias }, body: shortened(kind, advice) }),
   ];
-}
-
-async function moveOutput(result: ToolResult, save: SaveBlob): Promise<void> {
-  const sizeBytes = Buffer.byteLength(result.text);
-  if (result.fullOutput || sizeBytes <= LIMITS.toolOutputBytes || sizeBytes > LIMITS.attachmentBytes) return;
-  result.fullOutput = await save(Buffer.from(result.text));
-  result.text = keepEnds(
-    result.text,
-    KEPT_OUTPUT_BYTES,
-    `To see them, read path=${blobPath(result.fullOutput)}.`,
-  );
-}
-
-function blobPath({ sha256 }: BlobRef): string {
-  return `blob:${sha256}`;
 }
 
 /** Most entries are far below the limit, and a rough bound spares them an encoding. */

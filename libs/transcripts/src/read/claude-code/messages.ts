@@ -109,7 +109,9 @@ export async function readUserRecord(record: Fields, calls: Calls, save: SaveBlo
     const result = shaped(RESULT, block, 'tool_result');
     const said = await readContent(result.content ?? [], save);
     const diff = results.length === 1 ? diffOf(record['toolUseResult']) : '';
-    bodies.push(calls.resultBody(result.tool_use_id, { ...said, isError: result.is_error, diff }));
+    bodies.push(
+      await calls.resultBody(result.tool_use_id, { ...said, isError: result.is_error, diff }, save),
+    );
   }
   if (rest.length > 0 || results.length === 0) {
     bodies.push(userBody(await readContent(rest, save), record['isMeta'] === true));

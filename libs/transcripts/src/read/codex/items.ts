@@ -7,6 +7,7 @@ import { type Fields, isFields, parseJson } from '../records';
 import { blocks, content, fieldsOf, shaped, textOf } from '../shape';
 
 const CALL = z.object({ call_id: z.string(), name: z.string() });
+const INPUT_ROLE = z.enum(['user', 'developer', 'system']);
 const WRAPPED_OUTPUT = z.object({
   output: z.string(),
   metadata: z.object({ exit_code: z.number(), duration_seconds: z.number().min(0).catch(0) }),
@@ -58,12 +59,12 @@ export async function inputBodyOf(
   const { type, role } = item;
   if (type === 'function_call_output' || type === 'custom_tool_call_output') {
     const callId = shaped(z.string(), item['call_id'], 'call_id');
-    return calls.resultBody(callId, await readOutput(item['output'], save));
+    return calls.resultBody(callId, await readOutput(item['output'], save), save);
   }
   if (type !== 'message') return undefined;
   const said = await gather(shaped(content, item['content'], 'content'), readBlock, save);
   // A developer's message is about Codex's own sandbox and tools, and would mislead the model here.
-  if (role !== 'user') return noteBody('instructions', said, true);
+  if (shaped(INPUT_ROLE, role, 'role') !== 'user') return noteBody('instructions', said, true);
   const injected = INJECTED.exec(said.text);
   return injected
     ? noteBody(injected[2] === 'user_shell_command' ? 'shell' : 'context', said)

@@ -57,7 +57,7 @@ export async function messageBody(value: unknown, around: Surroundings): Promise
     }
     case 'toolResult': {
       const { toolCallId, ...result } = shaped(RESULT, message, 'message');
-      return around.calls.resultBody(toolCallId, { ...result, ...(await said()) });
+      return around.calls.resultBody(toolCallId, { ...result, ...(await said()) }, around.saveBlob);
     }
     case 'developer':
       return noteBody('context', await said());

@@ -74,3 +74,24 @@ test("a blob reference reads only the file with that hash in the agent's folder"
   expect([...reading.blobs.values()]).toEqual([IMAGE]);
   expect(reading.warnings.first.map(({ line }) => line)).toEqual([3, 4, 5]);
 });
+
+test("Coppice's own lines give their bodies back, and one whose blob is lost still gives its text", async () => {
+  const result = (text) => ({
+    toolResult: { callId: 'c', toolName: 'bash', text, fullOutput: { sha256: sha256(text) } },
+  });
+  const message = { role: 'toolResult', toolCallId: 'c', toolName: 'bash', content: 'for pi' };
+  const reading = await read([
+    pi.header,
+    pi.entry('blob', null, { type: 'custom', coppice: { blob: btoa('kept') } }),
+    { ...pi.said('a', 'blob', message), coppice: { parent: null, body: result('kept') } },
+    { ...pi.said('b', 'a', message), coppice: { body: result('lost') } },
+    pi.entry('title', 'b', { type: 'session_info', name: 'Named', coppice: {} }),
+    pi.prompt('c', 'title', 'appended by pi'),
+  ]);
+  expect(threadOf(reading)).toEqual(['bash : kept', 'bash : for pi', 'user: appended by pi']);
+  expect([...reading.blobs.keys()]).toEqual([sha256('kept')]);
+  expect(reading).toMatchObject({
+    warnings: { first: [{ line: 4 }] },
+    end: { title: 'Named', leafAlias: '' },
+  });
+});

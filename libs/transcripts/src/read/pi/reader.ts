@@ -1,11 +1,13 @@
 import type { ImportedEntry, ImportEnd } from '@coppice/protocol';
+import { type OwnEntry, readExtras } from '../../extras';
 import { foreignBody } from '../bodies';
 import { Calls } from '../calls';
-import { entryOf, type Reader, type Sink, unlessMisshapen } from '../reader';
-import type { Fields, TranscriptRecord } from '../records';
+import { entryOf, type Meaning, type Reader, type Sink, unlessMisshapen } from '../reader';
+import type { TranscriptRecord } from '../records';
 import { dateOf, fieldsOf, idOf, textOf } from '../shape';
 import { BlobFolder, TEXT_REFERENCE } from './blob-folder';
 import { aliasAt, meaningOf } from './entries';
+import { OwnLines } from './own-lines';
 
 /** Reads pi's format, which Veyyon, oh-my-pi and Coppice write too. One record is one entry. */
 export class PiReader implements Reader {
@@ -14,12 +16,15 @@ export class PiReader implements Reader {
   /** 1 after a title slot. */
   readonly #headerIndex: number;
   readonly #calls = new Calls();
+  readonly #own: OwnLines;
+  #leafAlias = '';
   #slotTitle = '';
   #title = '';
   #isUsersTitle = false;
 
   constructor(sink: Sink, path: string, headerIndex: number) {
     this.#sink = sink;
+    this.#own = new OwnLines(sink);
     this.#path = path;
     this.#headerIndex = headerIndex;
   }
@@ -33,15 +38,35 @@ export class PiReader implements Reader {
     if (typeof type !== 'string') return this.#sink.warn(record, 'It has no type, and was skipped.');
     if (type === 'title_change') this.#retitle(title, source);
     if (type === 'session_info') this.#retitle(name, 'user');
-    await this.#readEntry(record);
+    const own = readExtras(record.fields);
+    for (const bytes of own?.blobs ?? []) await this.#own.saveBlob(bytes);
+    if (own && !own.entry) {
+      this.#leafAlias = this.#own.standIn(record.fields);
+    } else {
+      this.#leafAlias = '';
+      await this.#readEntry(record, own?.entry);
+    }
   }
 
   async finish(): Promise<ImportEnd> {
-    return { title: this.#slotTitle || this.#title, leafAlias: '' };
+    return { title: this.#slotTitle || this.#title, leafAlias: this.#leafAlias };
   }
 
-  async #readEntry(record: TranscriptRecord): Promise<void> {
-    const { saveBlob, warn, emit } = this.#sink;
+  async #readEntry(record: TranscriptRecord, own: OwnEntry | undefined): Promise<void> {
+    const { id, parentId, timestamp, message } = record.fields;
+    const meaning = (own && this.#own.meaningOf(record, own)) ?? (await this.#interpret(record));
+    const parent = own ? own.parentAlias : parentId;
+    this.#sink.emit(
+      entryOf(record, meaning, {
+        aliases: [idOf(id) || aliasAt(record.index)],
+        parent: parent === undefined ? undefined : parentOf(this.#own.resolve(idOf(parent))),
+        createdAt: dateOf(timestamp) ?? dateOf(fieldsOf(message)['timestamp']),
+      }),
+    );
+  }
+
+  async #interpret(record: TranscriptRecord): Promise<Meaning> {
+    const { saveBlob, warn } = this.#sink;
     const blobs = new BlobFolder(this.#path, () =>
       warn(record, 'A blob that it refers to is missing, damaged or too large.'),
     );
@@ -52,13 +77,8 @@ export class PiReader implements Reader {
     const { fields } = record;
     const around = { calls: this.#calls, blobs, saveBlob };
     const meaning = await unlessMisshapen(record, this.#sink, () => meaningOf(fields, around));
-    emit(
-      entryOf(record, meaning ?? { body: foreignBody('pi', fields['type'], record) }, {
-        aliases: [idOf(fields['id']) || aliasAt(record.index)],
-        parent: parentOf(fields),
-        createdAt: dateOf(fields['timestamp']) ?? dateOf(fieldsOf(fields['message'])['timestamp']),
-      }),
-    );
+    if (!meaning) return { body: foreignBody('pi', fields['type'], record) };
+    return { ...meaning, referredAlias: this.#own.resolve(meaning.referredAlias ?? '') };
   }
 
   #retitle(title: unknown, source: unknown): void {
@@ -68,8 +88,6 @@ export class PiReader implements Reader {
   }
 }
 
-function parentOf({ parentId }: Fields): ImportedEntry['parent'] {
-  if (parentId === undefined) return undefined;
-  const parentAlias = idOf(parentId);
+function parentOf(parentAlias: string): ImportedEntry['parent'] {
   return parentAlias ? { $case: 'parentAlias', parentAlias } : { $case: 'root', root: true };
 }
