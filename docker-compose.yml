@@ -41,6 +41,19 @@ x-jobs-user: &jobs-user
   COPPICE_REDIS_URL: redis://redis:6379
   COPPICE_REDIS_PASSWORD_FILE: /run/secrets/redis/secret
 
+x-model-user: &model-user
+  ANTHROPIC_API_KEY:
+  ANTHROPIC_BASE_URL:
+  GEMINI_API_KEY:
+  GOOGLE_API_KEY:
+  GOOGLE_GEMINI_BASE_URL:
+  GOOGLE_GENERATIVE_AI_API_KEY:
+  OPENAI_API_KEY:
+  OPENAI_BASE_URL:
+  OPENROUTER_API_KEY:
+  HTTPS_PROXY:
+  NO_PROXY:
+
 # At the same path as on the host, so that the host's paths work as the directories of sessions.
 x-workspace: &workspace
   type: bind
@@ -79,7 +92,7 @@ services:
     command: [serve, session-store]
     healthcheck: { <<: *health, test: [CMD, coppice, serve, session-store, --check] }
     environment:
-      <<: *environment
+      <<: [*environment, *jobs-user]
       COPPICE_LISTEN: 0.0.0.0:7421
       COPPICE_POSTGRES_URL: postgres://coppice@postgres:5432/coppice
       COPPICE_POSTGRES_PASSWORD_FILE: /run/secrets/postgres/secret
@@ -87,10 +100,12 @@ services:
       - home:/var/lib/coppice
       - nats-secret:/run/secrets/nats:ro
       - postgres-secret:/run/secrets/postgres:ro
+      - redis-secret:/run/secrets/redis:ro
       - store-secret:/run/secrets/store:ro
     depends_on:
       nats: { condition: service_healthy }
       postgres: { condition: service_healthy }
+      redis: { condition: service_healthy }
 
   turn-runner:
     <<: *service
@@ -100,19 +115,8 @@ services:
     command: [serve, turn-runner]
     healthcheck: { <<: *health, test: [CMD, coppice, serve, turn-runner, --check] }
     environment:
-      <<: [*environment, *store-user]
+      <<: [*environment, *store-user, *model-user]
       COPPICE_LEASE_TTL_MS:
-      ANTHROPIC_API_KEY:
-      ANTHROPIC_BASE_URL:
-      GEMINI_API_KEY:
-      GOOGLE_API_KEY:
-      GOOGLE_GEMINI_BASE_URL:
-      GOOGLE_GENERATIVE_AI_API_KEY:
-      OPENAI_API_KEY:
-      OPENAI_BASE_URL:
-      OPENROUTER_API_KEY:
-      HTTPS_PROXY:
-      NO_PROXY:
     extra_hosts: ['host.docker.internal:host-gateway']
     volumes:
       - home:/var/lib/coppice
@@ -122,17 +126,29 @@ services:
     depends_on:
       session-store: { condition: service_healthy }
 
+  compactor:
+    <<: *service
+    command: [serve, compactor]
+    healthcheck: { <<: *health, test: [CMD, coppice, serve, compactor, --check] }
+    environment:
+      <<: [*environment, *store-user, *jobs-user, *model-user]
+      COPPICE_LEASE_TTL_MS:
+    extra_hosts: ['host.docker.internal:host-gateway']
+    volumes: &worker-volumes
+      - home:/var/lib/coppice
+      - nats-secret:/run/secrets/nats:ro
+      - redis-secret:/run/secrets/redis:ro
+      - store-secret:/run/secrets/store:ro
+    depends_on:
+      session-store: { condition: service_healthy }
+
   gc:
     <<: *service
     command: [serve, gc]
     healthcheck: { <<: *health, test: [CMD, coppice, serve, gc, --check] }
     environment:
       <<: [*environment, *store-user, *jobs-user]
-    volumes:
-      - home:/var/lib/coppice
-      - nats-secret:/run/secrets/nats:ro
-      - redis-secret:/run/secrets/redis:ro
-      - store-secret:/run/secrets/store:ro
+    volumes: *worker-volumes
     depends_on:
       redis: { condition: service_healthy }
       session-store: { condition: service_healthy }

@@ -51,10 +51,10 @@ beforeAll(async () => {
     await createProfile(home, profile);
     writeFileSync(configPath(home, profile), JSON.stringify(model.config));
   }
-  const sessionStore = await startSessionStore({ sql: database.sql, bus, log });
+  const jobs = createLocalJobs({ log, stateDir: makeTempDir() });
+  const sessionStore = await startSessionStore({ sql: database.sql, bus, jobs, log });
   const { implementation } = sessionStore.bindings.find(({ implementation }) => implementation.findToken);
   findToken = jest.spyOn(implementation, 'findToken');
-  const jobs = createLocalJobs({ log, stateDir: makeTempDir() });
   const parts = { store: connectInProcess(sessionStore.bindings, log), bus, jobs, home, environments, log };
   const subscribe = (topic, receive) =>
     bus.subscribe(topic, (message) => (losesNotices && topic === tokenRevocations) || receive(message));
@@ -110,6 +110,8 @@ async function newTarget() {
     query: SECRET,
     text: 'changed',
     title: 'changed',
+    comment: 'changed',
+    change: { $case: 'text', text: 'changed' },
     name: 'changed',
     apply: true,
     environment: { WHOSE: 'an intruder' },

@@ -17,16 +17,21 @@ const row = <Need extends PartName>(service: ServiceRow<Need>): ServiceRow => se
 export const SERVICES: readonly ServiceRow[] = [
   row({
     name: 'session-store',
-    needs: ['database', 'offerStore'],
-    async start({ database, offerStore, bus, log }) {
+    needs: ['database', 'offerStore', 'jobs'],
+    async start({ database, offerStore, bus, jobs, log }) {
       const { startSessionStore } = await import('@coppice/session-store');
-      return offerStore(await startSessionStore({ ...database, bus, log }));
+      return offerStore(await startSessionStore({ ...database, bus, jobs, log }));
     },
   }),
   row({
     name: 'turn-runner',
     needs: ['home', 'store', 'environments', 'leaseTtlMs'],
     start: async (parts) => (await import('@coppice/turn-runner')).startTurnRunner(parts),
+  }),
+  row({
+    name: 'compactor',
+    needs: ['home', 'store', 'jobs', 'environments', 'leaseTtlMs'],
+    start: async (parts) => (await import('@coppice/compactor')).startCompactor(parts),
   }),
   row({
     name: 'gc',

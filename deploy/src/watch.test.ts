@@ -6,6 +6,7 @@ import { runInNewContext } from 'node:vm';
 import { createLocalBus, sessionDeltas } from '@coppice/bus';
 import { connect } from '@coppice/client';
 import { startGateway } from '@coppice/gateway';
+import { createLocalJobs } from '@coppice/jobs';
 import { configPath, createProfile, findHome } from '@coppice/profile';
 import { connectInProcess, SessionEnvironments, silentLogger as log } from '@coppice/runtime';
 import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
@@ -54,7 +55,12 @@ beforeAll(async () => {
     virtualModels: { either: ['fake/coder', 'fake/thinker'] },
   };
   writeFileSync(configPath(home, 'default'), JSON.stringify(config));
-  sessionStore = await startSessionStore({ sql: database.sql, bus, log });
+  sessionStore = await startSessionStore({
+    sql: database.sql,
+    bus,
+    jobs: createLocalJobs({ log, stateDir: makeTempDir() }),
+    log,
+  });
   const store = connectInProcess(sessionStore.bindings, log);
   parts = { store, bus, home, environments: new SessionEnvironments(), log };
   runner = await startTurnRunner(parts);

@@ -33,6 +33,11 @@ export interface Jobs {
     request: Request,
     signal?: AbortSignal,
   ): Promise<Result>;
+  /**
+   * Has a worker do the job when there is one, unless a job with this key still waits or runs. Nobody hears how
+   * it went, and it may be lost: for work that its sender asks for again until it is done.
+   */
+  enqueue<Request, Result>(kind: JobKind<Request, Result>, request: Request, key: string): void;
   work<Request, Result>(
     kind: JobKind<Request, Result>,
     handle: JobHandler<Request, Result>,

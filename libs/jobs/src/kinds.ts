@@ -1,4 +1,4 @@
-import { GcReport, RunGcRequest } from '@coppice/protocol';
+import { GcReport, RunGcRequest, RunOwed } from '@coppice/protocol';
 import type { JobKind } from './jobs';
 
 export const gcJob: JobKind<RunGcRequest, GcReport> = {
@@ -6,4 +6,12 @@ export const gcJob: JobKind<RunGcRequest, GcReport> = {
   request: RunGcRequest,
   result: GcReport,
   concurrency: 1,
+};
+
+/** Only a wake-up: the run in the store holds the order, and takes the summary. */
+export const summaryJob: JobKind<RunOwed, RunOwed> = {
+  name: 'summary',
+  request: RunOwed,
+  result: RunOwed,
+  concurrency: 200,
 };

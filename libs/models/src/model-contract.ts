@@ -17,6 +17,8 @@ export interface ReplyRequest {
   readonly effort: string;
   /** For the one retry after MODEL_BAD_SIGNATURE. */
   readonly withoutReasoning: boolean;
+  /** Lowers the model's own limit. */
+  readonly maxOutputTokens?: number;
 }
 
 export interface ReplyIo {
@@ -41,6 +43,8 @@ export interface Model {
   /** `provider/model`, or `demo`. */
   readonly id: string;
   readonly contextWindow: number;
+  /** Without them its replies are recorded as free. */
+  readonly hasPrices: boolean;
   /** Makes one request, and never retries or rejects. */
   reply(request: ReplyRequest, io: ReplyIo): Promise<ReplyOutcome>;
 }

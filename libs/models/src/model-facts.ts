@@ -16,6 +16,7 @@ export interface ModelFacts {
   readonly maxOutputTokens: number | undefined;
   readonly takesImages: boolean;
   readonly takesPdfs: boolean;
+  readonly hasPrices: boolean;
   costUsd(usage: Usage): number;
 }
 
@@ -29,9 +30,10 @@ export function findModelFacts(
   const seller: PriceOptions =
     api === 'openai-compatible' ? { providerApiUrl: baseUrl } : { providerId: api };
   const { prices, images = true } = config;
+  const listed = calcPrice({}, name, seller)?.model;
   return {
-    contextWindow:
-      config.contextWindow ?? calcPrice({}, name, seller)?.model.context_window ?? USUAL_CONTEXT_WINDOWS[api],
+    contextWindow: config.contextWindow ?? listed?.context_window ?? USUAL_CONTEXT_WINDOWS[api],
+    hasPrices: prices !== undefined || listed !== undefined,
     maxOutputTokens: config.maxOutputTokens,
     takesImages: images,
     takesPdfs: images && api !== 'openai-compatible',

@@ -27,7 +27,12 @@ export function createProviderModel(endpoint: Endpoint, name: string, { profile,
   return {
     id,
     contextWindow: facts.contextWindow,
-    reply: (request, io) => new Exchange({ id, name, endpoint, facts, env }, io).run(request),
+    hasPrices: facts.hasPrices,
+    reply(request, io) {
+      const limits = [facts.maxOutputTokens, request.maxOutputTokens].filter((limit) => limit !== undefined);
+      const maxOutputTokens = limits.length > 0 ? Math.min(...limits) : undefined;
+      return new Exchange({ id, name, endpoint, facts: { ...facts, maxOutputTokens }, env }, io).run(request);
+    },
   };
 }
 
@@ -144,7 +149,15 @@ class Exchange {
     const { id, facts } = this.#target;
     const isCut = stopReason !== StopReason.FINISHED && stopReason !== StopReason.TOOL_CALLS;
     const usage = { ...this.#builder.usage, costUsd: facts.costUsd(this.#builder.usage) };
-    return { message: { parts: this.#builder.parts({ isCut }), model: id, stopReason, usage } };
+    return {
+      message: {
+        parts: this.#builder.parts({ isCut }),
+        model: id,
+        stopReason,
+        usage,
+        contextWindow: facts.contextWindow,
+      },
+    };
   }
 
   #explain(error: unknown): Omit<ReplyOutcome, 'message'> {

@@ -9,6 +9,9 @@ export const LIMITS = {
   attachmentsPerMessage: 100,
   waitingInputs: 1000,
   transcriptLineBytes: 64 * MB,
+  /** An agent's agent can't spawn one. */
+  spawnDepth: 2,
+  agentsPerRun: 32,
   jsonNesting: 256,
   searchQueryBytes: 4 * KB,
   /** Longer tool output goes to a blob, and the model sees its two ends. */

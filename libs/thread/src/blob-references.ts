@@ -20,6 +20,8 @@ export function blobsOfEntry({ kind }: EntryBody): string[] {
     case 'compaction':
     case 'label':
     case 'leafMove':
+    case 'plan':
+    case 'goal':
     case undefined:
       return [];
   }

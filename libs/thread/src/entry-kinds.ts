@@ -14,6 +14,7 @@ export const ENTRY_ROLES: Readonly<Record<EntryKind, 'message' | 'mark' | 'bookk
   branchSummary: 'message',
   runCutShort: 'mark',
   compaction: 'mark',
+  plan: 'mark',
   selection: 'bookkeeping',
   answeredQuestion: 'bookkeeping',
   exclusion: 'bookkeeping',
@@ -21,6 +22,7 @@ export const ENTRY_ROLES: Readonly<Record<EntryKind, 'message' | 'mark' | 'bookk
   foreignRecord: 'bookkeeping',
   label: 'aside',
   leafMove: 'aside',
+  goal: 'aside',
 };
 
 /** A kind that only a newer build knows counts as bookkeeping. */

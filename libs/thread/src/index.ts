@@ -1,5 +1,8 @@
+export * from './activity';
 export * from './blob-references';
+export * from './branch-state';
 export * from './call-subject';
+export * from './compaction';
 export * from './entry-kinds';
 export * from './input-outcome';
 export * from './live-entries';
@@ -12,3 +15,4 @@ export * from './session-events';
 export * from './summary-text';
 export * from './title';
 export * from './tree';
+export * from './usage';

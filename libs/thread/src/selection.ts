@@ -7,6 +7,7 @@ export function changeSelection(selection: Selection, change: SettingsChange): S
   return {
     model: change.model ?? selection.model,
     effort: change.effort ?? selection.effort,
+    planning: change.planning ?? selection.planning,
     tools: toolChoice ? chosenTools : selection.tools,
   };
 }
@@ -16,5 +17,5 @@ export function sameTools(a: Selection, b: Selection): boolean {
 }
 
 export function sameSelection(a: Selection, b: Selection): boolean {
-  return a.model === b.model && a.effort === b.effort && sameTools(a, b);
+  return a.model === b.model && a.effort === b.effort && a.planning === b.planning && sameTools(a, b);
 }

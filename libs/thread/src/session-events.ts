@@ -9,15 +9,22 @@ import {
   RunState,
   type Session,
   SessionStatus,
+  SummaryReason,
   type ToolCall,
-  Usage,
   type AssistantMessage,
 } from '@coppice/protocol';
+import { branchStateAfter } from './branch-state';
+import { addUsage } from './usage';
 
 export function hasEnded(run: Run): boolean {
   return (
     run.state === RunState.COMPLETED || run.state === RunState.FAILED || run.state === RunState.INTERRUPTED
   );
+}
+
+/** Whether a run is no turn, but only compacts or summarizes a branch. */
+export function isOnlyForSummary({ summary }: Run): boolean {
+  return summary?.reason === SummaryReason.REQUESTED || summary?.reason === SummaryReason.BRANCH;
 }
 
 export function toolCallsOf(reply: AssistantMessage): ToolCall[] {
@@ -60,8 +67,14 @@ export function countEntry(before: EntryCounts | undefined, { kind }: EntryBody)
   return counts;
 }
 
-function applyEntry(session: Session, { id, parentId, body = { kind: undefined } }: Entry): Session {
-  const next = { ...session, leafId: id, counts: countEntry(session.counts, body) };
+function applyEntry(session: Session, entry: Entry): Session {
+  const { id, parentId, body = { kind: undefined } } = entry;
+  const next = {
+    ...session,
+    leafId: id,
+    counts: countEntry(session.counts, body),
+    branch: branchStateAfter(session.branch, entry),
+  };
   switch (body.kind?.$case) {
     case 'assistantMessage':
       return { ...next, usage: addUsage(session.usage, body.kind.assistantMessage.usage) };
@@ -72,6 +85,9 @@ function applyEntry(session: Session, { id, parentId, body = { kind: undefined }
     case 'label':
     case 'leafMove':
       return { ...next, leafId: parentId };
+    case 'goal':
+      return { ...next, leafId: parentId, goal: body.kind.goal.text ? body.kind.goal : undefined };
+    case 'plan':
     case 'exclusion':
     case 'compaction':
     case 'branchSummary':
@@ -84,16 +100,6 @@ function applyEntry(session: Session, { id, parentId, body = { kind: undefined }
     case undefined:
       return next;
   }
-}
-
-function addUsage(a = Usage.create(), b = Usage.create()): Usage {
-  return {
-    inputTokens: a.inputTokens + b.inputTokens,
-    outputTokens: a.outputTokens + b.outputTokens,
-    cacheReadTokens: a.cacheReadTokens + b.cacheReadTokens,
-    cacheWriteTokens: a.cacheWriteTokens + b.cacheWriteTokens,
-    costUsd: a.costUsd + b.costUsd,
-  };
 }
 
 /** An input's first revision is its acceptance, and an idle session delivers it without its ever waiting. */

@@ -1,4 +1,4 @@
-import type { CarriedFacts } from '@coppice/protocol';
+import { type CarriedFacts, type CheckResult, enumName, ToolStatus } from '@coppice/protocol';
 
 /** A summary as the model reads it: its own words, and then the facts that code carried. */
 export function summaryText({
@@ -10,13 +10,21 @@ export function summaryText({
 }): string {
   return [
     summary.trim(),
+    section("The user's latest messages before this point, oldest first", facts?.userMessages),
+    section('The last result of each check', facts?.checks.map(checkText)),
     section('Files modified', facts?.modifiedFiles),
     section('Files read', facts?.readFiles),
+    facts?.filesLeftOut ? 'Earlier files are left out of these lists.' : '',
   ]
     .filter(Boolean)
     .join('\n\n');
 }
 
+function checkText({ command, status, output }: CheckResult): string {
+  return `${command} (${enumName(ToolStatus, status)})\n${output}`.trimEnd();
+}
+
 function section(heading: string, items: readonly string[] = []): string {
-  return items.length > 0 ? [`## ${heading}`, ...items.map((item) => `- ${item}`)].join('\n') : '';
+  const lines = items.map((item) => `- ${item.replaceAll('\n', '\n  ')}`);
+  return lines.length > 0 ? [`## ${heading}`, ...lines].join('\n') : '';
 }

@@ -34,7 +34,11 @@ export interface Clarification {
   readonly question: string;
 }
 
-type Planned = Plan | Clarification;
+export interface Delegation {
+  readonly prompt: string;
+}
+
+type Planned = Plan | Clarification | Delegation;
 
 export interface Tool {
   readonly definition: ToolDefinition;

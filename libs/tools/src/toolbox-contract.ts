@@ -46,6 +46,7 @@ export type PreparedCall =
   /** An unknown tool, bad arguments, an edit that can't apply, or a deny rule. */
   | { readonly kind: 'refused'; readonly result: ToolResult }
   | { readonly kind: 'clarification'; readonly question: string }
+  | { readonly kind: 'delegation'; readonly prompt: string }
   | {
       readonly kind: 'runnable';
       /** Such a call is recorded before it starts, and never run twice. */
@@ -59,6 +60,8 @@ export type PreparedCall =
 /** One for each runner, shared by its sessions. */
 export interface Toolbox {
   readonly names: readonly string[];
+  /** Of the tools that can't change anything. */
+  readonly harmlessNames: readonly string[];
   /** In a fixed order and wording, so that requests begin with the same bytes. */
   definitions(tools: ToolSet | undefined): readonly ToolDefinition[];
   /** Checks and judges a call. It changes nothing, and never rejects. */

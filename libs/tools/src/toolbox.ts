@@ -8,7 +8,7 @@ import { clip } from './output/clip';
 import { JobTable } from './process/job-table';
 import type { Outcome, Plan } from './tool';
 import type { CallIo, CallScope, PreparedCall, Toolbox } from './toolbox-contract';
-import { TOOLS } from './tools';
+import { HARMLESS_TOOLS, TOOLS } from './tools';
 
 const STOPPED: Outcome = { status: ToolStatus.STOPPED, text: 'The call was stopped.' };
 
@@ -55,11 +55,12 @@ export function createToolbox(): Toolbox {
       deniedPaths: deniedPaths(call.name, policy.deny),
       locate: (path) => locate(path, base),
     });
-    const access = 'question' in plan ? ({ kind: 'none' } as const) : plan.access;
+    const access = 'access' in plan ? plan.access : ({ kind: 'none' } as const);
     const mentioned = await placesOfCommand(call.name, access, policy, base);
     const verdict = judge({ toolName: call.name, access, mentioned, cwd: base.cwd }, policy);
     if (verdict.kind === 'deny') return refuse(call, ToolStatus.DENIED, verdict.reason);
     if ('question' in plan) return { kind: 'clarification', question: plan.question };
+    if ('prompt' in plan) return { kind: 'delegation', prompt: plan.prompt };
     const diff = await plan.rehearse?.();
     return {
       kind: 'runnable',
@@ -73,6 +74,7 @@ export function createToolbox(): Toolbox {
   setMaxListeners(0, closing.signal);
   return {
     names: TOOLS.map(({ definition }) => definition.name),
+    harmlessNames: HARMLESS_TOOLS.map(({ definition }) => definition.name),
     definitions: (tools) => selectTools(tools).map(({ definition }) => definition),
     prepare: (call, scope) =>
       prepare(call, scope).catch((error: unknown) => refuse(call, ToolStatus.ERROR, explain(error))),

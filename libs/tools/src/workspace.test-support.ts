@@ -49,8 +49,8 @@ export class Workspace {
   }
 
   async run(prepared: PreparedCall, io: Partial<CallIo> = {}): Promise<ToolResult> {
-    if (prepared.kind === 'clarification') throw new Error('A question has no result');
     if (prepared.kind === 'refused') return prepared.result;
+    if (prepared.kind !== 'runnable') throw new Error(`A ${prepared.kind} has no result`);
     const { blobs } = this;
     return prepared.run({
       signal: new AbortController().signal,

@@ -27,6 +27,7 @@ import { cancelInput, steerInput, updateInput } from './inputs/edit';
 import { listQueue, peekQueue } from './inputs/list';
 import { getInput } from './inputs/status';
 import { answerQuestion } from './runs/answer';
+import { answerPlan } from './runs/answer-plan';
 import { claimRun } from './runs/claim';
 import { continueSession } from './runs/continue';
 import { renewLeases } from './runs/leases';
@@ -38,12 +39,14 @@ import { searchSessions } from './search/search-sessions';
 import { createSession } from './sessions/create';
 import { deleteSession } from './sessions/delete';
 import { findSession } from './sessions/find';
+import { changeGoal } from './sessions/goal';
 import { listSessions } from './sessions/list';
 import { moveSession } from './sessions/move';
 import { readSession } from './sessions/read';
 import { renameSession } from './sessions/rename';
 import { configureSession, reloadSession, setQueueModes } from './sessions/settings';
 import type { Store } from './store';
+import { compactSession } from './summaries/order';
 import { createToken } from './tokens/create';
 import { findToken, listTokens } from './tokens/read';
 import { revokeToken } from './tokens/revoke';
@@ -94,6 +97,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       configureSession: callFor('session', configureSession),
       reloadSession: callFor('session', reloadSession),
       renameSession: callFor('session', renameSession),
+      changeGoal: callFor('session', changeGoal),
       moveSession: callFor('session', moveSession),
       deleteSession: call((store, request) => deleteSession(store, request).then(() => ({}))),
     }),
@@ -125,6 +129,8 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       abortRun: call(requestStop),
       continueSession: call(continueSession),
       cancelRetry: callFor('run', cancelRetry),
+      answerPlan: callFor('status', answerPlan),
+      compactSession: call(compactSession),
       answerQuestion: call(answerQuestion),
     }),
     bind(ImportServiceDefinition, { importSession: call(importSession) }),

@@ -1,5 +1,8 @@
 import type { Bus } from '@coppice/bus';
+import type { Jobs } from '@coppice/jobs';
+import { Caller } from '@coppice/protocol';
 import type { Binding, Logger, Service } from '@coppice/runtime';
+import { tendAgents } from './agents/tend';
 import { bindApi } from './api';
 import { SessionTurns } from './change/session-turns';
 import { explainDatabaseError } from './database/errors';
@@ -16,6 +19,7 @@ export { POSTGRES_OPTIONS } from './database/sql';
 export interface SessionStoreOptions {
   readonly sql: Sql;
   readonly bus: Bus;
+  readonly jobs: Jobs;
   readonly log: Logger;
   /** No other process uses this database, so every stored lease is dead and its run can go on at once. */
   readonly soleOwner?: boolean;
@@ -28,6 +32,7 @@ export interface SessionStore extends Service {
 export async function startSessionStore({
   sql,
   bus,
+  jobs,
   log,
   soleOwner,
 }: SessionStoreOptions): Promise<SessionStore> {
@@ -38,10 +43,17 @@ export async function startSessionStore({
   if (soleOwner) await expireLeases(sql);
 
   const stopping = new AbortController();
-  const sweeping = sweepUntil(stopping.signal, { sql, bus, log });
   const followers = { search: new Follower(sql, log, indexing(sql)) };
+  const tendAgentsOf = (sessionId: string): void => {
+    if (stopping.signal.aborted) return;
+    tendAgents({ ...shared, caller: Caller.create() }, sessionId).catch((error: unknown) => {
+      log.warn({ err: error, sessionId }, "A session's agents weren't looked at. The sweep will try again");
+    });
+  };
+  const shared = { sql, bus, jobs, turns: new SessionTurns(), followers, tendAgentsOf };
+  const sweeping = sweepUntil(stopping.signal, shared, log);
   return {
-    bindings: bindApi({ sql, bus, turns: new SessionTurns(), followers }),
+    bindings: bindApi(shared),
     async check() {
       await sql`select 1`.catch(explain);
     },

@@ -1,4 +1,5 @@
 import type { Bus } from '@coppice/bus';
+import type { Jobs } from '@coppice/jobs';
 import type { Caller } from '@coppice/protocol';
 import type { SessionTurns } from './change/session-turns';
 import type { Sql } from './database/sql';
@@ -8,6 +9,9 @@ import type { Follower } from './followers/follower';
 export interface Store {
   readonly sql: Sql;
   readonly bus: Bus;
+  readonly jobs: Jobs;
+  /** Has a session catch up with its spawned agents, in the background. */
+  readonly tendAgentsOf: (sessionId: string) => void;
   readonly turns: SessionTurns;
   readonly followers: Readonly<Record<'search', Follower>>;
   readonly caller: Caller;

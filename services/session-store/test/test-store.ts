@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { createLocalBus } from '@coppice/bus';
+import { createLocalJobs } from '@coppice/jobs';
 import {
   ApprovalMode,
   BlobServiceDefinition,
@@ -17,7 +18,7 @@ import {
   enumName,
 } from '@coppice/protocol';
 import { connectInProcess, silentLogger } from '@coppice/runtime';
-import { createTestDatabase } from '@coppice/testing';
+import { createTestDatabase, makeTempDir } from '@coppice/testing';
 import { afterAll, beforeAll } from '@jest/globals';
 import { POSTGRES_OPTIONS, startSessionStore } from '../src';
 
@@ -32,7 +33,8 @@ export const NEW_SESSION = {
 
 export async function openStore(sql, options = {}) {
   const bus = createLocalBus(silentLogger);
-  const service = await startSessionStore({ sql, bus, log: silentLogger, ...options });
+  const jobs = createLocalJobs({ log: silentLogger, stateDir: makeTempDir() });
+  const service = await startSessionStore({ sql, bus, jobs, log: silentLogger, ...options });
   const connection = connectInProcess(service.bindings, silentLogger);
   return {
     sql,

@@ -36,6 +36,8 @@ interface ChatFlags extends FollowFlags, ResumeFlags {
   readonly attach?: string[];
   readonly steer?: boolean;
   readonly maxSteps?: number;
+  readonly maxCost?: number;
+  readonly plan?: boolean;
   readonly submissionId?: string;
 }
 
@@ -61,6 +63,7 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
     message: { text, attachments },
     queue: flags.steer ? Queue.STEERING : Queue.FOLLOW_UP,
     maxSteps: flags.maxSteps,
+    maxCostUsd: flags.maxCost,
   });
 
   // A try that is under way is seen through, so that Ctrl+C can tell what became of the message.
@@ -87,6 +90,7 @@ async function targetOf(
   const settings: SettingsChange = {
     model: flags.model,
     effort: flags.effort,
+    planning: flags.plan,
     toolChoice: flags.tools === false ? parseTools('none') : flags.tools,
     approvalMode: flags.approval ?? ApprovalMode.UNSPECIFIED,
   };

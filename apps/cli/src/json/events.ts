@@ -12,7 +12,7 @@ import { problemJson } from '../failure';
 import { kindName } from '@coppice/thread';
 import { attachmentJson, inputJson, replyJson, toolResultJson } from './messages';
 import { answerJson, questionJson, runJson } from './runs';
-import { entryId, selectionJson, sessionJson } from './sessions';
+import { entryId, goalJson, selectionJson, sessionJson } from './sessions';
 
 export function entryJson(entry: Entry): object {
   return {
@@ -65,6 +65,10 @@ function bodyJson(kind: EntryBody['kind']): object {
     }
     case 'foreignRecord':
       return { format: kind.foreignRecord.format, type: kind.foreignRecord.type };
+    case 'plan':
+      return { text: kind.plan.text };
+    case 'goal':
+      return { goal: goalJson(kind.goal) };
     case 'label':
       return { targetId: entryId(kind.label.targetId), label: kind.label.text || null };
     case 'leafMove':

@@ -6,8 +6,10 @@ import {
   type Question,
   type Run,
   RunState,
+  SummaryReason,
 } from '@coppice/protocol';
 import { problemJson } from '../failure';
+import { usageJson } from './messages';
 
 export function runJson(run: Run): object {
   const { retry } = run;
@@ -25,20 +27,23 @@ export function runJson(run: Run): object {
           error: retry.cause ? problemJson(retry.cause) : null,
         }
       : null,
+    summary: run.summary ? enumName(SummaryReason, run.summary.reason) : null,
+    agents: run.agents.map(({ callId, sessionId }) => ({ callId, sessionId })),
+    usage: usageJson(run.usage),
     error: run.problem ? problemJson(run.problem) : null,
     startedAt: run.startedAt ?? null,
     endedAt: run.endedAt ?? null,
   };
 }
 
-export function questionJson({ id, callId, kind }: Question): object {
+export function questionJson({ id, callId, agentSessionId, kind }: Question): object {
+  const common = { questionId: id, callId, agentSessionId: agentSessionId || null };
   if (kind?.$case !== 'approval') {
-    return { questionId: id, callId, kind: 'clarification', text: kind?.clarification.question ?? '' };
+    return { ...common, kind: 'clarification', text: kind?.clarification.question ?? '' };
   }
   const { toolName, subject, reason, diff, rules } = kind.approval;
   return {
-    questionId: id,
-    callId,
+    ...common,
     kind: 'approval',
     toolName,
     subject,

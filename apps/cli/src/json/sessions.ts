@@ -1,6 +1,7 @@
 import {
   ApprovalMode,
   enumName,
+  type Goal,
   QueueMode,
   type QueueModes,
   type Selection,
@@ -37,6 +38,10 @@ export function sessionJson(session: Session): object {
       toolResults: counts?.toolResults ?? 0,
       compactions: counts?.compactions ?? 0,
     },
+    goal: goalJson(session.goal),
+    planId: entryId(session.branch?.planId ?? 0),
+    contextTokens: session.branch?.contextTokens ?? 0,
+    contextWindow: session.branch?.contextWindow || null,
     usage: usageJson(session.usage),
     cursor: session.cursor,
     createdAt: session.createdAt ?? null,
@@ -54,7 +59,12 @@ export function selectionJson(selection: Selection | undefined): object {
     model: selection?.model || null,
     effort: selection?.effort || null,
     tools: selection?.tools?.names ?? null,
+    planning: selection?.planning ?? false,
   };
+}
+
+export function goalJson(goal: Goal | undefined): object | null {
+  return goal?.text ? { text: goal.text, state: goal.paused ? 'paused' : 'active' } : null;
 }
 
 export function queueModesJson(modes: QueueModes | undefined): { steering: string; followUp: string } {

@@ -12,6 +12,8 @@ export interface TurnJson {
   /** Null where nothing was tried, or the gateway was lost before it could tell. */
   readonly outcome: TurnOutcome | null;
   readonly answer: string | null;
+  /** The plan that the run proposed. */
+  readonly plan: string | null;
   readonly error: ErrorJson | null;
   readonly question: object | null;
   /** Whether `--abort-on-exit` stopped the run or took the input back. */
@@ -29,6 +31,7 @@ export function refusalJson(error: unknown): TurnJson {
     runId: null,
     outcome: error instanceof SignalError ? 'detached' : wasRefused ? 'failed' : null,
     answer: null,
+    plan: null,
     error: errorJson(error),
     question: null,
     aborted: false,

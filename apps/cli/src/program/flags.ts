@@ -11,6 +11,8 @@ export interface FollowFlags {
 
 export interface AnswerFlags extends FollowFlags {
   readonly question?: string;
+  /** For the run that an answer to a plan begins. */
+  readonly maxCost?: number;
 }
 
 export type ToolChoice = NonNullable<SettingsChange['toolChoice']>;
@@ -44,6 +46,12 @@ export function effortOption(): Option {
         names.find((candidate) => candidate === text.toLowerCase()) ?? refuse(`Use ${oneOf(names)}.`);
       return name === 'default' ? '' : name;
     },
+  );
+}
+
+export function maxCostOption(): Option {
+  return new Option('--max-cost <dollars>', 'fail the run once it has cost this much').argParser(
+    (text) => parseAmount(text.replace(/^\$/, '')) || refuse('Use a number of US dollars above 0.'),
   );
 }
 

@@ -5,12 +5,14 @@ import {
   effortOption,
   enumParser,
   followOptions,
+  maxCostOption,
   nonEmpty,
   streamJsonOption,
   wholeNumberParser,
 } from './flags';
 import type { CommandSpec } from './grammar';
 import { searchCommand } from './search';
+import { longWorkCommands } from './long-work';
 import { treeCommands } from './tree';
 
 const answerOptions = (): Option[] => [
@@ -107,8 +109,9 @@ export const sessionCommand = (): CommandSpec => ({
     },
     {
       usage: 'approve <id>',
-      summary: 'allow the call that waits for approval',
+      summary: 'allow the call that waits for approval, or start on the plan',
       options: [
+        maxCostOption(),
         new Option('--session', 'and calls like it, for the rest of the session').conflicts('always'),
         new Option('--always', 'and calls like it, in this directory from now on'),
         ...answerOptions(),
@@ -118,7 +121,7 @@ export const sessionCommand = (): CommandSpec => ({
     },
     {
       usage: 'deny <id> [reason...]',
-      summary: 'refuse that call; the model reads the reason',
+      summary: 'refuse that call or plan; the model reads the reason',
       options: answerOptions(),
       followsRun: true,
       load: () => import('../commands/session/deny'),
@@ -132,6 +135,7 @@ export const sessionCommand = (): CommandSpec => ({
     },
     queueCommand(),
     ...treeCommands(),
+    ...longWorkCommands(),
     {
       usage: 'import [paths...]',
       summary: 'bring in sessions of Veyyon, oh-my-pi, pi, Claude Code and Codex',
@@ -163,6 +167,7 @@ The same file again adds only what is new in it.`,
     {
       usage: 'tools <id> [names...]',
       summary: 'show or change the tools: names, all or none',
+      options: [new Option('--no-tools', 'the same as none')],
       load: () => import('../commands/session/tools'),
     },
     {

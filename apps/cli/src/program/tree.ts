@@ -23,6 +23,7 @@ export const treeCommands = (): CommandSpec[] => [
     usage: 'navigate <id> <entry>',
     summary: 'go on from another entry, or from `start`',
     details: 'At a user message it lands just before that, and prints its text. No reply starts.',
+    options: [new Option('--summarize [focus]', 'take along a summary of the branch that is left')],
     load: () => import('../commands/session/navigate'),
   },
   {

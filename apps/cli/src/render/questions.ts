@@ -8,6 +8,7 @@ import {
 import { type Line, styled } from '../screen/screen';
 import { commandLine } from './command-line';
 import { diffLines } from './tools';
+import { shortId } from './words';
 
 const SCOPE_WORDS: Record<ApprovalScope, string> = {
   [ApprovalScope.UNSPECIFIED]: 'once',
@@ -31,13 +32,15 @@ export function ruleText({ toolName, commandPrefix, path }: ApprovalRule): strin
 }
 
 /** A question, whole: nobody should approve what they couldn't see. */
-export function questionLines({ kind }: Question): Line[] {
+export function questionLines({ kind, agentSessionId }: Question): Line[] {
+  const origin = agentSessionId ? [styled('dim', `From the spawned agent ${shortId(agentSessionId)}:`)] : [];
   if (kind?.$case !== 'approval') {
-    return [styled('yellow', 'The agent asks:'), ...quoted(kind?.clarification.question ?? '')];
+    return [...origin, styled('yellow', 'The agent asks:'), ...quoted(kind?.clarification.question ?? '')];
   }
   const { toolName, subject, reason, diff, rules } = kind.approval;
   const saved = `"Session" or "always" would allow: ${rules.map(ruleText).join(', ')}`;
   return [
+    ...origin,
     [styled('yellow', `${toolName} needs approval.`), ` ${reason}`.trimEnd()],
     ...quoted(subject),
     ...(diff === '' ? [] : diffLines(diff)),

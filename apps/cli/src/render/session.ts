@@ -4,10 +4,10 @@ import type { Line } from '../screen/screen';
 import { answerLines, questionLines, ruleText } from './questions';
 import { modelText, toolsText } from './settings';
 import { fields } from './table';
-import { age, plural, usageText } from './words';
+import { age, plural, tokens, usageText } from './words';
 
 export function sessionLines(session: Session): Line[] {
-  const { activeRun: run, counts, pendingInputs } = session;
+  const { activeRun: run, counts, pendingInputs, goal, branch } = session;
   const retry =
     run?.retry && `${run.retry.attempt} of ${run.retry.maxAttempts}: ${run.retry.cause?.message ?? ''}`;
   const history = counts && [
@@ -25,11 +25,18 @@ export function sessionLines(session: Session): Line[] {
     Run: run?.id,
     Retry: retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',
+    Goal: goal && `${oneLine(goal.text, 200)}${goal.paused ? ' (paused)' : ''}`,
+    Mode: session.selection?.planning
+      ? `plan${branch?.planId ? ', with a plan that waits for an answer' : ''}`
+      : '',
     Model: modelText(session.selection),
     Tools: toolsText(session.selection),
     Approval: enumName(ApprovalMode, session.approvalMode),
     Allowed: session.approvalRules.map(ruleText).join(', '),
     History: history?.join(', '),
+    Context: branch?.contextWindow
+      ? `${tokens(branch.contextTokens)} of ${tokens(branch.contextWindow)} tokens`
+      : '',
     Used: session.usage && usageText(session.usage),
     Active: session.updatedAt && age(session.updatedAt, new Date()),
   });

@@ -1,6 +1,7 @@
 import {
   type AssistantMessage,
   Channel,
+  type Compaction,
   type Delta,
   type Entry,
   type Holdup,
@@ -10,13 +11,13 @@ import {
   type ToolResult,
   type UserMessage,
 } from '@coppice/protocol';
-import { hasEnded, oneLine, previewOf, replyText, summaryText } from '@coppice/thread';
+import { activityOf, hasEnded, oneLine, previewOf, replyText, summaryText } from '@coppice/thread';
 import { type Line, type Screen, styled } from '../screen/screen';
 import { answeredLine } from './questions';
 import { ReplyStream } from './reply-stream';
 import { modelText, toolsText } from './settings';
 import { callLine, outputLines, resultLines } from './tools';
-import { duration, size } from './words';
+import { duration, size, tokens } from './words';
 
 export interface TranscriptOptions {
   /** Where the model's text goes; undefined to leave it out. */
@@ -81,11 +82,14 @@ export class Transcript {
       case 'runCutShort':
         return this.#write(styled('yellow', kind.runCutShort.byUser ? 'Stopped.' : 'Abandoned.'));
       case 'compaction':
-        this.#write(styled('yellow', 'Earlier turns were compacted into this summary:'));
+        this.#write(compactionLine(kind.compaction));
         return this.#write(styled('dim', summaryText(kind.compaction)));
       case 'branchSummary':
         this.#write(styled('yellow', 'A branch was left, with this summary:'));
         return this.#write(styled('dim', summaryText(kind.branchSummary)));
+      case 'plan':
+        return this.#write(styled('yellow', 'A plan was proposed.'));
+      case 'goal':
       case 'note':
         return this.#write(styled('dim', previewOf(body)));
       case 'foreignRecord':
@@ -111,7 +115,8 @@ export class Transcript {
       const next = `Retry ${attempt} of ${maxAttempts} in ${duration(delayMs)}`;
       this.#write(styled('yellow', `${next}: ${cause?.message ?? 'the model failed.'}`));
     }
-    this.activity = run.retry ? 'Waiting to retry' : run.runningCallId ? 'Running' : 'Working';
+    this.activity = activityOf(run);
+    for (const { callId } of run.agents) this.#showCall(callId);
     this.#showCall(run.runningCallId || (run.question?.callId ?? ''));
   }
 
@@ -143,6 +148,12 @@ export class Transcript {
     this.#calls.set(callId, 'shown');
     this.#write(callLine(call));
   }
+}
+
+export function compactionLine({ tokensBefore, tokensAfter }: Compaction): Line {
+  const sizes =
+    tokensAfter > 0 ? `, from about ${tokens(tokensBefore)} tokens to ${tokens(tokensAfter)}` : '';
+  return styled('yellow', `The context was compacted${sizes}.`);
 }
 
 function userLines({ text, attachments }: UserMessage): Line[] {

@@ -24,9 +24,11 @@ export function size(bytes: number): string {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KB', 'MB', 'GB', 'TB'][power]}`;
 }
 
+export function tokens(count: number): string {
+  return count < 1000 ? `${count}` : `${Number((count / 1000).toFixed(1))}k`;
+}
+
 export function usageText(usage: Usage): string {
-  const tokens = (count: number): string =>
-    count < 1000 ? `${count}` : `${Number((count / 1000).toFixed(1))}k`;
   const input = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
   const cached = usage.cacheReadTokens > 0 ? ` (${tokens(usage.cacheReadTokens)} cached)` : '';
   const cost = usage.costUsd > 0 ? `, $${usage.costUsd.toFixed(usage.costUsd < 1 ? 4 : 2)}` : '';

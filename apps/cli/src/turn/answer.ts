@@ -1,7 +1,9 @@
-import { statusOfRun } from '@coppice/client';
+import { randomUUID } from 'node:crypto';
+import { type GatewayLink, statusOfRun } from '@coppice/client';
 import {
   type Answer,
   CoppiceError,
+  type InputStatus,
   ProblemCode,
   type Question,
   required,
@@ -14,7 +16,7 @@ import type { AnswerFlags } from '../program/flags';
 import { answerCommands } from '../render/questions';
 import { followTurn } from './follow';
 
-/** Answers a suspended session's question, and follows its run from there. */
+/** Answers a suspended session's question, or an idle one's plan, and follows its run from there. */
 export async function answerAndFollow(
   cli: Cli,
   id: string | undefined,
@@ -22,6 +24,8 @@ export async function answerAndFollow(
   flags: AnswerFlags,
 ): Promise<Report> {
   const { link, session } = await openSession(cli, id);
+  if (session.branch?.planId && !session.activeRun && flags.question === undefined)
+    return followTurn(cli, link, await answerPlan(link, session, answer, flags), flags);
   const question = questionToAnswer(session, answer, flags.question);
   const request = { sessionId: session.id, questionId: question.id, answer };
   const now = await link.call(({ runs }) =>
@@ -29,6 +33,24 @@ export async function answerAndFollow(
   );
   const start = statusOfRun(required(now.run, 'run'), required(now.session, 'session'));
   return followTurn(cli, link, start, flags, callOf(question));
+}
+
+async function answerPlan(
+  link: GatewayLink,
+  session: Session,
+  { kind }: Answer,
+  flags: AnswerFlags,
+): Promise<InputStatus> {
+  const request = {
+    sessionId: session.id,
+    planId: session.branch?.planId,
+    submissionId: randomUUID(),
+    approve: kind?.$case === 'approve',
+    comment: kind?.$case === 'deny' ? kind.deny : kind?.$case === 'text' ? kind.text : '',
+    maxCostUsd: flags.maxCost,
+    environment: link.environment,
+  };
+  return required((await link.call(({ runs }) => runs.answerPlan(request))).status, 'status');
 }
 
 function questionToAnswer(session: Session, answer: Answer, namedId: string | undefined): Question {
@@ -47,8 +69,8 @@ function questionToAnswer(session: Session, answer: Answer, namedId: string | un
   return question;
 }
 
-function callOf({ callId, kind }: Question): ToolCall | undefined {
-  if (kind?.$case !== 'approval') return undefined;
+function callOf({ callId, kind, agentSessionId }: Question): ToolCall | undefined {
+  if (kind?.$case !== 'approval' || agentSessionId) return undefined;
   const { toolName, subject } = kind.approval;
   return { id: callId, name: toolName, arguments: JSON.stringify({ subject }) };
 }

@@ -1,5 +1,5 @@
 import type { GatewayLink } from '@coppice/client';
-import { describeError, type InputStatus, Outcome, type ToolCall, Usage } from '@coppice/protocol';
+import { describeError, type InputStatus, Outcome, type ToolCall } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { SignalError } from '../failure';
 import type { FollowFlags } from '../program/flags';
@@ -22,8 +22,7 @@ export async function followTurn(
     const ids = { sessionId: session?.id, submissionId: input?.id || null, runId: run?.id ?? null };
     cli.screen.printJson({ type: 'accepted', ...ids });
   }
-  if (!flags.wait)
-    return turnReport(cli, { status: start, waited: false, aborted: 'nothing', usage: Usage.create() });
+  if (!flags.wait) return turnReport(cli, { status: start, waited: false, aborted: 'nothing' });
 
   const deadline = new AbortController();
   const { timeout: seconds } = flags;
@@ -41,7 +40,7 @@ export async function followTurn(
 
   const aborted =
     flags.abortOnExit && leavesWorkBehind(end) ? await tryAbort(cli, link, end.status) : 'nothing';
-  return turnReport(cli, { ...end, waited: true, aborted, usage: view.usage });
+  return turnReport(cli, { ...end, waited: true, aborted });
 }
 
 function leavesWorkBehind({ status, cutShortBy }: WaitEnd): boolean {

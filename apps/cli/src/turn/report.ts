@@ -1,12 +1,5 @@
-import {
-  describeError,
-  type InputStatus,
-  Outcome,
-  required,
-  type Session,
-  type Usage,
-} from '@coppice/protocol';
-import { hasEnded } from '@coppice/thread';
+import { describeError, type InputStatus, Outcome, required, type Session } from '@coppice/protocol';
+import { hasEnded, isOnlyForSummary, proposedPlanIn } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { errorJson, EXIT, exitCodeOf, problemJson, SignalError } from '../failure';
 import { usageJson } from '../json/messages';
@@ -29,7 +22,6 @@ export class WaitTimeout extends Error {
 export interface TurnEnd extends WaitEnd {
   readonly waited: boolean;
   readonly aborted: Aborted;
-  readonly usage: Usage;
 }
 
 const OUTCOME_NAMES: Record<Outcome, Exclude<TurnOutcome, 'detached'>> = {
@@ -58,10 +50,11 @@ export function turnReport(cli: Cli, end: TurnEnd): Report {
     runId: input?.runId || null,
     outcome,
     answer: run && hasEnded(run) ? answer : null,
+    plan: planOf(end.status) ?? null,
     error: outcome === null ? errorJson(end.cutShortBy) : run?.problem ? problemJson(run.problem) : null,
     question: question ? questionJson(question) : null,
     aborted: end.aborted !== 'nothing',
-    usage: usageJson(end.usage),
+    usage: usageJson(run?.usage),
   };
   const lines = outcome === 'accepted' ? [required(session, 'session').id] : [];
   const isQuiet = cli.format !== 'text' && exitCode === 0;
@@ -79,14 +72,22 @@ function verdictOn({ status, cutShortBy, waited }: TurnEnd): {
   return { outcome, exitCode: EXIT[outcome] };
 }
 
-function notesOn({ status, cutShortBy, aborted, usage }: TurnEnd, outcome: TurnOutcome | null): Line[] {
+function notesOn({ status, cutShortBy, aborted }: TurnEnd, outcome: TurnOutcome | null): Line[] {
+  const usage = status.run?.usage;
+  const isTurn = !status.run || !isOnlyForSummary(status.run);
   const session = required(status.session, 'session');
   const question = openQuestion(status);
   const command = (verb: string): string => `  ${commandLine(session.profile, 'session', verb, session.id)}`;
   const abortedNote = styled('yellow', ABORTED_NOTES[aborted]);
   switch (outcome) {
     case 'completed': {
-      const used = usage.outputTokens > 0 ? `${usageText(usage)}. ` : '';
+      const used = usage?.outputTokens ? `${usageText(usage)}. ` : '';
+      if (planOf(status))
+        return [
+          `${used}To start the work, or to ask for another plan:`,
+          command('approve'),
+          `${command('deny')} COMMENT`,
+        ];
       return [styled('dim', `${used}To go on: ${chatCommand(session)}`)];
     }
     case 'accepted':
@@ -94,13 +95,13 @@ function notesOn({ status, cutShortBy, aborted, usage }: TurnEnd, outcome: TurnO
     case 'failed':
       return [
         styled('red', status.run?.problem?.message ?? 'The run failed.'),
-        'To try again:',
-        command('continue'),
+        ...(isTurn ? ['To try again:', command('continue')] : ['The session is as it was.']),
       ];
     case 'cleared':
       return [styled('yellow', 'The message was taken out of the queue before it ran.')];
     case 'interrupted':
       if (aborted !== 'nothing') return [styled('yellow', interruptionOf(status)), abortedNote];
+      if (!isTurn) return [styled('yellow', interruptionOf(status)), 'The session is as it was.'];
       return [styled('yellow', interruptionOf(status)), 'To go on:', command('continue')];
     case 'suspended':
       return [
@@ -119,6 +120,10 @@ function notesOn({ status, cutShortBy, aborted, usage }: TurnEnd, outcome: TurnO
       return [[reason, ` ${state} To look at it, or to stop it:`], command('watch'), command('abort')];
     }
   }
+}
+
+function planOf({ run, answer }: InputStatus): string | undefined {
+  return run?.planId ? proposedPlanIn(answer) : undefined;
 }
 
 function interruptionOf({ run }: InputStatus): string {

@@ -1,10 +1,10 @@
 import type { InputProgress } from '@coppice/client';
-import { type Entry, type Event, type InputStatus, Outcome, type ToolCall, Usage } from '@coppice/protocol';
+import { type Entry, type Event, type InputStatus, Outcome, type ToolCall } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Cli } from '../cli';
 import { deltaJson, eventJson, holdupJson } from '../json/events';
 import { ReplyStream } from '../render/reply-stream';
-import { Transcript } from '../render/transcript';
+import { compactionLine, Transcript } from '../render/transcript';
 import { duration } from '../render/words';
 import { styled } from '../screen/screen';
 
@@ -12,8 +12,6 @@ const STATUS_INTERVAL_MS = 250;
 
 /** Shows one input's run, and nothing of the other runs of its session. */
 export class TurnView {
-  /** What the replies that were seen here used. */
-  readonly usage: Usage = Usage.create();
   readonly #cli: Cli;
   readonly #replies: ReplyStream | undefined;
   readonly #transcript: Transcript;
@@ -73,11 +71,8 @@ export class TurnView {
 
   #showEntry(entry: Entry): void {
     const kind = entry.body?.kind;
-    if (kind?.$case === 'assistantMessage') {
-      this.#shownReplyId = entry.id;
-      const used = kind.assistantMessage.usage;
-      for (const key of Object.keys(this.usage) as (keyof Usage)[]) this.usage[key] += used?.[key] ?? 0;
-    }
+    if (kind?.$case === 'assistantMessage') this.#shownReplyId = entry.id;
+    if (kind?.$case === 'compaction') return this.#cli.screen.note(compactionLine(kind.compaction));
     if (kind?.$case === 'userMessage') {
       if (entry.id === this.#status.input?.entryId) return;
       this.#cli.screen.note(

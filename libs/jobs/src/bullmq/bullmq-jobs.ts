@@ -34,6 +34,11 @@ export async function connectBullMq({ url, log }: BullMqOptions): Promise<Jobs> 
     async run(kind, request, signal) {
       return resultOf(kind, await queueOf(kind).run(requestedJob(kind, request), signal));
     },
+    enqueue(kind, request, key) {
+      queueOf(kind)
+        .enqueue(requestedJob(kind, request), key)
+        .catch((error: unknown) => log.debug({ err: error, job: kind.name }, 'A job was not enqueued'));
+    },
     async work(kind, handle) {
       await settings.keep(`${kind.name} concurrency`, () => queueOf(kind).setConcurrency(kind.concurrency));
       const worker = await startWorker(kind, performer(kind, handle, log), link, log);

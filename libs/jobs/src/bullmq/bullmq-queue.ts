@@ -50,6 +50,12 @@ export class BullMqQueue {
     }
   }
 
+  async enqueue(data: JobData, key: string): Promise<void> {
+    // A kept job would make BullMQ ignore its key.
+    const options = { jobId: `key-${encodeURIComponent(key)}`, removeOnComplete: true, removeOnFail: true };
+    await this.link.attempt(() => this.queue.add(this.name, data, options));
+  }
+
   setConcurrency(concurrency: number): Promise<unknown> {
     return this.queue.setGlobalConcurrency(concurrency);
   }

@@ -18,6 +18,7 @@ export interface LocalJobsOptions {
 export function createLocalJobs({ log, stateDir }: LocalJobsOptions): Jobs {
   const queues = new Map<string, LocalQueue>();
   const tickersByPath = new Map<string, Ticker>();
+  const enqueued = new Set<string>();
   let closed = false;
 
   function queueOf({ name, concurrency }: JobKind<unknown, unknown>): LocalQueue {
@@ -33,8 +34,16 @@ export function createLocalJobs({ log, stateDir }: LocalJobsOptions): Jobs {
     async run(kind, request, signal) {
       return resultOf(
         kind,
-        await queueOf(kind).submit(requestedJob(kind, request), { isScheduled: false, signal }),
+        await queueOf(kind).submit(requestedJob(kind, request), { waitsForWorker: false, signal }),
       );
+    },
+    enqueue(kind, request, key) {
+      const name = `${kind.name} ${key}`;
+      if (enqueued.has(name)) return;
+      enqueued.add(name);
+      void queueOf(kind)
+        .submit(requestedJob(kind, request), { waitsForWorker: true })
+        .then(() => enqueued.delete(name));
     },
     async work(kind, handle) {
       return queueOf(kind).addWorker(performer(kind, handle, log));
@@ -47,7 +56,7 @@ export function createLocalJobs({ log, stateDir }: LocalJobsOptions): Jobs {
       tickersByPath.set(path, ticker);
       await replaced?.stop();
       const data = scheduledJob(kind, request);
-      await ticker.start((signal) => queueOf(kind).submit(data, { isScheduled: true, signal }));
+      await ticker.start((signal) => queueOf(kind).submit(data, { waitsForWorker: true, signal }));
     },
     async unschedule(kind, id) {
       const path = lastTickPath(kind.name, id);

@@ -6,8 +6,8 @@ import type { JobWorker } from '../jobs';
 interface WaitingJob {
   readonly data: JobData;
   readonly finish: (outcome: JobOutcome) => void;
-  /** A scheduled job waits for a worker to come. One with a caller is refused when there is none. */
-  readonly isScheduled: boolean;
+  /** A job with a caller doesn't: it is refused when there is none. */
+  readonly waitsForWorker: boolean;
 }
 
 interface LocalWorker {
@@ -28,12 +28,12 @@ export class LocalQueue {
 
   async submit(
     data: JobData,
-    { isScheduled, signal }: { isScheduled: boolean; signal?: AbortSignal },
+    { waitsForWorker, signal }: { waitsForWorker: boolean; signal?: AbortSignal },
   ): Promise<JobOutcome> {
     signal?.throwIfAborted();
     let finish: WaitingJob['finish'] = () => {};
     const outcome = new Promise<JobOutcome>((resolve) => (finish = resolve));
-    const job = { data, finish, isScheduled };
+    const job = { data, finish, waitsForWorker };
     this.waiting.add(job);
     this.dispatch();
     try {
@@ -65,7 +65,7 @@ export class LocalQueue {
     const [worker] = this.workers;
     for (const job of this.waiting) {
       if (!worker) {
-        if (!job.isScheduled && this.waiting.delete(job))
+        if (!job.waitsForWorker && this.waiting.delete(job))
           job.finish({ problem: toProblem(noWorker(this.name)) });
       } else if (this.running.size < this.concurrency) {
         this.waiting.delete(job);

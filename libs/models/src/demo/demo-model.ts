@@ -13,8 +13,9 @@ const ANSWER_NOTICE =
 export const demoModel: Model = {
   id: DEMO_MODEL,
   contextWindow: 1_000_000,
+  hasPrices: true,
   reply({ context, tools }, io) {
-    const empty = { model: DEMO_MODEL, usage: {} };
+    const empty = { model: DEMO_MODEL, usage: {}, contextWindow: demoModel.contextWindow };
     if (io.signal.aborted) {
       return Promise.resolve({
         message: AssistantMessage.create({ ...empty, stopReason: StopReason.STOPPED }),

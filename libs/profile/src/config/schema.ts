@@ -59,6 +59,12 @@ const settingsSchema = section({
     maxDelayMs: wholeNumber(0, DAY_MS).default(60_000),
     stallTimeoutMs: wholeNumber(1, DAY_MS).default(120_000),
   }).prefault({}),
+  compaction: section({
+    enabled: z.boolean('must be true or false').default(true),
+    reserveTokens: wholeNumber(0, MAX_TOKENS).default(16_384),
+    keepRecentTokens: wholeNumber(0, MAX_TOKENS).default(20_000),
+    model: text('a model, as provider/model').optional(),
+  }).prefault({}),
   tools: section({
     passEnv: z.array(variableName, 'must be a list of variable names, such as [OPENAI_API_KEY]').default([]),
   }).prefault({}),

@@ -89,6 +89,8 @@ class MessageBuilder {
       case 'foreignRecord':
       case 'label':
       case 'leafMove':
+      case 'plan':
+      case 'goal':
       case undefined:
         return;
       default:

@@ -9,10 +9,15 @@ export function keptBytes(contextWindow: number): number {
   return (contextWindow * BYTES_PER_TOKEN) / 6;
 }
 
+/** The largest message that is sent whole: half of the window. */
+export function wholeMessageBytes(contextWindow: number): number {
+  return (contextWindow * BYTES_PER_TOKEN) / 2;
+}
+
 /** Cuts a message that would take over half of the window. Its pieces share what is kept. */
 export function fitMessage(message: RequestMessage, contextWindow: number): RequestMessage {
   const sizes = textsOf(message).map((text) => Buffer.byteLength(text));
-  if (sizes.reduce((sum, size) => sum + size, 0) <= (contextWindow * BYTES_PER_TOKEN) / 2) return message;
+  if (sizes.reduce((sum, size) => sum + size, 0) <= wholeMessageBytes(contextWindow)) return message;
   const shareBytes = fairShare(sizes, keptBytes(contextWindow));
   switch (message.role) {
     case 'user':

@@ -1,5 +1,5 @@
 export * from './build-messages';
-export { keptBytes } from './fit-message';
+export { keptBytes, wholeMessageBytes } from './fit-message';
 export * from './model-text';
 export * from './reply-text';
 export * from './request-message';

@@ -50,6 +50,10 @@ function describe(kind: EntryBody['kind']): string {
       return `(${kind.note.source}) ${kind.note.text}`;
     case 'foreignRecord':
       return `${kind.foreignRecord.format} ${kind.foreignRecord.type}`;
+    case 'plan':
+      return kind.plan.text;
+    case 'goal':
+      return kind.goal.text ? `Goal${kind.goal.paused ? ' paused' : ''}: ${kind.goal.text}` : 'Goal cleared';
     case 'label':
       return `Entry ${kind.label.targetId}: ${kind.label.text || 'label cleared'}`;
     case 'leafMove':

@@ -29,7 +29,12 @@ export function noteBody(source: string, { text, attachments }: Said, outsideCon
 }
 
 export function compactionBody(summary: string, tokensBefore = 0, facts?: CarriedFacts): EntryBody {
-  return { kind: { $case: 'compaction', compaction: { summary, firstKeptId: 0, tokensBefore, facts } } };
+  return {
+    kind: {
+      $case: 'compaction',
+      compaction: { summary, firstKeptId: 0, tokensBefore, tokensAfter: 0, facts },
+    },
+  };
 }
 
 export function foreignBody(format: TranscriptFormat, type: unknown, { text }: TranscriptRecord): EntryBody {

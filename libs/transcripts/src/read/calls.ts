@@ -40,6 +40,7 @@ export class Calls {
       diff: output.diff ?? '',
       durationMs: Math.min(Math.round(output.durationMs ?? 0), MAX_DURATION_MS),
       subject: call?.subject ?? '',
+      agentSessionId: '',
     };
     return { kind: { $case: 'toolResult', toolResult } };
   }

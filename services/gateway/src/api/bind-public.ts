@@ -10,6 +10,9 @@ const OPTIONAL_IDS: Readonly<Record<string, readonly string[]>> = {
   createSession: ['sessionId'],
   submitInput: ['sessionId', 'submissionId'],
   continueSession: ['runId'],
+  compactSession: ['runId'],
+  navigate: ['runId'],
+  answerPlan: ['submissionId'],
 };
 
 /** A service's implementation, where each method takes the authenticated call in place of gRPC's context. */

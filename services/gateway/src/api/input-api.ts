@@ -12,7 +12,7 @@ import { takeEnvironment } from '../sessions/environment';
 import { prepareSession, prepareSettings } from '../sessions/prepare';
 import { checkEnum, requireField } from '../validation/invalid';
 import { checkMessage, checkText, isEmptyMessage } from '../validation/message';
-import { checkQueueModes } from '../validation/settings';
+import { checkCostLimit, checkQueueModes } from '../validation/settings';
 import { publicApi } from './bind-public';
 
 export const inputApi = publicApi(InputServiceDefinition, {
@@ -46,6 +46,7 @@ async function submitInput(call: Call, unchecked: SubmitInputRequest): Promise<S
   const { message, newSession } = unchecked;
   if (!message || isEmptyMessage(message)) return { status: undefined };
   checkMessage(message);
+  checkCostLimit(unchecked.maxCostUsd);
   checkEnum('The queue', Queue, unchecked.queue);
 
   const submissionId = unchecked.submissionId || randomUUID();
@@ -79,6 +80,7 @@ function mergeSettings(
   return {
     model: over.model ?? under.model,
     effort: over.effort ?? under.effort,
+    planning: over.planning ?? under.planning,
     toolChoice: over.toolChoice ?? under.toolChoice,
     approvalMode: over.approvalMode || under.approvalMode,
   };

@@ -17,14 +17,25 @@ import { retryWhileUnavailable } from '@coppice/runtime';
 import { hasEnded } from '@coppice/thread';
 import type { Call } from '../gateway';
 import { takeEnvironment } from '../sessions/environment';
+import { prepareSummary } from '../sessions/summary-request';
 import { checkEnum, invalid } from '../validation/invalid';
 import { checkText } from '../validation/message';
+import { checkCostLimit } from '../validation/settings';
 import { followSession } from '../watch/follow-session';
 import { publicApi } from './bind-public';
 
 export const runApi = publicApi(RunServiceDefinition, {
   abortRun,
   answerQuestion,
+  compactSession: (call, request) => call.runs.compactSession(prepareSummary(call, request), call.asCaller),
+  answerPlan(call, request) {
+    if (!request.approve && request.comment.trim() === '')
+      throw invalid('Say what should change in the plan.');
+    checkText(request.comment);
+    checkCostLimit(request.maxCostUsd);
+    const submissionId = request.submissionId || randomUUID();
+    return call.runs.answerPlan(takeEnvironment(call, { ...request, submissionId }), call.asCaller);
+  },
   getRun: (call, request) => call.runs.getRun(request, call.asCaller),
   cancelRetry: (call, request) => call.runs.cancelRetry(request, call.asCaller),
   continueSession: (call, request) =>

@@ -9,9 +9,11 @@ import {
 } from '@coppice/protocol';
 import { takeEnvironment } from '../sessions/environment';
 import { checkDirectory, modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
-import { checkEnum, requireField } from '../validation/invalid';
+import { checkBytes, checkEnum, invalid, requireField } from '../validation/invalid';
 import { checkName } from '../validation/names';
 import { publicApi } from './bind-public';
+
+const MAX_GOAL_BYTES = 16 * 1024;
 
 export const sessionApi = publicApi(SessionServiceDefinition, {
   async createSession(call, request) {
@@ -30,6 +32,13 @@ export const sessionApi = publicApi(SessionServiceDefinition, {
     const title = checkName('The title', request.title);
     requireField('A title', title);
     return call.sessions.renameSession({ ...request, title }, call.asCaller);
+  },
+
+  changeGoal(call, { sessionId, change }) {
+    if (!change) throw invalid('Give the goal a text, or say whether it is paused.');
+    if (change.$case === 'text') checkBytes('The goal', change.text, MAX_GOAL_BYTES);
+    const tidied = change.$case === 'text' ? { ...change, text: change.text.trim() } : change;
+    return call.sessions.changeGoal({ sessionId, change: tidied }, call.asCaller);
   },
 
   async moveSession(call, request) {

@@ -12,6 +12,7 @@ import {
 } from '@coppice/protocol';
 import type { Call } from '../gateway';
 import { checkDirectory, modesOver, readSession } from '../sessions/prepare';
+import { prepareSummary } from '../sessions/summary-request';
 import { checkBytes, checkEnum } from '../validation/invalid';
 import { checkName } from '../validation/names';
 import { publicApi } from './bind-public';
@@ -22,7 +23,7 @@ const MAX_FILTER_BYTES = 1024;
 export const treeApi = publicApi(TreeServiceDefinition, {
   forkSession,
   readThread: (call, request) => call.tree.readThread(request, call.asCaller),
-  navigate: (call, request) => call.tree.navigate(request, call.asCaller),
+  navigate: (call, request) => call.tree.navigate(prepareSummary(call, request), call.asCaller),
   excludeEntry: (call, request) => call.tree.excludeEntry(request, call.asCaller),
   setLabel: (call, request) =>
     call.tree.setLabel({ ...request, text: checkName('The label', request.text) }, call.asCaller),

@@ -26,6 +26,11 @@ export function checkSettings(settings: SettingsChange = SettingsChange.create()
   return { ...settings, model: named?.model, effort };
 }
 
+export function checkCostLimit(maxCostUsd: number): void {
+  if (!Number.isFinite(maxCostUsd) || maxCostUsd < 0)
+    throw invalid('A cost limit is a number of US dollars, or 0 for none.');
+}
+
 export function checkQueueModes(modes: QueueModes | undefined): void {
   if (!modes) return;
   checkEnum('The steering mode', QueueMode, modes.steering);

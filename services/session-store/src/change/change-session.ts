@@ -67,6 +67,6 @@ async function tryChange<Result>(
 /** For a change that can't be decided again. It fails if another came first. */
 export async function applyChange(store: Store, change: SessionChange): Promise<void> {
   await commit(change);
-  announce(store.bus, change);
+  announce(store, change);
   for (const follower of Object.values(store.followers)) follower.notice(change.session.id);
 }

@@ -1,5 +1,5 @@
 import { type Entry, EntryPlace, required } from '@coppice/protocol';
-import { contextStartOf, countEntry } from '@coppice/thread';
+import { branchStateAfter, contextStartOf, countEntry } from '@coppice/thread';
 
 export interface PlacedEntry extends Entry {
   readonly place: EntryPlace;
@@ -17,6 +17,7 @@ export function placeOf(entry: Entry, parent: EntryPlace, firstOwnEntryId: numbe
     segmentId: continuesSegment ? parent.segmentId : id,
     counts: countEntry(parent.counts, body),
     selectionId: body.kind?.$case === 'selection' ? id : parent.selectionId,
+    branch: branchStateAfter(parent.branch, entry),
     // What has left the context never comes back on that path, so a runner may forget it.
     contextStartId: Math.max(parent.contextStartId, contextStartOf([entry])),
   };

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   type EntryBody,
   EntryCounts,
+  type Goal,
   type ImportedEntry,
   type ImportWarning,
   required,
@@ -29,6 +30,7 @@ export class Linker {
   tail: Anchor = ROOT;
   hasReplaced = false;
   firstTitle = '';
+  goal: Goal | undefined;
   earliestAt: Date | undefined;
   latestAt: Date | undefined;
   readonly warnings: ImportWarning[] = [];
@@ -62,7 +64,8 @@ export class Linker {
     const anchor = roleOf(body) === 'aside' ? parent : { id: entry.id, place: entry.place };
     batch.added.push(entry);
     this.counts = countEntry(this.counts, body);
-    if (body.kind?.$case !== 'label') this.tail = anchor;
+    if (movesTail(body)) this.tail = anchor;
+    if (body.kind?.$case === 'goal') this.goal = body.kind.goal.text ? body.kind.goal : undefined;
     if (body.kind?.$case === 'userMessage') this.firstTitle ||= titleOf(body.kind.userMessage);
     if (!this.earliestAt || createdAt < this.earliestAt) this.earliestAt = createdAt;
     if (!this.latestAt || createdAt > this.latestAt) this.latestAt = createdAt;
@@ -82,7 +85,7 @@ export class Linker {
     }
 
     if (recordCount <= earlier.recordCount) {
-      if (body?.kind?.$case !== 'label') this.tail = earlier.anchor;
+      if (movesTail(body)) this.tail = earlier.anchor;
       return undefined;
     }
     if (yieldsToEarlier && aliases.every((alias) => this.#known.has(alias))) return undefined;
@@ -147,6 +150,10 @@ export class Linker {
   #warn({ line, byteOffset }: ImportedEntry, problem: string): void {
     if (++this.warningCount <= MAX_WARNINGS) this.warnings.push({ line, byteOffset, problem });
   }
+}
+
+function movesTail(body: EntryBody | undefined): boolean {
+  return roleOf(body) !== 'aside' || body?.kind?.$case === 'leafMove';
 }
 
 function parentAliasOf({ parent }: ImportedEntry): string {

@@ -58,6 +58,8 @@ async function beginSession(work: Import, { leaf, addedCounts, title }: Outcome)
     title: title || wanted.title,
     leafId: leaf.id,
     selection: await selectionAt(work, change, leaf),
+    branch: leaf.place.branch,
+    goal: linker.goal,
     counts: addedCounts,
     createdAt: linker.earliestAt ?? change.now,
   });
@@ -86,7 +88,11 @@ async function extendSession(
   change.updateSession({
     counts: sumOf(session.counts, addedCounts),
     title: session.title === earlier.title ? title : session.title,
-    ...(movesLeaf && { leafId: leaf.id, selection: await selectionAt(work, change, leaf) }),
+    ...(movesLeaf && {
+      leafId: leaf.id,
+      branch: leaf.place.branch,
+      selection: await selectionAt(work, change, leaf),
+    }),
   });
   change.write(sql`
     update imports set leaf_id = ${hasGrown ? leaf.id : earlier.leafId}, title = ${Buffer.from(title)}

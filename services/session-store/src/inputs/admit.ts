@@ -6,6 +6,7 @@ import {
   LIMITS,
   ProblemCode,
   required,
+  type Session,
   type SubmitInputRequest,
   type UserMessage,
 } from '@coppice/protocol';
@@ -14,6 +15,7 @@ import { checkAttachments } from '../blobs/attachments';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { readOrBegin } from '../sessions/create';
+import type { SessionRow } from '../sessions/read';
 import { checkToolChange } from '../sessions/settings';
 import type { Store } from '../store';
 import { beginRunOn } from './deliver';
@@ -21,7 +23,18 @@ import { releaseQueues } from './hold';
 import { digestOf, findInput, putInput, readWaiting } from './rows';
 import { statusOf } from './status';
 
-export function submitInput(store: Store, request: SubmitInputRequest): Promise<InputStatus> {
+export interface SubmitOptions {
+  /** Throws to refuse the input. A retry of one that was accepted isn't asked about. */
+  readonly admitIf?: (session: Session) => void;
+  /** In place of the request's `newSession`. */
+  readonly read?: () => Promise<SessionRow>;
+}
+
+export function submitInput(
+  store: Store,
+  request: SubmitInputRequest,
+  options: SubmitOptions = {},
+): Promise<InputStatus> {
   const { sessionId, newSession, submissionId } = request;
   const message = required(request.message, 'message');
   const read =
@@ -38,9 +51,10 @@ export function submitInput(store: Store, request: SubmitInputRequest): Promise<
         const problem = `The submission id ${JSON.stringify(submissionId)} was already used for another message. Use a new one.`;
         throw new CoppiceError(ProblemCode.CONFLICT, problem);
       }
+      if (!earlier) options.admitIf?.(change.session);
       return statusOf(change, earlier?.input ?? (await admit(change, request, message)));
     },
-    read,
+    options.read ?? read,
   );
 }
 
@@ -58,9 +72,9 @@ async function admit(
   checkToolChange(session, request.settings);
   await checkAttachments(change.sql, session, message.attachments);
 
-  const { submissionId: id, queue, settings, maxSteps } = request;
+  const { submissionId: id, queue, settings, maxSteps, maxCostUsd } = request;
   const input = {
-    ...Input.create({ id, sessionId: session.id, queue, settings, maxSteps }),
+    ...Input.create({ id, sessionId: session.id, queue, settings, maxSteps, maxCostUsd }),
     state: InputState.WAITING,
     submittedAt: change.now,
     message,

@@ -12,8 +12,8 @@ export async function beginRunOn(
   runId?: string,
 ): Promise<Input[]> {
   const selected = selectForNewRun(waiting, required(change.session.queueModes, 'queue modes'));
-  const stepLimits = selected.map(({ input }) => input.maxSteps).filter((limit) => limit > 0);
-  beginRun(change, { id: runId, maxSteps: stepLimits.length > 0 ? Math.min(...stepLimits) : 0 });
+  const inputs = selected.map(({ input }) => input);
+  beginRun(change, { id: runId, ...tightestLimits(inputs) });
   return deliver(change, selected);
 }
 
@@ -22,6 +22,14 @@ export async function deliverSteering(change: SessionChange): Promise<boolean> {
   const modes = required(change.session.queueModes, 'queue modes');
   const selected = selectSteering(await readWaiting(change), modes, change.progress.inputUnanswered);
   return (await deliver(change, selected)).length > 0;
+}
+
+function tightestLimits(inputs: readonly Input[]): Pick<Input, 'maxSteps' | 'maxCostUsd'> {
+  const tightest = (key: 'maxSteps' | 'maxCostUsd'): number => {
+    const limits = inputs.map((input) => input[key]).filter((limit) => limit > 0);
+    return limits.length > 0 ? Math.min(...limits) : 0;
+  };
+  return { maxSteps: tightest('maxSteps'), maxCostUsd: tightest('maxCostUsd') };
 }
 
 /** Leaving the queue and entering history are parts of one change, so neither happens without the other. */

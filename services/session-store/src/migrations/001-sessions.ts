@@ -173,11 +173,13 @@ export const sessions: Migration = {
       id uuid not null,
       state text not null,
       epoch integer not null,
-      due_at timestamptz, -- when its lease runs out or, while it is queued, when to announce it again
+      owed_to text, -- the service that has its next move
+      due_at timestamptz, -- when its lease runs out or, with no lease, when to wake that service again
       traceparent text not null,
       record bytea not null, -- Run, as of its last change of state
       primary key (session_id, id),
-      constraint runs_are_due_while_owed check ((due_at is not null) = (state in ('queued', 'running')))
+      constraint runs_are_due_while_owed check ((due_at is not null) = (owed_to is not null)),
+      constraint runs_are_owed_while_busy check (owed_to is not null or state not in ('queued', 'running'))
     );
     create unique index runs_one_at_a_time on runs (session_id) where state in ('queued', 'running', 'waiting');
 

@@ -3,7 +3,6 @@ import {
   type Answer,
   type AnswerQuestionRequest,
   type AnswerQuestionResponse,
-  type ApprovalRule,
   ApprovalScope,
   CoppiceError,
   ProblemCode,
@@ -31,10 +30,15 @@ export function answerQuestion(
     if (question?.id !== request.questionId) return repeatAnswer(change, request, answeredBy);
 
     checkAnswerFits(question, answer);
+    // The agent's commit comes first. If this change is decided again, the agent takes the repeat as such.
+    if (question.agentSessionId)
+      await answerQuestion(store, { ...request, sessionId: question.agentSessionId });
     const answered = { question, answer, answeredBy };
     change.stored.lastAnswerId = change.append({ $case: 'answeredQuestion', answeredQuestion: answered }).id;
-    applyAnswer(change, question, answer);
-    putRun(change, { ...change.run, state: RunState.QUEUED, question: undefined });
+    if (!question.agentSessionId) applyAnswer(change, question, answer);
+    allowForSession(change, question, answer);
+    const state = question.agentSessionId ? RunState.WAITING : RunState.QUEUED;
+    putRun(change, { ...change.run, state, question: undefined });
     return { run: change.run, session: change.session, answered };
   });
 }
@@ -95,16 +99,17 @@ function applyAnswer(change: SessionChange, question: Question, { kind }: Answer
           call.id === callId ? { ...call, approved: true } : call,
         ),
       });
-      // "Always" too: the run goes on before the gateway has saved the rule in the profile.
-      if (kind.approve !== ApprovalScope.ONCE && question.kind?.$case === 'approval')
-        allowForSession(change, question.kind.approval.rules);
       return;
     case undefined:
       throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, 'The answer is empty.');
   }
 }
 
-function allowForSession(change: SessionChange, rules: readonly ApprovalRule[]): void {
+/** "Always" too: the run goes on before the gateway has saved the rule in the profile. */
+function allowForSession(change: SessionChange, { kind: asked }: Question, { kind: given }: Answer): void {
+  if (asked?.$case !== 'approval' || given?.$case !== 'approve' || given.approve === ApprovalScope.ONCE)
+    return;
+  const { rules } = asked.approval;
   const known = change.session.approvalRules;
   const added = rules.filter((rule) => !known.some((other) => isDeepStrictEqual(rule, other)));
   if (added.length > 0) change.updateSession({ approvalRules: [...known, ...added] });

@@ -6,11 +6,18 @@ import { putRun } from './rows';
 
 export function beginRun(
   change: SessionChange,
-  { id = randomUUID(), maxSteps = 0 }: { id?: string; maxSteps?: number },
+  { id = randomUUID(), ...terms }: Partial<Pick<Run, 'id' | 'maxSteps' | 'maxCostUsd' | 'summary'>>,
 ): void {
   change.stored.progress = RunProgress.create({ traceparent: currentTraceparent() });
   putRun(
     change,
-    Run.create({ id, sessionId: change.session.id, state: RunState.QUEUED, maxSteps, startedAt: change.now }),
+    Run.create({
+      id,
+      sessionId: change.session.id,
+      state: RunState.QUEUED,
+      ...terms,
+      usage: {},
+      startedAt: change.now,
+    }),
   );
 }

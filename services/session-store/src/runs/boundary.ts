@@ -2,10 +2,14 @@ import { ProblemCode, type Run } from '@coppice/protocol';
 import type { SessionChange } from '../change/session-change';
 import { deliverSteering } from '../inputs/deliver';
 import { completeRun, failRun } from './end';
+import { costLimitOf } from './spend';
 
 /** The model is next, if no call is open. Returns the run if it ends here instead. */
 export async function approachModel(change: SessionChange): Promise<Run | undefined> {
   if (change.progress.openCalls.length > 0) return undefined;
+  const overBudget = costLimitOf(change.run);
+  if (overBudget) return failRun(change, overBudget);
+  if (change.run.summary) return undefined;
   if (isAtStepLimit(change.run)) {
     const message = `The run reached its limit of ${change.run.maxSteps} model replies without a final answer.`;
     return failRun(change, { code: ProblemCode.STEP_LIMIT, message, retryable: false });
@@ -16,7 +20,8 @@ export async function approachModel(change: SessionChange): Promise<Run | undefi
 
 /** The model has answered. Returns the run, unless steering keeps it going. */
 export async function finishReply(change: SessionChange): Promise<Run | undefined> {
-  if (!isAtStepLimit(change.run) && (await deliverSteering(change))) return undefined;
+  if (!isAtStepLimit(change.run) && !costLimitOf(change.run) && (await deliverSteering(change)))
+    return undefined;
   return completeRun(change);
 }
 

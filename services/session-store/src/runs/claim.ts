@@ -18,7 +18,8 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
   const { sessionId, runId } = request;
   return changeSession(store, sessionId, async (change) => {
     const run = change.session.activeRun;
-    if (run?.id !== runId) return ClaimRunResponse.create();
+    if (run?.id !== runId || request.toSummarize !== (run.summary !== undefined))
+      return ClaimRunResponse.create();
     const isRepeat = run.state === RunState.RUNNING && run.executionId === request.executionId;
     if (!isRepeat && !(await beginExecution(change, request))) return ClaimRunResponse.create();
 
@@ -49,7 +50,10 @@ async function beginExecution(
     return false;
   }
   if (lostExecutions >= MAX_LOST_EXECUTIONS) {
-    await abandonRun(change, `The run lost its runner ${lostExecutions} times without making progress.`);
+    await abandonRun(
+      change,
+      `The run lost its ${run.summary ? 'compactor' : 'runner'} ${lostExecutions} times without making progress.`,
+    );
     return false;
   }
   if (basis.overdueMs > MAX_UNATTENDED_HOURS * 3_600_000) {

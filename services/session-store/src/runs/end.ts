@@ -1,4 +1,5 @@
 import { type Problem, ProblemCode, type Run, RunState } from '@coppice/protocol';
+import { isOnlyForSummary } from '@coppice/thread';
 import type { SessionChange } from '../change/session-change';
 import { beginRunOn } from '../inputs/deliver';
 import { holdQueues } from '../inputs/hold';
@@ -18,8 +19,7 @@ export function failRun(change: SessionChange, problem: Problem): Promise<Run> {
 
 /** The queues were held when the stop was asked for. If they aren't now, a prompt has come since, and must run. */
 export function settleStop(change: SessionChange): Promise<Run> {
-  closeAllCalls(change);
-  change.append({ $case: 'runCutShort', runCutShort: { byUser: true } });
+  markCutShort(change, true);
   return endRun(change, RunState.INTERRUPTED, {
     code: ProblemCode.STOPPED,
     message: 'The run was stopped.',
@@ -28,11 +28,15 @@ export function settleStop(change: SessionChange): Promise<Run> {
 }
 
 export function abandonRun(change: SessionChange, reason: string): Promise<Run> {
-  closeAllCalls(change);
-  change.append({ $case: 'runCutShort', runCutShort: { byUser: false } });
+  markCutShort(change, false);
   holdQueues(change);
   const message = `${reason} Its history is kept: send a prompt, or continue the session.`;
   return endRun(change, RunState.INTERRUPTED, { code: ProblemCode.ABANDONED, message, retryable: false });
+}
+
+function markCutShort(change: SessionChange, byUser: boolean): void {
+  closeAllCalls(change);
+  if (!isOnlyForSummary(change.run)) change.append({ $case: 'runCutShort', runCutShort: { byUser } });
 }
 
 /** The next run begins in the same change, so no input is ever left between the two. */
@@ -43,6 +47,7 @@ async function endRun(change: SessionChange, state: RunState, problem: Problem |
     problem,
     question: undefined,
     retry: undefined,
+    agents: [],
     runningCallId: '',
     endedAt: change.now,
   };

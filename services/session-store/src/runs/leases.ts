@@ -1,4 +1,4 @@
-import type { RenewLeasesRequest, RenewLeasesResponse } from '@coppice/protocol';
+import type { Lease, RenewLeasesRequest, RenewLeasesResponse } from '@coppice/protocol';
 import type { Sql } from '../database/sql';
 import { toSession } from '../sessions/read';
 
@@ -7,7 +7,7 @@ export async function renewLeases(
   sql: Sql,
   { leases, leaseTtlMs }: RenewLeasesRequest,
 ): Promise<RenewLeasesResponse> {
-  const rows = await sql<{ id: string; epoch: number; record: Uint8Array }[]>`
+  const rows = await sql<{ sessionId: string; runId: string; epoch: number; record: Uint8Array }[]>`
     update runs set due_at = now() + ${leaseTtlMs}::integer * interval '1 millisecond'
     from unnest(
       ${leases.map((lease) => lease.sessionId)}::uuid[],
@@ -15,12 +15,14 @@ export async function renewLeases(
       ${leases.map((lease) => lease.epoch)}::integer[]
     ) as lease (session_id, id, epoch)
     where (runs.session_id, runs.id, runs.epoch) = (lease.session_id, lease.id, lease.epoch) and state = 'running'
-    returning runs.id, runs.epoch, (select record from sessions where id = runs.session_id) as record`;
+    returning runs.session_id as "sessionId", runs.id as "runId", runs.epoch,
+      (select record from sessions where id = runs.session_id) as record`;
 
-  const held = new Map(rows.map((row) => [`${row.id} ${row.epoch}`, toSession(row).activeRun]));
+  const keyOf = ({ sessionId, runId, epoch }: Lease): string => `${sessionId} ${runId} ${epoch}`;
+  const held = new Map(rows.map((row) => [keyOf(row), toSession(row).activeRun]));
   return {
-    lost: leases.filter(({ runId, epoch }) => !held.has(`${runId} ${epoch}`)),
-    stopping: leases.filter(({ runId, epoch }) => held.get(`${runId} ${epoch}`)?.stopRequested),
+    lost: leases.filter((lease) => !held.has(keyOf(lease))),
+    stopping: leases.filter((lease) => held.get(keyOf(lease))?.stopRequested),
   };
 }
 

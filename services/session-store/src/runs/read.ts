@@ -43,7 +43,7 @@ export async function readAnswer(sql: Sql, run: Run): Promise<string> {
 
 export async function countRuns({ sql, caller: { profiles } }: Store): Promise<CountRunsResponse> {
   const [counts] = await sql<CountRunsResponse[]>`
-    select count(*) filter (where state <> 'waiting') as busy, count(*) filter (where state = 'waiting') as suspended
+    select count(*) filter (where state <> 'waiting') as busy, count(*) filter (where owed_to is null) as suspended
     from runs join sessions on sessions.id = session_id
     where state in ('queued', 'running', 'waiting')
       and (${profiles.length === 0} or profile = any(${profiles}::text[]))`;

@@ -8,16 +8,20 @@ import {
   type Run,
   RunState,
 } from '@coppice/protocol';
-import { callSubject, toolCallsOf } from '@coppice/thread';
+import { addUsage, callSubject, toolCallsOf } from '@coppice/thread';
+import { spawnAgents } from '../agents/spawn';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { saveInstructions } from '../sessions/instructions';
 import type { Store } from '../store';
+import { applySummary } from '../summaries/apply';
+import { orderSummary } from '../summaries/order';
 import { approachModel, finishReply } from './boundary';
 import { appendResult, closeRunningCall, openCall } from './calls';
 import { failRun, settleStop } from './end';
 import { checkFence } from './fence';
 import { putRun } from './rows';
+import { countUsage } from './spend';
 import { beginDraft, viewOf } from './view';
 
 export function commitStep(store: Store, request: CommitStepRequest): Promise<CommitStepResponse> {
@@ -37,6 +41,7 @@ export function commitStep(store: Store, request: CommitStepRequest): Promise<Co
 async function takeStep(change: SessionChange, request: CommitStepRequest): Promise<Run | undefined> {
   change.updateProgress({ step: request.step });
   if (request.instructions) saveInstructions(change, request.instructions);
+  for (const { usage } of request.spent) countUsage(change, usage);
   for (const body of request.entries) appendProduced(change, body);
 
   const ended = change.run.stopRequested
@@ -56,8 +61,14 @@ function appendProduced(change: SessionChange, { kind }: EntryBody): void {
         approved: false,
         subject: callSubject(call),
       }));
-      change.updateProgress({ openCalls, inputUnanswered: false });
-      change.noteRun({ replyEntryId: id, steps: change.run.steps + 1 });
+      change.updateProgress({ openCalls, inputUnanswered: false, summaries: 0 });
+      const { steps, usage } = change.run;
+      change.noteRun({
+        replyEntryId: id,
+        planId: 0,
+        steps: steps + 1,
+        usage: addUsage(usage, kind.assistantMessage.usage),
+      });
       return;
     }
     case 'toolResult':
@@ -65,10 +76,24 @@ function appendProduced(change: SessionChange, { kind }: EntryBody): void {
       // A reply isn't progress: it may be the very call that kills each runner in turn.
       change.updateProgress({ lostExecutions: 0 });
       return;
+    case 'plan':
+      return change.noteRun({ planId: change.append(kind).id });
     case 'selection':
       change.append(kind);
       return;
-    default:
+    case 'userMessage':
+    case 'answeredQuestion':
+    case 'runCutShort':
+    case 'exclusion':
+    case 'directoryChange':
+    case 'compaction':
+    case 'branchSummary':
+    case 'note':
+    case 'foreignRecord':
+    case 'label':
+    case 'leafMove':
+    case 'goal':
+    case undefined:
       throw new CoppiceError(
         ProblemCode.INVALID_ARGUMENT,
         `A runner can't append an entry of the kind ${kind?.$case}.`,
@@ -99,6 +124,12 @@ async function goOn(
       closeRunningCall(change);
       putRun(change, { ...change.run, ...betweenThings, state: RunState.QUEUED });
       return undefined;
+    case 'summarize':
+      return orderSummary(change, next.summarize);
+    case 'summarized':
+      return applySummary(change, next.summarized);
+    case 'spawn':
+      return spawnAgents(change, next.spawn.tasks);
     case 'fail':
       return failRun(change, next.fail);
     case 'finish': {

@@ -17,7 +17,7 @@ import type { Store } from '../store';
 import { failRun, settleStop } from './end';
 import { readRun } from './read';
 
-/** Stores the stop. A live runner settles it, with what it has so far; the gateway waits for that. */
+/** Stores the stop. A live runner settles it, or the end of the run's agents; the gateway waits for that. */
 export async function requestStop(store: Store, request: AbortRunRequest): Promise<AbortRunResponse> {
   const { sessionId, runId, returnInputs, requestId } = request;
   const stopped = await changeSession(store, sessionId, async (change) => {
@@ -34,10 +34,10 @@ export async function requestStop(store: Store, request: AbortRunRequest): Promi
 async function stopActiveRun(change: SessionChange): Promise<Run> {
   if (!change.run.stopRequested) {
     holdQueues(change);
-    change.updateRun({ stopRequested: true });
+    change.updateRun({ stopRequested: true, question: undefined });
   }
   const hasLiveRunner = change.run.state === RunState.RUNNING && change.basis.overdueMs < 0;
-  return hasLiveRunner ? change.run : settleStop(change);
+  return hasLiveRunner || change.run.agents.length > 0 ? change.run : settleStop(change);
 }
 
 export function cancelRetry(store: Store, { sessionId, runId }: CancelRetryRequest): Promise<Run> {

@@ -1,30 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Bus, owedRuns } from '@coppice/bus';
-import { type Logger, withTraceparent } from '@coppice/runtime';
+import type { Logger } from '@coppice/runtime';
 import type { Sql } from '../database/sql';
+import type { Store } from '../store';
+import { type OwedRun, wake } from './owed';
 
 const SWEEP_INTERVAL_MS = 1000;
 const MAX_RUNS_A_SWEEP = 1000;
 /** An outage outlasts healthy runners' leases too. They renew within this long, and so keep their commands. */
 const RENEWAL_GRACE_MS = 4000;
-
-interface DueRun {
-  readonly session_id: string;
-  readonly id: string;
-  readonly traceparent: string;
-}
+/** Agents may work for hours, and tell their parent of each change themselves. */
+const AGENT_CHECK_INTERVAL = '5 seconds';
 
 /** The repair for lost announcements and lost runners: announces each run that has fallen due. */
 export async function sweepUntil(
   signal: AbortSignal,
-  { sql, bus, log }: { sql: Sql; bus: Bus; log: Logger },
+  store: Omit<Store, 'caller'>,
+  log: Logger,
 ): Promise<void> {
   let failing = false;
   let takeoversFromMs = 0;
   while (!signal.aborted) {
     try {
       const states = failing || performance.now() < takeoversFromMs ? ['queued'] : ['queued', 'running'];
-      for (const run of await readDueRuns(sql, states)) announce(bus, run);
+      for (const run of await readDueRuns(store.sql, states)) wake(store, run);
       if (failing) takeoversFromMs = performance.now() + RENEWAL_GRACE_MS;
       failing = false;
     } catch (error) {
@@ -35,15 +33,19 @@ export async function sweepUntil(
   }
 }
 
-function readDueRuns(sql: Sql, states: string[]): Promise<DueRun[]> {
-  return sql<DueRun[]>`
-    select session_id, id, traceparent from runs
-    where state in ('queued', 'running') and state = any(${states}::text[]) and due_at <= now()
-    order by due_at limit ${MAX_RUNS_A_SWEEP}`;
-}
-
-function announce(bus: Bus, run: DueRun): void {
-  withTraceparent(run.traceparent, () => {
-    bus.enqueue(owedRuns, { sessionId: run.session_id, runId: run.id });
-  });
+function readDueRuns(sql: Sql, states: string[]): Promise<OwedRun[]> {
+  return sql<OwedRun[]>`
+    with parents as (
+      update runs set due_at = now() + ${AGENT_CHECK_INTERVAL}::text::interval
+      where (session_id, id) in (
+        select session_id, id from runs where state = 'waiting' and due_at <= now() for update skip locked
+      )
+      returning *
+    ), others as (
+      select * from runs
+      where state in ('queued', 'running') and state = any(${states}::text[]) and due_at <= now()
+      order by due_at limit ${MAX_RUNS_A_SWEEP}
+    )
+    select session_id as "sessionId", id as "runId", owed_to as "owedTo", epoch, traceparent
+    from (table others union all table parents) as due`;
 }

@@ -32,7 +32,10 @@ function textsOf(kind: EntryBody['kind']): string[] {
       return [kind.note.text, ...kind.note.attachments.map(({ name }) => name)];
     case 'label':
       return [kind.label.text];
-    // The answer to a question is in its call's result.
+    case 'goal':
+      return [kind.goal.text];
+    // A plan is in its reply, and the answer to a question in its call's result.
+    case 'plan':
     case 'answeredQuestion':
     case 'foreignRecord':
     case 'selection':

@@ -1,24 +1,33 @@
 import type { NavigateRequest, NavigateResponse, UserMessage } from '@coppice/protocol';
-import { sameSelection } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { type EntryRow, toEntry } from '../entries/read';
 import { readVisible } from '../entries/visible';
+import { beginRun } from '../runs/begin';
+import { findRun } from '../runs/read';
 import { checkIdle } from '../sessions/settings';
 import type { Store } from '../store';
-import { leafFor, positionAt } from './position';
+import { branchSummaryOrder } from '../summaries/branch';
+import { moveLeaf } from './move-leaf';
+import { leafFor } from './position';
 
 interface Landing {
   readonly leafId: number;
   readonly message: UserMessage | undefined;
 }
 
-export function navigate(store: Store, { sessionId, entryId }: NavigateRequest): Promise<NavigateResponse> {
+export function navigate(store: Store, request: NavigateRequest): Promise<NavigateResponse> {
+  const { sessionId, entryId, summarize, focus, runId } = request;
   return changeSession(store, sessionId, async (change) => {
-    checkIdle(change.session, 'go to another entry');
     const { leafId, message } = await landingFor(change, entryId);
-    await moveLeaf(change, leafId);
-    return { session: change.session, message };
+    const earlier = summarize ? await findRun(change, runId) : undefined;
+    if (earlier) return { session: change.session, message, run: earlier };
+
+    checkIdle(change.session, 'go to another entry');
+    const summary = summarize ? await branchSummaryOrder(change, leafId, focus) : undefined;
+    if (summary) beginRun(change, { id: runId, summary });
+    else await moveLeaf(change, leafId);
+    return { session: change.session, message, run: change.session.activeRun };
   });
 }
 
@@ -29,14 +38,6 @@ async function landingFor(change: SessionChange, entryId: number): Promise<Landi
   return kind?.$case === 'userMessage'
     ? { leafId: entry.parentId, message: kind.userMessage }
     : { leafId: leafFor(entry), message: undefined };
-}
-
-async function moveLeaf(change: SessionChange, leafId: number): Promise<void> {
-  const { leafId: fromId, selection: before } = change.session;
-  if (leafId === fromId) return;
-  const { place, selection } = await positionAt(change.sql, change.stored, leafId);
-  change.appendAt(leafId, place, { $case: 'leafMove', leafMove: { fromId } });
-  if (!before || !sameSelection(before, selection)) change.updateSession({ selection });
 }
 
 /** The active thread's or, if that has none, the session's. */

@@ -1,8 +1,10 @@
+import { accessFor } from '@coppice/execution';
 import { keyVariables, type ModelAccess } from '@coppice/models';
 import { approvalRulesFor } from '@coppice/profile';
 import type { Session } from '@coppice/protocol';
 import type { CallScope } from '@coppice/tools';
-import { accessFor, type Runner } from '../runner';
+import type { Runner } from '../runner';
+import { allowedTools } from './allowed-tools';
 
 /** The services' settings and secrets, and the trace exporter's, whose headers often hold a key. */
 const SERVICE_VARIABLE = /^(COPPICE_|OTEL_EXPORTER_)/;
@@ -14,7 +16,7 @@ export async function scopeOf(runner: Runner, session: Session): Promise<CallSco
     sessionId: session.id,
     cwd: session.cwd,
     env: toolEnvironment(access),
-    tools: session.selection?.tools,
+    tools: allowedTools(runner.toolbox, session),
     policy: { mode: session.approvalMode, allow: [...allow, ...session.approvalRules], deny },
   };
 }

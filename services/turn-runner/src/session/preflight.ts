@@ -1,3 +1,4 @@
+import { accessFor, chooseModels } from '@coppice/execution';
 import {
   CoppiceError,
   type PreflightQuery,
@@ -6,8 +7,7 @@ import {
   toProblem,
   type ToolSet,
 } from '@coppice/protocol';
-import { accessFor, type Runner } from '../runner';
-import { chooseModels } from './choose-models';
+import type { Runner } from '../runner';
 import { checkDirectory } from './directory';
 
 /** Finds what would fail a session's first step, so that it is refused before anything is stored. */

@@ -1,8 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Model, ModelAccess, ReplyOutcome } from '@coppice/models';
+import { accessFor, chooseModels, type Execution, PROCEED, Retries } from '@coppice/execution';
+import type { Model, ModelAccess, ReplyOutcome, ReplyRequest } from '@coppice/models';
 import {
   type AssistantMessage,
   Channel,
+  CoppiceError,
   type EntryBody,
   ProblemCode,
   required,
@@ -10,26 +11,30 @@ import {
   StopReason,
 } from '@coppice/protocol';
 import { traced } from '@coppice/runtime';
-import { toolCallsOf } from '@coppice/thread';
-import { type Execution, PROCEED } from '../execution/execution';
-import { accessFor } from '../runner';
+import { proposedPlanIn, replyText, toolCallsOf } from '@coppice/thread';
+import type { Runner } from '../runner';
+import { allowedTools } from '../session/allowed-tools';
 import { readBlob } from '../session/blobs';
-import { chooseModels } from '../session/choose-models';
 import { writeInstructions } from '../session/instructions';
-import { type Failure, planRetry } from './retry-policy';
+import { standingOrders } from '../session/standing-orders';
+import { summaryAfterOverflow, summaryDue } from './room';
 
-/** Asks the model, one request a step, and remembers what the failures so far allow next. */
+/** Asks the model, one request a step. */
 export class ModelSteps {
-  private retries = 0;
-  /** The failures of this round: a virtual model's real ones are tried in order before any wait. */
-  private failures: Failure[] = [];
+  private readonly retries: Retries;
   private withoutReasoning = false;
 
-  constructor(private readonly execution: Execution) {}
+  constructor(
+    private readonly runner: Runner,
+    private readonly execution: Execution,
+  ) {
+    this.retries = new Retries(execution);
+  }
 
   async take(): Promise<void> {
-    const { execution } = this;
-    const access = await accessFor(execution.runner, execution.session);
+    const { execution, retries } = this;
+    const access = await accessFor(this.runner, execution.session);
+    const { config } = access.profile;
     const selection = required(execution.session.selection, 'the selection');
     const { name, models } = chooseModels(selection.model, execution.context, access);
     if (name !== selection.model) {
@@ -38,52 +43,64 @@ export class ModelSteps {
       return execution.commit([{ $case: 'selection', selection: chosen }], PROCEED);
     }
 
-    const model = required(models[this.failures.length] ?? models[0], 'a model');
-    const { message, problem, retryAfterMs } = await this.request(model, access);
+    const model = retries.nextModel(models);
+    if (execution.run.maxCostUsd > 0 && !model.hasPrices) throw unpriced(model);
+    const request = await this.buildRequest();
+    const due = summaryDue(request, model, config.compaction);
+    if (due) return execution.commit([], { $case: 'summarize', summarize: due });
+
+    const { message, problem, retryAfterMs } = await this.ask(model, request, access);
     if (execution.interruptions.isInterrupted && (problem || message.stopReason === StopReason.STOPPED))
       return this.keepIfStopped(message);
     if (!problem) return this.accept(message);
 
+    if (problem.code === ProblemCode.MODEL_CONTEXT_OVERFLOW && config.compaction.enabled)
+      return execution.commit([], {
+        $case: 'summarize',
+        summarize: summaryAfterOverflow(request, model, problem),
+      });
     if (problem.code === ProblemCode.MODEL_BAD_SIGNATURE && !this.withoutReasoning) {
       this.withoutReasoning = true;
       return execution.commit([], PROCEED);
     }
-    this.failures.push({ problem, retryAfterMs });
-    return this.failures.length < models.length
-      ? execution.commit([], PROCEED)
-      : this.retryOrFail(message, access);
+    return retries.failed({ problem, retryAfterMs }, models, config.retry, partial(message));
   }
 
-  private async request(model: Model, access: ModelAccess): Promise<ReplyOutcome> {
-    const { execution } = this;
-    const { runner, session, draft } = execution;
-    const request = {
+  private async buildRequest(): Promise<ReplyRequest> {
+    const { runner, execution } = this;
+    const { session } = execution;
+    const instructions = await execution.instructions(() => writeInstructions(session));
+    return {
       sessionId: session.id,
-      instructions: await execution.instructions(() => writeInstructions(session)),
+      instructions: [instructions, ...standingOrders(session)].join('\n\n'),
       context: execution.context,
-      tools: runner.toolbox.definitions(session.selection?.tools),
+      tools: runner.toolbox.definitions(allowedTools(runner.toolbox, session)),
       effort: session.selection?.effort ?? '',
       withoutReasoning: this.withoutReasoning,
     };
+  }
+
+  private ask(model: Model, request: ReplyRequest, access: ModelAccess): Promise<ReplyOutcome> {
+    const { session, draft, interruptions } = this.execution;
     return traced(`chat ${model.id}`, { 'gen_ai.request.model': model.id }, () =>
       model.reply(request, {
-        signal: execution.interruptions.modelSignal,
+        signal: interruptions.modelSignal,
         stallTimeoutMs: access.profile.config.retry.stallTimeoutMs,
         onText: (text) => draft.add(Channel.TEXT, text),
         onReasoning: (text) => draft.add(Channel.REASONING, text),
-        readBlob: (sha256) => readBlob(runner, session, sha256),
+        readBlob: (sha256) => readBlob(this.runner, session, sha256),
       }),
     );
   }
 
   private accept(reply: AssistantMessage): Promise<void> {
-    this.retries = 0;
-    this.failures = [];
-    const isFinal = toolCallsOf(reply).length === 0;
-    return this.execution.commit(
-      [{ $case: 'assistantMessage', assistantMessage: reply }],
-      isFinal ? { $case: 'finish', finish: true } : PROCEED,
-    );
+    const { execution } = this;
+    this.retries.succeeded();
+    const entry = { $case: 'assistantMessage', assistantMessage: reply } as const;
+    if (toolCallsOf(reply).length > 0) return execution.commit([entry], PROCEED);
+    const text = execution.session.selection?.planning ? proposedPlanIn(replyText(reply)) : undefined;
+    const plan = text ? [{ $case: 'plan', plan: { text } } as const] : [];
+    return execution.commit([entry, ...plan], { $case: 'finish', finish: true });
   }
 
   /** A reply cut by a shutdown is dropped: the next runner asks for it again, whole. */
@@ -91,34 +108,15 @@ export class ModelSteps {
     if (!this.execution.interruptions.isStopped) return;
     await this.execution.commit(partial({ ...reply, stopReason: StopReason.STOPPED }), PROCEED);
   }
-
-  private async retryOrFail(reply: AssistantMessage, access: ModelAccess): Promise<void> {
-    const { execution } = this;
-    const policy = access.profile.config.retry;
-    const failure = required(
-      this.failures.find(({ problem }) => problem.retryable) ?? this.failures[0],
-      'a failure',
-    );
-    this.failures = [];
-
-    const attempt = ++this.retries;
-    const plan = planRetry(policy, attempt, failure);
-    if ('giveUp' in plan) return execution.commit(partial(reply), { $case: 'fail', fail: plan.giveUp });
-
-    const { delayMs } = plan;
-    const waitToRetry = {
-      attempt,
-      maxAttempts: policy.maxRetries,
-      delayMs,
-      retryAt: new Date(Date.now() + delayMs),
-      cause: failure.problem,
-    };
-    await execution.commit([], { $case: 'waitToRetry', waitToRetry });
-    await sleep(delayMs, undefined, { signal: execution.interruptions.modelSignal }).catch(() => undefined);
-    if (execution.holdsRun) await execution.commit([], PROCEED);
-  }
 }
 
 function partial(reply: AssistantMessage): EntryBody['kind'][] {
   return reply.parts.length > 0 ? [{ $case: 'assistantMessage', assistantMessage: reply }] : [];
+}
+
+function unpriced({ id }: Model): CoppiceError {
+  return new CoppiceError(
+    ProblemCode.COST_LIMIT,
+    `The run has a cost limit, but the prices of ${id} are unknown. Set its \`prices\` in config.yml, or drop the limit.`,
+  );
 }

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { type Execution, PROCEED } from '@coppice/execution';
 import {
+  type AgentTask,
   type ApprovalRequest,
   Channel,
   type Entry,
@@ -12,7 +14,7 @@ import {
 import { traced } from '@coppice/runtime';
 import { toolCallsOf } from '@coppice/thread';
 import type { PreparedCall } from '@coppice/tools';
-import { type Execution, PROCEED } from '../execution/execution';
+import type { Runner } from '../runner';
 import { readBlob, saveBlob } from '../session/blobs';
 import { scopeOf } from '../session/call-scope';
 
@@ -24,12 +26,12 @@ interface Work {
   readonly prepared: PreparedCall;
 }
 
-/** Moves the open calls on by one step. They keep their order, but calls that only read run side by side. */
-export async function workOnCalls(execution: Execution): Promise<void> {
-  const { runner, session } = execution;
-  const scope = await scopeOf(runner, session);
+/** Moves the open calls on by one step. They keep their order, but reads, or tasks, that follow each other go side by side. */
+export async function workOnCalls(runner: Runner, execution: Execution): Promise<void> {
+  const scope = await scopeOf(runner, execution.session);
   const calls = callsOfLatestReply(execution);
   const harmless: Work[] = [];
+  const tasks: AgentTask[] = [];
 
   for (const { id, approved } of execution.openCalls.slice(0, MAX_CALLS_AT_ONCE)) {
     const call = required(
@@ -37,6 +39,11 @@ export async function workOnCalls(execution: Execution): Promise<void> {
       'an open call',
     );
     const prepared = await runner.toolbox.prepare(call, scope);
+    if (prepared.kind === 'delegation' && harmless.length === 0) {
+      tasks.push({ callId: id, prompt: prepared.prompt });
+      continue;
+    }
+    if (prepared.kind === 'delegation' || tasks.length > 0) break;
     const question = questionOf(prepared, approved ? lastShownRequest(execution, id) : undefined);
     if (!question && !(prepared.kind === 'runnable' && prepared.mayChangeSomething)) {
       harmless.push({ call, prepared });
@@ -44,24 +51,28 @@ export async function workOnCalls(execution: Execution): Promise<void> {
     }
     if (harmless.length > 0) break;
     if (question)
-      return execution.commit([], { $case: 'ask', ask: { id: randomUUID(), callId: id, kind: question } });
-    return runOnce(execution, { call, prepared });
+      return execution.commit([], {
+        $case: 'ask',
+        ask: { id: randomUUID(), callId: id, agentSessionId: '', kind: question },
+      });
+    return runOnce(runner, execution, { call, prepared });
   }
-  await commitResults(execution, await Promise.all(harmless.map((work) => run(execution, work))));
+  if (tasks.length > 0) return execution.commit([], { $case: 'spawn', spawn: { tasks } });
+  await commitResults(execution, await Promise.all(harmless.map((work) => run(runner, execution, work))));
 }
 
 /** The call is on record before it starts, so whoever takes the run over knows not to run it again. */
-async function runOnce(execution: Execution, work: Work): Promise<void> {
+async function runOnce(runner: Runner, execution: Execution, work: Work): Promise<void> {
   if (execution.interruptions.isInterrupted) return;
   await execution.commit([], { $case: 'startCall', startCall: work.call.id });
-  if (execution.holdsRun) await commitResults(execution, [await run(execution, work)]);
+  if (execution.holdsRun) await commitResults(execution, [await run(runner, execution, work)]);
 }
 
-async function run(execution: Execution, { call, prepared }: Work): Promise<ToolResult> {
+async function run(runner: Runner, execution: Execution, { call, prepared }: Work): Promise<ToolResult> {
   if (prepared.kind === 'refused') return prepared.result;
-  if (prepared.kind === 'clarification') throw new Error('A clarification is answered, not run');
+  if (prepared.kind !== 'runnable') throw new Error(`A ${prepared.kind} is answered by others, not run`);
 
-  const { runner, session, interruptions, draft } = execution;
+  const { session, interruptions, draft } = execution;
   const result = await traced(`execute_tool ${call.name}`, { 'gen_ai.tool.name': call.name }, () =>
     prepared.run({
       signal: interruptions.toolSignal,

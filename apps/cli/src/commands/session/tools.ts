@@ -5,7 +5,9 @@ import { selectionJson } from '../../json/sessions';
 import { parseTools } from '../../program/flags';
 import { toolsText } from '../../render/settings';
 
-export async function run(cli: Cli, [id, ...names]: string[]): Promise<Report> {
+export async function run(cli: Cli, [id, ...words]: string[], { tools = true }): Promise<Report> {
+  if (!tools && words.length > 0) throw new UsageError("--no-tools doesn't go with names.");
+  const names = tools ? words : ['none'];
   if (names.length > 0 && !/[^\s,]/.test(names.join()))
     throw new UsageError('Name tools, or say all or none.');
   const toolChoice = names.length > 0 ? parseTools(names.join()) : undefined;

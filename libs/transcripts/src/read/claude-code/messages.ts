@@ -64,6 +64,7 @@ export function readPiece(record: Fields): Piece {
     parts,
     model: model && model !== '<synthetic>' ? `anthropic/${model}` : '',
     stopReason: stop_reason === 'max_tokens' ? StopReason.LENGTH : usualStopReason(parts),
+    contextWindow: 0,
     usage: {
       inputTokens: usage.input_tokens,
       outputTokens: usage.output_tokens,

@@ -75,7 +75,13 @@ export class CodexReader implements Reader {
       return this.#window.join(record);
     }
     const model = this.#model && `${this.#thread.provider}/${this.#model}`;
-    const assistantMessage = { parts, model, stopReason: usualStopReason(parts), usage: this.#earlyUsage };
+    const assistantMessage = {
+      parts,
+      model,
+      stopReason: usualStopReason(parts),
+      usage: this.#earlyUsage,
+      contextWindow: 0,
+    };
     this.#earlyUsage = undefined;
     this.#add(record, { kind: { $case: 'assistantMessage', assistantMessage } });
   }

@@ -1,4 +1,4 @@
-import type { CarriedFacts } from '@coppice/protocol';
+import { CarriedFacts } from '@coppice/protocol';
 import { z } from 'zod';
 import { compactionBody } from '../bodies';
 import type { Meaning } from '../reader';
@@ -52,5 +52,5 @@ export async function meaningOf(record: Fields, around: Surroundings): Promise<M
 
 function factsOf({ details }: Fields): CarriedFacts | undefined {
   const facts = FACTS.parse(fieldsOf(details));
-  return facts.readFiles.length + facts.modifiedFiles.length > 0 ? facts : undefined;
+  return facts.readFiles.length + facts.modifiedFiles.length > 0 ? CarriedFacts.create(facts) : undefined;
 }

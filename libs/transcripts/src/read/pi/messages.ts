@@ -91,6 +91,7 @@ function readReply(message: Fields): AssistantMessage {
     parts,
     model: [provider, model].filter(Boolean).join('/'),
     stopReason: CUT_SHORT.get(stopReason) ?? usualStopReason(parts),
+    contextWindow: 0,
     usage: {
       inputTokens: input,
       outputTokens: output,

@@ -16,8 +16,9 @@ export interface RunOwed {
 /** Tells an execution at once what its next lease renewal would. */
 export interface RunSignal {
   runId: string;
-  /** Set for a client's stop, which also ends the session's background commands on every runner. */
-  stoppedSessionId: string;
+  sessionId: string;
+  /** A client's stop also ends the session's background commands, on every runner. */
+  byClient: boolean;
 }
 
 /** Asks the runner that writes a draft for its text so far. */
@@ -155,7 +156,7 @@ export const RunOwed: MessageFns<RunOwed> = {
 };
 
 function createBaseRunSignal(): RunSignal {
-  return { runId: "", stoppedSessionId: "" };
+  return { runId: "", sessionId: "", byClient: false };
 }
 
 export const RunSignal: MessageFns<RunSignal> = {
@@ -163,8 +164,11 @@ export const RunSignal: MessageFns<RunSignal> = {
     if (message.runId !== "") {
       writer.uint32(10).string(message.runId);
     }
-    if (message.stoppedSessionId !== "") {
-      writer.uint32(18).string(message.stoppedSessionId);
+    if (message.sessionId !== "") {
+      writer.uint32(18).string(message.sessionId);
+    }
+    if (message.byClient !== false) {
+      writer.uint32(24).bool(message.byClient);
     }
     return writer;
   },
@@ -195,7 +199,15 @@ export const RunSignal: MessageFns<RunSignal> = {
               break;
             }
 
-            message.stoppedSessionId = reader.string();
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.byClient = reader.bool();
             continue;
           }
         }
@@ -217,11 +229,16 @@ export const RunSignal: MessageFns<RunSignal> = {
         : isSet(object.run_id)
         ? globalThis.String(object.run_id)
         : "",
-      stoppedSessionId: isSet(object.stoppedSessionId)
-        ? globalThis.String(object.stoppedSessionId)
-        : isSet(object.stopped_session_id)
-        ? globalThis.String(object.stopped_session_id)
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
         : "",
+      byClient: isSet(object.byClient)
+        ? globalThis.Boolean(object.byClient)
+        : isSet(object.by_client)
+        ? globalThis.Boolean(object.by_client)
+        : false,
     };
   },
 
@@ -230,8 +247,11 @@ export const RunSignal: MessageFns<RunSignal> = {
     if (message.runId !== "") {
       obj.runId = message.runId;
     }
-    if (message.stoppedSessionId !== "") {
-      obj.stoppedSessionId = message.stoppedSessionId;
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.byClient !== false) {
+      obj.byClient = message.byClient;
     }
     return obj;
   },
@@ -242,7 +262,8 @@ export const RunSignal: MessageFns<RunSignal> = {
   fromPartial(object: DeepPartial<RunSignal>): RunSignal {
     const message = createBaseRunSignal();
     message.runId = object.runId ?? "";
-    message.stoppedSessionId = object.stoppedSessionId ?? "";
+    message.sessionId = object.sessionId ?? "";
+    message.byClient = object.byClient ?? false;
     return message;
   },
 };

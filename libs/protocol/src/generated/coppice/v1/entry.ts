@@ -4,7 +4,15 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp";
-import { AssistantMessage, Attachment, ToolResult, UserMessage } from "./message";
+import {
+  AssistantMessage,
+  Attachment,
+  ToolResult,
+  ToolStatus,
+  toolStatusFromJSON,
+  toolStatusToJSON,
+  UserMessage,
+} from "./message";
 import { AnsweredQuestion } from "./question";
 import { Selection } from "./settings";
 
@@ -41,10 +49,12 @@ export interface EntryBody {
     | { $case: "branchSummary"; branchSummary: BranchSummary }
     | { $case: "note"; note: Note }
     | { $case: "foreignRecord"; foreignRecord: ForeignRecord }
+    | { $case: "plan"; plan: ProposedPlan }
     | //
-    /** These two are asides: they never become the leaf, and have no children. */
+    /** These are asides: they never become the leaf, and have no children. */
     { $case: "label"; label: Label }
     | { $case: "leafMove"; leafMove: LeafMove }
+    | { $case: "goal"; goal: Goal }
     | undefined;
 }
 
@@ -74,7 +84,11 @@ export interface Compaction {
   /** The size of the context that it replaced. */
   tokensBefore: number;
   /** The model reads these after the summary. */
-  facts: CarriedFacts | undefined;
+  facts:
+    | CarriedFacts
+    | undefined;
+  /** An estimate, without the instructions and tools. */
+  tokensAfter: number;
 }
 
 /** What code, and no model, takes from the history that a summary stands for. */
@@ -82,6 +96,31 @@ export interface CarriedFacts {
   /** Those that weren't also modified. */
   readFiles: string[];
   modifiedFiles: string[];
+  /** The latest, oldest first. A long one is cut to its two ends. */
+  userMessages: string[];
+  /** The last result of each test or build command. */
+  checks: CheckResult[];
+  /** The oldest names go when the lists outgrow their share of the window. */
+  filesLeftOut: boolean;
+}
+
+export interface CheckResult {
+  command: string;
+  status: ToolStatus;
+  /** The end of its output. */
+  output: string;
+}
+
+/** What a turn in plan mode came to. */
+export interface ProposedPlan {
+  text: string;
+}
+
+/** What the session is for. While it is active the model reads it in every request. It starts no run. */
+export interface Goal {
+  /** Empty: the goal is cleared. */
+  text: string;
+  paused: boolean;
 }
 
 /** What happened on a branch that was left for this one. */
@@ -321,11 +360,17 @@ export const EntryBody: MessageFns<EntryBody> = {
       case "foreignRecord":
         ForeignRecord.encode(message.kind.foreignRecord, writer.uint32(114).fork()).join();
         break;
+      case "plan":
+        ProposedPlan.encode(message.kind.plan, writer.uint32(122).fork()).join();
+        break;
       case "label":
         Label.encode(message.kind.label, writer.uint32(82).fork()).join();
         break;
       case "leafMove":
         LeafMove.encode(message.kind.leafMove, writer.uint32(90).fork()).join();
+        break;
+      case "goal":
+        Goal.encode(message.kind.goal, writer.uint32(130).fork()).join();
         break;
     }
     return writer;
@@ -449,6 +494,14 @@ export const EntryBody: MessageFns<EntryBody> = {
             message.kind = { $case: "foreignRecord", foreignRecord: ForeignRecord.decode(reader, reader.uint32()) };
             continue;
           }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.kind = { $case: "plan", plan: ProposedPlan.decode(reader, reader.uint32()) };
+            continue;
+          }
           case 10: {
             if (tag !== 82) {
               break;
@@ -463,6 +516,14 @@ export const EntryBody: MessageFns<EntryBody> = {
             }
 
             message.kind = { $case: "leafMove", leafMove: LeafMove.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.kind = { $case: "goal", goal: Goal.decode(reader, reader.uint32()) };
             continue;
           }
         }
@@ -519,12 +580,16 @@ export const EntryBody: MessageFns<EntryBody> = {
         ? { $case: "foreignRecord", foreignRecord: ForeignRecord.fromJSON(object.foreignRecord) }
         : isSet(object.foreign_record)
         ? { $case: "foreignRecord", foreignRecord: ForeignRecord.fromJSON(object.foreign_record) }
+        : isSet(object.plan)
+        ? { $case: "plan", plan: ProposedPlan.fromJSON(object.plan) }
         : isSet(object.label)
         ? { $case: "label", label: Label.fromJSON(object.label) }
         : isSet(object.leafMove)
         ? { $case: "leafMove", leafMove: LeafMove.fromJSON(object.leafMove) }
         : isSet(object.leaf_move)
         ? { $case: "leafMove", leafMove: LeafMove.fromJSON(object.leaf_move) }
+        : isSet(object.goal)
+        ? { $case: "goal", goal: Goal.fromJSON(object.goal) }
         : undefined,
     };
   },
@@ -555,10 +620,14 @@ export const EntryBody: MessageFns<EntryBody> = {
       obj.note = Note.toJSON(message.kind.note);
     } else if (message.kind?.$case === "foreignRecord") {
       obj.foreignRecord = ForeignRecord.toJSON(message.kind.foreignRecord);
+    } else if (message.kind?.$case === "plan") {
+      obj.plan = ProposedPlan.toJSON(message.kind.plan);
     } else if (message.kind?.$case === "label") {
       obj.label = Label.toJSON(message.kind.label);
     } else if (message.kind?.$case === "leafMove") {
       obj.leafMove = LeafMove.toJSON(message.kind.leafMove);
+    } else if (message.kind?.$case === "goal") {
+      obj.goal = Goal.toJSON(message.kind.goal);
     }
     return obj;
   },
@@ -656,6 +725,12 @@ export const EntryBody: MessageFns<EntryBody> = {
         }
         break;
       }
+      case "plan": {
+        if (object.kind?.plan !== undefined && object.kind?.plan !== null) {
+          message.kind = { $case: "plan", plan: ProposedPlan.fromPartial(object.kind.plan) };
+        }
+        break;
+      }
       case "label": {
         if (object.kind?.label !== undefined && object.kind?.label !== null) {
           message.kind = { $case: "label", label: Label.fromPartial(object.kind.label) };
@@ -665,6 +740,12 @@ export const EntryBody: MessageFns<EntryBody> = {
       case "leafMove": {
         if (object.kind?.leafMove !== undefined && object.kind?.leafMove !== null) {
           message.kind = { $case: "leafMove", leafMove: LeafMove.fromPartial(object.kind.leafMove) };
+        }
+        break;
+      }
+      case "goal": {
+        if (object.kind?.goal !== undefined && object.kind?.goal !== null) {
+          message.kind = { $case: "goal", goal: Goal.fromPartial(object.kind.goal) };
         }
         break;
       }
@@ -921,7 +1002,7 @@ export const DirectoryChange: MessageFns<DirectoryChange> = {
 };
 
 function createBaseCompaction(): Compaction {
-  return { summary: "", firstKeptId: 0, tokensBefore: 0, facts: undefined };
+  return { summary: "", firstKeptId: 0, tokensBefore: 0, facts: undefined, tokensAfter: 0 };
 }
 
 export const Compaction: MessageFns<Compaction> = {
@@ -937,6 +1018,9 @@ export const Compaction: MessageFns<Compaction> = {
     }
     if (message.facts !== undefined) {
       CarriedFacts.encode(message.facts, writer.uint32(34).fork()).join();
+    }
+    if (message.tokensAfter !== 0) {
+      writer.uint32(40).uint64(message.tokensAfter);
     }
     return writer;
   },
@@ -986,6 +1070,14 @@ export const Compaction: MessageFns<Compaction> = {
             message.facts = CarriedFacts.decode(reader, reader.uint32());
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.tokensAfter = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1012,6 +1104,11 @@ export const Compaction: MessageFns<Compaction> = {
         ? globalThis.Number(object.tokens_before)
         : 0,
       facts: isSet(object.facts) ? CarriedFacts.fromJSON(object.facts) : undefined,
+      tokensAfter: isSet(object.tokensAfter)
+        ? globalThis.Number(object.tokensAfter)
+        : isSet(object.tokens_after)
+        ? globalThis.Number(object.tokens_after)
+        : 0,
     };
   },
 
@@ -1029,6 +1126,9 @@ export const Compaction: MessageFns<Compaction> = {
     if (message.facts !== undefined) {
       obj.facts = CarriedFacts.toJSON(message.facts);
     }
+    if (message.tokensAfter !== 0) {
+      obj.tokensAfter = Math.round(message.tokensAfter);
+    }
     return obj;
   },
 
@@ -1043,12 +1143,13 @@ export const Compaction: MessageFns<Compaction> = {
     message.facts = (object.facts !== undefined && object.facts !== null)
       ? CarriedFacts.fromPartial(object.facts)
       : undefined;
+    message.tokensAfter = object.tokensAfter ?? 0;
     return message;
   },
 };
 
 function createBaseCarriedFacts(): CarriedFacts {
-  return { readFiles: [], modifiedFiles: [] };
+  return { readFiles: [], modifiedFiles: [], userMessages: [], checks: [], filesLeftOut: false };
 }
 
 export const CarriedFacts: MessageFns<CarriedFacts> = {
@@ -1058,6 +1159,15 @@ export const CarriedFacts: MessageFns<CarriedFacts> = {
     }
     for (const v of message.modifiedFiles) {
       writer.uint32(18).string(v!);
+    }
+    for (const v of message.userMessages) {
+      writer.uint32(26).string(v!);
+    }
+    for (const v of message.checks) {
+      CheckResult.encode(v!, writer.uint32(34).fork()).join();
+    }
+    if (message.filesLeftOut !== false) {
+      writer.uint32(40).bool(message.filesLeftOut);
     }
     return writer;
   },
@@ -1091,6 +1201,30 @@ export const CarriedFacts: MessageFns<CarriedFacts> = {
             message.modifiedFiles.push(reader.string());
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.userMessages.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.checks.push(CheckResult.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.filesLeftOut = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1115,6 +1249,17 @@ export const CarriedFacts: MessageFns<CarriedFacts> = {
         : globalThis.Array.isArray(object?.modified_files)
         ? object.modified_files.map((e: any) => globalThis.String(e))
         : [],
+      userMessages: globalThis.Array.isArray(object?.userMessages)
+        ? object.userMessages.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.user_messages)
+        ? object.user_messages.map((e: any) => globalThis.String(e))
+        : [],
+      checks: globalThis.Array.isArray(object?.checks) ? object.checks.map((e: any) => CheckResult.fromJSON(e)) : [],
+      filesLeftOut: isSet(object.filesLeftOut)
+        ? globalThis.Boolean(object.filesLeftOut)
+        : isSet(object.files_left_out)
+        ? globalThis.Boolean(object.files_left_out)
+        : false,
     };
   },
 
@@ -1126,6 +1271,15 @@ export const CarriedFacts: MessageFns<CarriedFacts> = {
     if (message.modifiedFiles?.length) {
       obj.modifiedFiles = message.modifiedFiles;
     }
+    if (message.userMessages?.length) {
+      obj.userMessages = message.userMessages;
+    }
+    if (message.checks?.length) {
+      obj.checks = message.checks.map((e) => CheckResult.toJSON(e));
+    }
+    if (message.filesLeftOut !== false) {
+      obj.filesLeftOut = message.filesLeftOut;
+    }
     return obj;
   },
 
@@ -1136,6 +1290,262 @@ export const CarriedFacts: MessageFns<CarriedFacts> = {
     const message = createBaseCarriedFacts();
     message.readFiles = object.readFiles?.map((e) => e) || [];
     message.modifiedFiles = object.modifiedFiles?.map((e) => e) || [];
+    message.userMessages = object.userMessages?.map((e) => e) || [];
+    message.checks = object.checks?.map((e) => CheckResult.fromPartial(e)) || [];
+    message.filesLeftOut = object.filesLeftOut ?? false;
+    return message;
+  },
+};
+
+function createBaseCheckResult(): CheckResult {
+  return { command: "", status: 0, output: "" };
+}
+
+export const CheckResult: MessageFns<CheckResult> = {
+  encode(message: CheckResult, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.command !== "") {
+      writer.uint32(10).string(message.command);
+    }
+    if (message.status !== 0) {
+      writer.uint32(16).int32(message.status);
+    }
+    if (message.output !== "") {
+      writer.uint32(26).string(message.output);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CheckResult {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCheckResult();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.command = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.status = reader.int32() as any;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.output = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CheckResult {
+    return {
+      command: isSet(object.command) ? globalThis.String(object.command) : "",
+      status: isSet(object.status) ? toolStatusFromJSON(object.status) : 0,
+      output: isSet(object.output) ? globalThis.String(object.output) : "",
+    };
+  },
+
+  toJSON(message: CheckResult): unknown {
+    const obj: any = {};
+    if (message.command !== "") {
+      obj.command = message.command;
+    }
+    if (message.status !== 0) {
+      obj.status = toolStatusToJSON(message.status);
+    }
+    if (message.output !== "") {
+      obj.output = message.output;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CheckResult>): CheckResult {
+    return CheckResult.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CheckResult>): CheckResult {
+    const message = createBaseCheckResult();
+    message.command = object.command ?? "";
+    message.status = object.status ?? 0;
+    message.output = object.output ?? "";
+    return message;
+  },
+};
+
+function createBaseProposedPlan(): ProposedPlan {
+  return { text: "" };
+}
+
+export const ProposedPlan: MessageFns<ProposedPlan> = {
+  encode(message: ProposedPlan, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.text !== "") {
+      writer.uint32(10).string(message.text);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ProposedPlan {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseProposedPlan();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ProposedPlan {
+    return { text: isSet(object.text) ? globalThis.String(object.text) : "" };
+  },
+
+  toJSON(message: ProposedPlan): unknown {
+    const obj: any = {};
+    if (message.text !== "") {
+      obj.text = message.text;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ProposedPlan>): ProposedPlan {
+    return ProposedPlan.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ProposedPlan>): ProposedPlan {
+    const message = createBaseProposedPlan();
+    message.text = object.text ?? "";
+    return message;
+  },
+};
+
+function createBaseGoal(): Goal {
+  return { text: "", paused: false };
+}
+
+export const Goal: MessageFns<Goal> = {
+  encode(message: Goal, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.text !== "") {
+      writer.uint32(10).string(message.text);
+    }
+    if (message.paused !== false) {
+      writer.uint32(16).bool(message.paused);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Goal {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGoal();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.paused = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Goal {
+    return {
+      text: isSet(object.text) ? globalThis.String(object.text) : "",
+      paused: isSet(object.paused) ? globalThis.Boolean(object.paused) : false,
+    };
+  },
+
+  toJSON(message: Goal): unknown {
+    const obj: any = {};
+    if (message.text !== "") {
+      obj.text = message.text;
+    }
+    if (message.paused !== false) {
+      obj.paused = message.paused;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Goal>): Goal {
+    return Goal.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Goal>): Goal {
+    const message = createBaseGoal();
+    message.text = object.text ?? "";
+    message.paused = object.paused ?? false;
     return message;
   },
 };

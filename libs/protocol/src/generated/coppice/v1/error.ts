@@ -37,11 +37,14 @@ export const ProblemCode = {
   MODEL_BAD_SIGNATURE: 27,
   /** MODEL_REFUSED - The provider refused the request for another lasting reason. */
   MODEL_REFUSED: 28,
+  /** SUMMARY_UNUSABLE - A summary came back empty or cut off, or there was nothing to summarize. */
+  SUMMARY_UNUSABLE: 29,
   /** STOPPED - A client stopped the run. */
   STOPPED: 40,
   STEP_LIMIT: 41,
   /** ABANDONED - The run lost its runner too often, or for too long. */
   ABANDONED: 42,
+  COST_LIMIT: 43,
 } as const;
 
 export type ProblemCode = typeof ProblemCode[keyof typeof ProblemCode];
@@ -70,9 +73,11 @@ export namespace ProblemCode {
   export type MODEL_CONTEXT_OVERFLOW = typeof ProblemCode.MODEL_CONTEXT_OVERFLOW;
   export type MODEL_BAD_SIGNATURE = typeof ProblemCode.MODEL_BAD_SIGNATURE;
   export type MODEL_REFUSED = typeof ProblemCode.MODEL_REFUSED;
+  export type SUMMARY_UNUSABLE = typeof ProblemCode.SUMMARY_UNUSABLE;
   export type STOPPED = typeof ProblemCode.STOPPED;
   export type STEP_LIMIT = typeof ProblemCode.STEP_LIMIT;
   export type ABANDONED = typeof ProblemCode.ABANDONED;
+  export type COST_LIMIT = typeof ProblemCode.COST_LIMIT;
 }
 
 export function problemCodeFromJSON(object: any): ProblemCode {
@@ -146,6 +151,9 @@ export function problemCodeFromJSON(object: any): ProblemCode {
     case 28:
     case "PROBLEM_CODE_MODEL_REFUSED":
       return ProblemCode.MODEL_REFUSED;
+    case 29:
+    case "PROBLEM_CODE_SUMMARY_UNUSABLE":
+      return ProblemCode.SUMMARY_UNUSABLE;
     case 40:
     case "PROBLEM_CODE_STOPPED":
       return ProblemCode.STOPPED;
@@ -155,6 +163,9 @@ export function problemCodeFromJSON(object: any): ProblemCode {
     case 42:
     case "PROBLEM_CODE_ABANDONED":
       return ProblemCode.ABANDONED;
+    case 43:
+    case "PROBLEM_CODE_COST_LIMIT":
+      return ProblemCode.COST_LIMIT;
     default:
       throw new globalThis.Error("Unrecognized enum value " + object + " for enum ProblemCode");
   }
@@ -208,12 +219,16 @@ export function problemCodeToJSON(object: ProblemCode): string {
       return "PROBLEM_CODE_MODEL_BAD_SIGNATURE";
     case ProblemCode.MODEL_REFUSED:
       return "PROBLEM_CODE_MODEL_REFUSED";
+    case ProblemCode.SUMMARY_UNUSABLE:
+      return "PROBLEM_CODE_SUMMARY_UNUSABLE";
     case ProblemCode.STOPPED:
       return "PROBLEM_CODE_STOPPED";
     case ProblemCode.STEP_LIMIT:
       return "PROBLEM_CODE_STEP_LIMIT";
     case ProblemCode.ABANDONED:
       return "PROBLEM_CODE_ABANDONED";
+    case ProblemCode.COST_LIMIT:
+      return "PROBLEM_CODE_COST_LIMIT";
     default:
       throw new globalThis.Error("Unrecognized enum value " + object + " for enum ProblemCode");
   }

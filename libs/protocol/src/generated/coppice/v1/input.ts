@@ -190,6 +190,8 @@ export interface Input {
     | undefined;
   /** A limit on the replies of the run that it starts; 0 for none. */
   maxSteps: number;
+  /** A limit on that run's cost; 0 for none. */
+  maxCostUsd: number;
 }
 
 function createBaseInput(): Input {
@@ -205,6 +207,7 @@ function createBaseInput(): Input {
     submittedAt: undefined,
     settings: undefined,
     maxSteps: 0,
+    maxCostUsd: 0,
   };
 }
 
@@ -242,6 +245,9 @@ export const Input: MessageFns<Input> = {
     }
     if (message.maxSteps !== 0) {
       writer.uint32(88).uint32(message.maxSteps);
+    }
+    if (message.maxCostUsd !== 0) {
+      writer.uint32(97).double(message.maxCostUsd);
     }
     return writer;
   },
@@ -347,6 +353,14 @@ export const Input: MessageFns<Input> = {
             message.maxSteps = reader.uint32();
             continue;
           }
+          case 12: {
+            if (tag !== 97) {
+              break;
+            }
+
+            message.maxCostUsd = reader.double();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -392,6 +406,11 @@ export const Input: MessageFns<Input> = {
         : isSet(object.max_steps)
         ? globalThis.Number(object.max_steps)
         : 0,
+      maxCostUsd: isSet(object.maxCostUsd)
+        ? globalThis.Number(object.maxCostUsd)
+        : isSet(object.max_cost_usd)
+        ? globalThis.Number(object.max_cost_usd)
+        : 0,
     };
   },
 
@@ -430,6 +449,9 @@ export const Input: MessageFns<Input> = {
     if (message.maxSteps !== 0) {
       obj.maxSteps = Math.round(message.maxSteps);
     }
+    if (message.maxCostUsd !== 0) {
+      obj.maxCostUsd = floatToJson(message.maxCostUsd);
+    }
     return obj;
   },
 
@@ -453,9 +475,14 @@ export const Input: MessageFns<Input> = {
       ? SettingsChange.fromPartial(object.settings)
       : undefined;
     message.maxSteps = object.maxSteps ?? 0;
+    message.maxCostUsd = object.maxCostUsd ?? 0;
     return message;
   },
 };
+
+function floatToJson(value: number | null | undefined): number | string | null | undefined {
+  return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;
+}
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;
 

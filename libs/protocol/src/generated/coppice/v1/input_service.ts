@@ -45,6 +45,7 @@ export interface SubmitInputRequest {
    * gateway's Unix socket, held in memory, and never stored.
    */
   environment: { [key: string]: string };
+  maxCostUsd: number;
 }
 
 export interface SubmitInputRequest_EnvironmentEntry {
@@ -293,6 +294,7 @@ function createBaseSubmitInputRequest(): SubmitInputRequest {
     settings: undefined,
     maxSteps: 0,
     environment: {},
+    maxCostUsd: 0,
   };
 }
 
@@ -322,6 +324,9 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
     globalThis.Object.entries(message.environment).forEach(([key, value]: [string, string]) => {
       SubmitInputRequest_EnvironmentEntry.encode({ key: key as any, value }, writer.uint32(66).fork()).join();
     });
+    if (message.maxCostUsd !== 0) {
+      writer.uint32(73).double(message.maxCostUsd);
+    }
     return writer;
   },
 
@@ -405,6 +410,14 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
             }
             continue;
           }
+          case 9: {
+            if (tag !== 73) {
+              break;
+            }
+
+            message.maxCostUsd = reader.double();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -456,6 +469,11 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
           {},
         )
         : {},
+      maxCostUsd: isSet(object.maxCostUsd)
+        ? globalThis.Number(object.maxCostUsd)
+        : isSet(object.max_cost_usd)
+        ? globalThis.Number(object.max_cost_usd)
+        : 0,
     };
   },
 
@@ -491,6 +509,9 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
         });
       }
     }
+    if (message.maxCostUsd !== 0) {
+      obj.maxCostUsd = floatToJson(message.maxCostUsd);
+    }
     return obj;
   },
 
@@ -521,6 +542,7 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
       },
       {},
     );
+    message.maxCostUsd = object.maxCostUsd ?? 0;
     return message;
   },
 };
@@ -2382,6 +2404,10 @@ export interface InputServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<SetQueueModesRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<SetQueueModesResponse>;
+}
+
+function floatToJson(value: number | null | undefined): number | string | null | undefined {
+  return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

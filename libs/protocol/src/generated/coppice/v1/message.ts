@@ -171,7 +171,11 @@ export interface AssistantMessage {
   /** The real model that wrote it, as `provider/model`. */
   model: string;
   stopReason: StopReason;
-  usage: Usage | undefined;
+  usage:
+    | Usage
+    | undefined;
+  /** That model's, in tokens; 0 where it is unknown. */
+  contextWindow: number;
 }
 
 export interface ReplyPart {
@@ -221,6 +225,8 @@ export interface ToolResult {
   durationMs: number;
   /** What the call was about, such as its command or path: one short line, so that a result can be shown alone. */
   subject: string;
+  /** For `task`: the session of the agent that did it. */
+  agentSessionId: string;
 }
 
 function createBaseBlobRef(): BlobRef {
@@ -505,7 +511,7 @@ export const UserMessage: MessageFns<UserMessage> = {
 };
 
 function createBaseAssistantMessage(): AssistantMessage {
-  return { parts: [], model: "", stopReason: 0, usage: undefined };
+  return { parts: [], model: "", stopReason: 0, usage: undefined, contextWindow: 0 };
 }
 
 export const AssistantMessage: MessageFns<AssistantMessage> = {
@@ -521,6 +527,9 @@ export const AssistantMessage: MessageFns<AssistantMessage> = {
     }
     if (message.usage !== undefined) {
       Usage.encode(message.usage, writer.uint32(34).fork()).join();
+    }
+    if (message.contextWindow !== 0) {
+      writer.uint32(40).uint32(message.contextWindow);
     }
     return writer;
   },
@@ -570,6 +579,14 @@ export const AssistantMessage: MessageFns<AssistantMessage> = {
             message.usage = Usage.decode(reader, reader.uint32());
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.contextWindow = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -592,6 +609,11 @@ export const AssistantMessage: MessageFns<AssistantMessage> = {
         ? stopReasonFromJSON(object.stop_reason)
         : 0,
       usage: isSet(object.usage) ? Usage.fromJSON(object.usage) : undefined,
+      contextWindow: isSet(object.contextWindow)
+        ? globalThis.Number(object.contextWindow)
+        : isSet(object.context_window)
+        ? globalThis.Number(object.context_window)
+        : 0,
     };
   },
 
@@ -609,6 +631,9 @@ export const AssistantMessage: MessageFns<AssistantMessage> = {
     if (message.usage !== undefined) {
       obj.usage = Usage.toJSON(message.usage);
     }
+    if (message.contextWindow !== 0) {
+      obj.contextWindow = Math.round(message.contextWindow);
+    }
     return obj;
   },
 
@@ -621,6 +646,7 @@ export const AssistantMessage: MessageFns<AssistantMessage> = {
     message.model = object.model ?? "";
     message.stopReason = object.stopReason ?? 0;
     message.usage = (object.usage !== undefined && object.usage !== null) ? Usage.fromPartial(object.usage) : undefined;
+    message.contextWindow = object.contextWindow ?? 0;
     return message;
   },
 };
@@ -1050,6 +1076,7 @@ function createBaseToolResult(): ToolResult {
     diff: "",
     durationMs: 0,
     subject: "",
+    agentSessionId: "",
   };
 }
 
@@ -1081,6 +1108,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     }
     if (message.subject !== "") {
       writer.uint32(74).string(message.subject);
+    }
+    if (message.agentSessionId !== "") {
+      writer.uint32(82).string(message.agentSessionId);
     }
     return writer;
   },
@@ -1170,6 +1200,14 @@ export const ToolResult: MessageFns<ToolResult> = {
             message.subject = reader.string();
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.agentSessionId = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1209,6 +1247,11 @@ export const ToolResult: MessageFns<ToolResult> = {
         ? globalThis.Number(object.duration_ms)
         : 0,
       subject: isSet(object.subject) ? globalThis.String(object.subject) : "",
+      agentSessionId: isSet(object.agentSessionId)
+        ? globalThis.String(object.agentSessionId)
+        : isSet(object.agent_session_id)
+        ? globalThis.String(object.agent_session_id)
+        : "",
     };
   },
 
@@ -1241,6 +1284,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     if (message.subject !== "") {
       obj.subject = message.subject;
     }
+    if (message.agentSessionId !== "") {
+      obj.agentSessionId = message.agentSessionId;
+    }
     return obj;
   },
 
@@ -1260,6 +1306,7 @@ export const ToolResult: MessageFns<ToolResult> = {
     message.diff = object.diff ?? "";
     message.durationMs = object.durationMs ?? 0;
     message.subject = object.subject ?? "";
+    message.agentSessionId = object.agentSessionId ?? "";
     return message;
   },
 };

@@ -60,10 +60,12 @@ export interface Question {
   id: string;
   /** The tool call that raised it. */
   callId: string;
-  kind: { $case: "approval"; approval: ApprovalRequest } | {
-    $case: "clarification";
-    clarification: ClarificationRequest;
-  } | undefined;
+  kind:
+    | { $case: "approval"; approval: ApprovalRequest }
+    | { $case: "clarification"; clarification: ClarificationRequest }
+    | undefined;
+  /** Set where it comes from the agent that `call_id` spawned. It can be answered in either session. */
+  agentSessionId: string;
 }
 
 export interface ApprovalRequest {
@@ -108,7 +110,7 @@ export interface AnsweredQuestion {
 }
 
 function createBaseQuestion(): Question {
-  return { id: "", callId: "", kind: undefined };
+  return { id: "", callId: "", kind: undefined, agentSessionId: "" };
 }
 
 export const Question: MessageFns<Question> = {
@@ -126,6 +128,9 @@ export const Question: MessageFns<Question> = {
       case "clarification":
         ClarificationRequest.encode(message.kind.clarification, writer.uint32(34).fork()).join();
         break;
+    }
+    if (message.agentSessionId !== "") {
+      writer.uint32(42).string(message.agentSessionId);
     }
     return writer;
   },
@@ -178,6 +183,14 @@ export const Question: MessageFns<Question> = {
             };
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.agentSessionId = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -203,6 +216,11 @@ export const Question: MessageFns<Question> = {
         : isSet(object.clarification)
         ? { $case: "clarification", clarification: ClarificationRequest.fromJSON(object.clarification) }
         : undefined,
+      agentSessionId: isSet(object.agentSessionId)
+        ? globalThis.String(object.agentSessionId)
+        : isSet(object.agent_session_id)
+        ? globalThis.String(object.agent_session_id)
+        : "",
     };
   },
 
@@ -218,6 +236,9 @@ export const Question: MessageFns<Question> = {
       obj.approval = ApprovalRequest.toJSON(message.kind.approval);
     } else if (message.kind?.$case === "clarification") {
       obj.clarification = ClarificationRequest.toJSON(message.kind.clarification);
+    }
+    if (message.agentSessionId !== "") {
+      obj.agentSessionId = message.agentSessionId;
     }
     return obj;
   },
@@ -246,6 +267,7 @@ export const Question: MessageFns<Question> = {
         break;
       }
     }
+    message.agentSessionId = object.agentSessionId ?? "";
     return message;
   },
 };

@@ -5,14 +5,74 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp";
 import { Problem } from "./error";
+import { Usage } from "./message";
 import { Question } from "./question";
+
+export const SummaryReason = {
+  UNSPECIFIED: 0,
+  /** THRESHOLD - The turn goes on after these two. */
+  THRESHOLD: 1,
+  OVERFLOW: 2,
+  /** REQUESTED - The summary is all that the run is for. */
+  REQUESTED: 3,
+  BRANCH: 4,
+} as const;
+
+export type SummaryReason = typeof SummaryReason[keyof typeof SummaryReason];
+
+export namespace SummaryReason {
+  export type UNSPECIFIED = typeof SummaryReason.UNSPECIFIED;
+  export type THRESHOLD = typeof SummaryReason.THRESHOLD;
+  export type OVERFLOW = typeof SummaryReason.OVERFLOW;
+  export type REQUESTED = typeof SummaryReason.REQUESTED;
+  export type BRANCH = typeof SummaryReason.BRANCH;
+}
+
+export function summaryReasonFromJSON(object: any): SummaryReason {
+  switch (object) {
+    case 0:
+    case "SUMMARY_REASON_UNSPECIFIED":
+      return SummaryReason.UNSPECIFIED;
+    case 1:
+    case "SUMMARY_REASON_THRESHOLD":
+      return SummaryReason.THRESHOLD;
+    case 2:
+    case "SUMMARY_REASON_OVERFLOW":
+      return SummaryReason.OVERFLOW;
+    case 3:
+    case "SUMMARY_REASON_REQUESTED":
+      return SummaryReason.REQUESTED;
+    case 4:
+    case "SUMMARY_REASON_BRANCH":
+      return SummaryReason.BRANCH;
+    default:
+      throw new globalThis.Error("Unrecognized enum value " + object + " for enum SummaryReason");
+  }
+}
+
+export function summaryReasonToJSON(object: SummaryReason): string {
+  switch (object) {
+    case SummaryReason.UNSPECIFIED:
+      return "SUMMARY_REASON_UNSPECIFIED";
+    case SummaryReason.THRESHOLD:
+      return "SUMMARY_REASON_THRESHOLD";
+    case SummaryReason.OVERFLOW:
+      return "SUMMARY_REASON_OVERFLOW";
+    case SummaryReason.REQUESTED:
+      return "SUMMARY_REASON_REQUESTED";
+    case SummaryReason.BRANCH:
+      return "SUMMARY_REASON_BRANCH";
+    default:
+      throw new globalThis.Error("Unrecognized enum value " + object + " for enum SummaryReason");
+  }
+}
 
 export const RunState = {
   UNSPECIFIED: 0,
-  /** QUEUED - Owed to a runner. */
+  /** QUEUED - Owed to a runner, or to a compactor. */
   QUEUED: 1,
   RUNNING: 2,
-  /** WAITING - Holds no runner. */
+  /** WAITING - For a person or for spawned agents. It holds no runner. */
   WAITING: 3,
   COMPLETED: 4,
   FAILED: 5,
@@ -110,6 +170,41 @@ export interface Run {
     | undefined;
   /** The call that may change something and is running now. */
   runningCallId: string;
+  /** Set while the run is with a compactor and not with a runner, and where it ended there. */
+  summary:
+    | SummaryOrder
+    | undefined;
+  /** The agents that it is WAITING for. */
+  agents: SpawnedAgent[];
+  /** Its summaries and agents included. */
+  usage:
+    | Usage
+    | undefined;
+  /** No model call begins once it has cost this much; 0 for no limit. */
+  maxCostUsd: number;
+  /** The entry of the plan that its latest reply proposed; 0 for none. */
+  planId: number;
+}
+
+export interface SummaryOrder {
+  reason: SummaryReason;
+  /** What the user wants it to dwell on. */
+  focus: string;
+  /** The size of the request that didn't fit, and the window that the next must fit; 0 where no request led to it. */
+  tokens: number;
+  contextWindow: number;
+  /** Why the request didn't fit, in words. */
+  cause: string;
+  /** How many summaries the run has had since its last reply. */
+  earlierTries: number;
+  /** For a branch summary: where the leaf goes, and the last entry that both branches share. */
+  destinationId: number;
+  sharedId: number;
+}
+
+export interface SpawnedAgent {
+  callId: string;
+  sessionId: string;
 }
 
 export interface RetryWait {
@@ -137,6 +232,11 @@ function createBaseRun(): Run {
     startedAt: undefined,
     endedAt: undefined,
     runningCallId: "",
+    summary: undefined,
+    agents: [],
+    usage: undefined,
+    maxCostUsd: 0,
+    planId: 0,
   };
 }
 
@@ -183,6 +283,21 @@ export const Run: MessageFns<Run> = {
     }
     if (message.runningCallId !== "") {
       writer.uint32(114).string(message.runningCallId);
+    }
+    if (message.summary !== undefined) {
+      SummaryOrder.encode(message.summary, writer.uint32(122).fork()).join();
+    }
+    for (const v of message.agents) {
+      SpawnedAgent.encode(v!, writer.uint32(130).fork()).join();
+    }
+    if (message.usage !== undefined) {
+      Usage.encode(message.usage, writer.uint32(138).fork()).join();
+    }
+    if (message.maxCostUsd !== 0) {
+      writer.uint32(145).double(message.maxCostUsd);
+    }
+    if (message.planId !== 0) {
+      writer.uint32(152).uint64(message.planId);
     }
     return writer;
   },
@@ -312,6 +427,46 @@ export const Run: MessageFns<Run> = {
             message.runningCallId = reader.string();
             continue;
           }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.summary = SummaryOrder.decode(reader, reader.uint32());
+            continue;
+          }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.agents.push(SpawnedAgent.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 17: {
+            if (tag !== 138) {
+              break;
+            }
+
+            message.usage = Usage.decode(reader, reader.uint32());
+            continue;
+          }
+          case 18: {
+            if (tag !== 145) {
+              break;
+            }
+
+            message.maxCostUsd = reader.double();
+            continue;
+          }
+          case 19: {
+            if (tag !== 152) {
+              break;
+            }
+
+            message.planId = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -372,6 +527,21 @@ export const Run: MessageFns<Run> = {
         : isSet(object.running_call_id)
         ? globalThis.String(object.running_call_id)
         : "",
+      summary: isSet(object.summary) ? SummaryOrder.fromJSON(object.summary) : undefined,
+      agents: globalThis.Array.isArray(object?.agents)
+        ? object.agents.map((e: any) => SpawnedAgent.fromJSON(e))
+        : [],
+      usage: isSet(object.usage) ? Usage.fromJSON(object.usage) : undefined,
+      maxCostUsd: isSet(object.maxCostUsd)
+        ? globalThis.Number(object.maxCostUsd)
+        : isSet(object.max_cost_usd)
+        ? globalThis.Number(object.max_cost_usd)
+        : 0,
+      planId: isSet(object.planId)
+        ? globalThis.Number(object.planId)
+        : isSet(object.plan_id)
+        ? globalThis.Number(object.plan_id)
+        : 0,
     };
   },
 
@@ -419,6 +589,21 @@ export const Run: MessageFns<Run> = {
     if (message.runningCallId !== "") {
       obj.runningCallId = message.runningCallId;
     }
+    if (message.summary !== undefined) {
+      obj.summary = SummaryOrder.toJSON(message.summary);
+    }
+    if (message.agents?.length) {
+      obj.agents = message.agents.map((e) => SpawnedAgent.toJSON(e));
+    }
+    if (message.usage !== undefined) {
+      obj.usage = Usage.toJSON(message.usage);
+    }
+    if (message.maxCostUsd !== 0) {
+      obj.maxCostUsd = floatToJson(message.maxCostUsd);
+    }
+    if (message.planId !== 0) {
+      obj.planId = Math.round(message.planId);
+    }
     return obj;
   },
 
@@ -447,6 +632,312 @@ export const Run: MessageFns<Run> = {
     message.startedAt = object.startedAt ?? undefined;
     message.endedAt = object.endedAt ?? undefined;
     message.runningCallId = object.runningCallId ?? "";
+    message.summary = (object.summary !== undefined && object.summary !== null)
+      ? SummaryOrder.fromPartial(object.summary)
+      : undefined;
+    message.agents = object.agents?.map((e) => SpawnedAgent.fromPartial(e)) || [];
+    message.usage = (object.usage !== undefined && object.usage !== null) ? Usage.fromPartial(object.usage) : undefined;
+    message.maxCostUsd = object.maxCostUsd ?? 0;
+    message.planId = object.planId ?? 0;
+    return message;
+  },
+};
+
+function createBaseSummaryOrder(): SummaryOrder {
+  return {
+    reason: 0,
+    focus: "",
+    tokens: 0,
+    contextWindow: 0,
+    cause: "",
+    earlierTries: 0,
+    destinationId: 0,
+    sharedId: 0,
+  };
+}
+
+export const SummaryOrder: MessageFns<SummaryOrder> = {
+  encode(message: SummaryOrder, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.reason !== 0) {
+      writer.uint32(8).int32(message.reason);
+    }
+    if (message.focus !== "") {
+      writer.uint32(18).string(message.focus);
+    }
+    if (message.tokens !== 0) {
+      writer.uint32(24).uint64(message.tokens);
+    }
+    if (message.contextWindow !== 0) {
+      writer.uint32(32).uint64(message.contextWindow);
+    }
+    if (message.cause !== "") {
+      writer.uint32(42).string(message.cause);
+    }
+    if (message.earlierTries !== 0) {
+      writer.uint32(48).uint32(message.earlierTries);
+    }
+    if (message.destinationId !== 0) {
+      writer.uint32(56).uint64(message.destinationId);
+    }
+    if (message.sharedId !== 0) {
+      writer.uint32(64).uint64(message.sharedId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SummaryOrder {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSummaryOrder();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.reason = reader.int32() as any;
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.focus = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.tokens = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.contextWindow = longToNumber(reader.uint64());
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.cause = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.earlierTries = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.destinationId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.sharedId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SummaryOrder {
+    return {
+      reason: isSet(object.reason) ? summaryReasonFromJSON(object.reason) : 0,
+      focus: isSet(object.focus) ? globalThis.String(object.focus) : "",
+      tokens: isSet(object.tokens) ? globalThis.Number(object.tokens) : 0,
+      contextWindow: isSet(object.contextWindow)
+        ? globalThis.Number(object.contextWindow)
+        : isSet(object.context_window)
+        ? globalThis.Number(object.context_window)
+        : 0,
+      cause: isSet(object.cause) ? globalThis.String(object.cause) : "",
+      earlierTries: isSet(object.earlierTries)
+        ? globalThis.Number(object.earlierTries)
+        : isSet(object.earlier_tries)
+        ? globalThis.Number(object.earlier_tries)
+        : 0,
+      destinationId: isSet(object.destinationId)
+        ? globalThis.Number(object.destinationId)
+        : isSet(object.destination_id)
+        ? globalThis.Number(object.destination_id)
+        : 0,
+      sharedId: isSet(object.sharedId)
+        ? globalThis.Number(object.sharedId)
+        : isSet(object.shared_id)
+        ? globalThis.Number(object.shared_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: SummaryOrder): unknown {
+    const obj: any = {};
+    if (message.reason !== 0) {
+      obj.reason = summaryReasonToJSON(message.reason);
+    }
+    if (message.focus !== "") {
+      obj.focus = message.focus;
+    }
+    if (message.tokens !== 0) {
+      obj.tokens = Math.round(message.tokens);
+    }
+    if (message.contextWindow !== 0) {
+      obj.contextWindow = Math.round(message.contextWindow);
+    }
+    if (message.cause !== "") {
+      obj.cause = message.cause;
+    }
+    if (message.earlierTries !== 0) {
+      obj.earlierTries = Math.round(message.earlierTries);
+    }
+    if (message.destinationId !== 0) {
+      obj.destinationId = Math.round(message.destinationId);
+    }
+    if (message.sharedId !== 0) {
+      obj.sharedId = Math.round(message.sharedId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SummaryOrder>): SummaryOrder {
+    return SummaryOrder.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SummaryOrder>): SummaryOrder {
+    const message = createBaseSummaryOrder();
+    message.reason = object.reason ?? 0;
+    message.focus = object.focus ?? "";
+    message.tokens = object.tokens ?? 0;
+    message.contextWindow = object.contextWindow ?? 0;
+    message.cause = object.cause ?? "";
+    message.earlierTries = object.earlierTries ?? 0;
+    message.destinationId = object.destinationId ?? 0;
+    message.sharedId = object.sharedId ?? 0;
+    return message;
+  },
+};
+
+function createBaseSpawnedAgent(): SpawnedAgent {
+  return { callId: "", sessionId: "" };
+}
+
+export const SpawnedAgent: MessageFns<SpawnedAgent> = {
+  encode(message: SpawnedAgent, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.callId !== "") {
+      writer.uint32(10).string(message.callId);
+    }
+    if (message.sessionId !== "") {
+      writer.uint32(18).string(message.sessionId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SpawnedAgent {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSpawnedAgent();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.callId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SpawnedAgent {
+    return {
+      callId: isSet(object.callId)
+        ? globalThis.String(object.callId)
+        : isSet(object.call_id)
+        ? globalThis.String(object.call_id)
+        : "",
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+    };
+  },
+
+  toJSON(message: SpawnedAgent): unknown {
+    const obj: any = {};
+    if (message.callId !== "") {
+      obj.callId = message.callId;
+    }
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SpawnedAgent>): SpawnedAgent {
+    return SpawnedAgent.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SpawnedAgent>): SpawnedAgent {
+    const message = createBaseSpawnedAgent();
+    message.callId = object.callId ?? "";
+    message.sessionId = object.sessionId ?? "";
     return message;
   },
 };
@@ -597,6 +1088,10 @@ export const RetryWait: MessageFns<RetryWait> = {
     return message;
   },
 };
+
+function floatToJson(value: number | null | undefined): number | string | null | undefined {
+  return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;
+}
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;
 

@@ -5,6 +5,7 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
 import { Input } from "./input";
+import { InputStatus } from "./input_service";
 import { Answer, AnsweredQuestion } from "./question";
 import { Run } from "./run";
 import { Session } from "./session";
@@ -63,6 +64,47 @@ export interface CancelRetryRequest {
 
 export interface CancelRetryResponse {
   run: Run | undefined;
+}
+
+export interface AnswerPlanRequest {
+  sessionId: string;
+  /** From the session's `branch`. */
+  planId: number;
+  approve: boolean;
+  /** For the model. A rejection needs one. */
+  comment: string;
+  /** See SubmitInputRequest for these three. */
+  submissionId: string;
+  environment: { [key: string]: string };
+  maxCostUsd: number;
+}
+
+export interface AnswerPlanRequest_EnvironmentEntry {
+  key: string;
+  value: string;
+}
+
+export interface AnswerPlanResponse {
+  status: InputStatus | undefined;
+}
+
+export interface CompactSessionRequest {
+  sessionId: string;
+  /** What the summary should dwell on. Up to 4 KB. */
+  focus: string;
+  /** See ContinueSessionRequest for these two. */
+  runId: string;
+  environment: { [key: string]: string };
+}
+
+export interface CompactSessionRequest_EnvironmentEntry {
+  key: string;
+  value: string;
+}
+
+export interface CompactSessionResponse {
+  run: Run | undefined;
+  session: Session | undefined;
 }
 
 export interface AnswerQuestionRequest {
@@ -993,6 +1035,698 @@ export const CancelRetryResponse: MessageFns<CancelRetryResponse> = {
   },
 };
 
+function createBaseAnswerPlanRequest(): AnswerPlanRequest {
+  return { sessionId: "", planId: 0, approve: false, comment: "", submissionId: "", environment: {}, maxCostUsd: 0 };
+}
+
+export const AnswerPlanRequest: MessageFns<AnswerPlanRequest> = {
+  encode(message: AnswerPlanRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.planId !== 0) {
+      writer.uint32(16).uint64(message.planId);
+    }
+    if (message.approve !== false) {
+      writer.uint32(24).bool(message.approve);
+    }
+    if (message.comment !== "") {
+      writer.uint32(34).string(message.comment);
+    }
+    if (message.submissionId !== "") {
+      writer.uint32(42).string(message.submissionId);
+    }
+    globalThis.Object.entries(message.environment).forEach(([key, value]: [string, string]) => {
+      AnswerPlanRequest_EnvironmentEntry.encode({ key: key as any, value }, writer.uint32(50).fork()).join();
+    });
+    if (message.maxCostUsd !== 0) {
+      writer.uint32(57).double(message.maxCostUsd);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AnswerPlanRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAnswerPlanRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.planId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.approve = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.comment = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.submissionId = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            const entry6 = AnswerPlanRequest_EnvironmentEntry.decode(reader, reader.uint32());
+            if (entry6.value !== undefined) {
+              message.environment[entry6.key] = entry6.value;
+            }
+            continue;
+          }
+          case 7: {
+            if (tag !== 57) {
+              break;
+            }
+
+            message.maxCostUsd = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AnswerPlanRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      planId: isSet(object.planId)
+        ? globalThis.Number(object.planId)
+        : isSet(object.plan_id)
+        ? globalThis.Number(object.plan_id)
+        : 0,
+      approve: isSet(object.approve) ? globalThis.Boolean(object.approve) : false,
+      comment: isSet(object.comment) ? globalThis.String(object.comment) : "",
+      submissionId: isSet(object.submissionId)
+        ? globalThis.String(object.submissionId)
+        : isSet(object.submission_id)
+        ? globalThis.String(object.submission_id)
+        : "",
+      environment: isObject(object.environment)
+        ? (globalThis.Object.entries(object.environment) as [string, any][]).reduce(
+          (acc: { [key: string]: string }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.String(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : {},
+      maxCostUsd: isSet(object.maxCostUsd)
+        ? globalThis.Number(object.maxCostUsd)
+        : isSet(object.max_cost_usd)
+        ? globalThis.Number(object.max_cost_usd)
+        : 0,
+    };
+  },
+
+  toJSON(message: AnswerPlanRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.planId !== 0) {
+      obj.planId = Math.round(message.planId);
+    }
+    if (message.approve !== false) {
+      obj.approve = message.approve;
+    }
+    if (message.comment !== "") {
+      obj.comment = message.comment;
+    }
+    if (message.submissionId !== "") {
+      obj.submissionId = message.submissionId;
+    }
+    if (message.environment) {
+      const entries = globalThis.Object.entries(message.environment) as [string, string][];
+      if (entries.length > 0) {
+        obj.environment = {};
+        entries.forEach(([k, v]) => {
+          obj.environment[k] = v;
+        });
+      }
+    }
+    if (message.maxCostUsd !== 0) {
+      obj.maxCostUsd = floatToJson(message.maxCostUsd);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AnswerPlanRequest>): AnswerPlanRequest {
+    return AnswerPlanRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AnswerPlanRequest>): AnswerPlanRequest {
+    const message = createBaseAnswerPlanRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.planId = object.planId ?? 0;
+    message.approve = object.approve ?? false;
+    message.comment = object.comment ?? "";
+    message.submissionId = object.submissionId ?? "";
+    message.environment = (globalThis.Object.entries(object.environment ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.maxCostUsd = object.maxCostUsd ?? 0;
+    return message;
+  },
+};
+
+function createBaseAnswerPlanRequest_EnvironmentEntry(): AnswerPlanRequest_EnvironmentEntry {
+  return { key: "", value: "" };
+}
+
+export const AnswerPlanRequest_EnvironmentEntry: MessageFns<AnswerPlanRequest_EnvironmentEntry> = {
+  encode(message: AnswerPlanRequest_EnvironmentEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AnswerPlanRequest_EnvironmentEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAnswerPlanRequest_EnvironmentEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AnswerPlanRequest_EnvironmentEntry {
+    return {
+      key: isSet(object.key) ? globalThis.String(object.key) : "",
+      value: isSet(object.value) ? globalThis.String(object.value) : "",
+    };
+  },
+
+  toJSON(message: AnswerPlanRequest_EnvironmentEntry): unknown {
+    const obj: any = {};
+    if (message.key !== "") {
+      obj.key = message.key;
+    }
+    if (message.value !== "") {
+      obj.value = message.value;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AnswerPlanRequest_EnvironmentEntry>): AnswerPlanRequest_EnvironmentEntry {
+    return AnswerPlanRequest_EnvironmentEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AnswerPlanRequest_EnvironmentEntry>): AnswerPlanRequest_EnvironmentEntry {
+    const message = createBaseAnswerPlanRequest_EnvironmentEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseAnswerPlanResponse(): AnswerPlanResponse {
+  return { status: undefined };
+}
+
+export const AnswerPlanResponse: MessageFns<AnswerPlanResponse> = {
+  encode(message: AnswerPlanResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.status !== undefined) {
+      InputStatus.encode(message.status, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AnswerPlanResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAnswerPlanResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.status = InputStatus.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AnswerPlanResponse {
+    return { status: isSet(object.status) ? InputStatus.fromJSON(object.status) : undefined };
+  },
+
+  toJSON(message: AnswerPlanResponse): unknown {
+    const obj: any = {};
+    if (message.status !== undefined) {
+      obj.status = InputStatus.toJSON(message.status);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AnswerPlanResponse>): AnswerPlanResponse {
+    return AnswerPlanResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AnswerPlanResponse>): AnswerPlanResponse {
+    const message = createBaseAnswerPlanResponse();
+    message.status = (object.status !== undefined && object.status !== null)
+      ? InputStatus.fromPartial(object.status)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseCompactSessionRequest(): CompactSessionRequest {
+  return { sessionId: "", focus: "", runId: "", environment: {} };
+}
+
+export const CompactSessionRequest: MessageFns<CompactSessionRequest> = {
+  encode(message: CompactSessionRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.focus !== "") {
+      writer.uint32(18).string(message.focus);
+    }
+    if (message.runId !== "") {
+      writer.uint32(26).string(message.runId);
+    }
+    globalThis.Object.entries(message.environment).forEach(([key, value]: [string, string]) => {
+      CompactSessionRequest_EnvironmentEntry.encode({ key: key as any, value }, writer.uint32(34).fork()).join();
+    });
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CompactSessionRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCompactSessionRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.focus = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.runId = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            const entry4 = CompactSessionRequest_EnvironmentEntry.decode(reader, reader.uint32());
+            if (entry4.value !== undefined) {
+              message.environment[entry4.key] = entry4.value;
+            }
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CompactSessionRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      focus: isSet(object.focus) ? globalThis.String(object.focus) : "",
+      runId: isSet(object.runId)
+        ? globalThis.String(object.runId)
+        : isSet(object.run_id)
+        ? globalThis.String(object.run_id)
+        : "",
+      environment: isObject(object.environment)
+        ? (globalThis.Object.entries(object.environment) as [string, any][]).reduce(
+          (acc: { [key: string]: string }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.String(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : {},
+    };
+  },
+
+  toJSON(message: CompactSessionRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.focus !== "") {
+      obj.focus = message.focus;
+    }
+    if (message.runId !== "") {
+      obj.runId = message.runId;
+    }
+    if (message.environment) {
+      const entries = globalThis.Object.entries(message.environment) as [string, string][];
+      if (entries.length > 0) {
+        obj.environment = {};
+        entries.forEach(([k, v]) => {
+          obj.environment[k] = v;
+        });
+      }
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CompactSessionRequest>): CompactSessionRequest {
+    return CompactSessionRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CompactSessionRequest>): CompactSessionRequest {
+    const message = createBaseCompactSessionRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.focus = object.focus ?? "";
+    message.runId = object.runId ?? "";
+    message.environment = (globalThis.Object.entries(object.environment ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    return message;
+  },
+};
+
+function createBaseCompactSessionRequest_EnvironmentEntry(): CompactSessionRequest_EnvironmentEntry {
+  return { key: "", value: "" };
+}
+
+export const CompactSessionRequest_EnvironmentEntry: MessageFns<CompactSessionRequest_EnvironmentEntry> = {
+  encode(message: CompactSessionRequest_EnvironmentEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CompactSessionRequest_EnvironmentEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCompactSessionRequest_EnvironmentEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CompactSessionRequest_EnvironmentEntry {
+    return {
+      key: isSet(object.key) ? globalThis.String(object.key) : "",
+      value: isSet(object.value) ? globalThis.String(object.value) : "",
+    };
+  },
+
+  toJSON(message: CompactSessionRequest_EnvironmentEntry): unknown {
+    const obj: any = {};
+    if (message.key !== "") {
+      obj.key = message.key;
+    }
+    if (message.value !== "") {
+      obj.value = message.value;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CompactSessionRequest_EnvironmentEntry>): CompactSessionRequest_EnvironmentEntry {
+    return CompactSessionRequest_EnvironmentEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CompactSessionRequest_EnvironmentEntry>): CompactSessionRequest_EnvironmentEntry {
+    const message = createBaseCompactSessionRequest_EnvironmentEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseCompactSessionResponse(): CompactSessionResponse {
+  return { run: undefined, session: undefined };
+}
+
+export const CompactSessionResponse: MessageFns<CompactSessionResponse> = {
+  encode(message: CompactSessionResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.run !== undefined) {
+      Run.encode(message.run, writer.uint32(10).fork()).join();
+    }
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CompactSessionResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCompactSessionResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.run = Run.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CompactSessionResponse {
+    return {
+      run: isSet(object.run) ? Run.fromJSON(object.run) : undefined,
+      session: isSet(object.session) ? Session.fromJSON(object.session) : undefined,
+    };
+  },
+
+  toJSON(message: CompactSessionResponse): unknown {
+    const obj: any = {};
+    if (message.run !== undefined) {
+      obj.run = Run.toJSON(message.run);
+    }
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CompactSessionResponse>): CompactSessionResponse {
+    return CompactSessionResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CompactSessionResponse>): CompactSessionResponse {
+    const message = createBaseCompactSessionResponse();
+    message.run = (object.run !== undefined && object.run !== null) ? Run.fromPartial(object.run) : undefined;
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseAnswerQuestionRequest(): AnswerQuestionRequest {
   return { sessionId: "", questionId: "", answer: undefined, environment: {} };
 }
@@ -1399,6 +2133,30 @@ export const RunServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /**
+     * Submits the input that approves a plan, and so leaves plan mode, or that asks for another. A CONFLICT if
+     * that plan no longer waits for an answer.
+     */
+    answerPlan: {
+      name: "AnswerPlan",
+      requestType: AnswerPlanRequest as typeof AnswerPlanRequest,
+      requestStream: false,
+      responseType: AnswerPlanResponse as typeof AnswerPlanResponse,
+      responseStream: false,
+      options: {},
+    },
+    /**
+     * Begins a run that compacts the context. It is watched and aborted like any other, and inputs wait for it.
+     * A CONFLICT unless the session is idle.
+     */
+    compactSession: {
+      name: "CompactSession",
+      requestType: CompactSessionRequest as typeof CompactSessionRequest,
+      requestStream: false,
+      responseType: CompactSessionResponse as typeof CompactSessionResponse,
+      responseStream: false,
+      options: {},
+    },
   },
 } as const;
 
@@ -1430,6 +2188,22 @@ export interface RunServiceImplementation<CallContextExt = {}> {
     request: AnswerQuestionRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<AnswerQuestionResponse>>;
+  /**
+   * Submits the input that approves a plan, and so leaves plan mode, or that asks for another. A CONFLICT if
+   * that plan no longer waits for an answer.
+   */
+  answerPlan(
+    request: AnswerPlanRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<AnswerPlanResponse>>;
+  /**
+   * Begins a run that compacts the context. It is watched and aborted like any other, and inputs wait for it.
+   * A CONFLICT unless the session is idle.
+   */
+  compactSession(
+    request: CompactSessionRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<CompactSessionResponse>>;
 }
 
 export interface RunServiceClient<CallOptionsExt = {}> {
@@ -1460,6 +2234,26 @@ export interface RunServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<AnswerQuestionRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<AnswerQuestionResponse>;
+  /**
+   * Submits the input that approves a plan, and so leaves plan mode, or that asks for another. A CONFLICT if
+   * that plan no longer waits for an answer.
+   */
+  answerPlan(
+    request: DeepPartial<AnswerPlanRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<AnswerPlanResponse>;
+  /**
+   * Begins a run that compacts the context. It is watched and aborted like any other, and inputs wait for it.
+   * A CONFLICT unless the session is idle.
+   */
+  compactSession(
+    request: DeepPartial<CompactSessionRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<CompactSessionResponse>;
+}
+
+function floatToJson(value: number | null | undefined): number | string | null | undefined {
+  return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;
@@ -1470,6 +2264,17 @@ type DeepPartial<T> = T extends Builtin ? T
   : T extends { $case: string } ? { [K in keyof Omit<T, "$case">]?: DeepPartial<T[K]> } & { $case: T["$case"] }
   : T extends {} ? { [K in keyof T]?: DeepPartial<T[K]> }
   : Partial<T>;
+
+function longToNumber(int64: { toString(): string }): number {
+  const num = globalThis.Number(int64.toString());
+  if (num > globalThis.Number.MAX_SAFE_INTEGER) {
+    throw new globalThis.Error("Value is larger than Number.MAX_SAFE_INTEGER");
+  }
+  if (num < globalThis.Number.MIN_SAFE_INTEGER) {
+    throw new globalThis.Error("Value is smaller than Number.MIN_SAFE_INTEGER");
+  }
+  return num;
+}
 
 function isObject(value: any): boolean {
   return typeof value === "object" && value !== null;

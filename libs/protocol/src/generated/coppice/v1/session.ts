@@ -4,7 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp";
-import { EntryCounts } from "./entry";
+import { EntryCounts, Goal } from "./entry";
 import { Usage } from "./message";
 import { ApprovalRule } from "./question";
 import { Run } from "./run";
@@ -149,7 +149,7 @@ export interface Session {
   counts:
     | EntryCounts
     | undefined;
-  /** What its own replies used. */
+  /** What its own replies and summaries used, and its spawned agents. */
   usage:
     | Usage
     | undefined;
@@ -161,6 +161,31 @@ export interface Session {
     | undefined;
   /** Set only in the last that its watchers hear of it. */
   deleted: boolean;
+  branch:
+    | BranchState
+    | undefined;
+  /** Unset with no goal. */
+  goal:
+    | Goal
+    | undefined;
+  /** Set in a spawned agent. */
+  spawn: Spawn | undefined;
+}
+
+/** What the active thread comes to. */
+export interface BranchState {
+  /** The entry of a plan that waits for an answer; 0 for none. */
+  planId: number;
+  /** The size of the context at its latest reply or compaction, and the window of that reply's model. */
+  contextTokens: number;
+  contextWindow: number;
+}
+
+export interface Spawn {
+  /** The session at the top, which no agent spawned. */
+  rootId: string;
+  /** 1 for that session's own agents. */
+  depth: number;
 }
 
 /** What is left unset comes from the profile. */
@@ -197,6 +222,9 @@ function createBaseSession(): Session {
     createdAt: undefined,
     updatedAt: undefined,
     deleted: false,
+    branch: undefined,
+    goal: undefined,
+    spawn: undefined,
   };
 }
 
@@ -264,6 +292,15 @@ export const Session: MessageFns<Session> = {
     }
     if (message.deleted !== false) {
       writer.uint32(168).bool(message.deleted);
+    }
+    if (message.branch !== undefined) {
+      BranchState.encode(message.branch, writer.uint32(242).fork()).join();
+    }
+    if (message.goal !== undefined) {
+      Goal.encode(message.goal, writer.uint32(250).fork()).join();
+    }
+    if (message.spawn !== undefined) {
+      Spawn.encode(message.spawn, writer.uint32(258).fork()).join();
     }
     return writer;
   },
@@ -449,6 +486,30 @@ export const Session: MessageFns<Session> = {
             message.deleted = reader.bool();
             continue;
           }
+          case 30: {
+            if (tag !== 242) {
+              break;
+            }
+
+            message.branch = BranchState.decode(reader, reader.uint32());
+            continue;
+          }
+          case 31: {
+            if (tag !== 250) {
+              break;
+            }
+
+            message.goal = Goal.decode(reader, reader.uint32());
+            continue;
+          }
+          case 32: {
+            if (tag !== 258) {
+              break;
+            }
+
+            message.spawn = Spawn.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -524,6 +585,9 @@ export const Session: MessageFns<Session> = {
         ? fromJsonTimestamp(object.updated_at)
         : undefined,
       deleted: isSet(object.deleted) ? globalThis.Boolean(object.deleted) : false,
+      branch: isSet(object.branch) ? BranchState.fromJSON(object.branch) : undefined,
+      goal: isSet(object.goal) ? Goal.fromJSON(object.goal) : undefined,
+      spawn: isSet(object.spawn) ? Spawn.fromJSON(object.spawn) : undefined,
     };
   },
 
@@ -592,6 +656,15 @@ export const Session: MessageFns<Session> = {
     if (message.deleted !== false) {
       obj.deleted = message.deleted;
     }
+    if (message.branch !== undefined) {
+      obj.branch = BranchState.toJSON(message.branch);
+    }
+    if (message.goal !== undefined) {
+      obj.goal = Goal.toJSON(message.goal);
+    }
+    if (message.spawn !== undefined) {
+      obj.spawn = Spawn.toJSON(message.spawn);
+    }
     return obj;
   },
 
@@ -629,6 +702,213 @@ export const Session: MessageFns<Session> = {
     message.createdAt = object.createdAt ?? undefined;
     message.updatedAt = object.updatedAt ?? undefined;
     message.deleted = object.deleted ?? false;
+    message.branch = (object.branch !== undefined && object.branch !== null)
+      ? BranchState.fromPartial(object.branch)
+      : undefined;
+    message.goal = (object.goal !== undefined && object.goal !== null) ? Goal.fromPartial(object.goal) : undefined;
+    message.spawn = (object.spawn !== undefined && object.spawn !== null) ? Spawn.fromPartial(object.spawn) : undefined;
+    return message;
+  },
+};
+
+function createBaseBranchState(): BranchState {
+  return { planId: 0, contextTokens: 0, contextWindow: 0 };
+}
+
+export const BranchState: MessageFns<BranchState> = {
+  encode(message: BranchState, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.planId !== 0) {
+      writer.uint32(8).uint64(message.planId);
+    }
+    if (message.contextTokens !== 0) {
+      writer.uint32(16).uint64(message.contextTokens);
+    }
+    if (message.contextWindow !== 0) {
+      writer.uint32(24).uint32(message.contextWindow);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): BranchState {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBranchState();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.planId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.contextTokens = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.contextWindow = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): BranchState {
+    return {
+      planId: isSet(object.planId)
+        ? globalThis.Number(object.planId)
+        : isSet(object.plan_id)
+        ? globalThis.Number(object.plan_id)
+        : 0,
+      contextTokens: isSet(object.contextTokens)
+        ? globalThis.Number(object.contextTokens)
+        : isSet(object.context_tokens)
+        ? globalThis.Number(object.context_tokens)
+        : 0,
+      contextWindow: isSet(object.contextWindow)
+        ? globalThis.Number(object.contextWindow)
+        : isSet(object.context_window)
+        ? globalThis.Number(object.context_window)
+        : 0,
+    };
+  },
+
+  toJSON(message: BranchState): unknown {
+    const obj: any = {};
+    if (message.planId !== 0) {
+      obj.planId = Math.round(message.planId);
+    }
+    if (message.contextTokens !== 0) {
+      obj.contextTokens = Math.round(message.contextTokens);
+    }
+    if (message.contextWindow !== 0) {
+      obj.contextWindow = Math.round(message.contextWindow);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<BranchState>): BranchState {
+    return BranchState.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<BranchState>): BranchState {
+    const message = createBaseBranchState();
+    message.planId = object.planId ?? 0;
+    message.contextTokens = object.contextTokens ?? 0;
+    message.contextWindow = object.contextWindow ?? 0;
+    return message;
+  },
+};
+
+function createBaseSpawn(): Spawn {
+  return { rootId: "", depth: 0 };
+}
+
+export const Spawn: MessageFns<Spawn> = {
+  encode(message: Spawn, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.rootId !== "") {
+      writer.uint32(10).string(message.rootId);
+    }
+    if (message.depth !== 0) {
+      writer.uint32(16).uint32(message.depth);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Spawn {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSpawn();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.rootId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.depth = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Spawn {
+    return {
+      rootId: isSet(object.rootId)
+        ? globalThis.String(object.rootId)
+        : isSet(object.root_id)
+        ? globalThis.String(object.root_id)
+        : "",
+      depth: isSet(object.depth) ? globalThis.Number(object.depth) : 0,
+    };
+  },
+
+  toJSON(message: Spawn): unknown {
+    const obj: any = {};
+    if (message.rootId !== "") {
+      obj.rootId = message.rootId;
+    }
+    if (message.depth !== 0) {
+      obj.depth = Math.round(message.depth);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Spawn>): Spawn {
+    return Spawn.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Spawn>): Spawn {
+    const message = createBaseSpawn();
+    message.rootId = object.rootId ?? "";
+    message.depth = object.depth ?? 0;
     return message;
   },
 };

@@ -116,6 +116,22 @@ export interface RenameSessionResponse {
   session: Session | undefined;
 }
 
+export interface ChangeGoalRequest {
+  sessionId: string;
+  change:
+    | //
+    /** Up to 16 KB. A new goal is active; blank clears it. */
+    { $case: "text"; text: string }
+    | //
+    /** A CONFLICT with no goal. */
+    { $case: "paused"; paused: boolean }
+    | undefined;
+}
+
+export interface ChangeGoalResponse {
+  session: Session | undefined;
+}
+
 export interface MoveSessionRequest {
   sessionId: string;
   cwd: string;
@@ -1786,6 +1802,196 @@ export const RenameSessionResponse: MessageFns<RenameSessionResponse> = {
   },
 };
 
+function createBaseChangeGoalRequest(): ChangeGoalRequest {
+  return { sessionId: "", change: undefined };
+}
+
+export const ChangeGoalRequest: MessageFns<ChangeGoalRequest> = {
+  encode(message: ChangeGoalRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    switch (message.change?.$case) {
+      case "text":
+        writer.uint32(18).string(message.change.text);
+        break;
+      case "paused":
+        writer.uint32(24).bool(message.change.paused);
+        break;
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ChangeGoalRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseChangeGoalRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.change = { $case: "text", text: reader.string() };
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.change = { $case: "paused", paused: reader.bool() };
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ChangeGoalRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      change: isSet(object.text)
+        ? { $case: "text", text: globalThis.String(object.text) }
+        : isSet(object.paused)
+        ? { $case: "paused", paused: globalThis.Boolean(object.paused) }
+        : undefined,
+    };
+  },
+
+  toJSON(message: ChangeGoalRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.change?.$case === "text") {
+      obj.text = message.change.text;
+    } else if (message.change?.$case === "paused") {
+      obj.paused = message.change.paused;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ChangeGoalRequest>): ChangeGoalRequest {
+    return ChangeGoalRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ChangeGoalRequest>): ChangeGoalRequest {
+    const message = createBaseChangeGoalRequest();
+    message.sessionId = object.sessionId ?? "";
+    switch (object.change?.$case) {
+      case "text": {
+        if (object.change?.text !== undefined && object.change?.text !== null) {
+          message.change = { $case: "text", text: object.change.text };
+        }
+        break;
+      }
+      case "paused": {
+        if (object.change?.paused !== undefined && object.change?.paused !== null) {
+          message.change = { $case: "paused", paused: object.change.paused };
+        }
+        break;
+      }
+    }
+    return message;
+  },
+};
+
+function createBaseChangeGoalResponse(): ChangeGoalResponse {
+  return { session: undefined };
+}
+
+export const ChangeGoalResponse: MessageFns<ChangeGoalResponse> = {
+  encode(message: ChangeGoalResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ChangeGoalResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseChangeGoalResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ChangeGoalResponse {
+    return { session: isSet(object.session) ? Session.fromJSON(object.session) : undefined };
+  },
+
+  toJSON(message: ChangeGoalResponse): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ChangeGoalResponse>): ChangeGoalResponse {
+    return ChangeGoalResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ChangeGoalResponse>): ChangeGoalResponse {
+    const message = createBaseChangeGoalResponse();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseMoveSessionRequest(): MoveSessionRequest {
   return { sessionId: "", cwd: "" };
 }
@@ -2156,6 +2362,15 @@ export const SessionServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /** Sets, pauses, resumes or clears the goal, from the next model call on. It starts and stops nothing. */
+    changeGoal: {
+      name: "ChangeGoal",
+      requestType: ChangeGoalRequest as typeof ChangeGoalRequest,
+      requestStream: false,
+      responseType: ChangeGoalResponse as typeof ChangeGoalResponse,
+      responseStream: false,
+      options: {},
+    },
     /**
      * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
      * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
@@ -2234,6 +2449,11 @@ export interface SessionServiceImplementation<CallContextExt = {}> {
     request: RenameSessionRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<RenameSessionResponse>>;
+  /** Sets, pauses, resumes or clears the goal, from the next model call on. It starts and stops nothing. */
+  changeGoal(
+    request: ChangeGoalRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ChangeGoalResponse>>;
   /**
    * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
    * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
@@ -2303,6 +2523,11 @@ export interface SessionServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<RenameSessionRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<RenameSessionResponse>;
+  /** Sets, pauses, resumes or clears the goal, from the next model call on. It starts and stops nothing. */
+  changeGoal(
+    request: DeepPartial<ChangeGoalRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ChangeGoalResponse>;
   /**
    * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
    * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.

@@ -103,7 +103,11 @@ export interface Selection {
   /** One of off, minimal, low, medium, high and xhigh; empty for the model's own default. */
   effort: string;
   /** Unset: every tool. */
-  tools: ToolSet | undefined;
+  tools:
+    | ToolSet
+    | undefined;
+  /** Plan mode: of its tools, only those that can't change anything are allowed. */
+  planning: boolean;
 }
 
 export interface ToolSet {
@@ -117,6 +121,7 @@ export interface SettingsChange {
   effort?: string | undefined;
   toolChoice: { $case: "tools"; tools: ToolSet } | { $case: "allTools"; allTools: boolean } | undefined;
   approvalMode: ApprovalMode;
+  planning?: boolean | undefined;
 }
 
 export interface QueueModes {
@@ -125,7 +130,7 @@ export interface QueueModes {
 }
 
 function createBaseSelection(): Selection {
-  return { model: "", effort: "", tools: undefined };
+  return { model: "", effort: "", tools: undefined, planning: false };
 }
 
 export const Selection: MessageFns<Selection> = {
@@ -138,6 +143,9 @@ export const Selection: MessageFns<Selection> = {
     }
     if (message.tools !== undefined) {
       ToolSet.encode(message.tools, writer.uint32(26).fork()).join();
+    }
+    if (message.planning !== false) {
+      writer.uint32(32).bool(message.planning);
     }
     return writer;
   },
@@ -179,6 +187,14 @@ export const Selection: MessageFns<Selection> = {
             message.tools = ToolSet.decode(reader, reader.uint32());
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.planning = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -196,6 +212,7 @@ export const Selection: MessageFns<Selection> = {
       model: isSet(object.model) ? globalThis.String(object.model) : "",
       effort: isSet(object.effort) ? globalThis.String(object.effort) : "",
       tools: isSet(object.tools) ? ToolSet.fromJSON(object.tools) : undefined,
+      planning: isSet(object.planning) ? globalThis.Boolean(object.planning) : false,
     };
   },
 
@@ -210,6 +227,9 @@ export const Selection: MessageFns<Selection> = {
     if (message.tools !== undefined) {
       obj.tools = ToolSet.toJSON(message.tools);
     }
+    if (message.planning !== false) {
+      obj.planning = message.planning;
+    }
     return obj;
   },
 
@@ -223,6 +243,7 @@ export const Selection: MessageFns<Selection> = {
     message.tools = (object.tools !== undefined && object.tools !== null)
       ? ToolSet.fromPartial(object.tools)
       : undefined;
+    message.planning = object.planning ?? false;
     return message;
   },
 };
@@ -295,7 +316,7 @@ export const ToolSet: MessageFns<ToolSet> = {
 };
 
 function createBaseSettingsChange(): SettingsChange {
-  return { model: undefined, effort: undefined, toolChoice: undefined, approvalMode: 0 };
+  return { model: undefined, effort: undefined, toolChoice: undefined, approvalMode: 0, planning: undefined };
 }
 
 export const SettingsChange: MessageFns<SettingsChange> = {
@@ -316,6 +337,9 @@ export const SettingsChange: MessageFns<SettingsChange> = {
     }
     if (message.approvalMode !== 0) {
       writer.uint32(40).int32(message.approvalMode);
+    }
+    if (message.planning !== undefined) {
+      writer.uint32(48).bool(message.planning);
     }
     return writer;
   },
@@ -373,6 +397,14 @@ export const SettingsChange: MessageFns<SettingsChange> = {
             message.approvalMode = reader.int32() as any;
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.planning = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -401,6 +433,7 @@ export const SettingsChange: MessageFns<SettingsChange> = {
         : isSet(object.approval_mode)
         ? approvalModeFromJSON(object.approval_mode)
         : 0,
+      planning: isSet(object.planning) ? globalThis.Boolean(object.planning) : undefined,
     };
   },
 
@@ -419,6 +452,9 @@ export const SettingsChange: MessageFns<SettingsChange> = {
     }
     if (message.approvalMode !== 0) {
       obj.approvalMode = approvalModeToJSON(message.approvalMode);
+    }
+    if (message.planning !== undefined) {
+      obj.planning = message.planning;
     }
     return obj;
   },
@@ -445,6 +481,7 @@ export const SettingsChange: MessageFns<SettingsChange> = {
       }
     }
     message.approvalMode = object.approvalMode ?? 0;
+    message.planning = object.planning ?? undefined;
     return message;
   },
 };

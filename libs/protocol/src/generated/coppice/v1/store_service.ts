@@ -8,8 +8,9 @@ import { SweepReport, WalReport } from "./admin_service";
 import { Entry, EntryBody } from "./entry";
 import { Problem } from "./error";
 import { Event } from "./event";
+import { Usage } from "./message";
 import { Question } from "./question";
-import { RetryWait, Run } from "./run";
+import { RetryWait, Run, SummaryOrder } from "./run";
 import { Session } from "./session";
 import { Token } from "./token_service";
 
@@ -63,6 +64,8 @@ export interface ClaimRunRequest {
   /** What the runner still holds of this session from an earlier run. */
   knownLeafId: number;
   knownInstructionsRevision: number;
+  /** A compactor gets only runs that have a summary on order, and a runner only the others. */
+  toSummarize: boolean;
 }
 
 export interface ClaimRunResponse {
@@ -103,7 +106,32 @@ export interface CommitStepRequest {
     | //
     /** The runner is shutting down: queue the run for another. */
     { $case: "handOver"; handOver: boolean }
+    | //
+    /** Queue the run for a compactor. */
+    { $case: "summarize"; summarize: SummaryOrder }
+    | //
+    /** The compaction or branch summary that was on order. */
+    { $case: "summarized"; summarized: EntryBody }
+    | //
+    /** Wait for an agent for each of these open calls. */
+    { $case: "spawn"; spawn: AgentTasks }
     | undefined;
+  /** Model calls that left no reply among `entries`. */
+  spent: Spend[];
+}
+
+export interface AgentTasks {
+  tasks: AgentTask[];
+}
+
+export interface AgentTask {
+  callId: string;
+  prompt: string;
+}
+
+export interface Spend {
+  model: string;
+  usage: Usage | undefined;
 }
 
 export interface CommitStepResponse {
@@ -708,7 +736,15 @@ export const RunView: MessageFns<RunView> = {
 };
 
 function createBaseClaimRunRequest(): ClaimRunRequest {
-  return { sessionId: "", runId: "", executionId: "", leaseTtlMs: 0, knownLeafId: 0, knownInstructionsRevision: 0 };
+  return {
+    sessionId: "",
+    runId: "",
+    executionId: "",
+    leaseTtlMs: 0,
+    knownLeafId: 0,
+    knownInstructionsRevision: 0,
+    toSummarize: false,
+  };
 }
 
 export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
@@ -730,6 +766,9 @@ export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
     }
     if (message.knownInstructionsRevision !== 0) {
       writer.uint32(48).uint32(message.knownInstructionsRevision);
+    }
+    if (message.toSummarize !== false) {
+      writer.uint32(56).bool(message.toSummarize);
     }
     return writer;
   },
@@ -795,6 +834,14 @@ export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
             message.knownInstructionsRevision = reader.uint32();
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.toSummarize = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -839,6 +886,11 @@ export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
         : isSet(object.known_instructions_revision)
         ? globalThis.Number(object.known_instructions_revision)
         : 0,
+      toSummarize: isSet(object.toSummarize)
+        ? globalThis.Boolean(object.toSummarize)
+        : isSet(object.to_summarize)
+        ? globalThis.Boolean(object.to_summarize)
+        : false,
     };
   },
 
@@ -862,6 +914,9 @@ export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
     if (message.knownInstructionsRevision !== 0) {
       obj.knownInstructionsRevision = Math.round(message.knownInstructionsRevision);
     }
+    if (message.toSummarize !== false) {
+      obj.toSummarize = message.toSummarize;
+    }
     return obj;
   },
 
@@ -876,6 +931,7 @@ export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
     message.leaseTtlMs = object.leaseTtlMs ?? 0;
     message.knownLeafId = object.knownLeafId ?? 0;
     message.knownInstructionsRevision = object.knownInstructionsRevision ?? 0;
+    message.toSummarize = object.toSummarize ?? false;
     return message;
   },
 };
@@ -1002,7 +1058,7 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
 };
 
 function createBaseCommitStepRequest(): CommitStepRequest {
-  return { lease: undefined, step: 0, knownLeafId: 0, entries: [], instructions: "", next: undefined };
+  return { lease: undefined, step: 0, knownLeafId: 0, entries: [], instructions: "", next: undefined, spent: [] };
 }
 
 export const CommitStepRequest: MessageFns<CommitStepRequest> = {
@@ -1044,6 +1100,18 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
       case "handOver":
         writer.uint32(96).bool(message.next.handOver);
         break;
+      case "summarize":
+        SummaryOrder.encode(message.next.summarize, writer.uint32(114).fork()).join();
+        break;
+      case "summarized":
+        EntryBody.encode(message.next.summarized, writer.uint32(122).fork()).join();
+        break;
+      case "spawn":
+        AgentTasks.encode(message.next.spawn, writer.uint32(130).fork()).join();
+        break;
+    }
+    for (const v of message.spent) {
+      Spend.encode(v!, writer.uint32(106).fork()).join();
     }
     return writer;
   },
@@ -1157,6 +1225,38 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
             message.next = { $case: "handOver", handOver: reader.bool() };
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.next = { $case: "summarize", summarize: SummaryOrder.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.next = { $case: "summarized", summarized: EntryBody.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.next = { $case: "spawn", spawn: AgentTasks.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.spent.push(Spend.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1200,7 +1300,14 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         ? { $case: "handOver", handOver: globalThis.Boolean(object.handOver) }
         : isSet(object.hand_over)
         ? { $case: "handOver", handOver: globalThis.Boolean(object.hand_over) }
+        : isSet(object.summarize)
+        ? { $case: "summarize", summarize: SummaryOrder.fromJSON(object.summarize) }
+        : isSet(object.summarized)
+        ? { $case: "summarized", summarized: EntryBody.fromJSON(object.summarized) }
+        : isSet(object.spawn)
+        ? { $case: "spawn", spawn: AgentTasks.fromJSON(object.spawn) }
         : undefined,
+      spent: globalThis.Array.isArray(object?.spent) ? object.spent.map((e: any) => Spend.fromJSON(e)) : [],
     };
   },
 
@@ -1235,6 +1342,15 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
       obj.fail = Problem.toJSON(message.next.fail);
     } else if (message.next?.$case === "handOver") {
       obj.handOver = message.next.handOver;
+    } else if (message.next?.$case === "summarize") {
+      obj.summarize = SummaryOrder.toJSON(message.next.summarize);
+    } else if (message.next?.$case === "summarized") {
+      obj.summarized = EntryBody.toJSON(message.next.summarized);
+    } else if (message.next?.$case === "spawn") {
+      obj.spawn = AgentTasks.toJSON(message.next.spawn);
+    }
+    if (message.spent?.length) {
+      obj.spent = message.spent.map((e) => Spend.toJSON(e));
     }
     return obj;
   },
@@ -1292,7 +1408,269 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         }
         break;
       }
+      case "summarize": {
+        if (object.next?.summarize !== undefined && object.next?.summarize !== null) {
+          message.next = { $case: "summarize", summarize: SummaryOrder.fromPartial(object.next.summarize) };
+        }
+        break;
+      }
+      case "summarized": {
+        if (object.next?.summarized !== undefined && object.next?.summarized !== null) {
+          message.next = { $case: "summarized", summarized: EntryBody.fromPartial(object.next.summarized) };
+        }
+        break;
+      }
+      case "spawn": {
+        if (object.next?.spawn !== undefined && object.next?.spawn !== null) {
+          message.next = { $case: "spawn", spawn: AgentTasks.fromPartial(object.next.spawn) };
+        }
+        break;
+      }
     }
+    message.spent = object.spent?.map((e) => Spend.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseAgentTasks(): AgentTasks {
+  return { tasks: [] };
+}
+
+export const AgentTasks: MessageFns<AgentTasks> = {
+  encode(message: AgentTasks, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.tasks) {
+      AgentTask.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AgentTasks {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAgentTasks();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.tasks.push(AgentTask.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AgentTasks {
+    return {
+      tasks: globalThis.Array.isArray(object?.tasks) ? object.tasks.map((e: any) => AgentTask.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: AgentTasks): unknown {
+    const obj: any = {};
+    if (message.tasks?.length) {
+      obj.tasks = message.tasks.map((e) => AgentTask.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AgentTasks>): AgentTasks {
+    return AgentTasks.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AgentTasks>): AgentTasks {
+    const message = createBaseAgentTasks();
+    message.tasks = object.tasks?.map((e) => AgentTask.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseAgentTask(): AgentTask {
+  return { callId: "", prompt: "" };
+}
+
+export const AgentTask: MessageFns<AgentTask> = {
+  encode(message: AgentTask, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.callId !== "") {
+      writer.uint32(10).string(message.callId);
+    }
+    if (message.prompt !== "") {
+      writer.uint32(18).string(message.prompt);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AgentTask {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAgentTask();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.callId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.prompt = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AgentTask {
+    return {
+      callId: isSet(object.callId)
+        ? globalThis.String(object.callId)
+        : isSet(object.call_id)
+        ? globalThis.String(object.call_id)
+        : "",
+      prompt: isSet(object.prompt) ? globalThis.String(object.prompt) : "",
+    };
+  },
+
+  toJSON(message: AgentTask): unknown {
+    const obj: any = {};
+    if (message.callId !== "") {
+      obj.callId = message.callId;
+    }
+    if (message.prompt !== "") {
+      obj.prompt = message.prompt;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AgentTask>): AgentTask {
+    return AgentTask.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AgentTask>): AgentTask {
+    const message = createBaseAgentTask();
+    message.callId = object.callId ?? "";
+    message.prompt = object.prompt ?? "";
+    return message;
+  },
+};
+
+function createBaseSpend(): Spend {
+  return { model: "", usage: undefined };
+}
+
+export const Spend: MessageFns<Spend> = {
+  encode(message: Spend, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.model !== "") {
+      writer.uint32(10).string(message.model);
+    }
+    if (message.usage !== undefined) {
+      Usage.encode(message.usage, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Spend {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSpend();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.model = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.usage = Usage.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Spend {
+    return {
+      model: isSet(object.model) ? globalThis.String(object.model) : "",
+      usage: isSet(object.usage) ? Usage.fromJSON(object.usage) : undefined,
+    };
+  },
+
+  toJSON(message: Spend): unknown {
+    const obj: any = {};
+    if (message.model !== "") {
+      obj.model = message.model;
+    }
+    if (message.usage !== undefined) {
+      obj.usage = Usage.toJSON(message.usage);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Spend>): Spend {
+    return Spend.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Spend>): Spend {
+    const message = createBaseSpend();
+    message.model = object.model ?? "";
+    message.usage = (object.usage !== undefined && object.usage !== null) ? Usage.fromPartial(object.usage) : undefined;
     return message;
   },
 };

@@ -4,7 +4,8 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { EntryCounts } from "./entry";
-import { Session } from "./session";
+import { Usage } from "./message";
+import { BranchState, Session } from "./session";
 import { Selection } from "./settings";
 import { OpenCall } from "./store_service";
 
@@ -48,6 +49,7 @@ export interface EntryPlace {
   selectionId: number;
   /** The first entry of the path that its latest compaction kept; 0 with no compaction. */
   contextStartId: number;
+  branch: BranchState | undefined;
 }
 
 export interface RunProgress {
@@ -62,6 +64,19 @@ export interface RunProgress {
   inputUnanswered: boolean;
   /** W3C trace context, so that every execution joins the trace of the call that began the run. */
   traceparent: string;
+  /** Since the last reply. */
+  summaries: number;
+  spawnedAgents: number;
+  /** One for each of the run's `agents`. */
+  tasks: AwaitedTask[];
+}
+
+export interface AwaitedTask {
+  callId: string;
+  sessionId: string;
+  prompt: string;
+  /** How much of the agent's usage is in its parent's already. */
+  counted: Usage | undefined;
 }
 
 function createBaseStoredSession(): StoredSession {
@@ -340,7 +355,7 @@ export const StoredSession: MessageFns<StoredSession> = {
 };
 
 function createBaseEntryPlace(): EntryPlace {
-  return { segmentId: 0, counts: undefined, selectionId: 0, contextStartId: 0 };
+  return { segmentId: 0, counts: undefined, selectionId: 0, contextStartId: 0, branch: undefined };
 }
 
 export const EntryPlace: MessageFns<EntryPlace> = {
@@ -356,6 +371,9 @@ export const EntryPlace: MessageFns<EntryPlace> = {
     }
     if (message.contextStartId !== 0) {
       writer.uint32(32).uint64(message.contextStartId);
+    }
+    if (message.branch !== undefined) {
+      BranchState.encode(message.branch, writer.uint32(42).fork()).join();
     }
     return writer;
   },
@@ -405,6 +423,14 @@ export const EntryPlace: MessageFns<EntryPlace> = {
             message.contextStartId = longToNumber(reader.uint64());
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.branch = BranchState.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -435,6 +461,7 @@ export const EntryPlace: MessageFns<EntryPlace> = {
         : isSet(object.context_start_id)
         ? globalThis.Number(object.context_start_id)
         : 0,
+      branch: isSet(object.branch) ? BranchState.fromJSON(object.branch) : undefined,
     };
   },
 
@@ -452,6 +479,9 @@ export const EntryPlace: MessageFns<EntryPlace> = {
     if (message.contextStartId !== 0) {
       obj.contextStartId = Math.round(message.contextStartId);
     }
+    if (message.branch !== undefined) {
+      obj.branch = BranchState.toJSON(message.branch);
+    }
     return obj;
   },
 
@@ -466,12 +496,26 @@ export const EntryPlace: MessageFns<EntryPlace> = {
       : undefined;
     message.selectionId = object.selectionId ?? 0;
     message.contextStartId = object.contextStartId ?? 0;
+    message.branch = (object.branch !== undefined && object.branch !== null)
+      ? BranchState.fromPartial(object.branch)
+      : undefined;
     return message;
   },
 };
 
 function createBaseRunProgress(): RunProgress {
-  return { epoch: 0, step: 0, lostExecutions: 0, openCalls: [], draftId: 0, inputUnanswered: false, traceparent: "" };
+  return {
+    epoch: 0,
+    step: 0,
+    lostExecutions: 0,
+    openCalls: [],
+    draftId: 0,
+    inputUnanswered: false,
+    traceparent: "",
+    summaries: 0,
+    spawnedAgents: 0,
+    tasks: [],
+  };
 }
 
 export const RunProgress: MessageFns<RunProgress> = {
@@ -496,6 +540,15 @@ export const RunProgress: MessageFns<RunProgress> = {
     }
     if (message.traceparent !== "") {
       writer.uint32(58).string(message.traceparent);
+    }
+    if (message.summaries !== 0) {
+      writer.uint32(64).uint32(message.summaries);
+    }
+    if (message.spawnedAgents !== 0) {
+      writer.uint32(72).uint32(message.spawnedAgents);
+    }
+    for (const v of message.tasks) {
+      AwaitedTask.encode(v!, writer.uint32(82).fork()).join();
     }
     return writer;
   },
@@ -569,6 +622,30 @@ export const RunProgress: MessageFns<RunProgress> = {
             message.traceparent = reader.string();
             continue;
           }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.summaries = reader.uint32();
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.spawnedAgents = reader.uint32();
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.tasks.push(AwaitedTask.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -606,6 +683,15 @@ export const RunProgress: MessageFns<RunProgress> = {
         ? globalThis.Boolean(object.input_unanswered)
         : false,
       traceparent: isSet(object.traceparent) ? globalThis.String(object.traceparent) : "",
+      summaries: isSet(object.summaries) ? globalThis.Number(object.summaries) : 0,
+      spawnedAgents: isSet(object.spawnedAgents)
+        ? globalThis.Number(object.spawnedAgents)
+        : isSet(object.spawned_agents)
+        ? globalThis.Number(object.spawned_agents)
+        : 0,
+      tasks: globalThis.Array.isArray(object?.tasks)
+        ? object.tasks.map((e: any) => AwaitedTask.fromJSON(e))
+        : [],
     };
   },
 
@@ -632,6 +718,15 @@ export const RunProgress: MessageFns<RunProgress> = {
     if (message.traceparent !== "") {
       obj.traceparent = message.traceparent;
     }
+    if (message.summaries !== 0) {
+      obj.summaries = Math.round(message.summaries);
+    }
+    if (message.spawnedAgents !== 0) {
+      obj.spawnedAgents = Math.round(message.spawnedAgents);
+    }
+    if (message.tasks?.length) {
+      obj.tasks = message.tasks.map((e) => AwaitedTask.toJSON(e));
+    }
     return obj;
   },
 
@@ -647,6 +742,136 @@ export const RunProgress: MessageFns<RunProgress> = {
     message.draftId = object.draftId ?? 0;
     message.inputUnanswered = object.inputUnanswered ?? false;
     message.traceparent = object.traceparent ?? "";
+    message.summaries = object.summaries ?? 0;
+    message.spawnedAgents = object.spawnedAgents ?? 0;
+    message.tasks = object.tasks?.map((e) => AwaitedTask.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseAwaitedTask(): AwaitedTask {
+  return { callId: "", sessionId: "", prompt: "", counted: undefined };
+}
+
+export const AwaitedTask: MessageFns<AwaitedTask> = {
+  encode(message: AwaitedTask, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.callId !== "") {
+      writer.uint32(10).string(message.callId);
+    }
+    if (message.sessionId !== "") {
+      writer.uint32(18).string(message.sessionId);
+    }
+    if (message.prompt !== "") {
+      writer.uint32(26).string(message.prompt);
+    }
+    if (message.counted !== undefined) {
+      Usage.encode(message.counted, writer.uint32(34).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AwaitedTask {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAwaitedTask();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.callId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.prompt = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.counted = Usage.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AwaitedTask {
+    return {
+      callId: isSet(object.callId)
+        ? globalThis.String(object.callId)
+        : isSet(object.call_id)
+        ? globalThis.String(object.call_id)
+        : "",
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      prompt: isSet(object.prompt) ? globalThis.String(object.prompt) : "",
+      counted: isSet(object.counted) ? Usage.fromJSON(object.counted) : undefined,
+    };
+  },
+
+  toJSON(message: AwaitedTask): unknown {
+    const obj: any = {};
+    if (message.callId !== "") {
+      obj.callId = message.callId;
+    }
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.prompt !== "") {
+      obj.prompt = message.prompt;
+    }
+    if (message.counted !== undefined) {
+      obj.counted = Usage.toJSON(message.counted);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AwaitedTask>): AwaitedTask {
+    return AwaitedTask.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AwaitedTask>): AwaitedTask {
+    const message = createBaseAwaitedTask();
+    message.callId = object.callId ?? "";
+    message.sessionId = object.sessionId ?? "";
+    message.prompt = object.prompt ?? "";
+    message.counted = (object.counted !== undefined && object.counted !== null)
+      ? Usage.fromPartial(object.counted)
+      : undefined;
     return message;
   },
 };

@@ -8,6 +8,7 @@ import { Timestamp } from "../../google/protobuf/timestamp";
 import { Entry } from "./entry";
 import { Problem } from "./error";
 import { UserMessage } from "./message";
+import { Run } from "./run";
 import { Session } from "./session";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, QueueModes } from "./settings";
 
@@ -140,6 +141,17 @@ export interface NavigateRequest {
   sessionId: string;
   /** 0 for the start. For a user message, the leaf lands just before it. */
   entryId: number;
+  /** Takes along a summary of the branch that is left, if that has any message. */
+  summarize: boolean;
+  /** For the run that writes it. See CompactSessionRequest. */
+  focus: string;
+  runId: string;
+  environment: { [key: string]: string };
+}
+
+export interface NavigateRequest_EnvironmentEntry {
+  key: string;
+  value: string;
 }
 
 export interface NavigateResponse {
@@ -147,7 +159,11 @@ export interface NavigateResponse {
     | Session
     | undefined;
   /** The user message that was named or, for the start, the first prompt: to edit and send again. */
-  message: UserMessage | undefined;
+  message:
+    | UserMessage
+    | undefined;
+  /** The run that writes the summary. The leaf moves when it completes, and stays if it doesn't. */
+  run: Run | undefined;
 }
 
 export interface SetLabelRequest {
@@ -197,6 +213,11 @@ export interface ForkSessionRequest {
     | undefined;
   /** Once the fork is saved, stops the run that the source had at that moment, and waits for it to settle. */
   interruptSource: boolean;
+  /**
+   * Makes it a side thread: it has only the tools that can't change anything, and is in no list. Delete it when
+   * you are done.
+   */
+  side: boolean;
 }
 
 export interface ForkSessionResponse {
@@ -1018,7 +1039,7 @@ export const ReadThreadResponse: MessageFns<ReadThreadResponse> = {
 };
 
 function createBaseNavigateRequest(): NavigateRequest {
-  return { sessionId: "", entryId: 0 };
+  return { sessionId: "", entryId: 0, summarize: false, focus: "", runId: "", environment: {} };
 }
 
 export const NavigateRequest: MessageFns<NavigateRequest> = {
@@ -1029,6 +1050,18 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
     if (message.entryId !== 0) {
       writer.uint32(16).uint64(message.entryId);
     }
+    if (message.summarize !== false) {
+      writer.uint32(24).bool(message.summarize);
+    }
+    if (message.focus !== "") {
+      writer.uint32(34).string(message.focus);
+    }
+    if (message.runId !== "") {
+      writer.uint32(42).string(message.runId);
+    }
+    globalThis.Object.entries(message.environment).forEach(([key, value]: [string, string]) => {
+      NavigateRequest_EnvironmentEntry.encode({ key: key as any, value }, writer.uint32(50).fork()).join();
+    });
     return writer;
   },
 
@@ -1061,6 +1094,41 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
             message.entryId = longToNumber(reader.uint64());
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.summarize = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.focus = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.runId = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            const entry6 = NavigateRequest_EnvironmentEntry.decode(reader, reader.uint32());
+            if (entry6.value !== undefined) {
+              message.environment[entry6.key] = entry6.value;
+            }
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1085,6 +1153,27 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
         : isSet(object.entry_id)
         ? globalThis.Number(object.entry_id)
         : 0,
+      summarize: isSet(object.summarize) ? globalThis.Boolean(object.summarize) : false,
+      focus: isSet(object.focus) ? globalThis.String(object.focus) : "",
+      runId: isSet(object.runId)
+        ? globalThis.String(object.runId)
+        : isSet(object.run_id)
+        ? globalThis.String(object.run_id)
+        : "",
+      environment: isObject(object.environment)
+        ? (globalThis.Object.entries(object.environment) as [string, any][]).reduce(
+          (acc: { [key: string]: string }, [key, value]: [string, any]) => {
+            globalThis.Object.defineProperty(acc, key, {
+              value: globalThis.String(value),
+              enumerable: true,
+              configurable: true,
+              writable: true,
+            });
+            return acc;
+          },
+          {},
+        )
+        : {},
     };
   },
 
@@ -1096,6 +1185,24 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
     if (message.entryId !== 0) {
       obj.entryId = Math.round(message.entryId);
     }
+    if (message.summarize !== false) {
+      obj.summarize = message.summarize;
+    }
+    if (message.focus !== "") {
+      obj.focus = message.focus;
+    }
+    if (message.runId !== "") {
+      obj.runId = message.runId;
+    }
+    if (message.environment) {
+      const entries = globalThis.Object.entries(message.environment) as [string, string][];
+      if (entries.length > 0) {
+        obj.environment = {};
+        entries.forEach(([k, v]) => {
+          obj.environment[k] = v;
+        });
+      }
+    }
     return obj;
   },
 
@@ -1106,12 +1213,109 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
     const message = createBaseNavigateRequest();
     message.sessionId = object.sessionId ?? "";
     message.entryId = object.entryId ?? 0;
+    message.summarize = object.summarize ?? false;
+    message.focus = object.focus ?? "";
+    message.runId = object.runId ?? "";
+    message.environment = (globalThis.Object.entries(object.environment ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    return message;
+  },
+};
+
+function createBaseNavigateRequest_EnvironmentEntry(): NavigateRequest_EnvironmentEntry {
+  return { key: "", value: "" };
+}
+
+export const NavigateRequest_EnvironmentEntry: MessageFns<NavigateRequest_EnvironmentEntry> = {
+  encode(message: NavigateRequest_EnvironmentEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): NavigateRequest_EnvironmentEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseNavigateRequest_EnvironmentEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): NavigateRequest_EnvironmentEntry {
+    return {
+      key: isSet(object.key) ? globalThis.String(object.key) : "",
+      value: isSet(object.value) ? globalThis.String(object.value) : "",
+    };
+  },
+
+  toJSON(message: NavigateRequest_EnvironmentEntry): unknown {
+    const obj: any = {};
+    if (message.key !== "") {
+      obj.key = message.key;
+    }
+    if (message.value !== "") {
+      obj.value = message.value;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<NavigateRequest_EnvironmentEntry>): NavigateRequest_EnvironmentEntry {
+    return NavigateRequest_EnvironmentEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<NavigateRequest_EnvironmentEntry>): NavigateRequest_EnvironmentEntry {
+    const message = createBaseNavigateRequest_EnvironmentEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
     return message;
   },
 };
 
 function createBaseNavigateResponse(): NavigateResponse {
-  return { session: undefined, message: undefined };
+  return { session: undefined, message: undefined, run: undefined };
 }
 
 export const NavigateResponse: MessageFns<NavigateResponse> = {
@@ -1121,6 +1325,9 @@ export const NavigateResponse: MessageFns<NavigateResponse> = {
     }
     if (message.message !== undefined) {
       UserMessage.encode(message.message, writer.uint32(18).fork()).join();
+    }
+    if (message.run !== undefined) {
+      Run.encode(message.run, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -1154,6 +1361,14 @@ export const NavigateResponse: MessageFns<NavigateResponse> = {
             message.message = UserMessage.decode(reader, reader.uint32());
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.run = Run.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1170,6 +1385,7 @@ export const NavigateResponse: MessageFns<NavigateResponse> = {
     return {
       session: isSet(object.session) ? Session.fromJSON(object.session) : undefined,
       message: isSet(object.message) ? UserMessage.fromJSON(object.message) : undefined,
+      run: isSet(object.run) ? Run.fromJSON(object.run) : undefined,
     };
   },
 
@@ -1180,6 +1396,9 @@ export const NavigateResponse: MessageFns<NavigateResponse> = {
     }
     if (message.message !== undefined) {
       obj.message = UserMessage.toJSON(message.message);
+    }
+    if (message.run !== undefined) {
+      obj.run = Run.toJSON(message.run);
     }
     return obj;
   },
@@ -1195,6 +1414,7 @@ export const NavigateResponse: MessageFns<NavigateResponse> = {
     message.message = (object.message !== undefined && object.message !== null)
       ? UserMessage.fromPartial(object.message)
       : undefined;
+    message.run = (object.run !== undefined && object.run !== null) ? Run.fromPartial(object.run) : undefined;
     return message;
   },
 };
@@ -1566,6 +1786,7 @@ function createBaseForkSessionRequest(): ForkSessionRequest {
     approvalMode: 0,
     queueModes: undefined,
     interruptSource: false,
+    side: false,
   };
 }
 
@@ -1602,6 +1823,9 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
     }
     if (message.interruptSource !== false) {
       writer.uint32(80).bool(message.interruptSource);
+    }
+    if (message.side !== false) {
+      writer.uint32(88).bool(message.side);
     }
     return writer;
   },
@@ -1699,6 +1923,14 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
             message.interruptSource = reader.bool();
             continue;
           }
+          case 11: {
+            if (tag !== 88) {
+              break;
+            }
+
+            message.side = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1750,6 +1982,7 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
         : isSet(object.interrupt_source)
         ? globalThis.Boolean(object.interrupt_source)
         : false,
+      side: isSet(object.side) ? globalThis.Boolean(object.side) : false,
     };
   },
 
@@ -1784,6 +2017,9 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
     if (message.interruptSource !== false) {
       obj.interruptSource = message.interruptSource;
     }
+    if (message.side !== false) {
+      obj.side = message.side;
+    }
     return obj;
   },
 
@@ -1816,6 +2052,7 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
       ? QueueModes.fromPartial(object.queueModes)
       : undefined;
     message.interruptSource = object.interruptSource ?? false;
+    message.side = object.side ?? false;
     return message;
   },
 };
@@ -2117,6 +2354,10 @@ function longToNumber(int64: { toString(): string }): number {
     throw new globalThis.Error("Value is smaller than Number.MIN_SAFE_INTEGER");
   }
   return num;
+}
+
+function isObject(value: any): boolean {
+  return typeof value === "object" && value !== null;
 }
 
 function isSet(value: any): boolean {

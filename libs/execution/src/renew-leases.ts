@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { retryWhileUnavailable } from '@coppice/runtime';
-import type { Runner } from '../runner';
+import type { Worker } from './worker';
 import type { Executions } from './executions';
 
 /** Two renewals in a row can fail, and a lease still holds. */
@@ -8,19 +8,19 @@ const RENEWALS_A_LEASE = 4;
 
 export async function renewLeasesUntil(
   signal: AbortSignal,
-  runner: Runner,
+  worker: Worker,
   executions: Executions,
 ): Promise<void> {
-  const intervalMs = Math.ceil(runner.leaseTtlMs / RENEWALS_A_LEASE);
+  const intervalMs = Math.ceil(worker.leaseTtlMs / RENEWALS_A_LEASE);
   const renew = async (): Promise<void> => {
     const { leases } = executions;
     if (leases.length === 0) return;
-    const { lost, stopping } = await runner.store.renewLeases(
-      { leases, leaseTtlMs: runner.leaseTtlMs },
+    const { lost, stopping } = await worker.store.renewLeases(
+      { leases, leaseTtlMs: worker.leaseTtlMs },
       { signal, timeoutMs: intervalMs },
     );
     for (const lease of lost) executions.lose(lease);
-    for (const lease of stopping) executions.stop(lease.runId);
+    for (const lease of stopping) executions.stop(lease);
   };
 
   while (!signal.aborted) {
@@ -28,7 +28,7 @@ export async function renewLeasesUntil(
       await sleep(intervalMs, undefined, { signal });
       await retryWhileUnavailable(renew, signal);
     } catch (error) {
-      if (!signal.aborted) runner.log.warn({ err: error }, 'Leases could not be renewed');
+      if (!signal.aborted) worker.log.warn({ err: error }, 'Leases could not be renewed');
     }
   }
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import {
+  type AssistantMessage,
   type CommitStepRequest,
   type Entry,
   type EntryBody,
@@ -11,9 +12,10 @@ import {
   RunState,
   type RunView,
   type Session,
+  type Spend,
 } from '@coppice/protocol';
-import { Draft } from '../live/draft';
-import type { Runner } from '../runner';
+import { Draft } from './draft';
+import type { Worker } from './worker';
 import type { Interruptions } from './interruptions';
 import { persist, STORE_CALL_TIMEOUT_MS } from './persist';
 import { type KnownSession, leafIdOf, UNKNOWN_SESSION, withEntries } from './session-memory';
@@ -22,39 +24,41 @@ export type NextMove = NonNullable<CommitStepRequest['next']>;
 
 export const PROCEED: NextMove = { $case: 'proceed', proceed: true };
 
-/** One runner's try at a run: its lease, and the run as of its last commit. */
+/** One worker's try at a run: its lease, and the run as of its last commit. */
 export class Execution {
   readonly draft: Draft;
   private step = 0;
+  private spent: Spend[] = [];
 
   private constructor(
-    readonly runner: Runner,
+    readonly worker: Worker,
     readonly lease: Lease,
     readonly interruptions: Interruptions,
     private view: RunView,
     private known: KnownSession,
   ) {
-    this.draft = new Draft(runner.bus, this.run);
+    this.draft = new Draft(worker.bus, this.run);
   }
 
   /** Undefined if the run has ended, or another execution holds it. */
   static async claim(
-    runner: Runner,
+    worker: Worker,
     owed: RunOwed,
     interruptions: Interruptions,
   ): Promise<Execution | undefined> {
-    const known = runner.memory.get(owed.sessionId) ?? UNKNOWN_SESSION;
+    const known = worker.memory.get(owed.sessionId) ?? UNKNOWN_SESSION;
     const request = {
       ...owed,
       executionId: randomUUID(),
-      leaseTtlMs: runner.leaseTtlMs,
+      toSummarize: worker.service === 'compactor',
+      leaseTtlMs: worker.leaseTtlMs,
       knownLeafId: leafIdOf(known),
       knownInstructionsRevision: known.instructionsRevision,
     };
-    const claim = (): ReturnType<Runner['store']['claimRun']> =>
-      runner.store.claimRun(request, { timeoutMs: STORE_CALL_TIMEOUT_MS });
+    const claim = (): ReturnType<Worker['store']['claimRun']> =>
+      worker.store.claimRun(request, { timeoutMs: STORE_CALL_TIMEOUT_MS });
     const { lease, view, instructions, instructionsRevision } = await persist(
-      runner,
+      worker,
       owed,
       claim,
       interruptions.modelSignal,
@@ -63,7 +67,7 @@ export class Execution {
 
     const isKnown = instructionsRevision !== 0 && instructionsRevision === known.instructionsRevision;
     const execution = new Execution(
-      runner,
+      worker,
       lease,
       interruptions,
       view,
@@ -99,9 +103,14 @@ export class Execution {
     return this.known.instructions;
   }
 
+  /** Has the next commit count a model call whose reply won't be an entry. */
+  spend({ model, usage }: AssistantMessage): void {
+    if (usage && usage.inputTokens + usage.outputTokens > 0) this.spent.push({ model, usage });
+  }
+
   /** Appends what was produced, and records the next move before it is made. */
   async commit(produced: readonly EntryBody['kind'][], next: NextMove): Promise<void> {
-    const { runner, known } = this;
+    const { worker, known } = this;
     const signal = this.interruptions.storeSignal;
     const request = {
       lease: this.lease,
@@ -109,26 +118,27 @@ export class Execution {
       knownLeafId: leafIdOf(known),
       entries: produced.map((kind) => ({ kind })),
       instructions: known.instructionsRevision === 0 ? known.instructions : '',
+      spent: this.spent.splice(0),
       next,
     };
     this.draft.flush();
-    const commit = (): ReturnType<Runner['store']['commitStep']> =>
-      runner.store.commitStep(request, { signal, timeoutMs: STORE_CALL_TIMEOUT_MS });
-    const { view, instructionsRevision } = await persist(runner, this.lease, commit, signal);
+    const commit = (): ReturnType<Worker['store']['commitStep']> =>
+      worker.store.commitStep(request, { signal, timeoutMs: STORE_CALL_TIMEOUT_MS });
+    const { view, instructionsRevision } = await persist(worker, this.lease, commit, signal);
     await this.adopt(required(view, 'the view'), instructionsRevision);
   }
 
   private async adopt(view: RunView, instructionsRevision: number): Promise<void> {
-    const { runner } = this;
+    const { worker } = this;
     const { sessionId } = this.lease;
     const kept = view.contextReset ? { ...this.known, context: [], contextBytes: 0 } : this.known;
     let known = withEntries({ ...kept, instructionsRevision }, view.entries);
     for (let cursor = view.contextCursor; cursor;) {
       const request = { sessionId, cursor, limit: 1000 };
       const page = await persist(
-        runner,
+        worker,
         this.lease,
-        () => runner.sessions.getContext(request),
+        () => worker.sessions.getContext(request),
         this.interruptions.storeSignal,
       );
       known = withEntries(known, page.entries);
@@ -138,7 +148,7 @@ export class Execution {
     this.view = view;
     this.known = known;
     this.draft.begin(view.draftId, this.run.runningCallId);
-    runner.memory.set(sessionId, known);
+    worker.memory.set(sessionId, known);
     if (this.run.stopRequested) this.interruptions.stop();
   }
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sessionHoldups } from '@coppice/bus';
 import { CoppiceError, hasProblem, ProblemCode, type RunOwed } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
-import type { Runner } from '../runner';
+import type { Worker } from './worker';
 
 /** Leaves a frozen store for another, yet lets a busy one take the largest step. */
 export const STORE_CALL_TIMEOUT_MS = 10_000;
@@ -16,7 +16,7 @@ const DISK_FULL = {
 
 /** Repeats a call to the store through outages and a full disk: what it carries exists nowhere else. */
 export async function persist<Result>(
-  { bus, log, runsAwaitingSpace }: Runner,
+  { bus, log, runsAwaitingSpace }: Worker,
   { sessionId, runId }: RunOwed,
   call: () => Promise<Result>,
   signal: AbortSignal,
@@ -38,7 +38,7 @@ export async function persist<Result>(
   }
 }
 
-export function checkSpace({ runsAwaitingSpace: { size } }: Runner): void {
+export function checkSpace({ runsAwaitingSpace: { size } }: Worker): void {
   if (size === 0) return;
   const waiting = size === 1 ? '1 run waits' : `${size} runs wait`;
   throw new CoppiceError(ProblemCode.STORAGE_FULL, `The database's disk is full: ${waiting} for space.`);

@@ -6,7 +6,7 @@ const MAX_BYTES = 128 * 1024 * 1024;
 /** Roughly what an entry costs in memory beyond its text. */
 const ENTRY_OVERHEAD_BYTES = 500;
 
-/** What a runner keeps of a session between runs, so that the next one reads only what is new. */
+/** What a worker keeps of a session between runs, so that the next one reads only what is new. */
 export interface KnownSession {
   readonly context: readonly Entry[];
   readonly contextBytes: number;

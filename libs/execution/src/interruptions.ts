@@ -1,4 +1,4 @@
-/** How long a running command gets to finish when its runner shuts down. */
+/** How long a running command gets to finish when its worker shuts down. */
 const TOOL_GRACE_MS = 5000;
 
 /** The three reasons for which an execution ends early, and what each of them cuts short. */
@@ -32,13 +32,13 @@ export class Interruptions {
     this.tools.abort();
   }
 
-  /** The runner is shutting down. A reply can be asked for again; a command can't, so it may finish. */
+  /** The worker is shutting down. A reply can be asked for again; a command can't, so it may finish. */
   drain(): void {
     this.model.abort();
     setTimeout(() => this.tools.abort(), TOOL_GRACE_MS).unref();
   }
 
-  /** The run is no longer ours, or the runner is out of time. Nothing more is committed. */
+  /** The run is no longer ours, or the worker is out of time. Nothing more is committed. */
   abandon(): void {
     this.stop();
     this.store.abort();

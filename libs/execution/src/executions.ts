@@ -1,0 +1,149 @@
+import { runStops, type Subscription } from '@coppice/bus';
+import {
+  CoppiceError,
+  hasProblem,
+  type Lease,
+  ProblemCode,
+  type RunOwed,
+  toProblem,
+} from '@coppice/protocol';
+import { SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
+import { Execution } from './execution';
+import { Interruptions } from './interruptions';
+import { checkSpace } from './persist';
+import { renewLeasesUntil } from './renew-leases';
+import type { Worker } from './worker';
+
+/** Past this a worker leaves wake-ups to others; the sweep repeats them. */
+const MAX_EXECUTIONS = 2000;
+/** Within the 10 s that Docker allows between SIGTERM and SIGKILL. */
+const DRAIN_DEADLINE_MS = 8000;
+
+/** Prepares an execution, and returns what makes its next move. Each move ends in a commit. */
+export type Begin = (execution: Execution) => Promise<() => Promise<void>>;
+
+interface Slot {
+  readonly interruptions: Interruptions;
+  lease?: Lease;
+  /** A wake-up came while this execution was ending, and may be for the run's next one. */
+  wokenAgain: boolean;
+  done?: Promise<void>;
+}
+
+/** A caller may choose a run's id, so only with its session's is it unique. */
+const keyOf = ({ sessionId, runId }: RunOwed): string => `${sessionId} ${runId}`;
+
+/** The runs that one worker is working on. It keeps their leases, and hears of their stops. */
+export class Executions {
+  private readonly byRun = new Map<string, Slot>();
+  private readonly closing = new AbortController();
+  private readonly renewing: Promise<void>;
+  private stops: Subscription | undefined;
+  private isDraining = false;
+
+  private constructor(
+    private readonly worker: Worker,
+    private readonly begin: Begin,
+  ) {
+    this.renewing = renewLeasesUntil(this.closing.signal, worker, this);
+  }
+
+  static async start(worker: Worker, begin: Begin): Promise<Executions> {
+    const executions = new Executions(worker, begin);
+    executions.stops = await worker.bus.subscribe(runStops, (signal) => executions.stop(signal));
+    return executions;
+  }
+
+  get leases(): Lease[] {
+    return [...this.byRun.values()].flatMap(({ lease }) => (lease ? [lease] : []));
+  }
+
+  /** Throws while a full disk holds a run up. */
+  check(): void {
+    checkSpace(this.worker);
+  }
+
+  /** Resolves when the execution that this begins, if any, has ended. It never rejects. */
+  async wake(owed: RunOwed): Promise<void> {
+    const current = this.byRun.get(keyOf(owed));
+    if (current) current.wokenAgain = true;
+    if (current || this.isDraining || this.byRun.size >= MAX_EXECUTIONS) return;
+
+    const slot: Slot = { interruptions: new Interruptions(), wokenAgain: false };
+    this.byRun.set(keyOf(owed), slot);
+    const attributes = {
+      [SERVICE_ATTRIBUTE]: this.worker.service,
+      'coppice.session': owed.sessionId,
+      'coppice.run': owed.runId,
+    };
+    slot.done = traced('execute run', attributes, () => this.execute(owed, slot))
+      .catch((error: unknown) => this.report(error, owed, slot))
+      .finally(() => {
+        this.byRun.delete(keyOf(owed));
+        if (slot.wokenAgain) void this.wake(owed);
+      });
+    await slot.done;
+  }
+
+  stop(run: RunOwed): void {
+    this.byRun.get(keyOf(run))?.interruptions.stop();
+  }
+
+  lose(lease: Lease): void {
+    const slot = this.byRun.get(keyOf(lease));
+    if (slot?.lease?.epoch === lease.epoch) slot.interruptions.abandon();
+  }
+
+  /** Hands every run over, or gives up on those that can't be in time: their leases will run out. */
+  async close(): Promise<void> {
+    this.isDraining = true;
+    const slots = [...this.byRun.values()];
+    for (const { interruptions } of slots) interruptions.drain();
+    const deadline = setTimeout(
+      () => slots.forEach(({ interruptions }) => interruptions.abandon()),
+      DRAIN_DEADLINE_MS,
+    );
+    await Promise.all(slots.map(async ({ done }) => done));
+    clearTimeout(deadline);
+    this.closing.abort();
+    await Promise.all([this.renewing, this.stops?.close()]);
+  }
+
+  private async execute(owed: RunOwed, slot: Slot): Promise<void> {
+    const execution = await Execution.claim(this.worker, owed, slot.interruptions);
+    if (!execution) return;
+    slot.lease = execution.lease;
+    try {
+      await this.drive(execution);
+    } finally {
+      await execution.draft.close();
+    }
+  }
+
+  /** Takes a run from wherever it stands to its end, or to where it no longer needs this worker. */
+  private async drive(execution: Execution): Promise<void> {
+    const { interruptions } = execution;
+    try {
+      const move = await this.begin(execution);
+      while (execution.holdsRun) {
+        // If the run was stopped, the store ends it instead.
+        if (interruptions.isInterrupted) await execution.commit([], { $case: 'handOver', handOver: true });
+        else await move();
+      }
+    } catch (error) {
+      if (hasProblem(error, ProblemCode.LEASE_LOST) || interruptions.storeSignal.aborted) throw error;
+      if (!(error instanceof CoppiceError))
+        this.worker.log.error({ err: error }, 'A run failed unexpectedly');
+      await execution.commit([], { $case: 'fail', fail: toProblem(error) });
+    }
+  }
+
+  private report(error: unknown, owed: RunOwed, { interruptions }: Slot): void {
+    const isExpected =
+      interruptions.storeSignal.aborted || hasProblem(error, ProblemCode.LEASE_LOST, ProblemCode.NOT_FOUND);
+    this.worker.log[isExpected ? 'debug' : 'error'](
+      { ...owed, err: error },
+      'An execution ended without its run',
+    );
+  }
+}

@@ -1,0 +1,5 @@
+export * from './choose-models';
+export * from './execution';
+export { Executions } from './executions';
+export * from './retries';
+export * from './worker';

@@ -1,0 +1,57 @@
+import type { Bus } from '@coppice/bus';
+import type { ModelAccess } from '@coppice/models';
+import { type Home, loadProfile } from '@coppice/profile';
+import { type Session, SessionServiceDefinition, StoreServiceDefinition } from '@coppice/protocol';
+import type { Connection, Deadline, Logger, SessionEnvironments } from '@coppice/runtime';
+import type { Client } from 'nice-grpc';
+import { createSessionMemory, type SessionMemory } from './session-memory';
+
+/** With the store's sweep, a dead worker's runs go on within about 11 s. */
+const DEFAULT_LEASE_TTL_MS = 10_000;
+
+export interface WorkerOptions {
+  readonly store: Connection;
+  readonly bus: Bus;
+  readonly home: Home;
+  readonly environments: SessionEnvironments;
+  readonly log: Logger;
+  readonly leaseTtlMs?: number;
+}
+
+/** A service that holds runs under leases, and what all of its executions share. */
+export interface Worker extends Omit<WorkerOptions, 'store'> {
+  readonly service: 'turn-runner' | 'compactor';
+  readonly store: Client<StoreServiceDefinition, Deadline>;
+  readonly sessions: Client<SessionServiceDefinition, Deadline>;
+  readonly memory: SessionMemory;
+  /** The ids of the runs that a full disk holds up. */
+  readonly runsAwaitingSpace: Set<string>;
+  readonly leaseTtlMs: number;
+}
+
+export function createWorker(service: Worker['service'], options: WorkerOptions): Worker {
+  const { store, bus, home, environments, log, leaseTtlMs = DEFAULT_LEASE_TTL_MS } = options;
+  return {
+    service,
+    store: store.client(StoreServiceDefinition),
+    sessions: store.client(SessionServiceDefinition),
+    memory: createSessionMemory(),
+    runsAwaitingSpace: new Set(),
+    bus,
+    home,
+    environments,
+    log,
+    leaseTtlMs,
+  };
+}
+
+/** The profile as it is now, and the environment that the session's client sent, or else the process's own. */
+export async function accessFor(
+  { home, environments }: Pick<Worker, 'home' | 'environments'>,
+  { id, profile, spawn }: Pick<Session, 'id' | 'profile'> & Partial<Pick<Session, 'spawn'>>,
+): Promise<ModelAccess> {
+  return {
+    profile: await loadProfile(home, profile),
+    env: environments.lookup(id) ?? (spawn && environments.lookup(spawn.rootId)) ?? process.env,
+  };
+}

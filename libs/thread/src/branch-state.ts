@@ -1,0 +1,26 @@
+import { BranchState, type Entry } from '@coppice/protocol';
+import { totalTokens } from './usage';
+
+const PLAN_OPENING = '<proposed_plan>';
+const PLAN_CLOSING = '</proposed_plan>';
+
+export function branchStateAfter(before = BranchState.create(), { id, body }: Entry): BranchState {
+  const kind = body?.kind;
+  if (kind?.$case === 'plan') return { ...before, planId: id };
+  if (kind?.$case === 'userMessage') return { ...before, planId: 0 };
+  if (kind?.$case === 'compaction') return { ...before, contextTokens: kind.compaction.tokensAfter };
+  if (kind?.$case !== 'assistantMessage') return before;
+  const { usage, contextWindow } = kind.assistantMessage;
+  return {
+    planId: 0,
+    contextTokens: totalTokens(usage) || before.contextTokens,
+    contextWindow: contextWindow || before.contextWindow,
+  };
+}
+
+/** The last whole plan in a reply's text. */
+export function proposedPlanIn(text: string): string | undefined {
+  const end = text.lastIndexOf(PLAN_CLOSING);
+  const start = text.lastIndexOf(PLAN_OPENING, end);
+  return (end >= 0 && start >= 0 && text.slice(start + PLAN_OPENING.length, end).trim()) || undefined;
+}

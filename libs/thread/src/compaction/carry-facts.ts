@@ -1,0 +1,122 @@
+import {
+  type CarriedFacts,
+  type CheckResult,
+  type Entry,
+  type ToolCall,
+  type ToolResult,
+  ToolStatus,
+} from '@coppice/protocol';
+import { oneLine } from '../one-line';
+import { keepEnds } from '../request';
+import { callInput } from '../request/call-input';
+import { toolCallsOf } from '../session-events';
+import { CHARACTERS_A_TOKEN } from './context-size';
+
+const MAX_USER_MESSAGES = 5;
+const MAX_CHECKS = 10;
+const CHECK_OUTPUT_CHARACTERS = 300;
+const CHECK_COMMAND =
+  /(?<![\w-])(tests?|build|check|lint|typecheck|verify|compile|make|tsc|jest|vitest|mocha|pytest|tox|rspec|phpunit|ctest|eslint|mypy|ruff|clippy|vet)(?![\w/-])|--test\b/;
+/** These only show or move things, whatever their arguments say. */
+const NO_CHECK = /^(cat|cd|cp|echo|find|git|grep|head|ls|mkdir|mv|rg|rm|sed|tail|test|touch)\b/;
+
+/** Takes the facts from entries, earlier summaries among them, and keeps the newest that fit. */
+export function carryFacts(entries: readonly Entry[], budgetTokens: number): CarriedFacts {
+  const facts = new FactCollector();
+  for (const entry of entries) facts.add(entry);
+  return facts.within(budgetTokens * CHARACTERS_A_TOKEN);
+}
+
+/** Each collection has its newest last. */
+class FactCollector {
+  readonly #read = new Set<string>();
+  readonly #modified = new Set<string>();
+  readonly #checks = new Map<string, CheckResult>();
+  #userMessages: string[] = [];
+  #filesLeftOut = false;
+  #calls: ToolCall[] = [];
+
+  add({ body }: Entry): void {
+    const kind = body?.kind;
+    if (kind?.$case === 'compaction') this.#inherit(kind.compaction.facts);
+    if (kind?.$case === 'branchSummary') this.#inherit(kind.branchSummary.facts);
+    if (kind?.$case === 'userMessage') this.#addUserMessages([kind.userMessage.text]);
+    if (kind?.$case === 'assistantMessage') this.#calls = toolCallsOf(kind.assistantMessage);
+    if (kind?.$case === 'toolResult') this.#addResult(kind.toolResult);
+  }
+
+  within(bytes: number): CarriedFacts {
+    let left = bytes;
+    const newestThatFit = <Item>(
+      items: Iterable<Item>,
+      room: number,
+      textOf: (item: Item) => string,
+    ): Item[] => {
+      const floor = left - room;
+      const taken: Item[] = [];
+      for (const item of [...items].reverse()) {
+        const size = Buffer.byteLength(textOf(item)) + 3;
+        if (left - size < floor) break;
+        left -= size;
+        taken.push(item);
+      }
+      return taken.reverse();
+    };
+    const shortened = this.#userMessages.map((text) => keepEnds(text, bytes / 6));
+    const userMessages = newestThatFit(shortened, bytes / 4, String);
+    const lastChecks = [...this.#checks.values()].slice(-MAX_CHECKS);
+    const checks = newestThatFit(lastChecks, bytes / 5, ({ command, output }) => command + output);
+    const modifiedFiles = newestThatFit(this.#modified, left, String);
+    const onlyRead = [...this.#read].filter((path) => !this.#modified.has(path));
+    const readFiles = newestThatFit(onlyRead, left, String);
+    const filesLeftOut =
+      this.#filesLeftOut || modifiedFiles.length + readFiles.length < this.#modified.size + onlyRead.length;
+    return { userMessages, checks, modifiedFiles, readFiles, filesLeftOut };
+  }
+
+  #inherit(facts: CarriedFacts | undefined): void {
+    if (!facts) return;
+    for (const path of facts.readFiles) renew(this.#read, path);
+    for (const path of facts.modifiedFiles) renew(this.#modified, path);
+    for (const check of facts.checks) this.#addCheck(check);
+    this.#addUserMessages(facts.userMessages);
+    this.#filesLeftOut ||= facts.filesLeftOut;
+  }
+
+  #addUserMessages(texts: readonly string[]): void {
+    this.#userMessages = [...this.#userMessages, ...texts.filter((text) => text.trim() !== '')].slice(
+      -MAX_USER_MESSAGES,
+    );
+  }
+
+  /** Imported calls count too, hence the letter case and `file_path`. */
+  #addResult({ callId, status, text }: ToolResult): void {
+    const call = this.#calls.find(({ id }) => id === callId);
+    if (!call || status === ToolStatus.DENIED || status === ToolStatus.NOT_RUN) return;
+    const { path: ours, file_path: path = ours, command, background } = callInput(call.arguments);
+    const name = call.name.toLowerCase();
+    if (typeof path === 'string' && status !== ToolStatus.ERROR) {
+      const shown = oneLine(path.replace(/^\.\//, ''), 300);
+      if (name === 'read') renew(this.#read, shown);
+      if (name === 'write' || name === 'edit') renew(this.#modified, shown);
+    }
+    if (name === 'bash' && typeof command === 'string' && !background && isCheck(command)) {
+      const output = text.trimEnd().slice(-CHECK_OUTPUT_CHARACTERS).toWellFormed();
+      this.#addCheck({ command: oneLine(command, 200), status, output });
+    }
+  }
+
+  #addCheck(check: CheckResult): void {
+    this.#checks.delete(check.command);
+    this.#checks.set(check.command, check);
+  }
+}
+
+function renew(paths: Set<string>, path: string): void {
+  paths.delete(path);
+  paths.add(path);
+}
+
+function isCheck(command: string): boolean {
+  return command.split(/[;&|\n]+/).some((part) => !NO_CHECK.test(part.trim()) && CHECK_COMMAND.test(part));
+}

@@ -1,0 +1,95 @@
+import { Entry, ToolStatus } from '@coppice/protocol';
+import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { summaryText } from '../summary-text';
+import { carryFacts, chooseCut, contextTokensBound, estimateTokens, requestTokens } from '.';
+
+const numbered = (kinds) =>
+  kinds.flat().map((kind, index) => Entry.create({ id: index + 1, body: { kind } }));
+const prompt = (text) => ({ $case: 'userMessage', userMessage: { text } });
+const reply = (...calls) => ({
+  $case: 'assistantMessage',
+  assistantMessage: { parts: calls.map((toolCall) => ({ part: { $case: 'toolCall', toolCall } })) },
+});
+const result = (callId, text = '', status = ToolStatus.OK) => ({
+  $case: 'toolResult',
+  toolResult: { callId, text, status },
+});
+const used = (name, args, text?, status?) => [
+  reply({ id: 'a', name, arguments: JSON.stringify(args) }),
+  result('a', text, status),
+];
+
+const text = fc
+  .tuple(fc.constantFrom('x', '語'), fc.nat(3000))
+  .map(([letter, length]) => letter.repeat(length));
+const round = fc
+  .tuple(fc.array(text, { maxLength: 3 }), fc.boolean())
+  .map(([outputs, isInterleaved]) => [
+    reply(...outputs.map((_, index) => ({ id: `${index}`, name: 'read' }))),
+    ...(isInterleaved ? [{ $case: 'note', note: { text: 'between a call and its result' } }] : []),
+    ...outputs.map((output, index) => result(`${index}`, output)),
+  ]);
+const history = fc.array(fc.oneof(text.map(prompt), round), { minLength: 1, maxLength: 12 }).map(numbered);
+
+test('a cut loses nothing, summarizes something, and never parts a call from its result', () => {
+  fc.assert(
+    fc.property(history, fc.nat(5000), (live, keepTokens) => {
+      const { summarized, kept } = chooseCut(live, keepTokens);
+      expect([[...summarized, ...kept], summarized.length > 0]).toEqual([live, true]);
+      const first = kept.find(({ body }) => ['assistantMessage', 'toolResult'].includes(body.kind.$case));
+      expect(first?.body.kind.$case).not.toBe('toolResult');
+    }),
+    { seed: 7, numRuns: 300 },
+  );
+});
+
+test('the quick bound is never under the estimate of the request', () => {
+  fc.assert(
+    fc.property(history, fc.integer({ min: 1000, max: 9000 }), (context, contextWindow) => {
+      const target = { model: '', contextWindow, withoutReasoning: false };
+      expect(contextTokensBound(context, 100)).toBeGreaterThanOrEqual(requestTokens(context, 100, target));
+    }),
+    { seed: 7, numRuns: 300 },
+  );
+  expect([estimateTokens('word'.repeat(10)), estimateTokens('語'.repeat(10))]).toEqual([10, 10]);
+});
+
+test('facts hold what was done, the last result of each check, and what an earlier summary carried', () => {
+  const earlier = { readFiles: ['a.ts', 'b.ts'], modifiedFiles: ['old.ts'], userMessages: ['first'] };
+  const facts = carryFacts(
+    numbered([
+      { $case: 'compaction', compaction: { facts: earlier } },
+      prompt('second'),
+      used('edit', { path: './a.ts' }),
+      used('write', { path: 'denied.ts' }, '', ToolStatus.DENIED),
+      used('Read', { file_path: 'c.ts' }),
+      used('bash', { command: 'cd app && npm test' }, '3 failed', ToolStatus.ERROR),
+      used('bash', { command: 'cat test && ls build' }),
+      used('bash', { command: 'cargo build' }, 'Finished'),
+      used('bash', { command: 'cd app && npm test' }, 'all passed'),
+    ]),
+    1000,
+  );
+  expect(facts).toEqual({
+    userMessages: ['first', 'second'],
+    modifiedFiles: ['old.ts', 'a.ts'],
+    readFiles: ['b.ts', 'c.ts'],
+    checks: [
+      { command: 'cargo build', status: ToolStatus.OK, output: 'Finished' },
+      { command: 'cd app && npm test', status: ToolStatus.OK, output: 'all passed' },
+    ],
+    filesLeftOut: false,
+  });
+});
+
+test('facts keep to their budget, the newest first', () => {
+  const writes = Array.from({ length: 2000 }, (_, index) => used('write', { path: `src/file-${index}.ts` }));
+  const facts = carryFacts(numbered([prompt(`start ${'x'.repeat(100_000)} end`), ...writes]), 1000);
+  expect(estimateTokens(summaryText({ summary: '', facts }))).toBeLessThan(1100);
+  expect(facts).toMatchObject({
+    userMessages: [expect.stringMatching(/^start[^]*end$/)],
+    filesLeftOut: true,
+  });
+  expect(facts.modifiedFiles.at(-1)).toBe('src/file-1999.ts');
+});

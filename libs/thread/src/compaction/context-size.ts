@@ -1,0 +1,103 @@
+import type { Attachment, Entry } from '@coppice/protocol';
+import { buildMessages, keptBytes, type RequestMessage, type RequestTarget } from '../request';
+import { summaryText } from '../summary-text';
+import { totalTokens } from '../usage';
+
+export const CHARACTERS_A_TOKEN = 4;
+const IMAGE_TOKENS = 1200;
+/** For its role, its ids, or the note that goes with it. */
+const PART_TOKENS = 12;
+const ENTRY_TOKENS = 40;
+
+/** ASCII takes four characters a token. Any other character counts for more by its bytes: Chinese one each. */
+export function estimateTokens(text: string): number {
+  const extraBytes = Buffer.byteLength(text) - text.length;
+  return Math.ceil((text.length + extraBytes * 1.5) / CHARACTERS_A_TOKEN);
+}
+
+const tokensByEntry = new WeakMap<Entry, number>();
+
+/** At least what the entry takes in a request, where it may be cut. */
+export function entryTokens(entry: Entry): number {
+  const tokens = tokensByEntry.get(entry) ?? measureEntry(entry);
+  tokensByEntry.set(entry, tokens);
+  return tokens;
+}
+
+/** Never under `requestTokens`, and cheap enough for every model call. */
+export function contextTokensBound(context: readonly Entry[], fixedTokens: number): number {
+  return Math.max(fixedTokens + sum(context, entryTokens), measuredTokens(context, undefined));
+}
+
+/** The larger of our estimate and what the provider counted, which knows its own tokens but not what came since. */
+export function requestTokens(context: readonly Entry[], fixedTokens: number, target: RequestTarget): number {
+  const estimate = sum(buildMessages(context, target), (message) =>
+    messageTokens(message, target.contextWindow),
+  );
+  return Math.max(fixedTokens + estimate, measuredTokens(context, target));
+}
+
+/** 0 where no reply of that model has seen the context as it is now. */
+function measuredTokens(context: readonly Entry[], target: RequestTarget | undefined): number {
+  const index = context.findLastIndex(({ body }) =>
+    ['assistantMessage', 'compaction', 'exclusion'].includes(body?.kind?.$case ?? ''),
+  );
+  const kind = context[index]?.body?.kind;
+  if (kind?.$case !== 'assistantMessage') return 0;
+  const { model, usage } = kind.assistantMessage;
+  if (!target) return totalTokens(usage) + sum(context.slice(index + 1), entryTokens);
+  if (model !== target.model) return 0;
+  const since = buildMessages(context.slice(index), target).slice(2);
+  return totalTokens(usage) + sum(since, (message) => messageTokens(message, target.contextWindow));
+}
+
+function measureEntry({ body }: Entry): number {
+  const kind = body?.kind;
+  const sized = (texts: string[], attachments: readonly Attachment[] = []): number =>
+    ENTRY_TOKENS +
+    sum(texts, partTokens) +
+    sum(attachments, (attachment) => attachmentTokens(attachment, Infinity));
+  if (kind?.$case === 'userMessage') return sized([kind.userMessage.text], kind.userMessage.attachments);
+  if (kind?.$case === 'note') return sized([kind.note.text], kind.note.attachments);
+  if (kind?.$case === 'toolResult') return sized([kind.toolResult.text], kind.toolResult.images);
+  if (kind?.$case === 'compaction') return sized([summaryText(kind.compaction)]);
+  if (kind?.$case === 'branchSummary') return sized([summaryText(kind.branchSummary)]);
+  if (kind?.$case !== 'assistantMessage') return ENTRY_TOKENS;
+  return sized(
+    kind.assistantMessage.parts.map(({ part }) =>
+      part?.$case === 'toolCall'
+        ? part.toolCall.arguments
+        : part?.$case === 'text'
+          ? part.text
+          : (part?.reasoning ?? ''),
+    ),
+  );
+}
+
+function messageTokens(message: RequestMessage, contextWindow: number): number {
+  const sized = (text: string, attachments: readonly Attachment[]): number =>
+    partTokens(text) + sum(attachments, (attachment) => attachmentTokens(attachment, contextWindow));
+  switch (message.role) {
+    case 'user':
+      return sized(message.text, message.attachments);
+    case 'assistant':
+      return sum(message.parts, (part) =>
+        partTokens(part.type === 'call' ? JSON.stringify(part.input) : part.text),
+      );
+    case 'tool':
+      return sum(message.results, ({ text, images }) => sized(text, images));
+  }
+}
+
+function partTokens(text: string): number {
+  return PART_TOKENS + estimateTokens(text);
+}
+
+function attachmentTokens({ mediaType, blob }: Attachment, contextWindow: number): number {
+  if (mediaType.startsWith('image/')) return IMAGE_TOKENS;
+  return Math.ceil(Math.min(blob?.sizeBytes ?? 0, keptBytes(contextWindow)) / CHARACTERS_A_TOKEN);
+}
+
+function sum<Item>(items: readonly Item[], tokensOf: (item: Item) => number): number {
+  return items.reduce((total, item) => total + tokensOf(item), 0);
+}

@@ -1,0 +1,5 @@
+export * from './budget';
+export * from './carry-facts';
+export * from './context-size';
+export * from './cut';
+export * from './summary-input';

@@ -1,0 +1,37 @@
+import { type AssistantMessage, type Attachment, type Entry, enumName, ToolStatus } from '@coppice/protocol';
+import { keepEnds, replyText } from '../request';
+import { toolCallsOf } from '../session-events';
+import { summaryText } from '../summary-text';
+
+/** The model needs what a call was for and how it ended, not a file's whole text. */
+const CALL_BYTES = 2000;
+
+/** An entry as the summarizing model reads it; empty for one that says nothing. */
+export function summaryInputOf({ body }: Entry): string {
+  const kind = body?.kind;
+  if (kind?.$case === 'userMessage')
+    return `[User]\n${kind.userMessage.text}${named(kind.userMessage.attachments)}`;
+  if (kind?.$case === 'assistantMessage') return replyInput(kind.assistantMessage);
+  if (kind?.$case === 'toolResult') {
+    const { toolName, status, text, images } = kind.toolResult;
+    return `[Result of ${toolName}: ${enumName(ToolStatus, status)}]\n${keepEnds(text, CALL_BYTES)}${named(images)}`;
+  }
+  if (kind?.$case === 'note' && !kind.note.outsideContext)
+    return `[Context: ${kind.note.source}]\n${keepEnds(kind.note.text, 4 * CALL_BYTES)}${named(kind.note.attachments)}`;
+  if (kind?.$case === 'branchSummary')
+    return `[Summary of a branch that was left]\n${summaryText(kind.branchSummary)}`;
+  if (kind?.$case === 'directoryChange') return `[The working directory became ${kind.directoryChange.to}]`;
+  return kind?.$case === 'runCutShort' ? '[The work was stopped here]' : '';
+}
+
+function replyInput(reply: AssistantMessage): string {
+  const text = replyText(reply).trim();
+  const calls = toolCallsOf(reply).map(
+    (call) => `[Call of ${call.name}]\n${keepEnds(call.arguments, CALL_BYTES)}`,
+  );
+  return [...(text ? [`[Agent]\n${text}`] : []), ...calls].join('\n\n');
+}
+
+function named(attachments: readonly Attachment[]): string {
+  return attachments.map(({ name }) => `\n[Attached: ${name}]`).join('');
+}

@@ -1,0 +1,62 @@
+import {
+  CoppiceError,
+  Entry,
+  type EntryBody,
+  ProblemCode,
+  type SummaryOrder,
+  SummaryReason,
+} from '@coppice/protocol';
+import { carryFacts, chooseCut, type CompactionBudget, entryTokens, liveEntries } from '@coppice/thread';
+
+/** From this try on nothing is kept: it must be the recent entries that don't fit. */
+const TRY_THAT_KEEPS_NOTHING = 2;
+
+/** What is to be summarized, and what becomes of the summary. */
+export interface Assignment {
+  readonly entries: readonly Entry[];
+  entryOf(summary: string): EntryBody;
+}
+
+export function assignmentOf(
+  order: SummaryOrder,
+  context: readonly Entry[],
+  budget: CompactionBudget,
+): Assignment {
+  const live = liveEntries(context);
+  if (order.reason === SummaryReason.BRANCH) {
+    const entries = live.filter(({ id }) => id > order.sharedId);
+    const facts = carryFacts(entries, budget.factsTokens);
+    const fromId = context.at(-1)?.id ?? 0;
+    return {
+      entries,
+      entryOf: (summary) => ({ kind: { $case: 'branchSummary', branchSummary: { summary, facts, fromId } } }),
+    };
+  }
+
+  const { earlierTries } = order;
+  const cut = chooseCut(
+    live,
+    earlierTries >= TRY_THAT_KEEPS_NOTHING ? 0 : budget.keepRecentTokens / 4 ** earlierTries,
+  );
+  if (!cut) {
+    const message = `${order.cause} There is nothing to compact: the context holds no message.`.trim();
+    throw new CoppiceError(ProblemCode.SUMMARY_UNUSABLE, message);
+  }
+  const common = {
+    facts: carryFacts(cut.summarized, budget.factsTokens),
+    firstKeptId: cut.kept[0]?.id ?? 0,
+    tokensBefore: order.tokens || tokensOf(live),
+  };
+  const bodyOf = (summary: string, tokensAfter: number): EntryBody => ({
+    kind: { $case: 'compaction', compaction: { ...common, summary, tokensAfter } },
+  });
+  return {
+    entries: cut.summarized,
+    entryOf: (summary) =>
+      bodyOf(summary, tokensOf([Entry.create({ body: bodyOf(summary, 0) }), ...cut.kept])),
+  };
+}
+
+function tokensOf(entries: readonly Entry[]): number {
+  return entries.reduce((sum, entry) => sum + entryTokens(entry), 0);
+}

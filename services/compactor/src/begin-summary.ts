@@ -1,0 +1,157 @@
+import { accessFor, chooseModels, type Execution, PROCEED, Retries } from '@coppice/execution';
+import type { Model, ModelAccess, ReplyIo, ReplyOutcome } from '@coppice/models';
+import { DEMO_MODEL } from '@coppice/profile';
+import {
+  CoppiceError,
+  Entry,
+  type Problem,
+  ProblemCode,
+  required,
+  StopReason,
+  type SummaryOrder,
+  SummaryReason,
+} from '@coppice/protocol';
+import { traced } from '@coppice/runtime';
+import { compactionBudget, keepEnds, replyText, wholeMessageBytes } from '@coppice/thread';
+import { type Assignment, assignmentOf } from './assignment';
+import { Pieces } from './pieces';
+import { INSTRUCTIONS, promptOf } from './prompt';
+
+/** A provider that refuses a request for a window this small won't take any. */
+const SMALLEST_WINDOW = 1000;
+const PROMPT_FRAME_BYTES = 500;
+
+/** Nobody reads a summary as it is written, and its request is only text. */
+const UNWATCHED: Omit<ReplyIo, 'signal' | 'stallTimeoutMs'> = {
+  onText: () => undefined,
+  onReasoning: () => undefined,
+  readBlob(sha256) {
+    throw new Error(`A summary's request refers to the blob ${sha256}`);
+  },
+};
+
+export async function beginSummary(execution: Execution): Promise<() => Promise<void>> {
+  const access = await accessFor(execution.worker, execution.session);
+  const summarizer = new Summarizer(execution, access);
+  return () => summarizer.summarizeNextPiece();
+}
+
+/** Reads the history a piece at a time, and has the model bring one summary up to date with each. */
+class Summarizer {
+  private readonly order: SummaryOrder;
+  private readonly models: readonly Model[];
+  private readonly assignment: Assignment;
+  private readonly pieces: Pieces;
+  private readonly retries: Retries;
+  private readonly summaryTokens: number;
+  private summary: string;
+  /** Lowered whenever a provider refuses a request as too long. */
+  private maxWindow = Infinity;
+
+  constructor(
+    private readonly execution: Execution,
+    private readonly access: ModelAccess,
+  ) {
+    const { run, session, context } = execution;
+    const settings = access.profile.config.compaction;
+    const modelsOf = (name = ''): readonly Model[] => chooseModels(name, context, access).models;
+    this.order = required(run.summary, 'the order');
+    this.models = modelsOf(settings.model ?? session.selection?.model);
+    if (this.models.some(({ id }) => id === DEMO_MODEL))
+      throw new CoppiceError(
+        ProblemCode.NO_MODEL,
+        "The demo model is scripted, and can't summarize. Choose a real one.",
+      );
+
+    const window = this.order.contextWindow || Math.min(...modelsOf(session.selection?.model).map(windowOf));
+    const budget = compactionBudget(window, settings);
+    // An overflow gives only a bound on the window, and a reasoning model needs room before its first word.
+    this.summaryTokens = compactionBudget(
+      Math.min(...this.models.map(windowOf), Math.max(window, 8000)),
+      settings,
+    ).summaryTokens;
+    if (this.order.reason === SummaryReason.OVERFLOW && !settings.model)
+      this.maxWindow = Math.max(window, SMALLEST_WINDOW);
+    this.assignment = assignmentOf(this.order, context, budget);
+    const earlier = this.assignment.entries[0]?.body?.kind;
+    this.summary = earlier?.$case === 'compaction' ? earlier.compaction.summary : '';
+    this.pieces = new Pieces(this.assignment.entries);
+    this.retries = new Retries(execution);
+  }
+
+  async summarizeNextPiece(): Promise<void> {
+    const { execution, retries } = this;
+    const model = retries.nextModel(this.models);
+    const window = Math.min(model.contextWindow, this.maxWindow);
+    const roomBytes = wholeMessageBytes(window) - PROMPT_FRAME_BYTES;
+    // It may have been written for a larger window.
+    const summarySoFar = keepEnds(this.summary, roomBytes / 2);
+    const focus = keepEnds(this.order.focus, roomBytes / 8);
+    const piece = this.pieces.next(roomBytes - Buffer.byteLength(summarySoFar + focus));
+
+    const isOfBranch = this.order.reason === SummaryReason.BRANCH;
+    const prompt = promptOf({
+      summarySoFar,
+      conversation: piece.text,
+      focus,
+      isOfBranch,
+      maxTokens: this.summaryTokens,
+    });
+    const outcome = await this.ask(model, prompt);
+    execution.spend(outcome.message);
+    if (execution.interruptions.isInterrupted) return;
+
+    const problem = problemOf(outcome);
+    if (problem?.code === ProblemCode.MODEL_CONTEXT_OVERFLOW && window / 2 >= SMALLEST_WINDOW) {
+      this.maxWindow = window / 2;
+      return execution.commit([], PROCEED);
+    }
+    if (problem) {
+      const failure = {
+        problem: { ...problem, message: `The summary failed. ${problem.message}` },
+        retryAfterMs: outcome.retryAfterMs,
+      };
+      return retries.failed(failure, this.models, this.access.profile.config.retry);
+    }
+
+    retries.succeeded();
+    piece.accept();
+    this.summary = replyText(outcome.message).trim();
+    if (!this.pieces.isDone) return execution.commit([], PROCEED);
+    return execution.commit([], { $case: 'summarized', summarized: this.assignment.entryOf(this.summary) });
+  }
+
+  private ask(model: Model, text: string): Promise<ReplyOutcome> {
+    const { session, interruptions } = this.execution;
+    const request = {
+      sessionId: session.id,
+      instructions: INSTRUCTIONS,
+      context: [Entry.create({ id: 1, body: { kind: { $case: 'userMessage', userMessage: { text } } } })],
+      tools: [],
+      effort: '',
+      withoutReasoning: false,
+      maxOutputTokens: this.summaryTokens,
+    };
+    const { stallTimeoutMs } = this.access.profile.config.retry;
+    return traced(`chat ${model.id}`, { 'gen_ai.request.model': model.id }, () =>
+      model.reply(request, { ...UNWATCHED, signal: interruptions.modelSignal, stallTimeoutMs }),
+    );
+  }
+}
+
+function windowOf({ contextWindow }: Model): number {
+  return contextWindow;
+}
+
+/** A summary that isn't whole would lose, unseen, whatever it didn't get to. */
+function problemOf({ message, problem }: ReplyOutcome): Problem | undefined {
+  const unusable = (why: string): Problem => ({
+    code: ProblemCode.SUMMARY_UNUSABLE,
+    message: why,
+    retryable: true,
+  });
+  if (problem) return problem;
+  if (message.stopReason === StopReason.LENGTH) return unusable('It was cut at the output limit.');
+  if (message.stopReason !== StopReason.FINISHED) return unusable("The model didn't finish it.");
+  return replyText(message).trim() === '' ? unusable('The model wrote no text.') : undefined;
+}
