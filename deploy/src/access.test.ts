@@ -111,6 +111,7 @@ async function newTarget() {
     text: 'changed',
     title: 'changed',
     comment: 'changed',
+    note: { source: 'shell', text: 'changed' },
     change: { $case: 'text', text: 'changed' },
     name: 'changed',
     apply: true,

@@ -1,3 +1,4 @@
+import { LiveSession } from '@coppice/client';
 import { ProblemCode } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
 import { MODES, useWorld } from './support/world';
@@ -34,6 +35,41 @@ describe.each(MODES)('%s', (mode) => {
       selection: stored.selection,
       counts: stored.counts,
     });
+  });
+
+  test("a live view follows another client's reply, queue, note and change of branch, a page at a time", async () => {
+    echo();
+    const other = await world.converse();
+    const sessionId = other.id;
+    for (const prompt of ['one', 'two']) await other.turn(prompt);
+    const live = await LiveSession.open(world.link, sessionId, 3);
+    const until = (isReached) =>
+      new Promise((resolve) =>
+        isReached(live.view)
+          ? resolve(live.view)
+          : live.subscribe((view) => isReached(view) && resolve(view)),
+      );
+    const ids = ({ thread }) => thread.map(({ id }) => id);
+    expect([ids(live.view), live.hasEarlier]).toEqual([[2, 3, 4], true]);
+    await live.loadEarlier();
+
+    const reply = world.model.holdAfter('Half');
+    await other.send('three');
+    const last = await other.send('four');
+    await until(({ draft, queue }) => draft?.text === 'Half' && queue[0]?.message.text === 'four');
+    reply.release();
+    await last.result();
+    const idle = await until(({ endedRun, session }) => endedRun && session.leafId === 8);
+    expect([ids(idle), idle.queue, idle.draft]).toEqual([[1, 2, 3, 4, 5, 6, 7, 8], [], undefined]);
+
+    await other.call(({ tree }) => tree.navigate({ sessionId, entryId: 4 }));
+    const request = { sessionId, note: { source: 'shell', text: '$ ls\na.txt' } };
+    for (const attempt of [request, request]) await other.call(({ sessions }) => sessions.addNote(attempt));
+    await other.turn('five');
+    expect(ids(await until(({ session }) => session.leafId === 12))).toEqual([2, 3, 4, 10, 11, 12]);
+    expect(texts(lastRequest()).at(-2)).toMatch(/shell[^]*a\.txt$/);
+    live.close();
+    await live.ended;
   });
 
   test('a fork leaves its source working, unless it is asked to interrupt it', async () => {

@@ -9,6 +9,7 @@ import {
 } from '@coppice/protocol';
 import { hasEnded, outcomeOf, trackInput } from '@coppice/thread';
 import type { GatewayLink } from './link';
+import { resendEnvironment } from './resend-environment';
 import { type WatchItem, watchSession } from './watch-session';
 
 export interface FollowOptions {
@@ -30,15 +31,10 @@ export async function* followInput(
   { signal, eventsOnly = false }: FollowOptions = {},
 ): AsyncGenerator<InputProgress, void> {
   const { id: sessionId, cursor } = required(start.session, 'session');
-  // An embedded gateway holds the environment in memory only, so a restarted one needs it again.
-  const resendEnvironment = async (): Promise<void> => {
-    const { environment } = link;
-    if (Object.keys(environment).length === 0) return;
-    await link.client.sessions.configureSession({ sessionId, environment }, { signal });
-  };
+  const beforeReconnect = (): Promise<void> => resendEnvironment(link, sessionId, signal);
   let status = start;
   const request = { sessionId, cursor, eventsOnly };
-  for await (const item of watchSession(link, request, { signal, beforeReconnect: resendEnvironment })) {
+  for await (const item of watchSession(link, request, { signal, beforeReconnect })) {
     if (item.$case === 'event') status = trackInput(status, item.event);
     yield { item, status };
   }

@@ -42,6 +42,7 @@ import { findSession } from './sessions/find';
 import { changeGoal } from './sessions/goal';
 import { listSessions } from './sessions/list';
 import { moveSession } from './sessions/move';
+import { addNote } from './sessions/note';
 import { readSession } from './sessions/read';
 import { renameSession } from './sessions/rename';
 import { configureSession, reloadSession, setQueueModes } from './sessions/settings';
@@ -98,6 +99,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       reloadSession: callFor('session', reloadSession),
       renameSession: callFor('session', renameSession),
       changeGoal: callFor('session', changeGoal),
+      addNote: callFor('session', addNote),
       moveSession: callFor('session', moveSession),
       deleteSession: call((store, request) => deleteSession(store, request).then(() => ({}))),
     }),

@@ -10,6 +10,7 @@ import {
 import { takeEnvironment } from '../sessions/environment';
 import { checkDirectory, modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
 import { checkBytes, checkEnum, invalid, requireField } from '../validation/invalid';
+import { checkMessage, isEmptyMessage } from '../validation/message';
 import { checkName } from '../validation/names';
 import { publicApi } from './bind-public';
 
@@ -39,6 +40,13 @@ export const sessionApi = publicApi(SessionServiceDefinition, {
     if (change.$case === 'text') checkBytes('The goal', change.text, MAX_GOAL_BYTES);
     const tidied = change.$case === 'text' ? { ...change, text: change.text.trim() } : change;
     return call.sessions.changeGoal({ sessionId, change: tidied }, call.asCaller);
+  },
+
+  addNote(call, { sessionId, note }) {
+    if (!note || isEmptyMessage(note)) throw invalid('The note is empty.');
+    checkMessage(note);
+    const source = checkName("The note's source", note.source);
+    return call.sessions.addNote({ sessionId, note: { ...note, source } }, call.asCaller);
   },
 
   async moveSession(call, request) {

@@ -4,7 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
-import { Entry } from "./entry";
+import { Entry, Note } from "./entry";
 import { NewSession, Session, SessionKind, sessionKindFromJSON, sessionKindToJSON } from "./session";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, QueueModes, SettingsChange } from "./settings";
 
@@ -129,6 +129,16 @@ export interface ChangeGoalRequest {
 }
 
 export interface ChangeGoalResponse {
+  session: Session | undefined;
+}
+
+export interface AddNoteRequest {
+  sessionId: string;
+  /** Its text and attachments have the limits of a message. */
+  note: Note | undefined;
+}
+
+export interface AddNoteResponse {
   session: Session | undefined;
 }
 
@@ -1992,6 +2002,164 @@ export const ChangeGoalResponse: MessageFns<ChangeGoalResponse> = {
   },
 };
 
+function createBaseAddNoteRequest(): AddNoteRequest {
+  return { sessionId: "", note: undefined };
+}
+
+export const AddNoteRequest: MessageFns<AddNoteRequest> = {
+  encode(message: AddNoteRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.note !== undefined) {
+      Note.encode(message.note, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AddNoteRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAddNoteRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.note = Note.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AddNoteRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      note: isSet(object.note) ? Note.fromJSON(object.note) : undefined,
+    };
+  },
+
+  toJSON(message: AddNoteRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.note !== undefined) {
+      obj.note = Note.toJSON(message.note);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AddNoteRequest>): AddNoteRequest {
+    return AddNoteRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AddNoteRequest>): AddNoteRequest {
+    const message = createBaseAddNoteRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.note = (object.note !== undefined && object.note !== null) ? Note.fromPartial(object.note) : undefined;
+    return message;
+  },
+};
+
+function createBaseAddNoteResponse(): AddNoteResponse {
+  return { session: undefined };
+}
+
+export const AddNoteResponse: MessageFns<AddNoteResponse> = {
+  encode(message: AddNoteResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AddNoteResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAddNoteResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): AddNoteResponse {
+    return { session: isSet(object.session) ? Session.fromJSON(object.session) : undefined };
+  },
+
+  toJSON(message: AddNoteResponse): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<AddNoteResponse>): AddNoteResponse {
+    return AddNoteResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AddNoteResponse>): AddNoteResponse {
+    const message = createBaseAddNoteResponse();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseMoveSessionRequest(): MoveSessionRequest {
   return { sessionId: "", cwd: "" };
 }
@@ -2372,6 +2540,18 @@ export const SessionServiceDefinition = {
       options: {},
     },
     /**
+     * Appends context that is no prompt, such as the output of a command that the user ran, and starts nothing.
+     * A CONFLICT unless the session is idle. The same note twice in a row is stored once.
+     */
+    addNote: {
+      name: "AddNote",
+      requestType: AddNoteRequest as typeof AddNoteRequest,
+      requestStream: false,
+      responseType: AddNoteResponse as typeof AddNoteResponse,
+      responseStream: false,
+      options: {},
+    },
+    /**
      * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
      * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
      */
@@ -2455,6 +2635,11 @@ export interface SessionServiceImplementation<CallContextExt = {}> {
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ChangeGoalResponse>>;
   /**
+   * Appends context that is no prompt, such as the output of a command that the user ran, and starts nothing.
+   * A CONFLICT unless the session is idle. The same note twice in a row is stored once.
+   */
+  addNote(request: AddNoteRequest, context: CallContext & CallContextExt): Promise<DeepPartial<AddNoteResponse>>;
+  /**
    * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
    * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
    */
@@ -2528,6 +2713,11 @@ export interface SessionServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ChangeGoalRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ChangeGoalResponse>;
+  /**
+   * Appends context that is no prompt, such as the output of a command that the user ran, and starts nothing.
+   * A CONFLICT unless the session is idle. The same note twice in a row is stored once.
+   */
+  addNote(request: DeepPartial<AddNoteRequest>, options?: CallOptions & CallOptionsExt): Promise<AddNoteResponse>;
   /**
    * Gives an idle session another directory, and records that in its history. Fails with DIRECTORY_MISSING,
    * and changes nothing, where the runners don't have it. Naming the one that it has only checks for that.
