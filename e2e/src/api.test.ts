@@ -24,7 +24,7 @@ const DECLARED = fromBinary(FileDescriptorSetSchema, Buffer.from(descriptorBase6
       service.method.map((method) => `/${file.package}.${service.name}/${method.name}`),
     ),
 );
-const INTERNAL = DECLARED.filter((path) => path.startsWith('/coppice.v1.StoreService/'));
+const INTERNAL = DECLARED.filter((path) => path.includes('StoreService/'));
 const PUBLIC = [...DECLARED.filter((path) => !INTERNAL.includes(path)), ...REFLECTION];
 const HEALTH = '/grpc.health.v1.Health/Check';
 

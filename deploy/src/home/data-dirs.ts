@@ -20,6 +20,6 @@ export function refuseOtherModesHome(home: Home, mode: GatewayMode): void {
     ProblemCode.CONFLICT,
     mode === 'embedded'
       ? `The sessions in ${home.dataDir} belong to a stack, which isn't running. Start it with \`coppice serve stack\`, or set COPPICE_HOME to another folder to work embedded.`
-      : `The sessions in ${home.dataDir} are in the embedded database, and a stack wouldn't see them. Give the stack a home of its own: \`export COPPICE_HOME=~/.coppice-stack\`, for the stack and for the commands that use it.`,
+      : `The sessions in ${home.dataDir} are in the embedded database, and a stack wouldn't see them. Give the stack a home of its own: \`export COPPICE_HOME=~/.coppice-stack\`, for the stack and for the commands that use it. \`coppice profile backup\` and \`restore\` take the sessions across.`,
   );
 }

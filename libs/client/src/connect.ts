@@ -1,5 +1,6 @@
 import {
   AdminServiceDefinition,
+  BackupServiceDefinition,
   BlobServiceDefinition,
   errorOfCall,
   ImportServiceDefinition,
@@ -27,6 +28,7 @@ export interface GatewayClient {
   readonly runs: Client<RunServiceDefinition>;
   readonly watch: Client<WatchServiceDefinition>;
   readonly blobs: Client<BlobServiceDefinition>;
+  readonly backups: Client<BackupServiceDefinition>;
   readonly admin: Client<AdminServiceDefinition>;
   readonly profiles: Client<ProfileServiceDefinition>;
   readonly tokens: Client<TokenServiceDefinition>;
@@ -64,6 +66,7 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
     runs: factory.create(RunServiceDefinition, channel),
     watch: factory.create(WatchServiceDefinition, channel),
     blobs: factory.create(BlobServiceDefinition, channel),
+    backups: factory.create(BackupServiceDefinition, channel),
     admin: factory.create(AdminServiceDefinition, channel),
     profiles: factory.create(ProfileServiceDefinition, channel),
     tokens: factory.create(TokenServiceDefinition, channel),

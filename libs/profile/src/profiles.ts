@@ -1,14 +1,8 @@
 import { mkdir, readdir, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { CoppiceError, DEFAULT_PROFILE, ProblemCode } from '@coppice/protocol';
+import { ifMissing } from './files/if-missing';
 import { type Home, isProfileName, profileDir } from './home';
-
-function ifMissing<Value>(value: Value): (error: NodeJS.ErrnoException) => Value {
-  return (error) => {
-    if (error.code === 'ENOENT') return value;
-    throw error;
-  };
-}
 
 async function profileExists(home: Home, name: string): Promise<boolean> {
   if (name === DEFAULT_PROFILE) return true;

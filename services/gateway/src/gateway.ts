@@ -2,6 +2,7 @@ import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile';
 import type {
+  BackupStoreServiceDefinition,
   BlobServiceDefinition,
   Caller,
   ImportServiceDefinition,
@@ -25,6 +26,7 @@ export interface Gateway {
   readonly inputs: Client<InputServiceDefinition, Deadline>;
   readonly runs: Client<RunServiceDefinition, Deadline>;
   readonly blobs: Client<BlobServiceDefinition, Deadline>;
+  readonly backups: Client<BackupStoreServiceDefinition, Deadline>;
   readonly tokens: Client<TokenServiceDefinition, Deadline>;
   readonly store: Client<StoreServiceDefinition, Deadline>;
   readonly bus: Bus;

@@ -2,6 +2,7 @@ import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile';
 import {
+  BackupStoreServiceDefinition,
   BlobServiceDefinition,
   Caller,
   CALLER_HEADER,
@@ -26,6 +27,7 @@ import {
 } from '@coppice/runtime';
 import { type CallContext, Metadata } from 'nice-grpc';
 import { adminApi } from './api/admin-api';
+import { backupApi } from './api/backup-api';
 import { bindPublic, type OpenCall } from './api/bind-public';
 import { blobApi } from './api/blob-api';
 import { importApi } from './api/import-api';
@@ -40,6 +42,7 @@ import { treeApi } from './api/tree-api';
 import { watchApi } from './api/watch-api';
 import { authenticate, type Identity } from './auth/authenticate';
 import { type Revocations, watchRevocations } from './auth/revocations';
+import { sweepRestores } from './backup/settle';
 import type { Gateway } from './gateway';
 
 const PUBLIC_APIS = [
@@ -51,6 +54,7 @@ const PUBLIC_APIS = [
   watchApi,
   blobApi,
   importApi,
+  backupApi,
   adminApi,
   profileApi,
   tokenApi,
@@ -84,6 +88,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
     inputs: store.client(InputServiceDefinition),
     runs: store.client(RunServiceDefinition),
     blobs: store.client(BlobServiceDefinition),
+    backups: store.client(BackupStoreServiceDefinition),
     tokens: store.client(TokenServiceDefinition),
     store: store.client(StoreServiceDefinition),
     bus,
@@ -96,10 +101,11 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
     await Promise.all([store.check(), bus.check()]);
   };
   const revocations = await watchRevocations(gateway);
+  const restores = await sweepRestores(gateway);
   const servers: RpcServer[] = [];
   const stop = async (): Promise<void> => {
     await Promise.all(servers.map((server) => server.stop()));
-    await revocations.stop();
+    await Promise.all([revocations.stop(), restores.stop()]);
   };
 
   try {

@@ -1,4 +1,5 @@
 import {
+  BackupStoreServiceDefinition,
   BlobServiceDefinition,
   Caller,
   CALLER_HEADER,
@@ -13,6 +14,7 @@ import {
 } from '@coppice/protocol';
 import { bind, type Binding } from '@coppice/runtime';
 import type { CallContext } from 'nice-grpc-common';
+import { readRecords } from './backup/read-records';
 import { getBlob } from './blobs/get';
 import { putBlob } from './blobs/put';
 import { explainDatabaseError } from './database/errors';
@@ -26,6 +28,8 @@ import { clearQueue } from './inputs/clear';
 import { cancelInput, steerInput, updateInput } from './inputs/edit';
 import { listQueue, peekQueue } from './inputs/list';
 import { getInput } from './inputs/status';
+import { settleRestore } from './restore/lease';
+import { restoreRecords } from './restore/restore-records';
 import { answerQuestion } from './runs/answer';
 import { answerPlan } from './runs/answer-plan';
 import { claimRun } from './runs/claim';
@@ -145,6 +149,17 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
           throw explainDatabaseError(error);
         }
       },
+    }),
+    bind(BackupStoreServiceDefinition, {
+      async *readRecords(request, context) {
+        try {
+          yield* readRecords(storeFor(context), request);
+        } catch (error) {
+          throw explainDatabaseError(error);
+        }
+      },
+      restoreRecords: callFor('sessions', restoreRecords),
+      settleRestore: callFor('state', ({ sql }, request) => settleRestore(sql, request)),
     }),
     bind(TokenServiceDefinition, {
       createToken: call(createToken),

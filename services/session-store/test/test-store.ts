@@ -3,6 +3,7 @@ import { createLocalBus } from '@coppice/bus';
 import { createLocalJobs } from '@coppice/jobs';
 import {
   ApprovalMode,
+  BackupStoreServiceDefinition,
   BlobServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
@@ -46,6 +47,7 @@ export async function openStore(sql, options = {}) {
     inputs: connection.client(InputServiceDefinition),
     runs: connection.client(RunServiceDefinition),
     blobs: connection.client(BlobServiceDefinition),
+    backups: connection.client(BackupStoreServiceDefinition),
     internal: connection.client(StoreServiceDefinition),
     async stop() {
       await service.stop();

@@ -5,7 +5,7 @@ import type { CommandSpec } from './grammar';
 export const accessCommands = (): CommandSpec[] => [
   {
     usage: 'profile',
-    summary: 'list and create profiles, which keep sessions and settings apart',
+    summary: 'list, create, back up and restore profiles',
     subcommands: [
       {
         usage: 'list',
@@ -16,6 +16,20 @@ export const accessCommands = (): CommandSpec[] => [
         usage: 'create <name>',
         summary: 'make a profile with the default settings',
         load: () => import('../commands/profile/create'),
+      },
+      {
+        usage: 'backup <file>',
+        summary: "save the profile's sessions and files, without keys",
+        details: 'Work may go on meanwhile.',
+        options: [new Option('--overwrite', 'replace the file if it exists')],
+        load: () => import('../commands/profile/backup'),
+      },
+      {
+        usage: 'restore <file>',
+        summary: 'add what a backup has and the profile lacks',
+        details: 'It goes into the profile that it was made of, or the one that --profile names.',
+        options: [new Option('--overwrite', "replace the profile's files that differ; never a session")],
+        load: () => import('../commands/profile/restore'),
       },
     ],
   },

@@ -15,7 +15,7 @@ import type { Method, SingleHandler, StreamHandler } from './methods';
 /** Housekeeping, which would bury the turns in a trace viewer. */
 const NEVER_TRACED = /^\/grpc\.|\/(RenewLeases|GetStatus|CountRuns)$/;
 /** Calls between services belong to the trace of whatever caused them, and start none. */
-const NEVER_A_ROOT = /^\/coppice\.v1\.StoreService\//;
+const NEVER_A_ROOT = /^\/coppice\.v1\.\w*StoreService\//;
 
 /** What a handler gets however it is reached: a span, and its bugs logged and named INTERNAL. */
 export function handleSingle(method: Method, handler: SingleHandler, log: Logger): SingleHandler {

@@ -58,6 +58,12 @@ async function spawnPostgres(
   const major = existsSync(versionFile) ? Number(await readFile(versionFile, 'utf8')) : undefined;
   const program = await ensureProgram('postgres', options, major);
   if (major === undefined) await createCluster(program, folder, secret, options);
+  else if (major !== program.major) {
+    throw new Error(
+      `The database in ${folder.path} is from Postgres ${major}, and only Postgres ${program.major} was found. ` +
+        `Nothing was changed. Install Postgres ${major}; docs/backup.md has the steps to another major from there.`,
+    );
+  }
   const settings = [
     `listen_addresses=${LOOPBACK}`,
     `port=${port}`,

@@ -1,5 +1,5 @@
 import { enumName, Event, SessionKind, StoredSession } from '@coppice/protocol';
-import type { Statement } from '../database/sql';
+import type { Sql, Statement } from '../database/sql';
 import type { SessionChange } from './session-change';
 
 /** Writes a change as one transaction, in one round trip. */
@@ -9,7 +9,7 @@ export async function commit(change: SessionChange): Promise<void> {
     // First, so that a stale change fails here and nowhere else.
     ...(change.basis.revision === 0 ? insertSession(change) : [updateSession(change)]),
     ...change.statements,
-    ...insertEvents(change),
+    ...insertEvents(change.sql, change.session.id, change.events),
   ]);
 }
 
@@ -42,7 +42,7 @@ function updateSession({ sql, session, stored, basis, activeAt }: SessionChange)
     where id = ${session.id}`;
 }
 
-function insertEvents({ sql, session, events }: SessionChange): Statement[] {
+export function insertEvents(sql: Sql, sessionId: string, events: readonly Event[]): Statement[] {
   if (events.length === 0) return [];
   const cursors = events.map((event) => event.cursor);
   const entryIds = events.map(({ change }) => (change?.$case === 'entry' ? change.entry.id : null));
@@ -52,6 +52,6 @@ function insertEvents({ sql, session, events }: SessionChange): Statement[] {
   return [
     sql`
       insert into events (session_id, cursor, entry_id, record)
-      select ${session.id}::uuid, * from unnest(${cursors}::bigint[], ${entryIds}::bigint[], ${records}::bytea[])`,
+      select ${sessionId}::uuid, * from unnest(${cursors}::bigint[], ${entryIds}::bigint[], ${records}::bytea[])`,
   ];
 }

@@ -5,7 +5,7 @@ export interface Span {
   readonly lastId: number;
 }
 
-/** A deleted session, or the staging of an import that never ended. */
+/** A deleted session, or the staging of an import or a restore that never ended. */
 export interface Remains {
   readonly ownerId: string;
   /** Of its entries, those that no session sees. Some may be gone already. */
@@ -19,7 +19,8 @@ export async function findRemains(sql: Sql, before: Date): Promise<Remains[]> {
       last_id is not null
       or exists (select from events where session_id = sessions.id)
       or exists (select from entry_ranges where session_id = sessions.id)
-    )`;
+      or exists (select from inputs where session_id = sessions.id)
+    ) and not exists (select from restores where id = restore_id and active_at >= ${before})`;
   const remains: Remains[] = [];
   for (const { id, last_id: lastId } of owners)
     remains.push({ ownerId: id, unseen: gapsBetween(await readSeenSpans(sql, id), lastId ?? 0) });

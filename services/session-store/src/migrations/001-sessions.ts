@@ -10,6 +10,14 @@ export const sessions: Migration = {
       created_at timestamptz not null default now()
     );
 
+    -- Each write of a restore moves active_at, and so fails once the restore has been abandoned.
+    create table restores (
+      id uuid primary key,
+      state text not null,
+      active_at timestamptz,
+      constraint restores_write_while_staging check ((active_at is not null) = (state = 'staging'))
+    );
+
     create table sessions (
       id uuid primary key,
       profile text not null references profiles,
@@ -26,6 +34,7 @@ export const sessions: Migration = {
       horizon_id bigint not null,
       deleted_at timestamptz, -- the row stays as a tombstone, so that a late change to it fails
       followers_behind text[] not null default '{search}', -- every change resets it to all of them
+      restore_id uuid references restores, -- set on a tombstone that a restore staged, and nobody has seen
       record bytea not null, -- StoredSession
       constraint sessions_change_is_current check (revision = decided_at_revision + 1),
       constraint sessions_strand_no_input check (busy or queues_held or pending_inputs = 0)

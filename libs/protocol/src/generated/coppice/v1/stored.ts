@@ -9,7 +9,7 @@ import { BranchState, Session } from "./session";
 import { Selection } from "./settings";
 import { OpenCall } from "./store_service";
 
-/** All that the store needs to decide a change to a session, in one row. No API carries it. */
+/** All that the store needs to decide a change to a session, in one row. Outside the store, only a backup has it. */
 export interface StoredSession {
   session: Session | undefined;
   lastEntryId: number;

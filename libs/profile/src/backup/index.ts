@@ -1,0 +1,2 @@
+export { readFolder } from './read-folder';
+export { StagedFolder } from './staged-folder';

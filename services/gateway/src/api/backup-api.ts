@@ -1,0 +1,19 @@
+import { BackupServiceDefinition, DEFAULT_PROFILE } from '@coppice/protocol';
+import { authorizeProfile, requireAllProfiles } from '../auth/authorize';
+import { backUp } from '../backup/back-up';
+import { restore } from '../backup/restore';
+import { publicApi } from './bind-public';
+
+export const backupApi = publicApi(BackupServiceDefinition, {
+  async *backUpProfile(call, request) {
+    const profile = request.profile || DEFAULT_PROFILE;
+    await authorizeProfile(call, profile);
+    yield* backUp(call, profile);
+  },
+
+  async restoreProfile(call, requests) {
+    // It writes config.yml and approval rules, and may create a profile.
+    requireAllProfiles(call.caller, 'restore a backup');
+    return restore(call, requests);
+  },
+});

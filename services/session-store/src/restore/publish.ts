@@ -1,0 +1,52 @@
+import { type Bus, profileSessions } from '@coppice/bus';
+import { required, RestoredSessions, type Session, SessionKind, StoredSession } from '@coppice/protocol';
+import type { Plan, Staged } from './plan';
+
+/** Makes all that was staged visible, in one commit of a row a session. The followers' sweeps do the rest. */
+export async function publish(bus: Bus, plan: Plan): Promise<RestoredSessions> {
+  const { lease, profile } = plan;
+  const { sql } = lease;
+  const owners = [...plan.owners.values()];
+  const imports = owners.flatMap(({ id, import: record }) => (record ? [{ id, ...record }] : []));
+  await lease.write([
+    sql`
+      update sessions
+      set record = given.record, last_entry_id = given.last_entry_id, restore_id = null, followers_behind = default,
+          deleted_at = case when given.deleted = 1 then now() end
+      from unnest(
+        ${owners.map(({ id }) => id)}::uuid[],
+        ${owners.map(({ stored }) => StoredSession.encode(stored).finish())}::bytea[],
+        ${owners.map(({ stored }) => stored.lastEntryId)}::bigint[],
+        ${owners.map((owner) => Number(sessionOf(owner).deleted))}::integer[]
+      ) as given (id, record, last_entry_id, deleted)
+      where sessions.id = given.id`,
+    // A transcript that the profile has imported by itself goes on feeding that session.
+    sql`
+      insert into imports (profile, session_id, source_id, format, leaf_id, title)
+      select ${profile}, * from unnest(
+        ${imports.map(({ id }) => id)}::uuid[],
+        ${imports.map(({ sourceId }) => sourceId)}::text[],
+        ${imports.map(({ format }) => format)}::text[],
+        ${imports.map(({ leafId }) => leafId)}::bigint[],
+        ${imports.map(({ title }) => Buffer.from(title))}::bytea[]
+      )
+      on conflict do nothing`,
+    sql`update restores set state = 'published', active_at = null where id = ${lease.id}`,
+  ]);
+
+  const result = RestoredSessions.create();
+  for (const [originalId, { id, state }] of plan.choices) {
+    if (state === 'present') result.present++;
+    const staged = plan.session(originalId);
+    if (!staged || sessionOf(staged).deleted) continue;
+    result.added++;
+    if (id !== originalId) result.newIds[originalId] = id;
+    if (staged.wasInterrupted) result.interruptedIds.push(id);
+    if (sessionOf(staged).kind !== SessionKind.SIDE) bus.publish(profileSessions(profile), sessionOf(staged));
+  }
+  return result;
+}
+
+function sessionOf({ stored }: Staged): Session {
+  return required(stored.session, 'the session');
+}
