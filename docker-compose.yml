@@ -142,6 +142,19 @@ services:
     depends_on:
       session-store: { condition: service_healthy }
 
+  predictor:
+    <<: *service
+    command: [serve, predictor]
+    healthcheck: { <<: *health, test: [CMD, coppice, serve, predictor, --check] }
+    environment:
+      <<: [*environment, *store-user, *jobs-user, *model-user]
+      OPENAI_CODEX_OAUTH_TOKEN:
+    extra_hosts: ['host.docker.internal:host-gateway']
+    volumes: *worker-volumes
+    depends_on:
+      redis: { condition: service_healthy }
+      session-store: { condition: service_healthy }
+
   gc:
     <<: *service
     command: [serve, gc]

@@ -34,6 +34,11 @@ export const SERVICES: readonly ServiceRow[] = [
     start: async (parts) => (await import('@coppice/compactor')).startCompactor(parts),
   }),
   row({
+    name: 'predictor',
+    needs: ['home', 'store', 'jobs', 'environments'],
+    start: async (parts) => (await import('@coppice/predictor')).startPredictor(parts),
+  }),
+  row({
     name: 'gc',
     needs: ['home', 'store', 'jobs'],
     start: async (parts) => (await import('@coppice/gc')).startGc(parts),

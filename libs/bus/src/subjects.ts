@@ -6,6 +6,10 @@ import {
   Holdup,
   PreflightQuery,
   PreflightReply,
+  ProAccountQuery,
+  ProAccountReply,
+  RequestFrame,
+  RequestFrameQuery,
   RollCall,
   RunOwed,
   RunSignal,
@@ -59,6 +63,18 @@ export const preflight: Query<PreflightQuery, PreflightReply> = {
   subject: 'coppice.runner.preflight',
   question: PreflightQuery,
   reply: PreflightReply,
+};
+
+export const requestFrame: Query<RequestFrameQuery, RequestFrame> = {
+  subject: 'coppice.runner.request-frame',
+  question: RequestFrameQuery,
+  reply: RequestFrame,
+};
+
+export const proAccount: Query<ProAccountQuery, ProAccountReply> = {
+  subject: 'coppice.predictor.pro-account',
+  question: ProAccountQuery,
+  reply: ProAccountReply,
 };
 
 export const rollCall: Query<RollCall, ServiceInstance> = {

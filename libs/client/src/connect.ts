@@ -6,6 +6,7 @@ import {
   ImportServiceDefinition,
   InputServiceDefinition,
   LIMITS,
+  PredictionServiceDefinition,
   ProfileServiceDefinition,
   RunServiceDefinition,
   SearchServiceDefinition,
@@ -26,6 +27,7 @@ export interface GatewayClient {
   readonly search: Client<SearchServiceDefinition>;
   readonly inputs: Client<InputServiceDefinition>;
   readonly runs: Client<RunServiceDefinition>;
+  readonly predictions: Client<PredictionServiceDefinition>;
   readonly watch: Client<WatchServiceDefinition>;
   readonly blobs: Client<BlobServiceDefinition>;
   readonly backups: Client<BackupServiceDefinition>;
@@ -64,6 +66,7 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
     search: factory.create(SearchServiceDefinition, channel),
     inputs: factory.create(InputServiceDefinition, channel),
     runs: factory.create(RunServiceDefinition, channel),
+    predictions: factory.create(PredictionServiceDefinition, channel),
     watch: factory.create(WatchServiceDefinition, channel),
     blobs: factory.create(BlobServiceDefinition, channel),
     backups: factory.create(BackupServiceDefinition, channel),

@@ -11,6 +11,9 @@ export interface JobData {
 
 export type JobOutcome = { readonly result: string } | { readonly problem: Problem };
 
+/** Long enough for a caller to read an outcome, and for latecomers to share it. */
+export const KEEP_FINISHED = { age: 600, count: 1000 };
+
 /** Never rejects. */
 export type Perform = (data: JobData, closing: AbortSignal) => Promise<JobOutcome>;
 
@@ -31,6 +34,10 @@ export function requestedJob<Request>(kind: JobKind<Request, unknown>, request: 
 export function resultOf<Result>(kind: JobKind<unknown, Result>, outcome: JobOutcome): Result {
   if ('problem' in outcome) throw CoppiceError.from(outcome.problem);
   return decode(kind.result, outcome.result);
+}
+
+export function isWorthKeeping(kind: JobKind<unknown, unknown>, outcome: JobOutcome): boolean {
+  return 'result' in outcome && (kind.isWorthKeeping?.(resultOf(kind, outcome)) ?? true);
 }
 
 export function noWorker(kindName: string): CoppiceError {

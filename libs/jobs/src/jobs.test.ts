@@ -83,6 +83,40 @@ function contract(name, check) {
   });
 }
 
+contract('all who give a key share one job, during it and after', async (jobs) => {
+  const [kind, worker, leaving] = [newKind(5), recorder({ hold: true }), new AbortController()];
+  await jobs.work(kind, worker.handle);
+  const first = failureOf(jobs.share(kind, note('first'), 'a:1', leaving.signal));
+  await worker.started(1);
+  const others = ['second', 'third'].map((text) => jobs.share(kind, note(text), 'a:1'));
+  leaving.abort('left');
+  expect(await first).toBe('left');
+  worker.release();
+
+  expect([...(await Promise.all(others)), await jobs.share(kind, note('late'), 'a:1')]).toEqual(
+    Array(3).fill(note('first')),
+  );
+  expect(await jobs.share(kind, note('other'), 'a:2')).toEqual(note('other'));
+  expect(worker.texts).toEqual(['first', 'other']);
+});
+
+contract('a shared job is done again until its outcome is worth keeping', async (jobs) => {
+  const kind = { ...newKind(), isWorthKeeping: ({ text }) => text !== 'cheap' };
+  const ask = () =>
+    jobs.share(kind, note(''), 'key').then(
+      ({ text }) => text,
+      ({ message }) => message,
+    );
+  expect(await ask()).toContain('No worker');
+  const answers = ['', 'cheap', 'dear', 'never'];
+  await jobs.work(kind, async () => {
+    const text = answers.shift();
+    if (!text) throw new Error('failed');
+    return note(text);
+  });
+  expect([await ask(), await ask(), await ask(), await ask()]).toEqual(['failed', 'cheap', 'dear', 'dear']);
+});
+
 function withRedis(name, check) {
   test.concurrent(name, async () => {
     const server = await startTestRedis();

@@ -6,6 +6,8 @@ export interface JobKind<Request, Result> {
   readonly result: Codec<Result>;
   /** How many may run at once, over all workers. */
   readonly concurrency: number;
+  /** Whether `share` gives a result to those who ask after the job has ended, too. Unset: always. */
+  isWorthKeeping?(result: Result): boolean;
 }
 
 export interface JobSchedule {
@@ -31,6 +33,16 @@ export interface Jobs {
   run<Request, Result>(
     kind: JobKind<Request, Result>,
     request: Request,
+    signal?: AbortSignal,
+  ): Promise<Result>;
+  /**
+   * Like `run`, but all who give the same key, in any process, get the outcome of one job, which `signal` doesn't
+   * withdraw. A result is kept for about ten minutes. After a failure, the next to ask has the job done again.
+   */
+  share<Request, Result>(
+    kind: JobKind<Request, Result>,
+    request: Request,
+    key: string,
     signal?: AbortSignal,
   ): Promise<Result>;
   /**

@@ -5,6 +5,7 @@ import {
   type Config,
   isBaseUrl,
   type ProviderApi,
+  runtimeKeyVariable,
 } from '@coppice/profile';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import type { ModelAccess } from './model-contract';
@@ -37,11 +38,13 @@ function keyVariablesOf(provider: string, config: Config): readonly string[] {
   return configured ? [configured] : (BUILT_IN_PROVIDERS.get(provider)?.keyVariables ?? []);
 }
 
-/** The environment comes first, then what `coppice login` saved. */
+/** `--api-key` comes first, then the environment, then what `coppice login` saved. */
 export function findKey(
   provider: string,
   { profile, env }: ModelAccess,
 ): { key: string; source: string } | undefined {
+  const given = env[runtimeKeyVariable(provider)];
+  if (given) return { key: given, source: 'given with --api-key' };
   for (const variable of keyVariablesOf(provider, profile.config)) {
     const key = env[variable]?.trim();
     if (key) return { key, source: `in ${variable}` };
@@ -87,6 +90,8 @@ export function findEndpoint(provider: string, access: ModelAccess): Endpoint {
 function findBaseUrl(provider: string, api: ProviderApi, { profile, env }: ModelAccess): string {
   const { baseUrlVariable = '', baseUrl: usual = '' } = BUILT_IN_PROVIDERS.get(provider) ?? {};
   const given = profile.config.providers[provider]?.baseUrl ?? (env[baseUrlVariable]?.trim() || usual);
+  if (given === '')
+    throw new CoppiceError(ProblemCode.BAD_CONFIG, `providers.${provider} needs a baseUrl to serve a model.`);
   if (!isBaseUrl(given)) {
     const message = `${baseUrlVariable} must be an http or https URL with no user name or query, such as ${usual}.`;
     throw new CoppiceError(ProblemCode.BAD_CONFIG, message);

@@ -1,3 +1,4 @@
+export * from './codex/codex-service';
 export { keyVariables } from './endpoint';
 export * from './model-contract';
 export * from './resolve-models';

@@ -3,7 +3,7 @@ import type { LanguageModelV3CallOptions, LanguageModelV3FinishReason } from '@a
 import type { Environment } from '@coppice/profile';
 import { CoppiceError, EFFORTS, ProblemCode, StopReason, toProblem } from '@coppice/protocol';
 import { buildMessages } from '@coppice/thread';
-import { APIS } from './apis/api';
+import { APIS, type LoadApi } from './apis/api';
 import { AttachmentParts } from './attachments/attachment-parts';
 import { buildPrompt } from './build-prompt';
 import type { Endpoint } from './endpoint';
@@ -19,9 +19,15 @@ interface Target {
   readonly endpoint: Endpoint;
   readonly facts: ModelFacts;
   readonly env: Environment;
+  readonly loadApi: LoadApi;
 }
 
-export function createProviderModel(endpoint: Endpoint, name: string, { profile, env }: ModelAccess): Model {
+export function createProviderModel(
+  endpoint: Endpoint,
+  name: string,
+  { profile, env }: ModelAccess,
+  loadApi: LoadApi = APIS[endpoint.api],
+): Model {
   const id = `${endpoint.provider}/${name}`;
   const facts = findModelFacts(endpoint, name, profile.config.providers[endpoint.provider]?.models[name]);
   return {
@@ -31,7 +37,9 @@ export function createProviderModel(endpoint: Endpoint, name: string, { profile,
     reply(request, io) {
       const limits = [facts.maxOutputTokens, request.maxOutputTokens].filter((limit) => limit !== undefined);
       const maxOutputTokens = limits.length > 0 ? Math.min(...limits) : undefined;
-      return new Exchange({ id, name, endpoint, facts: { ...facts, maxOutputTokens }, env }, io).run(request);
+      return new Exchange({ id, name, endpoint, facts: { ...facts, maxOutputTokens }, env, loadApi }, io).run(
+        request,
+      );
     },
   };
 }
@@ -73,9 +81,9 @@ class Exchange {
   }
 
   async #stream(request: ReplyRequest): Promise<void> {
-    const { name, endpoint, facts, env } = this.#target;
+    const { name, endpoint, facts, env, loadApi } = this.#target;
     const [{ startStream }, { proxiedFetch }, options] = await Promise.all([
-      APIS[endpoint.api](),
+      loadApi(),
       import('./proxied-fetch'),
       this.#callOptions(request),
     ]);

@@ -5,6 +5,9 @@ export {
   type SavedApprovalRules,
   saveApprovalRules,
 } from './approval-rules';
+export { codexAuthPath } from './codex/auth-file';
+export * from './codex/logins';
+export { CODEX_PROVIDER, CODEX_TOKEN_VARIABLE, type CodexLogin } from './codex/token';
 export * from './config/built-in-providers';
 export {
   configPath,
@@ -16,6 +19,6 @@ export {
 } from './config/config-file';
 export * from './config/model-names';
 export { type Config, isBaseUrl, type ModelConfig, type ProviderConfig } from './config/schema';
-export { API_KEY_PATTERN, keysPath, listKeys, removeKey, saveKey } from './keys';
+export { API_KEY_PATTERN, keysPath, listKeys, removeKey, runtimeKeyVariable, saveKey } from './keys';
 export * from './load-profile';
 export { createProfile, listProfiles, requireProfile } from './profiles';

@@ -20,6 +20,11 @@ export function keysPath(home: Home, profile: string): string {
   return join(profileDir(home, profile), 'keys.yml');
 }
 
+/** Carries `--api-key` in a session's environment, to that provider alone. No tool inherits such a name. */
+export function runtimeKeyVariable(provider: string): string {
+  return `COPPICE_API_KEY_${provider}`;
+}
+
 export const readKeys = cachedReader((path, content) => parseYaml(path, content, keysSchema));
 
 export async function saveKey(home: Home, profile: string, provider: string, key: string): Promise<void> {

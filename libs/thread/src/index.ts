@@ -15,4 +15,5 @@ export * from './session-events';
 export * from './summary-text';
 export * from './title';
 export * from './tree';
+export * from './turn-end';
 export * from './usage';

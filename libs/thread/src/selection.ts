@@ -9,6 +9,7 @@ export function changeSelection(selection: Selection, change: SettingsChange): S
     effort: change.effort ?? selection.effort,
     planning: change.planning ?? selection.planning,
     tools: toolChoice ? chosenTools : selection.tools,
+    codexAccount: (change.codexAccount ?? selection.codexAccount) || undefined,
   };
 }
 
@@ -17,5 +18,11 @@ export function sameTools(a: Selection, b: Selection): boolean {
 }
 
 export function sameSelection(a: Selection, b: Selection): boolean {
-  return a.model === b.model && a.effort === b.effort && a.planning === b.planning && sameTools(a, b);
+  return (
+    a.model === b.model &&
+    a.effort === b.effort &&
+    a.planning === b.planning &&
+    a.codexAccount === b.codexAccount &&
+    sameTools(a, b)
+  );
 }

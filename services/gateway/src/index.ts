@@ -32,6 +32,7 @@ import { bindPublic, type OpenCall } from './api/bind-public';
 import { blobApi } from './api/blob-api';
 import { importApi } from './api/import-api';
 import { inputApi } from './api/input-api';
+import { predictionApi } from './api/prediction-api';
 import { profileApi } from './api/profile-api';
 import { reflectionBindings } from './api/reflection';
 import { runApi } from './api/run-api';
@@ -51,6 +52,7 @@ const PUBLIC_APIS = [
   searchApi,
   inputApi,
   runApi,
+  predictionApi,
   watchApi,
   blobApi,
   importApi,

@@ -44,6 +44,7 @@ import { createSession } from './sessions/create';
 import { deleteSession } from './sessions/delete';
 import { findSession } from './sessions/find';
 import { changeGoal } from './sessions/goal';
+import { readInstructions } from './sessions/instructions';
 import { listSessions } from './sessions/list';
 import { moveSession } from './sessions/move';
 import { addNote } from './sessions/note';
@@ -171,6 +172,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       commitStep: call(commitStep),
       renewLeases: call(({ sql }, request) => renewLeases(sql, request)),
       readEvents: callFor('batch', readEvents),
+      readInstructions: callFor('instructions', ({ sql }, { sessionId }) => readInstructions(sql, sessionId)),
       countRuns: call(countRuns),
       findToken: callFor('token', findToken),
       reclaimStorage: call(({ sql }, request) => reclaimStorage(sql, request)),

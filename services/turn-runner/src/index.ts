@@ -1,10 +1,11 @@
-import { owedRuns, preflight, runStops } from '@coppice/bus';
+import { owedRuns, preflight, requestFrame, runStops } from '@coppice/bus';
 import { createWorker, Executions, type WorkerOptions } from '@coppice/execution';
-import { BlobServiceDefinition } from '@coppice/protocol';
+import { BlobServiceDefinition, required } from '@coppice/protocol';
 import type { Service } from '@coppice/runtime';
 import { createToolbox } from '@coppice/tools';
 import type { Runner } from './runner';
 import { checkSession } from './session/preflight';
+import { requestFrameOf } from './session/request-frame';
 import { beginTurn } from './turn/begin-turn';
 
 export async function startTurnRunner(options: WorkerOptions): Promise<Service> {
@@ -20,6 +21,9 @@ export async function startTurnRunner(options: WorkerOptions): Promise<Service> 
       if (byClient) void runner.toolbox.stopJobs(sessionId);
     }),
     bus.respond(preflight, (query) => checkSession(runner, query)),
+    bus.respond(requestFrame, async ({ session }) =>
+      requestFrameOf(runner.toolbox, required(session, 'the session')),
+    ),
     // A wake-up is acknowledged at once: if this runner dies before its claim, the sweep sends another.
     bus.consume(owedRuns, async (owed) => void executions.wake(owed)),
   ]);

@@ -30,6 +30,8 @@ import { followTurn } from '../turn/follow';
 interface ChatFlags extends FollowFlags, ResumeFlags {
   readonly session?: string;
   readonly model?: string;
+  readonly apiKey?: string;
+  readonly codexAccount?: string;
   readonly effort?: string;
   readonly approval?: ApprovalMode;
   readonly tools?: ToolChoice | false;
@@ -54,6 +56,7 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
     : await resumeSession(launched, link, flags, derivedId('fork', submissionId));
   const cli = { ...launched, profile: saved?.profile ?? launched.profile };
   const target = await targetOf(cli, saved, flags);
+  const environment = await environmentOf(cli, link, saved, flags);
   const attachments: Attachment[] = [];
   for (const path of paths)
     attachments.push(await uploadAttachment(link, cli.profile, await readAttachment(path)));
@@ -64,6 +67,7 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
     queue: flags.steer ? Queue.STEERING : Queue.FOLLOW_UP,
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,
+    environment,
   });
 
   // A try that is under way is seen through, so that Ctrl+C can tell what became of the message.
@@ -91,12 +95,24 @@ async function targetOf(
     model: flags.model,
     effort: flags.effort,
     planning: flags.plan,
+    codexAccount: flags.codexAccount,
     toolChoice: flags.tools === false ? parseTools('none') : flags.tools,
     approvalMode: flags.approval ?? ApprovalMode.UNSPECIFIED,
   };
   if (saved) return { sessionId: saved.id, settings };
   const cwd = await sessionDirectory(flags.cwd ?? '.');
   return { newSession: NewSession.create({ profile: cli.profile, cwd, settings }) };
+}
+
+async function environmentOf(
+  cli: Cli,
+  link: GatewayLink,
+  saved: Session | undefined,
+  { apiKey, model }: ChatFlags,
+): Promise<Record<string, string>> {
+  if (!apiKey) return link.environment;
+  const { environmentWithKey } = await import('../api-key');
+  return environmentWithKey(cli, link, apiKey, (config) => model ?? saved?.selection?.model ?? config.model);
 }
 
 async function submitOrUseDemo(
@@ -106,10 +122,7 @@ async function submitOrUseDemo(
   signal: AbortSignal,
 ): Promise<InputStatus> {
   const submit = async (): Promise<InputStatus> => {
-    const response = await link.call(
-      ({ inputs }) => inputs.submitInput({ ...request, environment: link.environment }),
-      signal,
-    );
+    const response = await link.call(({ inputs }) => inputs.submitInput(request), signal);
     return required(response.status, 'status');
   };
   try {

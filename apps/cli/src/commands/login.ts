@@ -6,17 +6,19 @@ import { keySources, sourceText } from '../key-sources';
 import { readBounded } from '../read-input';
 import { table } from '../render/table';
 import { canPrompt, promptLine } from '../screen/prompt';
-
-interface LoginFlags {
-  readonly list?: boolean;
-  readonly remove?: boolean;
-}
+import { loginCodex, type LoginFlags } from './login-codex';
 
 const LONGEST_KEY_BYTES = 16 * 1024;
 
 export async function run(cli: Cli, [named]: string[], flags: LoginFlags): Promise<Report> {
   const { home, profile, env } = cli;
   const settings = await loadProfile(home, profile);
+  const isForCodex = flags.from !== undefined || flags.account !== undefined;
+  if (flags.account && !flags.remove) throw new UsageError('--account goes with --remove.');
+  // A provider of the user's own may have that name.
+  if (named?.toLowerCase() === 'codex' && (isForCodex || !settings.config.providers['codex']))
+    return loginCodex(cli, settings, flags);
+  if (isForCodex) throw new UsageError('--from and --account go with `coppice login codex`.');
   if (flags.list) {
     const providers = keySources(settings, env);
     const rows = providers.map((source) => [source.provider, sourceText(source) || 'none']);

@@ -3,7 +3,7 @@ import { constants, existsSync } from 'node:fs';
 import { access, stat, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import { keysPath } from '@coppice/profile';
+import { keysPath, loginsPath } from '@coppice/profile';
 import { tokenPath } from '@coppice/profile/home';
 import { describeError } from '@coppice/protocol';
 import type { Cli } from '../cli';
@@ -39,7 +39,9 @@ export async function checkHome({ home, profile }: Cli): Promise<Finding[]> {
   if (existing !== dir) return [ok('home', `${dir} (it is made on first use)`)];
 
   const findings: Finding[] = [];
-  for (const path of [dir, tokenPath(home), keysPath(home, profile)].filter((path) => existsSync(path))) {
+  for (const path of [dir, tokenPath(home), keysPath(home, profile), loginsPath(home, profile)].filter(
+    (path) => existsSync(path),
+  )) {
     if (((await stat(path)).mode & GROUP_AND_OTHERS) === 0) continue;
     const report = path === dir ? warning : problem;
     findings.push(report('home', `${path} is open to other users.`, `Run: chmod go-rwx ${shellWord(path)}`));

@@ -1,5 +1,6 @@
 import { Option } from 'commander';
 import {
+  apiKeyOption,
   approvalOption,
   collect,
   effortOption,
@@ -31,6 +32,8 @@ Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
       .argParser(nonEmpty)
       .conflicts('session'),
     new Option('-m, --model <model>', 'provider/model, a virtual model, or demo').argParser(nonEmpty),
+    apiKeyOption("the model's provider"),
+    new Option('--codex-account <id>', 'the Codex login that predictions try first').argParser(nonEmpty),
     effortOption(),
     approvalOption(),
     new Option('--tools <names>', 'only these tools, as in read,grep; or all').argParser(parseTools),

@@ -55,6 +55,10 @@ export function maxCostOption(): Option {
   );
 }
 
+export function apiKeyOption(whose: string): Option {
+  return new Option('--api-key <key>', `a key for ${whose}, kept in memory only`).argParser(nonEmpty);
+}
+
 export function approvalOption(): Option {
   const description = `what needs approval: ${enumNames(ApprovalMode).join(', ')}`;
   return new Option('--approval <mode>', description).argParser(enumParser(ApprovalMode));

@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import { parseAmount } from './flags';
+import { parseAmount, nonEmpty } from './flags';
 import type { CommandSpec } from './grammar';
 
 /** The commands that set an installation up and look after it. */
@@ -7,10 +7,16 @@ export const installationCommands = (): CommandSpec[] => [
   {
     usage: 'login [provider]',
     summary: "save a provider's API key in the profile",
-    details: 'The key is asked for without being shown, or read from stdin. It is never an argument.',
+    details: `The key is asked for without being shown, or read from stdin. It is never an argument.
+
+\`login codex\` adds the ChatGPT account that Codex is signed in to, for predictions.`,
     options: [
       new Option('--list', 'show which providers have a key, and from where').conflicts('remove'),
       new Option('--remove', "delete the provider's saved key"),
+      new Option('--from <file>', "codex: Codex's auth.json, if it isn't in its usual place")
+        .argParser(nonEmpty)
+        .conflicts(['list', 'remove']),
+      new Option('--account <id>', 'codex: remove only this account').argParser(nonEmpty),
     ],
     load: () => import('../commands/login'),
   },

@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import { followOptions } from './flags';
+import { apiKeyOption, followOptions } from './flags';
 import type { CommandSpec } from './grammar';
 
 export const longWorkCommands = (): CommandSpec[] => [
@@ -16,6 +16,12 @@ export const longWorkCommands = (): CommandSpec[] => [
     details:
       'Actions: status (the default), set TEXT, pause, resume, clear. An active goal is in every request.',
     load: () => import('../commands/session/goal'),
+  },
+  {
+    usage: 'predict <id>',
+    summary: 'guess the message that you will send next',
+    options: [apiKeyOption("the predicting model's provider")],
+    load: () => import('../commands/session/predict'),
   },
   {
     usage: 'side <id> <question...>',

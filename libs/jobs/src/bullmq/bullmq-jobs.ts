@@ -1,6 +1,13 @@
 import type { Logger } from '@coppice/runtime';
 import { checkSchedule } from '../cron';
-import { performer, requestedJob, resultOf, scheduledJob } from '../job-data';
+import {
+  isWorthKeeping,
+  type JobOutcome,
+  performer,
+  requestedJob,
+  resultOf,
+  scheduledJob,
+} from '../job-data';
 import type { Jobs, JobWorker } from '../jobs';
 import { BullMqQueue } from './bullmq-queue';
 import { startWorker } from './bullmq-worker';
@@ -33,6 +40,10 @@ export async function connectBullMq({ url, log }: BullMqOptions): Promise<Jobs> 
   return {
     async run(kind, request, signal) {
       return resultOf(kind, await queueOf(kind).run(requestedJob(kind, request), signal));
+    },
+    async share(kind, request, key, signal) {
+      const isKept = (outcome: JobOutcome): boolean => isWorthKeeping(kind, outcome);
+      return resultOf(kind, await queueOf(kind).share(requestedJob(kind, request), key, isKept, signal));
     },
     enqueue(kind, request, key) {
       queueOf(kind)

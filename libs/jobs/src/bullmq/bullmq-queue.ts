@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { EventEmitter } from 'node:events';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { unlessAborted } from '@coppice/runtime';
 import { Queue, QueueEvents } from 'bullmq';
@@ -16,7 +17,8 @@ const MAX_EVENTS = 1000;
 /** The sending side of one kind of job. */
 export class BullMqQueue {
   private readonly queue: Queue<JobData, JobOutcome>;
-  private readonly wakeByJobId = new Map<string, () => void>();
+  /** Emits the id of each job that ends. */
+  private readonly endings = new EventEmitter().setMaxListeners(0);
   private stopListening: (() => void) | undefined;
 
   constructor(
@@ -41,12 +43,33 @@ export class BullMqQueue {
     const jobId = randomUUID();
     try {
       await this.link.attempt(() => this.queue.add(this.name, data, { jobId }));
-      this.stopListening ??= this.listen();
       return await this.outcomeOf(jobId, signal);
     } finally {
-      this.wakeByJobId.delete(jobId);
       // This leaves a job that is running; one that is left for any reason goes when it is old.
       await this.queue.remove(jobId).catch(() => {});
+    }
+  }
+
+  async share(
+    data: JobData,
+    key: string,
+    isKept: (outcome: JobOutcome) => boolean,
+    signal: AbortSignal = new AbortController().signal,
+  ): Promise<JobOutcome> {
+    signal.throwIfAborted();
+    const jobId = `shared-${encodeURIComponent(key)}`;
+    const earlier = await this.link.attempt(() => this.queue.getJob(jobId));
+    if (earlier?.returnvalue && isKept(earlier.returnvalue)) return earlier.returnvalue;
+    // BullMQ ignores an id that it has, and refuses a retry that another caller has just made.
+    if (!earlier) await this.link.attempt(() => this.queue.add(this.name, data, { jobId }));
+    else if (earlier.finishedOn)
+      await earlier.retry(earlier.returnvalue ? 'completed' : 'failed').catch(() => {});
+    try {
+      return await this.outcomeOf(jobId, signal);
+    } catch (error) {
+      // Or a worker that comes later would do it for nobody.
+      if (!signal.aborted) await this.queue.remove(jobId).catch(() => {});
+      throw error;
     }
   }
 
@@ -81,10 +104,14 @@ export class BullMqQueue {
   }
 
   private async outcomeOf(jobId: string, signal: AbortSignal): Promise<JobOutcome> {
+    this.stopListening ??= this.listen();
     for (let looksWithoutWorker = 0; looksWithoutWorker < MAX_LOOKS_WITHOUT_WORKER;) {
       const woken = new Promise<void>((resolve) => {
-        this.wakeByJobId.set(jobId, resolve);
-        setTimeout(resolve, LOOK_INTERVAL_MS).unref();
+        this.endings.once(jobId, resolve);
+        setTimeout(() => {
+          this.endings.off(jobId, resolve);
+          resolve();
+        }, LOOK_INTERVAL_MS).unref();
       });
       const [job, hasWorker] = await this.link.attempt(() =>
         Promise.all([this.queue.getJob(jobId), this.link.redis.exists(presenceKey(this.name))]),
@@ -108,7 +135,7 @@ export class BullMqQueue {
     const connection = this.link.patientConnection();
     // From the oldest event on, since the first job may end before this has connected.
     const events = new QueueEvents(this.name, { connection, prefix: KEY_PREFIX, lastEventId: '0' });
-    const wake = ({ jobId }: { jobId: string }): void => this.wakeByJobId.get(jobId)?.();
+    const wake = ({ jobId }: { jobId: string }): void => void this.endings.emit(jobId);
     events
       .on('completed', wake)
       .on('failed', wake)

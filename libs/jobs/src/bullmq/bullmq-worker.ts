@@ -1,15 +1,13 @@
 import { describeError } from '@coppice/protocol';
 import { type Logger, unlessAborted } from '@coppice/runtime';
 import { Worker } from 'bullmq';
-import type { JobData, JobOutcome, Perform } from '../job-data';
+import { type JobData, type JobOutcome, KEEP_FINISHED, type Perform } from '../job-data';
 import type { JobKind, JobWorker } from '../jobs';
 import { KEY_PREFIX, type RedisLink } from './redis-link';
 
 const PRESENCE_INTERVAL_MS = 1000;
 const PRESENCE_TTL_MS = 6000;
 const CLOSE_GRACE_MS = 2000;
-/** Long enough for a caller to read the outcome. */
-const KEEP_FINISHED = { age: 600, count: 1000 };
 
 /** Exists while some worker of the kind is alive. Redis's list of clients would count a frozen one too. */
 export const presenceKey = (kindName: string): string => `${KEY_PREFIX}:${kindName}:worker-present`;

@@ -1,9 +1,18 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
-import type { Logger } from '@coppice/runtime';
+import { type Logger, unlessAborted } from '@coppice/runtime';
+import { LRUCache } from 'lru-cache';
 import { checkSchedule } from '../cron';
-import { performer, requestedJob, resultOf, scheduledJob } from '../job-data';
+import {
+  isWorthKeeping,
+  type JobOutcome,
+  KEEP_FINISHED,
+  performer,
+  requestedJob,
+  resultOf,
+  scheduledJob,
+} from '../job-data';
 import type { JobKind, Jobs } from '../jobs';
 import { LocalQueue } from './local-queue';
 import { Ticker } from './ticker';
@@ -19,6 +28,10 @@ export function createLocalJobs({ log, stateDir }: LocalJobsOptions): Jobs {
   const queues = new Map<string, LocalQueue>();
   const tickersByPath = new Map<string, Ticker>();
   const enqueued = new Set<string>();
+  const shared = new LRUCache<string, Promise<JobOutcome>>({
+    max: KEEP_FINISHED.count,
+    ttl: KEEP_FINISHED.age * 1000,
+  });
   let closed = false;
 
   function queueOf({ name, concurrency }: JobKind<unknown, unknown>): LocalQueue {
@@ -36,6 +49,17 @@ export function createLocalJobs({ log, stateDir }: LocalJobsOptions): Jobs {
         kind,
         await queueOf(kind).submit(requestedJob(kind, request), { waitsForWorker: false, signal }),
       );
+    },
+    async share(kind, request, key, signal) {
+      signal?.throwIfAborted();
+      const name = `${kind.name} ${key}`;
+      let job = shared.get(name);
+      if (!job) {
+        job = queueOf(kind).submit(requestedJob(kind, request), { waitsForWorker: false });
+        shared.set(name, job);
+        void job.then((outcome) => isWorthKeeping(kind, outcome) || shared.delete(name));
+      }
+      return resultOf(kind, await (signal ? unlessAborted(job, signal) : job));
     },
     enqueue(kind, request, key) {
       const name = `${kind.name} ${key}`;

@@ -23,8 +23,10 @@ export interface ApiCall {
 
 export type ApiStream = ReturnType<LanguageModelV3['doStream']>;
 
+export type LoadApi = () => Promise<{ startStream: (call: ApiCall) => ApiStream }>;
+
 /** Each provider package is loaded on its first use. */
-export const APIS: Record<ProviderApi, () => Promise<{ startStream: (call: ApiCall) => ApiStream }>> = {
+export const APIS: Record<ProviderApi, LoadApi> = {
   anthropic: () => import('./anthropic'),
   openai: () => import('./openai'),
   google: () => import('./google'),

@@ -53,6 +53,7 @@ describe('loading', () => {
         treeFilterMode: TreeFilter.DEFAULT,
         followUpMode: QueueMode.ONE_AT_A_TIME,
         retry: { maxRetries: 3, baseDelayMs: 2000, maxDelayMs: 60_000, stallTimeoutMs: 120_000 },
+        composer: { predictions: { mode: 'off', model: [] } },
         tools: { passEnv: [] },
         gc: { schedule: '0 3 * * *', writeGraceMinutes: 5 },
         gateway: { host: '127.0.0.1', port: 7420 },
@@ -109,6 +110,15 @@ describe('loading', () => {
       'virtualModels:\n  best:\n    - openai/a\n    - nobody/b',
       'line 4: virtualModels.best[1] must be provider/',
     ],
+    [
+      'composer:\n  predictions:\n    mode: on',
+      'line 3: composer.predictions.mode must be one of: off, chatgpt-pro, custom',
+    ],
+    [
+      'providers:\n  openai:\n    apiKeyEnv: OPENAI_CODEX_OAUTH_TOKEN',
+      "line 3: providers.openai.apiKeyEnv can't be",
+    ],
+    ['tools:\n  passEnv: [OPENAI_CODEX_OAUTH_TOKEN]', "line 2: tools.passEnv[0] can't be"],
     ['gateway:\n  tls:\n    cert: a.pem', 'line 2: gateway.tls.key must be the path of a PEM file'],
   ])('refuses %j', async (text, message) => {
     const error = await load(text).catch((thrown) => thrown);

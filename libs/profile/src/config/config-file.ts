@@ -4,6 +4,7 @@ import {
   CoppiceError,
   enumName,
   hasProblem,
+  PredictionMode,
   ProblemCode,
   QueueMode,
   TreeFilter,
@@ -99,8 +100,10 @@ function splitKey(key: string): string[] {
 }
 
 function spellEnums(config: Config): Record<string, unknown> {
+  const { predictions } = config.composer;
   return {
     ...config,
+    composer: { predictions: { ...predictions, mode: enumName(PredictionMode, predictions.mode) } },
     approval: enumName(ApprovalMode, config.approval),
     treeFilterMode: enumName(TreeFilter, config.treeFilterMode),
     steeringMode: enumName(QueueMode, config.steeringMode),

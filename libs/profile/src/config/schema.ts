@@ -1,6 +1,7 @@
-import { ApprovalMode, QueueMode, TreeFilter, splitEffort } from '@coppice/protocol';
+import { ApprovalMode, PredictionMode, QueueMode, TreeFilter, splitEffort } from '@coppice/protocol';
 import { CronExpressionParser } from 'cron-parser';
 import { z } from 'zod';
+import { CODEX_PROVIDER } from '../codex/token';
 import { section } from '../files/parse-yaml';
 import { BUILT_IN_PROVIDERS, PROVIDER_APIS } from './built-in-providers';
 import { DEMO_MODEL, providerNames, splitModelName } from './model-names';
@@ -65,6 +66,15 @@ const settingsSchema = section({
     keepRecentTokens: wholeNumber(0, MAX_TOKENS).default(20_000),
     model: text('a model, as provider/model').optional(),
   }).prefault({}),
+  composer: section({
+    predictions: section({
+      mode: protoEnum(PredictionMode).default(PredictionMode.OFF),
+      model: z.preprocess(
+        (value) => (typeof value === 'string' ? [value] : value),
+        z.array(text('a model, as provider/model'), MODEL_LIST).default([]),
+      ),
+    }).prefault({}),
+  }).prefault({}),
   tools: section({
     passEnv: z.array(variableName, 'must be a list of variable names, such as [OPENAI_API_KEY]').default([]),
   }).prefault({}),
@@ -103,7 +113,7 @@ function* brokenReferences(config: Config): Generator<[path: (string | number)[]
   const realModel = `provider/model, where the provider is one of: ${providers.join(', ')}`;
 
   for (const [name, provider] of Object.entries(config.providers)) {
-    if (!provider.baseUrl && !BUILT_IN_PROVIDERS.has(name)) {
+    if (!provider.baseUrl && !BUILT_IN_PROVIDERS.has(name) && name !== CODEX_PROVIDER) {
       yield [['providers', name], 'needs a baseUrl, such as http://127.0.0.1:8080/v1'];
     }
   }

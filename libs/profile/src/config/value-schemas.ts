@@ -1,5 +1,6 @@
 import { enumNames, enumValue } from '@coppice/protocol';
 import { z } from 'zod';
+import { CODEX_TOKEN_VARIABLE } from '../codex/token';
 
 const lowercase = (value: unknown): unknown => (typeof value === 'string' ? value.toLowerCase() : value);
 
@@ -38,6 +39,9 @@ export function text(what: string, pattern = /\S/): z.ZodString {
 export const variableName = text(
   'the name of an environment variable, such as MY_API_KEY',
   /^[A-Za-z_][A-Za-z0-9_]*$/,
+).refine(
+  (name) => name !== CODEX_TOKEN_VARIABLE,
+  `can't be ${CODEX_TOKEN_VARIABLE}: a login goes to ChatGPT alone`,
 );
 
 /** A map whose keys the user chooses. */

@@ -1,4 +1,5 @@
 export * from './fake-model';
+export * from './fake-chatgpt';
 export {
   DEFAULT_USAGE,
   type FakeFailure,

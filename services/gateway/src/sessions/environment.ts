@@ -9,7 +9,10 @@ export function takeEnvironment<Request extends { sessionId: string; environment
   call: Call,
   request: Request,
 ): Request {
-  if (call.isLocal && isOwner(call.caller) && Object.keys(request.environment).length > 0)
-    call.environments.remember(request.sessionId, request.environment);
+  if (isHeeded(call, request.environment)) call.environments.remember(request.sessionId, request.environment);
   return { ...request, environment: {} };
+}
+
+export function isHeeded(call: Call, environment: Record<string, string>): boolean {
+  return call.isLocal && isOwner(call.caller) && Object.keys(environment).length > 0;
 }

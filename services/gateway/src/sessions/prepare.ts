@@ -1,5 +1,5 @@
 import { preflight } from '@coppice/bus';
-import { type Config, loadProfile } from '@coppice/profile';
+import { type Config, loadProfile, savedCodexLogins } from '@coppice/profile';
 import {
   type ApprovalMode,
   checkProfileAccess,
@@ -15,7 +15,7 @@ import {
 import { isOwner } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { checkCommonFields } from '../validation/common-fields';
-import { requireField } from '../validation/invalid';
+import { invalid, quote, requireField } from '../validation/invalid';
 import { checkName } from '../validation/names';
 import { checkQueueModes, checkSettings } from '../validation/settings';
 
@@ -54,6 +54,7 @@ export async function prepareSession(
 ): Promise<NewSession> {
   const wanted = await fillSession(call, unchecked);
   const { profile, cwd, settings } = wanted;
+  await checkCodexAccount(call, profile, settings);
   const model = await askRunner(call, {
     // The runner would use the environment kept under this id, which may be another profile's.
     sessionId: isOwner(call.caller) ? sessionId : '',
@@ -74,9 +75,10 @@ export async function prepareSettings(
   if (!unchecked) return undefined;
   const settings = checkSettings(unchecked);
   const tools = toolsOf(settings);
-  if (settings.model === undefined && !tools) return settings;
+  if (settings.model === undefined && !tools && !settings.codexAccount) return settings;
 
   const { profile } = await readSession(call, sessionId);
+  await checkCodexAccount(call, profile, settings);
   const model = await askRunner(call, { sessionId, profile, cwd: '', model: settings.model, tools });
   return checkSettings({ ...settings, model });
 }
@@ -101,6 +103,19 @@ export function modesOver(
       followUp: modes?.followUp || config.followUpMode,
     },
   };
+}
+
+async function checkCodexAccount(
+  { home }: Call,
+  profile: string,
+  { codexAccount }: SettingsChange,
+): Promise<void> {
+  if (!codexAccount) return;
+  const logins = await savedCodexLogins(await loadProfile(home, profile));
+  if (!logins.some(({ accountId }) => accountId === codexAccount))
+    throw invalid(
+      `There is no Codex login ${quote(codexAccount)}. \`coppice login codex --list\` has their ids.`,
+    );
 }
 
 /** Returns the model's name. With no runner to ask, the work is accepted, and any trouble shows when it runs. */

@@ -15,6 +15,7 @@ const MAX_TOOLS = 1000;
 export function checkSettings(settings: SettingsChange = SettingsChange.create()): SettingsChange {
   checkEnum('The approval mode', ApprovalMode, settings.approvalMode);
   checkBytes("The model's name", settings.model ?? '', MAX_NAME_BYTES);
+  checkBytes("The Codex account's id", settings.codexAccount ?? '', MAX_NAME_BYTES);
   const tools = settings.toolChoice?.$case === 'tools' ? settings.toolChoice.tools.names : [];
   if (tools.length > MAX_TOOLS) throw overLimit(`A session can have up to ${MAX_TOOLS} tools.`);
   for (const name of tools) checkBytes("A tool's name", name, MAX_NAME_BYTES);

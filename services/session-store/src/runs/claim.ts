@@ -30,7 +30,7 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
       lease: { sessionId, runId, epoch: change.progress.epoch },
       view: await viewOf(change, request.knownLeafId),
       instructionsRevision,
-      instructions: lacksInstructions ? await readInstructions(change) : '',
+      instructions: lacksInstructions ? await readInstructions(change.sql, change.session.id) : '',
     };
   });
 }

@@ -1,4 +1,5 @@
 import type { SessionChange } from '../change/session-change';
+import type { Sql } from '../database/sql';
 
 // A session keeps the instructions that it began with until it is reloaded, so that every request begins with
 // the same bytes, whichever runner sends it and whatever has been edited since.
@@ -15,9 +16,9 @@ export function forgetInstructions(change: SessionChange): void {
   change.write(change.sql`delete from session_instructions where session_id = ${change.session.id}`);
 }
 
-export async function readInstructions({ sql, session }: SessionChange): Promise<string> {
+export async function readInstructions(sql: Sql, sessionId: string): Promise<string> {
   const [row] = await sql<
     { text: Buffer }[]
-  >`select text from session_instructions where session_id = ${session.id}`;
+  >`select text from session_instructions where session_id = ${sessionId}`;
   return row?.text.toString() ?? '';
 }

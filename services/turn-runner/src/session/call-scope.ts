@@ -1,6 +1,6 @@
 import { accessFor } from '@coppice/execution';
 import { keyVariables, type ModelAccess } from '@coppice/models';
-import { approvalRulesFor } from '@coppice/profile';
+import { approvalRulesFor, CODEX_TOKEN_VARIABLE } from '@coppice/profile';
 import type { Session } from '@coppice/protocol';
 import type { CallScope } from '@coppice/tools';
 import type { Runner } from '../runner';
@@ -24,6 +24,8 @@ export async function scopeOf(runner: Runner, session: Session): Promise<CallSco
 function toolEnvironment({ env, profile: { config } }: ModelAccess): CallScope['env'] {
   const keys = new Set(keyVariables(config));
   const isInherited = (name: string): boolean =>
-    !SERVICE_VARIABLE.test(name) && (!keys.has(name) || config.tools.passEnv.includes(name));
+    !SERVICE_VARIABLE.test(name) &&
+    name !== CODEX_TOKEN_VARIABLE &&
+    (!keys.has(name) || config.tools.passEnv.includes(name));
   return Object.fromEntries(Object.entries(env).filter(([name]) => isInherited(name)));
 }

@@ -5,6 +5,7 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Problem } from "./error";
 import { Delta } from "./event";
+import { Session } from "./session";
 import { ToolSet } from "./settings";
 
 /** Wakes a runner. Only a hint: the claim decides. */
@@ -51,6 +52,32 @@ export interface PreflightReply {
     | undefined;
   /** The model asked about, or the default. */
   model: string;
+}
+
+/** Asks any runner what it would send a model for a session, beside the stored instructions and the context. */
+export interface RequestFrameQuery {
+  session: Session | undefined;
+}
+
+export interface RequestFrame {
+  standingOrders: string[];
+  tools: OfferedTool[];
+}
+
+export interface OfferedTool {
+  name: string;
+  description: string;
+  /** JSON Schema, as the provider is sent it. */
+  parameters: string;
+}
+
+/** Asks any predictor, since a token may be in its environment alone. */
+export interface ProAccountQuery {
+  profile: string;
+}
+
+export interface ProAccountReply {
+  hasProAccount: boolean;
 }
 
 /** Tells the gateways at once what their next look at a token in use would. */
@@ -664,6 +691,405 @@ export const PreflightReply: MessageFns<PreflightReply> = {
       ? Problem.fromPartial(object.problem)
       : undefined;
     message.model = object.model ?? "";
+    return message;
+  },
+};
+
+function createBaseRequestFrameQuery(): RequestFrameQuery {
+  return { session: undefined };
+}
+
+export const RequestFrameQuery: MessageFns<RequestFrameQuery> = {
+  encode(message: RequestFrameQuery, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RequestFrameQuery {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRequestFrameQuery();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RequestFrameQuery {
+    return { session: isSet(object.session) ? Session.fromJSON(object.session) : undefined };
+  },
+
+  toJSON(message: RequestFrameQuery): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RequestFrameQuery>): RequestFrameQuery {
+    return RequestFrameQuery.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RequestFrameQuery>): RequestFrameQuery {
+    const message = createBaseRequestFrameQuery();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseRequestFrame(): RequestFrame {
+  return { standingOrders: [], tools: [] };
+}
+
+export const RequestFrame: MessageFns<RequestFrame> = {
+  encode(message: RequestFrame, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.standingOrders) {
+      writer.uint32(10).string(v!);
+    }
+    for (const v of message.tools) {
+      OfferedTool.encode(v!, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RequestFrame {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRequestFrame();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.standingOrders.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.tools.push(OfferedTool.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RequestFrame {
+    return {
+      standingOrders: globalThis.Array.isArray(object?.standingOrders)
+        ? object.standingOrders.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.standing_orders)
+        ? object.standing_orders.map((e: any) => globalThis.String(e))
+        : [],
+      tools: globalThis.Array.isArray(object?.tools) ? object.tools.map((e: any) => OfferedTool.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: RequestFrame): unknown {
+    const obj: any = {};
+    if (message.standingOrders?.length) {
+      obj.standingOrders = message.standingOrders;
+    }
+    if (message.tools?.length) {
+      obj.tools = message.tools.map((e) => OfferedTool.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RequestFrame>): RequestFrame {
+    return RequestFrame.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RequestFrame>): RequestFrame {
+    const message = createBaseRequestFrame();
+    message.standingOrders = object.standingOrders?.map((e) => e) || [];
+    message.tools = object.tools?.map((e) => OfferedTool.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseOfferedTool(): OfferedTool {
+  return { name: "", description: "", parameters: "" };
+}
+
+export const OfferedTool: MessageFns<OfferedTool> = {
+  encode(message: OfferedTool, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.description !== "") {
+      writer.uint32(18).string(message.description);
+    }
+    if (message.parameters !== "") {
+      writer.uint32(26).string(message.parameters);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OfferedTool {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOfferedTool();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.description = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.parameters = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): OfferedTool {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      description: isSet(object.description) ? globalThis.String(object.description) : "",
+      parameters: isSet(object.parameters) ? globalThis.String(object.parameters) : "",
+    };
+  },
+
+  toJSON(message: OfferedTool): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.description !== "") {
+      obj.description = message.description;
+    }
+    if (message.parameters !== "") {
+      obj.parameters = message.parameters;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<OfferedTool>): OfferedTool {
+    return OfferedTool.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<OfferedTool>): OfferedTool {
+    const message = createBaseOfferedTool();
+    message.name = object.name ?? "";
+    message.description = object.description ?? "";
+    message.parameters = object.parameters ?? "";
+    return message;
+  },
+};
+
+function createBaseProAccountQuery(): ProAccountQuery {
+  return { profile: "" };
+}
+
+export const ProAccountQuery: MessageFns<ProAccountQuery> = {
+  encode(message: ProAccountQuery, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.profile !== "") {
+      writer.uint32(10).string(message.profile);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ProAccountQuery {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseProAccountQuery();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.profile = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ProAccountQuery {
+    return { profile: isSet(object.profile) ? globalThis.String(object.profile) : "" };
+  },
+
+  toJSON(message: ProAccountQuery): unknown {
+    const obj: any = {};
+    if (message.profile !== "") {
+      obj.profile = message.profile;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ProAccountQuery>): ProAccountQuery {
+    return ProAccountQuery.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ProAccountQuery>): ProAccountQuery {
+    const message = createBaseProAccountQuery();
+    message.profile = object.profile ?? "";
+    return message;
+  },
+};
+
+function createBaseProAccountReply(): ProAccountReply {
+  return { hasProAccount: false };
+}
+
+export const ProAccountReply: MessageFns<ProAccountReply> = {
+  encode(message: ProAccountReply, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.hasProAccount !== false) {
+      writer.uint32(8).bool(message.hasProAccount);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ProAccountReply {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseProAccountReply();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.hasProAccount = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ProAccountReply {
+    return {
+      hasProAccount: isSet(object.hasProAccount)
+        ? globalThis.Boolean(object.hasProAccount)
+        : isSet(object.has_pro_account)
+        ? globalThis.Boolean(object.has_pro_account)
+        : false,
+    };
+  },
+
+  toJSON(message: ProAccountReply): unknown {
+    const obj: any = {};
+    if (message.hasProAccount !== false) {
+      obj.hasProAccount = message.hasProAccount;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ProAccountReply>): ProAccountReply {
+    return ProAccountReply.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ProAccountReply>): ProAccountReply {
+    const message = createBaseProAccountReply();
+    message.hasProAccount = object.hasProAccount ?? false;
     return message;
   },
 };

@@ -108,6 +108,8 @@ export interface Selection {
     | undefined;
   /** Plan mode: of its tools, only those that can't change anything are allowed. */
   planning: boolean;
+  /** The id of the Codex login that predictions try first. */
+  codexAccount?: string | undefined;
 }
 
 export interface ToolSet {
@@ -121,7 +123,11 @@ export interface SettingsChange {
   effort?: string | undefined;
   toolChoice: { $case: "tools"; tools: ToolSet } | { $case: "allTools"; allTools: boolean } | undefined;
   approvalMode: ApprovalMode;
-  planning?: boolean | undefined;
+  planning?:
+    | boolean
+    | undefined;
+  /** Empty for none. */
+  codexAccount?: string | undefined;
 }
 
 export interface QueueModes {
@@ -130,7 +136,7 @@ export interface QueueModes {
 }
 
 function createBaseSelection(): Selection {
-  return { model: "", effort: "", tools: undefined, planning: false };
+  return { model: "", effort: "", tools: undefined, planning: false, codexAccount: undefined };
 }
 
 export const Selection: MessageFns<Selection> = {
@@ -146,6 +152,9 @@ export const Selection: MessageFns<Selection> = {
     }
     if (message.planning !== false) {
       writer.uint32(32).bool(message.planning);
+    }
+    if (message.codexAccount !== undefined) {
+      writer.uint32(82).string(message.codexAccount);
     }
     return writer;
   },
@@ -195,6 +204,14 @@ export const Selection: MessageFns<Selection> = {
             message.planning = reader.bool();
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.codexAccount = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -213,6 +230,11 @@ export const Selection: MessageFns<Selection> = {
       effort: isSet(object.effort) ? globalThis.String(object.effort) : "",
       tools: isSet(object.tools) ? ToolSet.fromJSON(object.tools) : undefined,
       planning: isSet(object.planning) ? globalThis.Boolean(object.planning) : false,
+      codexAccount: isSet(object.codexAccount)
+        ? globalThis.String(object.codexAccount)
+        : isSet(object.codex_account)
+        ? globalThis.String(object.codex_account)
+        : undefined,
     };
   },
 
@@ -230,6 +252,9 @@ export const Selection: MessageFns<Selection> = {
     if (message.planning !== false) {
       obj.planning = message.planning;
     }
+    if (message.codexAccount !== undefined) {
+      obj.codexAccount = message.codexAccount;
+    }
     return obj;
   },
 
@@ -244,6 +269,7 @@ export const Selection: MessageFns<Selection> = {
       ? ToolSet.fromPartial(object.tools)
       : undefined;
     message.planning = object.planning ?? false;
+    message.codexAccount = object.codexAccount ?? undefined;
     return message;
   },
 };
@@ -316,7 +342,14 @@ export const ToolSet: MessageFns<ToolSet> = {
 };
 
 function createBaseSettingsChange(): SettingsChange {
-  return { model: undefined, effort: undefined, toolChoice: undefined, approvalMode: 0, planning: undefined };
+  return {
+    model: undefined,
+    effort: undefined,
+    toolChoice: undefined,
+    approvalMode: 0,
+    planning: undefined,
+    codexAccount: undefined,
+  };
 }
 
 export const SettingsChange: MessageFns<SettingsChange> = {
@@ -340,6 +373,9 @@ export const SettingsChange: MessageFns<SettingsChange> = {
     }
     if (message.planning !== undefined) {
       writer.uint32(48).bool(message.planning);
+    }
+    if (message.codexAccount !== undefined) {
+      writer.uint32(82).string(message.codexAccount);
     }
     return writer;
   },
@@ -405,6 +441,14 @@ export const SettingsChange: MessageFns<SettingsChange> = {
             message.planning = reader.bool();
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.codexAccount = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -434,6 +478,11 @@ export const SettingsChange: MessageFns<SettingsChange> = {
         ? approvalModeFromJSON(object.approval_mode)
         : 0,
       planning: isSet(object.planning) ? globalThis.Boolean(object.planning) : undefined,
+      codexAccount: isSet(object.codexAccount)
+        ? globalThis.String(object.codexAccount)
+        : isSet(object.codex_account)
+        ? globalThis.String(object.codex_account)
+        : undefined,
     };
   },
 
@@ -455,6 +504,9 @@ export const SettingsChange: MessageFns<SettingsChange> = {
     }
     if (message.planning !== undefined) {
       obj.planning = message.planning;
+    }
+    if (message.codexAccount !== undefined) {
+      obj.codexAccount = message.codexAccount;
     }
     return obj;
   },
@@ -482,6 +534,7 @@ export const SettingsChange: MessageFns<SettingsChange> = {
     }
     message.approvalMode = object.approvalMode ?? 0;
     message.planning = object.planning ?? undefined;
+    message.codexAccount = object.codexAccount ?? undefined;
     return message;
   },
 };

@@ -169,6 +169,15 @@ export interface EventBatch {
   executionId: string;
 }
 
+export interface ReadInstructionsRequest {
+  sessionId: string;
+}
+
+export interface ReadInstructionsResponse {
+  /** Empty until a runner has written them. */
+  instructions: string;
+}
+
 export interface CountRunsRequest {
 }
 
@@ -2225,6 +2234,146 @@ export const EventBatch: MessageFns<EventBatch> = {
   },
 };
 
+function createBaseReadInstructionsRequest(): ReadInstructionsRequest {
+  return { sessionId: "" };
+}
+
+export const ReadInstructionsRequest: MessageFns<ReadInstructionsRequest> = {
+  encode(message: ReadInstructionsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadInstructionsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadInstructionsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadInstructionsRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+    };
+  },
+
+  toJSON(message: ReadInstructionsRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadInstructionsRequest>): ReadInstructionsRequest {
+    return ReadInstructionsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadInstructionsRequest>): ReadInstructionsRequest {
+    const message = createBaseReadInstructionsRequest();
+    message.sessionId = object.sessionId ?? "";
+    return message;
+  },
+};
+
+function createBaseReadInstructionsResponse(): ReadInstructionsResponse {
+  return { instructions: "" };
+}
+
+export const ReadInstructionsResponse: MessageFns<ReadInstructionsResponse> = {
+  encode(message: ReadInstructionsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.instructions !== "") {
+      writer.uint32(10).string(message.instructions);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadInstructionsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadInstructionsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.instructions = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadInstructionsResponse {
+    return { instructions: isSet(object.instructions) ? globalThis.String(object.instructions) : "" };
+  },
+
+  toJSON(message: ReadInstructionsResponse): unknown {
+    const obj: any = {};
+    if (message.instructions !== "") {
+      obj.instructions = message.instructions;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadInstructionsResponse>): ReadInstructionsResponse {
+    return ReadInstructionsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadInstructionsResponse>): ReadInstructionsResponse {
+    const message = createBaseReadInstructionsResponse();
+    message.instructions = object.instructions ?? "";
+    return message;
+  },
+};
+
 function createBaseCountRunsRequest(): CountRunsRequest {
   return {};
 }
@@ -2854,6 +3003,14 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    readInstructions: {
+      name: "ReadInstructions",
+      requestType: ReadInstructionsRequest as typeof ReadInstructionsRequest,
+      requestStream: false,
+      responseType: ReadInstructionsResponse as typeof ReadInstructionsResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
     countRuns: {
       name: "CountRuns",
       requestType: CountRunsRequest as typeof CountRunsRequest,
@@ -2910,6 +3067,10 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
     request: ReadEventsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReadEventsResponse>>;
+  readInstructions(
+    request: ReadInstructionsRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ReadInstructionsResponse>>;
   countRuns(request: CountRunsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<CountRunsResponse>>;
   findToken(request: FindTokenRequest, context: CallContext & CallContextExt): Promise<DeepPartial<FindTokenResponse>>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */
@@ -2943,6 +3104,10 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReadEventsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReadEventsResponse>;
+  readInstructions(
+    request: DeepPartial<ReadInstructionsRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ReadInstructionsResponse>;
   countRuns(request: DeepPartial<CountRunsRequest>, options?: CallOptions & CallOptionsExt): Promise<CountRunsResponse>;
   findToken(request: DeepPartial<FindTokenRequest>, options?: CallOptions & CallOptionsExt): Promise<FindTokenResponse>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */

@@ -1,0 +1,92 @@
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { CODEX_PROVIDER, type CodexLogin } from '@coppice/profile';
+import { CoppiceError, derivedId, describeError, ProblemCode } from '@coppice/protocol';
+import { LRUCache } from 'lru-cache';
+import { z } from 'zod';
+import type { Endpoint } from '../endpoint';
+import type { Model, ModelAccess } from '../model-contract';
+import { createProviderModel } from '../provider-model';
+
+const CHATGPT_ORIGIN = 'https://chatgpt.com';
+const CONFIG_TTL_MS = 5 * 60 * 1000;
+
+export const CODEX_LOGIN_ADVICE = 'Use Codex once, which renews its login, and run `coppice login codex`.';
+
+const configSchema = z.object({
+  is_enabled: z.boolean(),
+  prompt: z.string(),
+  prompt_version: z.string(),
+  prediction_reasoning_effort: z.string().nullish(),
+  unsupported_models: z.array(z.string()).nullish(),
+});
+
+export type CodexPredictionConfig = z.output<typeof configSchema>;
+
+/** ChatGPT's prediction service. No setting and no variable has a say in its address, since logins are sent there. */
+export class CodexService {
+  private readonly configByAccount = new LRUCache<string, CodexPredictionConfig>({
+    max: 1000,
+    ttl: CONFIG_TTL_MS,
+  });
+
+  constructor(private readonly origin: string = CHATGPT_ORIGIN) {}
+
+  async predictionConfig(
+    login: CodexLogin,
+    { env }: ModelAccess,
+    signal: AbortSignal,
+  ): Promise<CodexPredictionConfig> {
+    const account = login.accountId || login.token;
+    const known = this.configByAccount.get(account);
+    if (known) return known;
+
+    const { proxiedFetch } = await import('../proxied-fetch');
+    const send = proxiedFetch(this.origin, env);
+    const headers = { ...headersOf(login), authorization: `Bearer ${login.token}` };
+    const response = await send(`${this.origin}/backend-api/wham/predictions/config`, {
+      headers,
+      signal,
+    }).catch((error: Error) => {
+      const message = `Can't reach ChatGPT's prediction service (${describeError(error.cause ?? error)}).`;
+      throw new CoppiceError(ProblemCode.MODEL_UNAVAILABLE, message);
+    });
+    const config = configSchema.safeParse(await response.json().catch(() => undefined)).data;
+    if (!response.ok || !config) throw unusableConfig(response);
+    this.configByAccount.set(account, config);
+    return config;
+  }
+
+  /** Each reply is an ephemeral fork of the request's session, sent with this login's token and no other. */
+  predictionModel(name: string, login: CodexLogin, effort: string, access: ModelAccess): Model {
+    const { dir } = access.profile;
+    const endpoint: Endpoint = {
+      provider: CODEX_PROVIDER,
+      api: 'openai',
+      baseUrl: `${this.origin}/backend-api/codex`,
+      headers: headersOf(login),
+      key: login.token,
+      keyAdvice: CODEX_LOGIN_ADVICE,
+      configFile: join(dir, 'config.yml'),
+    };
+    const fork = { effort, installationId: derivedId('installation', hostname(), dir) };
+    return createProviderModel(endpoint, name, access, async () => {
+      const { startForkStream } = await import('./fork-stream');
+      return { startStream: (call) => startForkStream(call, fork) };
+    });
+  }
+}
+
+function headersOf({ accountId }: CodexLogin): Record<string, string> {
+  return { originator: 'coppice', ...(accountId && { 'chatgpt-account-id': accountId }) };
+}
+
+function unusableConfig({ ok, status }: Response): CoppiceError {
+  if (status === 401)
+    return new CoppiceError(ProblemCode.MODEL_AUTH, `ChatGPT refused the Codex login. ${CODEX_LOGIN_ADVICE}`);
+  const fault = ok ? "settings that Coppice can't read" : `HTTP ${status}`;
+  return new CoppiceError(
+    ProblemCode.MODEL_UNAVAILABLE,
+    `ChatGPT's prediction service answered with ${fault}.`,
+  );
+}
