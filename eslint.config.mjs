@@ -83,6 +83,7 @@ export default defineConfig(
       'no-restricted-globals': ['error', 'fetch', 'process'],
     },
   },
+  { files: ['libs/transcripts/src/html/viewer/*.js'], languageOptions: { globals: globals.browser } },
   {
     files: TESTS,
     rules: {

@@ -52,7 +52,7 @@ beforeAll(async () => {
     writeFileSync(configPath(home, profile), JSON.stringify(model.config));
   }
   const jobs = createLocalJobs({ log, stateDir: makeTempDir() });
-  const sessionStore = await startSessionStore({ sql: database.sql, bus, jobs, log });
+  const sessionStore = await startSessionStore({ sql: database.sql, bus, jobs, home, log });
   const { implementation } = sessionStore.bindings.find(({ implementation }) => implementation.findToken);
   findToken = jest.spyOn(implementation, 'findToken');
   const parts = { store: connectInProcess(sessionStore.bindings, log), bus, jobs, home, environments, log };

@@ -17,10 +17,10 @@ const row = <Need extends PartName>(service: ServiceRow<Need>): ServiceRow => se
 export const SERVICES: readonly ServiceRow[] = [
   row({
     name: 'session-store',
-    needs: ['database', 'offerStore', 'jobs'],
-    async start({ database, offerStore, bus, jobs, log }) {
+    needs: ['home', 'database', 'offerStore', 'jobs'],
+    async start({ database, offerStore, home, bus, jobs, log }) {
       const { startSessionStore } = await import('@coppice/session-store');
-      return offerStore(await startSessionStore({ ...database, bus, jobs, log }));
+      return offerStore(await startSessionStore({ ...database, home, bus, jobs, log }));
     },
   }),
   row({

@@ -58,6 +58,7 @@ beforeAll(async () => {
   sessionStore = await startSessionStore({
     sql: database.sql,
     bus,
+    home,
     jobs: createLocalJobs({ log, stateDir: makeTempDir() }),
     log,
   });

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { build } from 'esbuild';
+import { tsImport } from 'tsx/esm/api';
 import { root } from './root.mjs';
 
 // Bundled CommonJS packages still call require for Node's own modules, and some read __dirname.
@@ -41,6 +42,16 @@ async function bundleWorker(name, folder) {
   return { file, plugin: { name, setup } };
 }
 
+/** An `assets.ts` reads files that dist/ won't have, so it is run now and replaced with what it exports. */
+const inlineAssets = {
+  name: 'assets',
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /viewer\/assets\.ts$/ }, async ({ path }) => ({
+      contents: JSON.stringify({ ...(await tsImport(path, import.meta.url)) }),
+      loader: 'json',
+    })),
+};
+
 /** The files of dist/, by name. The same sources give the same bytes. */
 export async function bundle() {
   const workers = await Promise.all([
@@ -49,7 +60,7 @@ export async function bundle() {
   ]);
   const [cli, server] = await Promise.all([
     bundleEntry('cli', 'apps/cli/src/main.ts'),
-    bundleEntry('server', 'deploy/src/main.ts', { plugins: workers.map(({ plugin }) => plugin) }),
+    bundleEntry('server', 'deploy/src/main.ts', { plugins: [inlineAssets, ...workers.map(({ plugin }) => plugin)] }),
   ]);
   return new Map([...workers.map(({ file }) => file), ...cli, ...server]);
 }

@@ -3,6 +3,7 @@ import {
   BackupServiceDefinition,
   BlobServiceDefinition,
   errorOfCall,
+  ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
   LIMITS,
@@ -22,6 +23,7 @@ import type { GatewayEndpoint } from './launch';
 /** The gateway's API over one connection. A failed call throws a CoppiceError, and is not repeated. */
 export interface GatewayClient {
   readonly sessions: Client<SessionServiceDefinition>;
+  readonly exports: Client<ExportServiceDefinition>;
   readonly imports: Client<ImportServiceDefinition>;
   readonly tree: Client<TreeServiceDefinition>;
   readonly search: Client<SearchServiceDefinition>;
@@ -61,6 +63,7 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
   const factory = createClientFactory().use(withTokenAndProblems(endpoint));
   return {
     sessions: factory.create(SessionServiceDefinition, channel),
+    exports: factory.create(ExportServiceDefinition, channel),
     imports: factory.create(ImportServiceDefinition, channel),
     tree: factory.create(TreeServiceDefinition, channel),
     search: factory.create(SearchServiceDefinition, channel),

@@ -9,7 +9,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 export interface Home {
   /** Profiles' config, keys, roles and memory. */
   readonly configDir: string;
-  /** The database and the secrets, with the lock, the record and the socket of the process that serves them. */
+  /** The database, the rollouts and the secrets, with the lock, the record and the socket of the process that serves them. */
   readonly dataDir: string;
   /** The logs. */
   readonly stateDir: string;
@@ -80,6 +80,10 @@ export function checkProfileName(name: string): string {
 
 export function profileDir(home: Home, profile: string): string {
   return join(home.configDir, 'profiles', checkProfileName(profile));
+}
+
+export function rolloutsDir(home: Home, profile: string): string {
+  return join(home.dataDir, 'profiles', checkProfileName(profile), 'sessions');
 }
 
 /** The owner's token for the gateway. */

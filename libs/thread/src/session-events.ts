@@ -33,7 +33,7 @@ export function toolCallsOf(reply: AssistantMessage): ToolCall[] {
 
 /** The session after an event. The store and every client use this one rule, so they can't disagree. */
 export function applyEvent(before: Session, { cursor, change }: Event): Session {
-  const session = { ...before, cursor };
+  const session = { ...before, cursor, archived: false };
   switch (change?.$case) {
     case 'entry':
       return applyEntry(session, change.entry);

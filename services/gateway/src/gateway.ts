@@ -5,6 +5,7 @@ import type {
   BackupStoreServiceDefinition,
   BlobServiceDefinition,
   Caller,
+  ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
   RunServiceDefinition,
@@ -20,6 +21,7 @@ import type { Client, Metadata } from 'nice-grpc';
 /** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
 export interface Gateway {
   readonly sessions: Client<SessionServiceDefinition, Deadline>;
+  readonly exports: Client<ExportServiceDefinition, Deadline>;
   readonly imports: Client<ImportServiceDefinition, Deadline>;
   readonly tree: Client<TreeServiceDefinition, Deadline>;
   readonly search: Client<SearchServiceDefinition, Deadline>;

@@ -6,6 +6,7 @@ import {
   BlobServiceDefinition,
   Caller,
   CALLER_HEADER,
+  ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
   required,
@@ -30,6 +31,7 @@ import { adminApi } from './api/admin-api';
 import { backupApi } from './api/backup-api';
 import { bindPublic, type OpenCall } from './api/bind-public';
 import { blobApi } from './api/blob-api';
+import { exportApi } from './api/export-api';
 import { importApi } from './api/import-api';
 import { inputApi } from './api/input-api';
 import { predictionApi } from './api/prediction-api';
@@ -55,6 +57,7 @@ const PUBLIC_APIS = [
   predictionApi,
   watchApi,
   blobApi,
+  exportApi,
   importApi,
   backupApi,
   adminApi,
@@ -84,6 +87,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
   const { store, bus, jobs, home, environments, log } = options;
   const gateway: Gateway = {
     sessions: store.client(SessionServiceDefinition),
+    exports: store.client(ExportServiceDefinition),
     imports: store.client(ImportServiceDefinition),
     tree: store.client(TreeServiceDefinition),
     search: store.client(SearchServiceDefinition),

@@ -1,13 +1,14 @@
 import { gcJob } from '@coppice/jobs';
 import { GcReport, type RunGcRequest } from '@coppice/protocol';
 import { type Connection, type Service, SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
+import { archiveSessions } from './duties/archive-sessions';
 import type { Duty } from './duties/duty';
 import { maintainDatabase } from './duties/maintain-database';
 import { reclaimStorage } from './duties/reclaim-storage';
 import { followSchedule, type ScheduleOptions } from './follow-schedule';
 
 /** In order. The database comes last, so that its vacuum reclaims what the others have deleted. */
-const DUTIES: readonly Duty[] = [reclaimStorage, maintainDatabase];
+const DUTIES: readonly Duty[] = [reclaimStorage, archiveSessions, maintainDatabase];
 /** With less, gc could take a blob in the moment between its upload and the message that refers to it. */
 const MIN_WRITE_GRACE_MINUTES = 1;
 

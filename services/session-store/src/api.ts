@@ -3,6 +3,7 @@ import {
   BlobServiceDefinition,
   Caller,
   CALLER_HEADER,
+  ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
   RunServiceDefinition,
@@ -21,6 +22,8 @@ import { explainDatabaseError } from './database/errors';
 import { maintainDatabase } from './database/maintain';
 import { getContext } from './entries/context';
 import { readEvents } from './events/read';
+import { exportSession } from './export/export-session';
+import { archiveSessions } from './gc/archive';
 import { reclaimStorage } from './gc/reclaim';
 import { importSession } from './import/import-session';
 import { submitInput } from './inputs/admit';
@@ -30,6 +33,7 @@ import { listQueue, peekQueue } from './inputs/list';
 import { getInput } from './inputs/status';
 import { settleRestore } from './restore/lease';
 import { restoreRecords } from './restore/restore-records';
+import { getRollout } from './rollouts/get-rollout';
 import { answerQuestion } from './runs/answer';
 import { answerPlan } from './runs/answer-plan';
 import { claimRun } from './runs/claim';
@@ -78,6 +82,18 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       operation(storeFor(context), request).catch((error: unknown) => {
         throw explainDatabaseError(error);
       });
+  }
+
+  function stream<Request, Response>(
+    operation: (store: Store, request: Request) => AsyncIterable<Response>,
+  ): (request: Request, context: CallContext) => AsyncIterable<Response> {
+    return async function* (request, context) {
+      try {
+        yield* operation(storeFor(context), request);
+      } catch (error) {
+        throw explainDatabaseError(error);
+      }
+    };
   }
 
   /** For a response with one field. */
@@ -141,15 +157,10 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       answerQuestion: call(answerQuestion),
     }),
     bind(ImportServiceDefinition, { importSession: call(importSession) }),
+    bind(ExportServiceDefinition, { exportSession: stream(exportSession), getRollout: call(getRollout) }),
     bind(BlobServiceDefinition, {
       putBlob: callFor('blob', putBlob),
-      async *getBlob(request, context) {
-        try {
-          yield* getBlob(storeFor(context), request);
-        } catch (error) {
-          throw explainDatabaseError(error);
-        }
-      },
+      getBlob: stream(getBlob),
     }),
     bind(BackupStoreServiceDefinition, {
       async *readRecords(request, context) {
@@ -176,6 +187,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       countRuns: call(countRuns),
       findToken: callFor('token', findToken),
       reclaimStorage: call(({ sql }, request) => reclaimStorage(sql, request)),
+      archiveSessions: callFor('archive', archiveSessions),
       maintainDatabase: callFor('wal', ({ sql }, { apply }) => maintainDatabase(sql, apply)),
     }),
   ];

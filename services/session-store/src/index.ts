@@ -1,6 +1,7 @@
 import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
 import { Caller } from '@coppice/protocol';
+import type { Home } from '@coppice/profile/home';
 import type { Binding, Logger, Service } from '@coppice/runtime';
 import { tendAgents } from './agents/tend';
 import { bindApi } from './api';
@@ -10,6 +11,8 @@ import { migrate } from './database/migrate';
 import type { Sql } from './database/sql';
 import { Follower } from './followers/follower';
 import { MIGRATIONS } from './migrations';
+import { endRolloutLeases } from './rollouts/lease';
+import { rollingOut } from './rollouts/rolling-out';
 import { expireLeases } from './runs/leases';
 import { sweepUntil } from './runs/sweep';
 import { indexing } from './search/indexing';
@@ -21,6 +24,8 @@ export interface SessionStoreOptions {
   readonly bus: Bus;
   readonly jobs: Jobs;
   readonly log: Logger;
+  /** Where the rollouts go. All stores of one database must share it. */
+  readonly home: Home;
   /** No other process uses this database, so every stored lease is dead and its run can go on at once. */
   readonly soleOwner?: boolean;
 }
@@ -34,23 +39,27 @@ export async function startSessionStore({
   bus,
   jobs,
   log,
+  home,
   soleOwner,
 }: SessionStoreOptions): Promise<SessionStore> {
   const explain = (error: unknown): never => {
     throw explainDatabaseError(error);
   };
   await migrate(sql, MIGRATIONS).catch(explain);
-  if (soleOwner) await expireLeases(sql);
+  if (soleOwner) await Promise.all([expireLeases(sql), endRolloutLeases(sql)]);
 
   const stopping = new AbortController();
-  const followers = { search: new Follower(sql, log, indexing(sql)) };
+  const followers = {
+    search: new Follower(sql, log, indexing(sql)),
+    rollout: new Follower(sql, log, rollingOut(sql, home)),
+  };
   const tendAgentsOf = (sessionId: string): void => {
     if (stopping.signal.aborted) return;
     tendAgents({ ...shared, caller: Caller.create() }, sessionId).catch((error: unknown) => {
       log.warn({ err: error, sessionId }, "A session's agents weren't looked at. The sweep will try again");
     });
   };
-  const shared = { sql, bus, jobs, turns: new SessionTurns(), followers, tendAgentsOf };
+  const shared = { sql, bus, jobs, home, turns: new SessionTurns(), followers, tendAgentsOf };
   const sweeping = sweepUntil(stopping.signal, shared, log);
   return {
     bindings: bindApi(shared),

@@ -1,5 +1,6 @@
 import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
+import type { Home } from '@coppice/profile/home';
 import type { Caller } from '@coppice/protocol';
 import type { SessionTurns } from './change/session-turns';
 import type { Sql } from './database/sql';
@@ -13,6 +14,7 @@ export interface Store {
   /** Has a session catch up with its spawned agents, in the background. */
   readonly tendAgentsOf: (sessionId: string) => void;
   readonly turns: SessionTurns;
-  readonly followers: Readonly<Record<'search', Follower>>;
+  readonly followers: Readonly<Record<'search' | 'rollout', Follower>>;
+  readonly home: Home;
   readonly caller: Caller;
 }

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { createLocalBus } from '@coppice/bus';
 import { createLocalJobs } from '@coppice/jobs';
+import { findHome } from '@coppice/profile/home';
 import {
   ApprovalMode,
   BackupStoreServiceDefinition,
   BlobServiceDefinition,
+  ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
   Queue,
@@ -32,16 +34,18 @@ export const NEW_SESSION = {
   queueModes: { steering: QueueMode.ONE_AT_A_TIME, followUp: QueueMode.ONE_AT_A_TIME },
 };
 
-export async function openStore(sql, options = {}) {
+export async function openStore(sql, { home = findHome({ COPPICE_HOME: makeTempDir() }), ...options } = {}) {
   const bus = createLocalBus(silentLogger);
   const jobs = createLocalJobs({ log: silentLogger, stateDir: makeTempDir() });
-  const service = await startSessionStore({ sql, bus, jobs, log: silentLogger, ...options });
+  const service = await startSessionStore({ sql, bus, jobs, home, log: silentLogger, ...options });
   const connection = connectInProcess(service.bindings, silentLogger);
   return {
     sql,
     bus,
+    home,
     sessions: connection.client(SessionServiceDefinition),
     imports: connection.client(ImportServiceDefinition),
+    exports: connection.client(ExportServiceDefinition),
     tree: connection.client(TreeServiceDefinition),
     search: connection.client(SearchServiceDefinition),
     inputs: connection.client(InputServiceDefinition),

@@ -1,4 +1,4 @@
-import { type GcReport, required, type RunGcRequest, type SweepReport } from '@coppice/protocol';
+import { type ArchiveReport, type GcReport, required, type RunGcRequest, type SweepReport } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { openGateway } from '../gateway';
 import { fields } from '../render/table';
@@ -8,11 +8,17 @@ import type { Line } from '../screen/screen';
 export async function run(cli: Cli, _args: string[], flags: Partial<RunGcRequest>): Promise<Report> {
   const link = await openGateway(cli);
   const report = required((await link.call(({ admin }) => admin.runGc(flags))).report, 'report');
-  const { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, wal } = report;
+  const { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, archive, wal } = report;
+  const errors = archive?.errors ?? [];
+  const isDryText = !apply && cli.format === 'text';
   return {
-    json: { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, wal },
+    json: { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, archive, wal },
     lines: reportLines(report),
-    notes: apply || cli.format !== 'text' ? [] : ['This was a dry run. Add --apply to do it.'],
+    notes: [
+      ...errors.map((error) => `A profile was passed by for archiving. ${error}`),
+      ...(isDryText ? ['This was a dry run. Add --apply to do it.'] : []),
+    ],
+    exitCode: errors.length > 0 ? 1 : 0,
   };
 }
 
@@ -21,11 +27,18 @@ function reportLines({ apply, ...report }: GcReport): Line[] {
   const planned = wouldCheckpoint ? 'due' : 'not needed';
   const swept = ({ wouldDelete, bytes, deleted }: SweepReport): string =>
     `${wouldDelete} unused (${size(bytes)})${apply ? `, ${deleted} deleted` : ''}`;
+  const cold = ({ wouldArchive, scanned, archived }: ArchiveReport): string =>
+    `${wouldArchive} cold of ${scanned}${apply ? `, ${archived} archived` : ''}`;
+  const kept = (archive: ArchiveReport): string =>
+    `${archive.skippedActive} active, ${archive.keptNewestGlobal} newest, ` +
+    `${archive.keptNewestPerCwd} newest in their directory, ${archive.keptRecent} not cold yet`;
   return fields({
     'Write grace':
       plural(report.writeGraceMinutes, 'minute') + (report.writeGraceRaised ? ', raised to the minimum' : ''),
     Entries: report.entries && swept(report.entries),
     Blobs: report.blobs && swept(report.blobs),
+    Sessions: report.archive && cold(report.archive),
+    Kept: report.archive && kept(report.archive),
     Database: size(databaseBytes),
     Log: `${size(walBytes)} since the last checkpoint`,
     Checkpoint: checkpointed ? 'done' : apply && wouldCheckpoint ? 'not done' : planned,

@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import { parseAmount, nonEmpty } from './flags';
+import { parseAmount, nonEmpty, wholeNumberParser } from './flags';
 import type { CommandSpec } from './grammar';
 
 /** The commands that set an installation up and look after it. */
@@ -83,13 +83,22 @@ export const installationCommands = (): CommandSpec[] => [
   },
   {
     usage: 'gc',
-    summary: 'free unused storage; it never removes a session',
+    summary: 'free unused storage and archive cold sessions; it removes none',
     options: [
       new Option('--apply', 'do it; without this, only report'),
       new Option(
         '--write-grace-minutes <n>',
         'leave what is newer than this (default: 5, least: 1)',
       ).argParser(parseAmount),
+      new Option('--cold-archive-after-days <n>', 'archive only what is older (default: 30)').argParser(
+        parseAmount,
+      ),
+      new Option('--retain-newest-global <n>', "keep a profile's newest listed (default: 20)").argParser(
+        wholeNumberParser(0),
+      ),
+      new Option('--retain-newest-per-cwd <n>', "and each directory's (default: 10)").argParser(
+        wholeNumberParser(0),
+      ),
     ],
     load: () => import('../commands/gc'),
   },

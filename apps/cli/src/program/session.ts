@@ -10,6 +10,7 @@ import {
   streamJsonOption,
   wholeNumberParser,
 } from './flags';
+import { exportCommand } from './export';
 import type { CommandSpec } from './grammar';
 import { searchCommand } from './search';
 import { longWorkCommands } from './long-work';
@@ -69,10 +70,12 @@ export const sessionCommand = (): CommandSpec => ({
           '--kind <kinds>',
           'chat, spawned or scheduled, or several as in a,b (default: chat)',
         ).argParser((text) => text.split(',').map(enumParser(SessionKind))),
+        new Option('--archived', 'those that gc has archived, in place of the others'),
       ],
       load: () => import('../commands/session/list'),
     },
     searchCommand(),
+    exportCommand(),
     { usage: 'show <id>', summary: "show a session's state", load: () => import('../commands/session/show') },
     {
       usage: 'context <id>',

@@ -1,4 +1,10 @@
-import { ApprovalMode, enumName, type Session, SessionStatus } from '@coppice/protocol';
+import {
+  ApprovalMode,
+  enumName,
+  type GetRolloutResponse,
+  type Session,
+  SessionStatus,
+} from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Line } from '../screen/screen';
 import { answerLines, questionLines, ruleText } from './questions';
@@ -6,7 +12,7 @@ import { modelText, toolsText } from './settings';
 import { fields } from './table';
 import { age, plural, tokens, usageText } from './words';
 
-export function sessionLines(session: Session): Line[] {
+export function sessionLines(session: Session, rollout?: GetRolloutResponse): Line[] {
   const { activeRun: run, counts, pendingInputs, goal, branch } = session;
   const retry =
     run?.retry && `${run.retry.attempt} of ${run.retry.maxAttempts}: ${run.retry.cause?.message ?? ''}`;
@@ -21,7 +27,7 @@ export function sessionLines(session: Session): Line[] {
     Profile: session.profile,
     Parent: session.parentId,
     Directory: session.cwd,
-    Status: enumName(SessionStatus, session.status),
+    Status: enumName(SessionStatus, session.status) + (session.archived ? ', archived' : ''),
     Run: run?.id,
     Retry: retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',
@@ -39,6 +45,7 @@ export function sessionLines(session: Session): Line[] {
       : '',
     Used: session.usage && usageText(session.usage),
     Active: session.updatedAt && age(session.updatedAt, new Date()),
+    Rollout: rollout && rollout.path + (rollout.current ? '' : ' (behind)'),
   });
   if (!run?.question) return summary;
   return [...summary, '', ...questionLines(run.question), ...answerLines(session, run.question)];

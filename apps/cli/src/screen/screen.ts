@@ -43,6 +43,11 @@ export class Screen {
     return this.#stderr.isTTY === true && this.#env['TERM'] !== 'dumb';
   }
 
+  /** Whether stdout is a terminal, and so read by a person and not by a script. */
+  get isWatched(): boolean {
+    return this.#stdout.isTTY === true;
+  }
+
   /** A line for stdout. */
   print(line: Line): void {
     this.#toStdout(`${this.#render(line, this.#stdout)}\n`);

@@ -84,6 +84,9 @@ const settingsSchema = section({
       .refine((value) => value === 'off' || isCron(value), `must be ${SCHEDULE}`)
       .default('0 3 * * *'),
     writeGraceMinutes: amount('minutes').default(5),
+    coldArchiveAfterDays: amount('days').default(30),
+    retainNewestGlobal: wholeNumber(0, 1_000_000).default(20),
+    retainNewestPerCwd: wholeNumber(0, 1_000_000).default(10),
   }).prefault({}),
   gateway: section({
     host: text(

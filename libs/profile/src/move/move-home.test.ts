@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
-import { findHome, foldersPath, xdgHome } from '../home';
+import { findHome, foldersPath, rolloutsDir, xdgHome } from '../home';
 import { copyHome } from './move-home';
 
 let env, old, xdg;
@@ -51,6 +51,14 @@ test('each file goes to its kind of folder with its mode, and the new home is fo
   expect(findHome(env)).toEqual(xdg);
   expect(findHome({ COPPICE_HOME: xdg.dataDir })).toEqual(xdg);
   expect(findHome({ ...env, COPPICE_HOME: old.dataDir })).toEqual(old);
+});
+
+test("a profile's rollouts go with the data", async () => {
+  write(join(old.dataDir, 'profiles/default/sessions/archive/a.jsonl.gz'), 'cold');
+  await copyHome(old, xdg);
+
+  expect(read(rolloutsDir(xdg, 'default'), 'archive/a.jsonl.gz')).toBe('cold');
+  expect(fs.readdirSync(join(xdg.configDir, 'profiles/default'))).toEqual(['keys.yml']);
 });
 
 test('the XDG variables are heeded, unless they are empty or relative', () => {

@@ -10,6 +10,8 @@ import { copyTree, flush } from './copy-tree';
 /** Where copies wait until all are made. One that a crash left holds nothing that the old home lacks. */
 const STAGING = '.moving';
 
+type Move = [staged: string, place: string];
+
 /**
  * Copies a home that is one folder into the folders of `to`, whole or not at all. Writing `folders.json` is the
  * commit: `findHome` gives the old home until then. The caller holds the old home's lock, and deletes it after.
@@ -38,9 +40,11 @@ export async function copyHome(from: Home, to: Home): Promise<void> {
       await mkdir(dirname(stagingOf(name)), { recursive: true, mode: 0o700 });
       await copyTree(join(source, name), stagingOf(name), relocate);
     }
-    for (const name of names) {
-      await rename(stagingOf(name), placeOf(name));
-      placed.push(placeOf(name));
+    const moves = names.map((name): Move => [stagingOf(name), placeOf(name)]);
+    if (names.includes('profiles')) moves.push(...(await partRollouts(stagingOf('profiles'), to)));
+    for (const [staged, place] of moves) {
+      await rename(staged, place);
+      placed.push(place);
     }
     await clearStaging();
     for (const folder of folders) await flush(folder);
@@ -63,6 +67,21 @@ async function namesToMove(home: Home): Promise<string[]> {
   const ofProcesses = [lockPath(home), recordPath(home)].map((path) => basename(path));
   const names = (await readdir(home.dataDir)).filter((name) => !ofProcesses.includes(name));
   return names.sort((a, b) => Number(a === 'profiles') - Number(b === 'profiles'));
+}
+
+/** A profile's rollouts are data, though all else in its folder is configuration. */
+async function partRollouts(stagedProfiles: string, { configDir, dataDir }: Home): Promise<Move[]> {
+  // Behind a link are the originals, which stay where they are.
+  if (configDir === dataDir || !lstatSync(stagedProfiles).isDirectory()) return [];
+  const staged = join(dataDir, STAGING, 'profiles');
+  for (const profile of await readdir(stagedProfiles, { withFileTypes: true })) {
+    const rollouts = join(stagedProfiles, profile.name, 'sessions');
+    if (!profile.isDirectory() || !existsSync(rollouts)) continue;
+    await mkdir(join(staged, profile.name), { recursive: true, mode: 0o700 });
+    await copyTree(rollouts, join(staged, profile.name, 'sessions'), (path) => path);
+    await removeAll([rollouts]);
+  }
+  return existsSync(staged) ? [[staged, join(dataDir, 'profiles')]] : [];
 }
 
 function folderFor(pathInHome: string, { configDir, dataDir, stateDir }: Home): string {

@@ -8,6 +8,7 @@ export * from './coppice/v1/bus';
 export * from './coppice/v1/entry';
 export * from './coppice/v1/error';
 export * from './coppice/v1/event';
+export * from './coppice/v1/export_service';
 export * from './coppice/v1/import_service';
 export * from './coppice/v1/input';
 export * from './coppice/v1/input_service';

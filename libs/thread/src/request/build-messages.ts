@@ -1,5 +1,6 @@
 import {
   type AssistantMessage,
+  type DirectoryChange,
   type Entry,
   StopReason,
   type ToolResult,
@@ -27,6 +28,10 @@ export const MODEL_NOTES = {
   branchSummary:
     '[Not from the user: a summary of another branch of this conversation, which was left for this one.]',
 } as const;
+
+export function movedNote({ from, to }: DirectoryChange): string {
+  return `[The working directory changed from ${from} to ${to}.]`;
+}
 
 /**
  * Makes any stored context valid for a model. Until a compaction or an exclusion, a longer context gives the same
@@ -66,10 +71,8 @@ class MessageBuilder {
         return this.#addResult(kind.toolResult);
       case 'runCutShort':
         return this.#addNote(kind.runCutShort.byUser ? MODEL_NOTES.stopped : MODEL_NOTES.abandoned);
-      case 'directoryChange': {
-        const { from, to } = kind.directoryChange;
-        return this.#addNote(wellFormed(`[The working directory changed from ${from} to ${to}.]`));
-      }
+      case 'directoryChange':
+        return this.#addNote(wellFormed(movedNote(kind.directoryChange)));
       case 'compaction':
         return this.#addNote(`${MODEL_NOTES.summary}\n\n${wellFormed(summaryText(kind.compaction))}`);
       case 'branchSummary':

@@ -1,4 +1,5 @@
 export * from './build-messages';
+export * from './call-input';
 export { keptBytes, wholeMessageBytes } from './fit-message';
 export * from './model-text';
 export * from './reply-text';

@@ -24,6 +24,8 @@ export const adminApi = publicApi(AdminServiceDefinition, {
     requireAllProfiles(call.caller, 'run gc, which works on all of them');
     if (!((request.writeGraceMinutes ?? 0) <= MAX_WRITE_GRACE_MINUTES))
       throw invalid(`The write grace must be a number of minutes, up to ${MAX_WRITE_GRACE_MINUTES}.`);
+    if (!((request.coldArchiveAfterDays ?? 0) >= 0))
+      throw invalid('The age at which a session is cold must be a number of days, 0 or more.');
     return { report: await call.jobs.run(gcJob, request, call.signal) };
   },
 });

@@ -46,7 +46,7 @@ function showsInParent(before: Session, after: Session): boolean {
 }
 
 function showsInLists(before: Session, after: Session): boolean {
-  return (['status', 'title', 'cwd', 'pendingInputs', 'queuesHeld', 'deleted'] as const).some(
+  return (['status', 'title', 'cwd', 'pendingInputs', 'queuesHeld', 'archived', 'deleted'] as const).some(
     (key) => before[key] !== after[key],
   );
 }

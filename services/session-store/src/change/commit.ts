@@ -36,7 +36,7 @@ function updateSession({ sql, session, stored, basis, activeAt }: SessionChange)
   return sql`
     update sessions
     set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${activeAt},
-        busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs},
+        busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs}, archived = ${session.archived},
         queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId}, followers_behind = default,
         deleted_at = case when ${session.deleted} then now() end, record = ${StoredSession.encode(stored).finish()}
     where id = ${session.id}`;

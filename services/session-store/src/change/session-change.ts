@@ -71,7 +71,8 @@ export class SessionChange {
   }
 
   updateSession(fields: Partial<Session>): void {
-    this.emit({ $case: 'session', session: { ...this.session, ...fields, cursor: this.session.cursor + 1 } });
+    const cursor = this.session.cursor + 1;
+    this.emit({ $case: 'session', session: { ...this.session, archived: false, ...fields, cursor } });
   }
 
   updateRun(fields: Partial<Run>): void {

@@ -29,20 +29,21 @@ export const sessions: Migration = {
       busy boolean not null,
       pending_inputs integer not null,
       queues_held boolean not null,
+      archived boolean not null default false,
       last_entry_id bigint not null,
       tip_id bigint not null,
       horizon_id bigint not null,
       deleted_at timestamptz, -- the row stays as a tombstone, so that a late change to it fails
-      followers_behind text[] not null default '{search}', -- every change resets it to all of them
+      followers_behind text[] not null default '{search,rollout}', -- every change resets it to all of them
       restore_id uuid references restores, -- set on a tombstone that a restore staged, and nobody has seen
       record bytea not null, -- StoredSession
       constraint sessions_change_is_current check (revision = decided_at_revision + 1),
       constraint sessions_strand_no_input check (busy or queues_held or pending_inputs = 0)
     ) with (fillfactor = 70);
-    create index sessions_by_activity on sessions (profile, kind, updated_at desc, id desc)
+    create index sessions_by_activity on sessions (profile, kind, archived, updated_at desc, id desc)
       where deleted_at is null;
     -- By hash, since a path can be longer than an index row.
-    create index sessions_by_directory on sessions (profile, kind, hashtext(cwd), updated_at desc, id desc)
+    create index sessions_by_directory on sessions (profile, kind, archived, hashtext(cwd), updated_at desc, id desc)
       where deleted_at is null;
 
     create index sessions_to_follow on sessions (updated_at, id) where followers_behind <> '{}';
@@ -56,6 +57,14 @@ export const sessions: Migration = {
     );
 
     create index sessions_deleted on sessions (deleted_at) where deleted_at is not null;
+
+    -- How far a session's file has been written.
+    create table rollouts (
+      session_id uuid primary key references sessions on delete cascade,
+      epoch bigint not null, -- counts the leases, and fences the writers that have lost theirs
+      leased_until timestamptz,
+      record bytea not null -- RolloutMark
+    );
 
     create table session_instructions (
       session_id uuid primary key references sessions,

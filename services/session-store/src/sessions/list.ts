@@ -22,6 +22,8 @@ export interface Listing {
   readonly profile: string;
   readonly cwd: string;
   readonly kinds: string[];
+  /** Which of the two states to take: either, or both. */
+  readonly archived: boolean[];
   readonly before: Activity | undefined;
 }
 
@@ -31,13 +33,14 @@ export async function listSessions(
 ): Promise<ListSessionsResponse> {
   checkProfileAccess(caller, request.profile);
   const limit = pageLimit(request.limit, 50);
-  const rows = await readListed(sql, listingOf(request, [SessionKind.CHAT]), limit + 1);
+  const listing = { ...listingOf(request, [SessionKind.CHAT]), archived: [request.archived] };
+  const rows = await readListed(sql, listing, limit + 1);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return { sessions: rows.slice(0, limit).map(toSession), nextCursor: last ? cursorAt(last) : '' };
 }
 
 export function listingOf(
-  { profile, cwd, kinds, cursor }: ListSessionsRequest,
+  { profile, cwd, kinds, cursor }: Omit<ListSessionsRequest, 'archived'>,
   usualKinds: SessionKind[],
 ): Listing {
   const [beforeMs, id] = cursor ? decodeCursor(cursor, CURSOR_SHAPE) : [];
@@ -45,6 +48,7 @@ export function listingOf(
     profile,
     cwd,
     kinds: [...new Set(kinds.length > 0 ? kinds : usualKinds)].map((kind) => enumName(SessionKind, kind)),
+    archived: [false, true],
     before: id ? { id, updated_at: new Date(Number(beforeMs)) } : undefined,
   };
 }
@@ -53,22 +57,23 @@ export function cursorAt({ id, updated_at }: Activity): string {
   return encodeCursor(updated_at.getTime(), id);
 }
 
-/** A kind at a time, so that each is one ordered index scan that stops at the limit. */
+/** A kind and a state at a time, so that each is one ordered index scan that stops at the limit. */
 export function readListed(
   sql: Sql,
   listing: Listing,
   limit: number,
 ): Promise<(Activity & { record: Uint8Array })[]> {
   return sql<(Activity & { record: Uint8Array })[]>`
-    select page.* from unnest(${listing.kinds}::text[]) as wanted (kind), lateral (
+    select page.* from unnest(${listing.kinds}::text[]) as wanted (kind),
+      unnest(${listing.archived.map(Number)}::integer[]) as state, lateral (
       select id, updated_at, record from sessions
-      where kind = wanted.kind and ${isListed(sql, listing)}
+      where kind = wanted.kind and archived = state::boolean and ${isListed(sql, listing)}
       order by updated_at desc, id desc limit ${limit}
     ) as page
     order by updated_at desc, id desc limit ${limit}`;
 }
 
-/** A condition on `sessions`, of any kind. */
+/** A condition on `sessions`, of any kind, archived or not. */
 export function isListed(sql: Sql, { profile, cwd, before }: Listing): Statement {
   return sql`
     profile = ${profile} and deleted_at is null

@@ -13,6 +13,7 @@ interface ListFlags {
   readonly cursor?: string;
   readonly cwd?: string;
   readonly kind?: SessionKind[];
+  readonly archived?: boolean;
 }
 
 const DEFAULT_LIMIT = 50;
@@ -29,6 +30,7 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
       profile: cli.profile,
       cwd,
       kinds: flags.kind,
+      archived: flags.archived,
       cursor,
       limit: Math.min(limit - found.length, LARGEST_PAGE),
     };
@@ -39,13 +41,15 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
 
   const json = { sessions: found.map(sessionJson), nextCursor: cursor || null };
   if (cli.format !== 'text') return { json };
-  if (found.length === 0) return { json, notes: [`No sessions${cwd ? ` in ${cwd}` : ''}.`] };
+  if (found.length === 0)
+    return { json, notes: [`No ${flags.archived ? 'archived ' : ''}sessions${cwd ? ` in ${cwd}` : ''}.`] };
   const next = commandLine(
     cli.profile,
     'session',
     'list',
     ...(cwd ? ['--cwd', cwd] : []),
     ...(flags.kind ? ['--kind', flags.kind.map((kind) => enumName(SessionKind, kind)).join()] : []),
+    ...(flags.archived ? ['--archived'] : []),
     '--cursor',
     cursor,
   );

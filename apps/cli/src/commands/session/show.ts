@@ -4,6 +4,7 @@ import { sessionJson } from '../../json/sessions';
 import { sessionLines } from '../../render/session';
 
 export async function run(cli: Cli, [id]: string[]): Promise<Report> {
-  const { session } = await openSession(cli, id);
-  return { json: sessionJson(session), lines: sessionLines(session) };
+  const { link, session } = await openSession(cli, id);
+  const rollout = await link.call(({ exports }) => exports.getRollout({ sessionId: session.id }));
+  return { json: { ...sessionJson(session), rolloutPath: rollout.path }, lines: sessionLines(session, rollout) };
 }

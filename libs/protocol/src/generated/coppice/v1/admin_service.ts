@@ -30,7 +30,13 @@ export interface RunGcRequest {
   /** False for a dry run. */
   apply: boolean;
   /** Nothing written more recently is touched. Unset: `gc.writeGraceMinutes`. Under 1 counts as 1. */
-  writeGraceMinutes?: number | undefined;
+  writeGraceMinutes?:
+    | number
+    | undefined;
+  /** What is unset of these three comes from each profile's `gc` settings. Here 0 means any age. */
+  coldArchiveAfterDays?: number | undefined;
+  retainNewestGlobal?: number | undefined;
+  retainNewestPerCwd?: number | undefined;
 }
 
 export interface RunGcResponse {
@@ -49,6 +55,23 @@ export interface GcReport {
     | undefined;
   /** Those that nothing else refers to. */
   blobs: SweepReport | undefined;
+  archive: ArchiveReport | undefined;
+}
+
+/** Of the sessions that weren't archived yet. All but `archived` are the same in a dry run and in a real one. */
+export interface ArchiveReport {
+  scanned: number;
+  /** At work, waiting for an answer, holding input, or within the write grace. */
+  skippedActive: number;
+  keptNewestGlobal: number;
+  keptNewestPerCwd: number;
+  /** Not cold yet. */
+  keptRecent: number;
+  wouldArchive: number;
+  /** Fewer where one came back into use meanwhile. */
+  archived: number;
+  /** One for each profile that was passed by because its settings can't be read. */
+  errors: string[];
 }
 
 export interface SweepReport {
@@ -386,7 +409,13 @@ export const ServiceInstance: MessageFns<ServiceInstance> = {
 };
 
 function createBaseRunGcRequest(): RunGcRequest {
-  return { apply: false, writeGraceMinutes: undefined };
+  return {
+    apply: false,
+    writeGraceMinutes: undefined,
+    coldArchiveAfterDays: undefined,
+    retainNewestGlobal: undefined,
+    retainNewestPerCwd: undefined,
+  };
 }
 
 export const RunGcRequest: MessageFns<RunGcRequest> = {
@@ -396,6 +425,15 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
     }
     if (message.writeGraceMinutes !== undefined) {
       writer.uint32(17).double(message.writeGraceMinutes);
+    }
+    if (message.coldArchiveAfterDays !== undefined) {
+      writer.uint32(25).double(message.coldArchiveAfterDays);
+    }
+    if (message.retainNewestGlobal !== undefined) {
+      writer.uint32(32).uint32(message.retainNewestGlobal);
+    }
+    if (message.retainNewestPerCwd !== undefined) {
+      writer.uint32(40).uint32(message.retainNewestPerCwd);
     }
     return writer;
   },
@@ -429,6 +467,30 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
             message.writeGraceMinutes = reader.double();
             continue;
           }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.coldArchiveAfterDays = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.retainNewestGlobal = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.retainNewestPerCwd = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -449,6 +511,21 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
         : isSet(object.write_grace_minutes)
         ? globalThis.Number(object.write_grace_minutes)
         : undefined,
+      coldArchiveAfterDays: isSet(object.coldArchiveAfterDays)
+        ? globalThis.Number(object.coldArchiveAfterDays)
+        : isSet(object.cold_archive_after_days)
+        ? globalThis.Number(object.cold_archive_after_days)
+        : undefined,
+      retainNewestGlobal: isSet(object.retainNewestGlobal)
+        ? globalThis.Number(object.retainNewestGlobal)
+        : isSet(object.retain_newest_global)
+        ? globalThis.Number(object.retain_newest_global)
+        : undefined,
+      retainNewestPerCwd: isSet(object.retainNewestPerCwd)
+        ? globalThis.Number(object.retainNewestPerCwd)
+        : isSet(object.retain_newest_per_cwd)
+        ? globalThis.Number(object.retain_newest_per_cwd)
+        : undefined,
     };
   },
 
@@ -460,6 +537,15 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
     if (message.writeGraceMinutes !== undefined) {
       obj.writeGraceMinutes = floatToJson(message.writeGraceMinutes);
     }
+    if (message.coldArchiveAfterDays !== undefined) {
+      obj.coldArchiveAfterDays = floatToJson(message.coldArchiveAfterDays);
+    }
+    if (message.retainNewestGlobal !== undefined) {
+      obj.retainNewestGlobal = Math.round(message.retainNewestGlobal);
+    }
+    if (message.retainNewestPerCwd !== undefined) {
+      obj.retainNewestPerCwd = Math.round(message.retainNewestPerCwd);
+    }
     return obj;
   },
 
@@ -470,6 +556,9 @@ export const RunGcRequest: MessageFns<RunGcRequest> = {
     const message = createBaseRunGcRequest();
     message.apply = object.apply ?? false;
     message.writeGraceMinutes = object.writeGraceMinutes ?? undefined;
+    message.coldArchiveAfterDays = object.coldArchiveAfterDays ?? undefined;
+    message.retainNewestGlobal = object.retainNewestGlobal ?? undefined;
+    message.retainNewestPerCwd = object.retainNewestPerCwd ?? undefined;
     return message;
   },
 };
@@ -551,6 +640,7 @@ function createBaseGcReport(): GcReport {
     writeGraceRaised: false,
     entries: undefined,
     blobs: undefined,
+    archive: undefined,
   };
 }
 
@@ -573,6 +663,9 @@ export const GcReport: MessageFns<GcReport> = {
     }
     if (message.blobs !== undefined) {
       SweepReport.encode(message.blobs, writer.uint32(50).fork()).join();
+    }
+    if (message.archive !== undefined) {
+      ArchiveReport.encode(message.archive, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -638,6 +731,14 @@ export const GcReport: MessageFns<GcReport> = {
             message.blobs = SweepReport.decode(reader, reader.uint32());
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.archive = ArchiveReport.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -666,6 +767,7 @@ export const GcReport: MessageFns<GcReport> = {
         : false,
       entries: isSet(object.entries) ? SweepReport.fromJSON(object.entries) : undefined,
       blobs: isSet(object.blobs) ? SweepReport.fromJSON(object.blobs) : undefined,
+      archive: isSet(object.archive) ? ArchiveReport.fromJSON(object.archive) : undefined,
     };
   },
 
@@ -689,6 +791,9 @@ export const GcReport: MessageFns<GcReport> = {
     if (message.blobs !== undefined) {
       obj.blobs = SweepReport.toJSON(message.blobs);
     }
+    if (message.archive !== undefined) {
+      obj.archive = ArchiveReport.toJSON(message.archive);
+    }
     return obj;
   },
 
@@ -707,6 +812,221 @@ export const GcReport: MessageFns<GcReport> = {
     message.blobs = (object.blobs !== undefined && object.blobs !== null)
       ? SweepReport.fromPartial(object.blobs)
       : undefined;
+    message.archive = (object.archive !== undefined && object.archive !== null)
+      ? ArchiveReport.fromPartial(object.archive)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseArchiveReport(): ArchiveReport {
+  return {
+    scanned: 0,
+    skippedActive: 0,
+    keptNewestGlobal: 0,
+    keptNewestPerCwd: 0,
+    keptRecent: 0,
+    wouldArchive: 0,
+    archived: 0,
+    errors: [],
+  };
+}
+
+export const ArchiveReport: MessageFns<ArchiveReport> = {
+  encode(message: ArchiveReport, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.scanned !== 0) {
+      writer.uint32(8).uint64(message.scanned);
+    }
+    if (message.skippedActive !== 0) {
+      writer.uint32(16).uint64(message.skippedActive);
+    }
+    if (message.keptNewestGlobal !== 0) {
+      writer.uint32(24).uint64(message.keptNewestGlobal);
+    }
+    if (message.keptNewestPerCwd !== 0) {
+      writer.uint32(32).uint64(message.keptNewestPerCwd);
+    }
+    if (message.keptRecent !== 0) {
+      writer.uint32(40).uint64(message.keptRecent);
+    }
+    if (message.wouldArchive !== 0) {
+      writer.uint32(48).uint64(message.wouldArchive);
+    }
+    if (message.archived !== 0) {
+      writer.uint32(56).uint64(message.archived);
+    }
+    for (const v of message.errors) {
+      writer.uint32(66).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ArchiveReport {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseArchiveReport();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.scanned = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.skippedActive = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.keptNewestGlobal = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.keptNewestPerCwd = longToNumber(reader.uint64());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.keptRecent = longToNumber(reader.uint64());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.wouldArchive = longToNumber(reader.uint64());
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.archived = longToNumber(reader.uint64());
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.errors.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ArchiveReport {
+    return {
+      scanned: isSet(object.scanned) ? globalThis.Number(object.scanned) : 0,
+      skippedActive: isSet(object.skippedActive)
+        ? globalThis.Number(object.skippedActive)
+        : isSet(object.skipped_active)
+        ? globalThis.Number(object.skipped_active)
+        : 0,
+      keptNewestGlobal: isSet(object.keptNewestGlobal)
+        ? globalThis.Number(object.keptNewestGlobal)
+        : isSet(object.kept_newest_global)
+        ? globalThis.Number(object.kept_newest_global)
+        : 0,
+      keptNewestPerCwd: isSet(object.keptNewestPerCwd)
+        ? globalThis.Number(object.keptNewestPerCwd)
+        : isSet(object.kept_newest_per_cwd)
+        ? globalThis.Number(object.kept_newest_per_cwd)
+        : 0,
+      keptRecent: isSet(object.keptRecent)
+        ? globalThis.Number(object.keptRecent)
+        : isSet(object.kept_recent)
+        ? globalThis.Number(object.kept_recent)
+        : 0,
+      wouldArchive: isSet(object.wouldArchive)
+        ? globalThis.Number(object.wouldArchive)
+        : isSet(object.would_archive)
+        ? globalThis.Number(object.would_archive)
+        : 0,
+      archived: isSet(object.archived) ? globalThis.Number(object.archived) : 0,
+      errors: globalThis.Array.isArray(object?.errors)
+        ? object.errors.map((e: any) => globalThis.String(e))
+        : [],
+    };
+  },
+
+  toJSON(message: ArchiveReport): unknown {
+    const obj: any = {};
+    if (message.scanned !== 0) {
+      obj.scanned = Math.round(message.scanned);
+    }
+    if (message.skippedActive !== 0) {
+      obj.skippedActive = Math.round(message.skippedActive);
+    }
+    if (message.keptNewestGlobal !== 0) {
+      obj.keptNewestGlobal = Math.round(message.keptNewestGlobal);
+    }
+    if (message.keptNewestPerCwd !== 0) {
+      obj.keptNewestPerCwd = Math.round(message.keptNewestPerCwd);
+    }
+    if (message.keptRecent !== 0) {
+      obj.keptRecent = Math.round(message.keptRecent);
+    }
+    if (message.wouldArchive !== 0) {
+      obj.wouldArchive = Math.round(message.wouldArchive);
+    }
+    if (message.archived !== 0) {
+      obj.archived = Math.round(message.archived);
+    }
+    if (message.errors?.length) {
+      obj.errors = message.errors;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ArchiveReport>): ArchiveReport {
+    return ArchiveReport.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ArchiveReport>): ArchiveReport {
+    const message = createBaseArchiveReport();
+    message.scanned = object.scanned ?? 0;
+    message.skippedActive = object.skippedActive ?? 0;
+    message.keptNewestGlobal = object.keptNewestGlobal ?? 0;
+    message.keptNewestPerCwd = object.keptNewestPerCwd ?? 0;
+    message.keptRecent = object.keptRecent ?? 0;
+    message.wouldArchive = object.wouldArchive ?? 0;
+    message.archived = object.archived ?? 0;
+    message.errors = object.errors?.map((e) => e) || [];
     return message;
   },
 };

@@ -161,6 +161,8 @@ export interface Session {
     | undefined;
   /** Set only in the last that its watchers hear of it. */
   deleted: boolean;
+  /** gc found it cold, and took it out of the usual list. Any change brings it back. */
+  archived: boolean;
   branch:
     | BranchState
     | undefined;
@@ -222,6 +224,7 @@ function createBaseSession(): Session {
     createdAt: undefined,
     updatedAt: undefined,
     deleted: false,
+    archived: false,
     branch: undefined,
     goal: undefined,
     spawn: undefined,
@@ -292,6 +295,9 @@ export const Session: MessageFns<Session> = {
     }
     if (message.deleted !== false) {
       writer.uint32(168).bool(message.deleted);
+    }
+    if (message.archived !== false) {
+      writer.uint32(176).bool(message.archived);
     }
     if (message.branch !== undefined) {
       BranchState.encode(message.branch, writer.uint32(242).fork()).join();
@@ -486,6 +492,14 @@ export const Session: MessageFns<Session> = {
             message.deleted = reader.bool();
             continue;
           }
+          case 22: {
+            if (tag !== 176) {
+              break;
+            }
+
+            message.archived = reader.bool();
+            continue;
+          }
           case 30: {
             if (tag !== 242) {
               break;
@@ -585,6 +599,7 @@ export const Session: MessageFns<Session> = {
         ? fromJsonTimestamp(object.updated_at)
         : undefined,
       deleted: isSet(object.deleted) ? globalThis.Boolean(object.deleted) : false,
+      archived: isSet(object.archived) ? globalThis.Boolean(object.archived) : false,
       branch: isSet(object.branch) ? BranchState.fromJSON(object.branch) : undefined,
       goal: isSet(object.goal) ? Goal.fromJSON(object.goal) : undefined,
       spawn: isSet(object.spawn) ? Spawn.fromJSON(object.spawn) : undefined,
@@ -656,6 +671,9 @@ export const Session: MessageFns<Session> = {
     if (message.deleted !== false) {
       obj.deleted = message.deleted;
     }
+    if (message.archived !== false) {
+      obj.archived = message.archived;
+    }
     if (message.branch !== undefined) {
       obj.branch = BranchState.toJSON(message.branch);
     }
@@ -702,6 +720,7 @@ export const Session: MessageFns<Session> = {
     message.createdAt = object.createdAt ?? undefined;
     message.updatedAt = object.updatedAt ?? undefined;
     message.deleted = object.deleted ?? false;
+    message.archived = object.archived ?? false;
     message.branch = (object.branch !== undefined && object.branch !== null)
       ? BranchState.fromPartial(object.branch)
       : undefined;

@@ -57,6 +57,8 @@ export interface ListSessionsRequest {
   cwd: string;
   /** Empty: chats only. */
   kinds: SessionKind[];
+  /** Only the archived ones, which are otherwise left out. */
+  archived: boolean;
 }
 
 export interface ListSessionsResponse {
@@ -750,7 +752,7 @@ export const FindSessionResponse: MessageFns<FindSessionResponse> = {
 };
 
 function createBaseListSessionsRequest(): ListSessionsRequest {
-  return { profile: "", limit: 0, cursor: "", cwd: "", kinds: [] };
+  return { profile: "", limit: 0, cursor: "", cwd: "", kinds: [], archived: false };
 }
 
 export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
@@ -773,6 +775,9 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
         writer.int32(v);
       }
       writer.join();
+    }
+    if (message.archived !== false) {
+      writer.uint32(48).bool(message.archived);
     }
     return writer;
   },
@@ -840,6 +845,14 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
 
             break;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.archived = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -859,6 +872,7 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
       cursor: isSet(object.cursor) ? globalThis.String(object.cursor) : "",
       cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "",
       kinds: globalThis.Array.isArray(object?.kinds) ? object.kinds.map((e: any) => sessionKindFromJSON(e)) : [],
+      archived: isSet(object.archived) ? globalThis.Boolean(object.archived) : false,
     };
   },
 
@@ -879,6 +893,9 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
     if (message.kinds?.length) {
       obj.kinds = message.kinds.map((e) => sessionKindToJSON(e));
     }
+    if (message.archived !== false) {
+      obj.archived = message.archived;
+    }
     return obj;
   },
 
@@ -892,6 +909,7 @@ export const ListSessionsRequest: MessageFns<ListSessionsRequest> = {
     message.cursor = object.cursor ?? "";
     message.cwd = object.cwd ?? "";
     message.kinds = object.kinds?.map((e) => e) || [];
+    message.archived = object.archived ?? false;
     return message;
   },
 };

@@ -4,7 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
-import { SweepReport, WalReport } from "./admin_service";
+import { ArchiveReport, SweepReport, WalReport } from "./admin_service";
 import { Entry, EntryBody } from "./entry";
 import { Problem } from "./error";
 import { Event } from "./event";
@@ -204,6 +204,20 @@ export interface ReclaimStorageRequest {
 export interface ReclaimStorageResponse {
   entries: SweepReport | undefined;
   blobs: SweepReport | undefined;
+}
+
+/** See RunGcRequest. */
+export interface ArchiveSessionsRequest {
+  profile: string;
+  apply: boolean;
+  writeGraceMinutes: number;
+  coldArchiveAfterDays: number;
+  retainNewestGlobal: number;
+  retainNewestPerCwd: number;
+}
+
+export interface ArchiveSessionsResponse {
+  archive: ArchiveReport | undefined;
 }
 
 export interface MaintainDatabaseRequest {
@@ -2823,6 +2837,247 @@ export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
   },
 };
 
+function createBaseArchiveSessionsRequest(): ArchiveSessionsRequest {
+  return {
+    profile: "",
+    apply: false,
+    writeGraceMinutes: 0,
+    coldArchiveAfterDays: 0,
+    retainNewestGlobal: 0,
+    retainNewestPerCwd: 0,
+  };
+}
+
+export const ArchiveSessionsRequest: MessageFns<ArchiveSessionsRequest> = {
+  encode(message: ArchiveSessionsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.profile !== "") {
+      writer.uint32(10).string(message.profile);
+    }
+    if (message.apply !== false) {
+      writer.uint32(16).bool(message.apply);
+    }
+    if (message.writeGraceMinutes !== 0) {
+      writer.uint32(25).double(message.writeGraceMinutes);
+    }
+    if (message.coldArchiveAfterDays !== 0) {
+      writer.uint32(33).double(message.coldArchiveAfterDays);
+    }
+    if (message.retainNewestGlobal !== 0) {
+      writer.uint32(40).uint32(message.retainNewestGlobal);
+    }
+    if (message.retainNewestPerCwd !== 0) {
+      writer.uint32(48).uint32(message.retainNewestPerCwd);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ArchiveSessionsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseArchiveSessionsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.profile = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.apply = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.writeGraceMinutes = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 33) {
+              break;
+            }
+
+            message.coldArchiveAfterDays = reader.double();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.retainNewestGlobal = reader.uint32();
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.retainNewestPerCwd = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ArchiveSessionsRequest {
+    return {
+      profile: isSet(object.profile) ? globalThis.String(object.profile) : "",
+      apply: isSet(object.apply) ? globalThis.Boolean(object.apply) : false,
+      writeGraceMinutes: isSet(object.writeGraceMinutes)
+        ? globalThis.Number(object.writeGraceMinutes)
+        : isSet(object.write_grace_minutes)
+        ? globalThis.Number(object.write_grace_minutes)
+        : 0,
+      coldArchiveAfterDays: isSet(object.coldArchiveAfterDays)
+        ? globalThis.Number(object.coldArchiveAfterDays)
+        : isSet(object.cold_archive_after_days)
+        ? globalThis.Number(object.cold_archive_after_days)
+        : 0,
+      retainNewestGlobal: isSet(object.retainNewestGlobal)
+        ? globalThis.Number(object.retainNewestGlobal)
+        : isSet(object.retain_newest_global)
+        ? globalThis.Number(object.retain_newest_global)
+        : 0,
+      retainNewestPerCwd: isSet(object.retainNewestPerCwd)
+        ? globalThis.Number(object.retainNewestPerCwd)
+        : isSet(object.retain_newest_per_cwd)
+        ? globalThis.Number(object.retain_newest_per_cwd)
+        : 0,
+    };
+  },
+
+  toJSON(message: ArchiveSessionsRequest): unknown {
+    const obj: any = {};
+    if (message.profile !== "") {
+      obj.profile = message.profile;
+    }
+    if (message.apply !== false) {
+      obj.apply = message.apply;
+    }
+    if (message.writeGraceMinutes !== 0) {
+      obj.writeGraceMinutes = floatToJson(message.writeGraceMinutes);
+    }
+    if (message.coldArchiveAfterDays !== 0) {
+      obj.coldArchiveAfterDays = floatToJson(message.coldArchiveAfterDays);
+    }
+    if (message.retainNewestGlobal !== 0) {
+      obj.retainNewestGlobal = Math.round(message.retainNewestGlobal);
+    }
+    if (message.retainNewestPerCwd !== 0) {
+      obj.retainNewestPerCwd = Math.round(message.retainNewestPerCwd);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ArchiveSessionsRequest>): ArchiveSessionsRequest {
+    return ArchiveSessionsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ArchiveSessionsRequest>): ArchiveSessionsRequest {
+    const message = createBaseArchiveSessionsRequest();
+    message.profile = object.profile ?? "";
+    message.apply = object.apply ?? false;
+    message.writeGraceMinutes = object.writeGraceMinutes ?? 0;
+    message.coldArchiveAfterDays = object.coldArchiveAfterDays ?? 0;
+    message.retainNewestGlobal = object.retainNewestGlobal ?? 0;
+    message.retainNewestPerCwd = object.retainNewestPerCwd ?? 0;
+    return message;
+  },
+};
+
+function createBaseArchiveSessionsResponse(): ArchiveSessionsResponse {
+  return { archive: undefined };
+}
+
+export const ArchiveSessionsResponse: MessageFns<ArchiveSessionsResponse> = {
+  encode(message: ArchiveSessionsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.archive !== undefined) {
+      ArchiveReport.encode(message.archive, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ArchiveSessionsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseArchiveSessionsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.archive = ArchiveReport.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ArchiveSessionsResponse {
+    return { archive: isSet(object.archive) ? ArchiveReport.fromJSON(object.archive) : undefined };
+  },
+
+  toJSON(message: ArchiveSessionsResponse): unknown {
+    const obj: any = {};
+    if (message.archive !== undefined) {
+      obj.archive = ArchiveReport.toJSON(message.archive);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ArchiveSessionsResponse>): ArchiveSessionsResponse {
+    return ArchiveSessionsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ArchiveSessionsResponse>): ArchiveSessionsResponse {
+    const message = createBaseArchiveSessionsResponse();
+    message.archive = (object.archive !== undefined && object.archive !== null)
+      ? ArchiveReport.fromPartial(object.archive)
+      : undefined;
+    return message;
+  },
+};
+
 function createBaseMaintainDatabaseRequest(): MaintainDatabaseRequest {
   return { apply: false };
 }
@@ -3036,6 +3291,15 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /** Archives one profile's cold sessions. */
+    archiveSessions: {
+      name: "ArchiveSessions",
+      requestType: ArchiveSessionsRequest as typeof ArchiveSessionsRequest,
+      requestStream: false,
+      responseType: ArchiveSessionsResponse as typeof ArchiveSessionsResponse,
+      responseStream: false,
+      options: {},
+    },
     /** Checkpoints and vacuums the database. */
     maintainDatabase: {
       name: "MaintainDatabase",
@@ -3078,6 +3342,11 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
     request: ReclaimStorageRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReclaimStorageResponse>>;
+  /** Archives one profile's cold sessions. */
+  archiveSessions(
+    request: ArchiveSessionsRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ArchiveSessionsResponse>>;
   /** Checkpoints and vacuums the database. */
   maintainDatabase(
     request: MaintainDatabaseRequest,
@@ -3115,6 +3384,11 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReclaimStorageRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReclaimStorageResponse>;
+  /** Archives one profile's cold sessions. */
+  archiveSessions(
+    request: DeepPartial<ArchiveSessionsRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ArchiveSessionsResponse>;
   /** Checkpoints and vacuums the database. */
   maintainDatabase(
     request: DeepPartial<MaintainDatabaseRequest>,

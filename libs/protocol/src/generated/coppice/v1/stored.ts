@@ -52,6 +52,20 @@ export interface EntryPlace {
   branch: BranchState | undefined;
 }
 
+/** What a rollout held after its last step. The file may have more, from a step that was cut off. */
+export interface RolloutMark {
+  /** The session's, when that step was taken. */
+  revision: number;
+  compressed: boolean;
+  sizeBytes: number;
+  /** The last few of those bytes, which tell whether the file is still the one that was written. */
+  tail: Uint8Array;
+  lastEntryId: number;
+  /** As a reader of the file would find them. */
+  title: string;
+  leafId: number;
+}
+
 export interface RunProgress {
   epoch: number;
   /** The last step that the current execution committed. */
@@ -503,6 +517,191 @@ export const EntryPlace: MessageFns<EntryPlace> = {
   },
 };
 
+function createBaseRolloutMark(): RolloutMark {
+  return {
+    revision: 0,
+    compressed: false,
+    sizeBytes: 0,
+    tail: new Uint8Array(0),
+    lastEntryId: 0,
+    title: "",
+    leafId: 0,
+  };
+}
+
+export const RolloutMark: MessageFns<RolloutMark> = {
+  encode(message: RolloutMark, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.revision !== 0) {
+      writer.uint32(8).uint64(message.revision);
+    }
+    if (message.compressed !== false) {
+      writer.uint32(16).bool(message.compressed);
+    }
+    if (message.sizeBytes !== 0) {
+      writer.uint32(24).uint64(message.sizeBytes);
+    }
+    if (message.tail.length !== 0) {
+      writer.uint32(34).bytes(message.tail);
+    }
+    if (message.lastEntryId !== 0) {
+      writer.uint32(40).uint64(message.lastEntryId);
+    }
+    if (message.title !== "") {
+      writer.uint32(50).string(message.title);
+    }
+    if (message.leafId !== 0) {
+      writer.uint32(56).uint64(message.leafId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RolloutMark {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRolloutMark();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.revision = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.compressed = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.sizeBytes = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.tail = reader.bytes();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.lastEntryId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.title = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.leafId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RolloutMark {
+    return {
+      revision: isSet(object.revision) ? globalThis.Number(object.revision) : 0,
+      compressed: isSet(object.compressed) ? globalThis.Boolean(object.compressed) : false,
+      sizeBytes: isSet(object.sizeBytes)
+        ? globalThis.Number(object.sizeBytes)
+        : isSet(object.size_bytes)
+        ? globalThis.Number(object.size_bytes)
+        : 0,
+      tail: isSet(object.tail) ? bytesFromBase64(object.tail) : new Uint8Array(0),
+      lastEntryId: isSet(object.lastEntryId)
+        ? globalThis.Number(object.lastEntryId)
+        : isSet(object.last_entry_id)
+        ? globalThis.Number(object.last_entry_id)
+        : 0,
+      title: isSet(object.title) ? globalThis.String(object.title) : "",
+      leafId: isSet(object.leafId)
+        ? globalThis.Number(object.leafId)
+        : isSet(object.leaf_id)
+        ? globalThis.Number(object.leaf_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: RolloutMark): unknown {
+    const obj: any = {};
+    if (message.revision !== 0) {
+      obj.revision = Math.round(message.revision);
+    }
+    if (message.compressed !== false) {
+      obj.compressed = message.compressed;
+    }
+    if (message.sizeBytes !== 0) {
+      obj.sizeBytes = Math.round(message.sizeBytes);
+    }
+    if (message.tail.length !== 0) {
+      obj.tail = base64FromBytes(message.tail);
+    }
+    if (message.lastEntryId !== 0) {
+      obj.lastEntryId = Math.round(message.lastEntryId);
+    }
+    if (message.title !== "") {
+      obj.title = message.title;
+    }
+    if (message.leafId !== 0) {
+      obj.leafId = Math.round(message.leafId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RolloutMark>): RolloutMark {
+    return RolloutMark.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RolloutMark>): RolloutMark {
+    const message = createBaseRolloutMark();
+    message.revision = object.revision ?? 0;
+    message.compressed = object.compressed ?? false;
+    message.sizeBytes = object.sizeBytes ?? 0;
+    message.tail = object.tail ?? new Uint8Array(0);
+    message.lastEntryId = object.lastEntryId ?? 0;
+    message.title = object.title ?? "";
+    message.leafId = object.leafId ?? 0;
+    return message;
+  },
+};
+
 function createBaseRunProgress(): RunProgress {
   return {
     epoch: 0,
@@ -875,6 +1074,31 @@ export const AwaitedTask: MessageFns<AwaitedTask> = {
     return message;
   },
 };
+
+function bytesFromBase64(b64: string): Uint8Array {
+  if ((globalThis as any).Buffer) {
+    return Uint8Array.from((globalThis as any).Buffer.from(b64, "base64"));
+  } else {
+    const bin = globalThis.atob(b64);
+    const arr = new Uint8Array(bin.length);
+    for (let i = 0; i < bin.length; ++i) {
+      arr[i] = bin.charCodeAt(i);
+    }
+    return arr;
+  }
+}
+
+function base64FromBytes(arr: Uint8Array): string {
+  if ((globalThis as any).Buffer) {
+    return (globalThis as any).Buffer.from(arr).toString("base64");
+  } else {
+    const bin: string[] = [];
+    arr.forEach((byte) => {
+      bin.push(globalThis.String.fromCharCode(byte));
+    });
+    return globalThis.btoa(bin.join(""));
+  }
+}
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;
 

@@ -1,0 +1,2 @@
+export * from './entry-lines';
+export * from './session-lines';

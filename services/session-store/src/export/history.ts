@@ -1,0 +1,54 @@
+import { type Entry, required, type StoredSession } from '@coppice/protocol';
+import type { Sql } from '../database/sql';
+import { readSpans } from '../entries/path';
+import { type EntryRow, toEntry } from '../entries/read';
+
+// An embedded database has one connection, and a turn may be waiting for it.
+const PAGE_ENTRIES = 200;
+
+/** The next few entries that a session sees, of those past one id and up to another. */
+export async function readPage(sql: Sql, sessionId: string, afterId: number, lastId: number): Promise<Entry[]> {
+  if (afterId >= lastId) return [];
+  const spans = sql`
+    select owner_id, first_id, least(last_id, ${lastId}) as last_id
+    from visible_spans(${sessionId}, ${afterId}) where first_id <= ${lastId}`;
+  return (await readSpans(sql, spans, { limit: PAGE_ENTRIES, newestFirst: false })).map(toEntry);
+}
+
+/** All that a session saw when its row was read. Entries never change, so that needs no long transaction. */
+export async function* readHistory(sql: Sql, stored: StoredSession): AsyncGenerator<Entry> {
+  const { id } = required(stored.session, 'the session');
+  for await (const page of pagesOf(sql, id, 0, stored.horizonId)) {
+    yield* page;
+    yield* await readInheritedLabels(sql, id, page, stored.horizonId);
+  }
+  for await (const page of pagesOf(sql, id, stored.horizonId, stored.lastEntryId)) yield* page;
+}
+
+async function* pagesOf(sql: Sql, sessionId: string, afterId: number, lastId: number): AsyncGenerator<Entry[]> {
+  for (;;) {
+    const page = await readPage(sql, sessionId, afterId, lastId);
+    const last = page.at(-1);
+    if (!last) return;
+    yield page;
+    afterId = last.id;
+  }
+}
+
+/** A fork of one path has that path's labels, but may not see where they hang. Here each hangs from its target. */
+async function readInheritedLabels(
+  sql: Sql,
+  sessionId: string,
+  targets: readonly Entry[],
+  horizonId: number,
+): Promise<Entry[]> {
+  const rows = await sql<EntryRow[]>`
+    select distinct on (labelled_id) id, labelled_id as parent_id, created_at, run_id, body
+    from held_spans(${sessionId}) as spans, lateral (
+      select * from entries
+      where owner_id = spans.owner_id and labelled_id = any(${targets.map(({ id }) => id)}::bigint[]) offset 0
+    ) as label
+    where id between first_id and least(last_id, ${horizonId})
+    order by labelled_id, id desc`;
+  return rows.map(toEntry).filter(({ body }) => body?.kind?.$case === 'label' && body.kind.label.text !== '');
+}
