@@ -27,6 +27,8 @@ parser.core.ruler.push('attributes', ({ tokens }) => {
     if (alignment) token.attrs = [['class', String(alignment).replace('text-align:', 'align-')]];
     for (const child of token.children ?? []) {
       if (child.type !== 'link_open') continue;
+      // An empty one would lead to the page itself.
+      if (child.attrGet('href') === '') child.attrs = [];
       child.attrSet('target', '_blank');
       child.attrSet('rel', 'noopener noreferrer');
     }

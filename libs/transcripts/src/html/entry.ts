@@ -46,6 +46,9 @@ function renderBody({ body }: Entry): Html {
     }
     case 'foreignRecord':
       return folded('output', previewOf(body), renderCode(Buffer.from(kind.foreignRecord.line).toString(), 'json'));
+    case 'plan':
+      return folded('summary', 'The proposed plan', renderMarkdown(kind.plan.text));
+    case 'goal':
     case 'selection':
     case 'answeredQuestion':
     case 'runCutShort':

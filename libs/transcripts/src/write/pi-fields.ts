@@ -79,6 +79,8 @@ export async function piFields({ id, body, createdAt }: Entry, content: Content)
     case 'foreignRecord':
       return { ...custom, data: { line: Buffer.from(kind.foreignRecord.line).toString() } };
     case 'answeredQuestion':
+    case 'plan':
+    case 'goal':
     case 'exclusion':
     case 'leafMove':
     case undefined:

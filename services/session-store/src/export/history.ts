@@ -17,12 +17,17 @@ export async function readPage(sql: Sql, sessionId: string, afterId: number, las
 
 /** All that a session saw when its row was read. Entries never change, so that needs no long transaction. */
 export async function* readHistory(sql: Sql, stored: StoredSession): AsyncGenerator<Entry> {
-  const { id } = required(stored.session, 'the session');
+  const { id, goal, leafId } = required(stored.session, 'the session');
   for await (const page of pagesOf(sql, id, 0, stored.horizonId)) {
     yield* page;
     yield* await readInheritedLabels(sql, id, page, stored.horizonId);
   }
-  for await (const page of pagesOf(sql, id, stored.horizonId, stored.lastEntryId)) yield* page;
+  let seesGoal = false;
+  for await (const page of pagesOf(sql, id, stored.horizonId, stored.lastEntryId)) {
+    seesGoal ||= page.some(({ body }) => body?.kind?.$case === 'goal');
+    yield* page;
+  }
+  if (goal && !seesGoal) yield* await readInheritedGoal(sql, id, leafId, stored.horizonId);
 }
 
 async function* pagesOf(sql: Sql, sessionId: string, afterId: number, lastId: number): AsyncGenerator<Entry[]> {
@@ -33,6 +38,18 @@ async function* pagesOf(sql: Sql, sessionId: string, afterId: number, lastId: nu
     yield page;
     afterId = last.id;
   }
+}
+
+/** A fork of one path has its source's goal, but doesn't see the entry that set it. */
+async function readInheritedGoal(sql: Sql, sessionId: string, leafId: number, horizonId: number): Promise<Entry[]> {
+  const rows = await sql<EntryRow[]>`
+    select goal.* from held_spans(${sessionId}) as spans, lateral (
+      select id, ${leafId}::bigint as parent_id, created_at, run_id, body from entries
+      where owner_id = spans.owner_id and id between first_id and least(last_id, ${horizonId}) and kind = 'goal'
+      order by id desc limit 1
+    ) as goal
+    order by id desc limit 1`;
+  return rows.map(toEntry);
 }
 
 /** A fork of one path has that path's labels, but may not see where they hang. Here each hangs from its target. */

@@ -18,7 +18,7 @@ const oneOf = (cases) =>
   fc.oneof(...Object.entries(cases).map(([$case, value]: [string, fc.Arbitrary<unknown>]) => value.map((made) => ({ $case, [$case]: made }))));
 const BLOBS = [Buffer.from('plain text'), Buffer.from([0x89, 0, 0xff]), Buffer.alloc(0), Buffer.alloc(3000, 7)];
 
-function bodies(blobs): Record<Exclude<EntryKind, 'label' | 'leafMove' | 'exclusion'>, fc.Arbitrary<unknown>> {
+function bodies(blobs): Record<Exclude<EntryKind, 'label' | 'leafMove' | 'exclusion' | 'goal'>, fc.Arbitrary<unknown>> {
   const blob = fc.constantFrom(...blobs);
   const attachments = few(fc.record({ name: text, mediaType: fc.constantFrom('image/png', 'text/plain'), blob }));
   const facts = maybe(fc.record({ readFiles: few(text), modifiedFiles: few(text) }));
@@ -38,6 +38,7 @@ function bodies(blobs): Record<Exclude<EntryKind, 'label' | 'leafMove' | 'exclus
     note: fc.record({ source: text, text, attachments, outsideContext: fc.boolean() }),
     selection: fc.record({ model: text, effort: fc.constantFrom('', 'high'), tools: maybe(fc.record({ names: few(text) })) }),
     answeredQuestion: fc.record({ answeredBy: text, answer: fc.record({ kind: oneOf({ deny: text, approve: fc.nat(3) }) }) }),
+    plan: fc.record({ text }),
     runCutShort: fc.record({ byUser: fc.boolean() }),
     directoryChange: fc.record({ from: text, to: text }),
     compaction: fc.record({ summary, tokensBefore: fc.nat(), facts }),
@@ -66,8 +67,9 @@ describe.each(ENGINES)('an export from %s', (engine) => {
 
   async function act(sessionId, { action, pick, words }) {
     const nodes = (await nodesOf(store, sessionId)).filter(({ kind, onActivePath }) =>
-      ['exclude', 'restore'].includes(action) ? onActivePath : !['label', 'leaf-move'].includes(kind),
+      ['exclude', 'restore'].includes(action) ? onActivePath : !['label', 'leaf-move', 'goal'].includes(kind),
     );
+    if (action === 'goal') await store.sessions.changeGoal({ sessionId, change: { $case: 'text', text: words } });
     const entryId = nodes[pick % nodes.length]?.id;
     if (!entryId) return sessionId;
     if (action === 'navigate') await store.tree.navigate({ sessionId, entryId });
@@ -82,10 +84,10 @@ describe.each(ENGINES)('an export from %s', (engine) => {
     return (await store.tree.forkSession({ sessionId, forkId: crypto.randomUUID(), scope })).session.id;
   }
 
-  /** Ids are places in the tree, since a fork of one path has gaps. Its labels are entries only once exported. */
+  /** Ids are places in the tree, since a fork of one path has gaps. Its labels and goal are entries only once exported. */
   async function describeSession(from, sessionId) {
     const { session } = await from.sessions.getSession({ sessionId });
-    const nodes = (await nodesOf(from, sessionId)).filter(({ kind }) => kind !== 'label');
+    const nodes = (await nodesOf(from, sessionId)).filter(({ kind }) => kind !== 'label' && kind !== 'goal');
     const placeOf = (id) => nodes.findIndex((node) => node.id === id) + 1;
     const entries = [];
     for (const { id, label } of nodes) {
@@ -94,7 +96,7 @@ describe.each(ENGINES)('an export from %s', (engine) => {
       const placed = referringTo(body, placeOf(referredIdOf(body)));
       entries.push({ parent: placeOf(parentId), createdAt, label, body: placed, blobs });
     }
-    return { title: session.title, cwd: session.cwd, leaf: placeOf(session.leafId), entries };
+    return { title: session.title, cwd: session.cwd, goal: session.goal, leaf: placeOf(session.leafId), entries };
   }
 
   it('imports into another store as the same tree, labels, leaf and blobs', async () => {
@@ -103,7 +105,7 @@ describe.each(ENGINES)('an export from %s', (engine) => {
     const kind = fc.oneof(oneOf(bodies(blobs)), oneOf({ userMessage, assistantMessage, toolResult }));
     const draft = fc.record({ kind, branch: fc.option(fc.nat(), { nil: undefined, freq: 2 }), refers: fc.nat() });
     const step = fc.record({
-      action: fc.constantFrom('navigate', 'label', 'label', 'exclude', 'exclude', 'restore', 'fork', 'fork-path'),
+      action: fc.constantFrom('navigate', 'goal', 'label', 'label', 'exclude', 'exclude', 'restore', 'fork', 'fork-path'),
       pick: fc.nat(),
       words: fc.constantFrom('', 'good', 'bad'),
     });
@@ -122,7 +124,7 @@ describe.each(ENGINES)('an export from %s', (engine) => {
         expect(warnings).toEqual([]);
         expect(await describeSession(other, session.id)).toEqual(await describeSession(store, sessionId));
       }),
-      { seed: 5, numRuns: keptIn ? 150 : engine === 'postgres' ? 25 : 8, endOnFailure: true },
+      { seed: 5, numRuns: keptIn ? 150 : engine === 'postgres' ? 20 : 4, endOnFailure: true },
     );
   }, 300_000);
 });

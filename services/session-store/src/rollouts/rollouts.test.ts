@@ -23,11 +23,13 @@ describe.each(ENGINES)('on %s', (engine) => {
   const outline = (path) =>
     records(read(path)).map(({ type, name, message, content }) => (message?.content ?? content)?.[0].text ?? name ?? type);
   const entryLines = (text) => records(text).filter(({ coppice }) => coppice?.body);
+  const said = (path) => entryLines(read(path)).map(({ message }) => message.content[0].text);
 
   describe('a rollout', () => {
     it('only grows, by turns, titles and moves, and imports as its session', async () => {
-      const session = await newSession(store);
+      const session = await newSession(store, { title: 'First' });
       const { sessionId } = session;
+      await pathOf(sessionId);
       await session.turn('one');
       const path = await pathOf(sessionId);
       const [before, { ino }] = [read(path), fs.statSync(path)];
@@ -38,7 +40,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       await pathOf(sessionId);
 
       expect(path).toBe(`${store.home.dataDir}/profiles/default/sessions/${sessionId}.jsonl`);
-      expect(outline(path)).toEqual(['session', 'one', 're: one', 'one', 'Named', '[The working directory changed from /project to /moved.]', 'custom']);
+      expect(outline(path)).toEqual(['session', 'First', 'one', 're: one', 'Named', '[The working directory changed from /project to /moved.]', 'custom']);
       expect(read(path).startsWith(before)).toBe(true);
       expect(fs.statSync(path)).toMatchObject({ ino, mode: 0o100600 });
       expect((await importFile(store, path)).session).toMatchObject({ title: 'Named', leafId: 2, counts: { entries: 4 } });
@@ -79,9 +81,9 @@ describe.each(ENGINES)('on %s', (engine) => {
       const session = await newSession(store, { profile: 'mended' });
       await session.turn('one');
       const path = await pathOf(session.sessionId);
-      const whole = read(path);
+      const whole = entryLines(read(path));
       damage(path);
-      expect(read(await pathOf(session.sessionId))).toBe(whole);
+      expect(entryLines(read(await pathOf(session.sessionId)))).toEqual(whole);
       damage(path);
       await session.turn('two');
       await pathOf(session.sessionId);
@@ -100,7 +102,7 @@ describe.each(ENGINES)('on %s', (engine) => {
       fs.rmdirSync(path);
       fs.renameSync(`${path}.aside`, path);
       fs.appendFileSync(path, '{"type":"message","id":"3","par');
-      expect(outline(await pathOf(session.sessionId))).toEqual(['session', 'one', 're: one', 'one', 'two', 're: two']);
+      expect(said(await pathOf(session.sessionId))).toEqual(['one', 're: one', 'two', 're: two']);
     });
 
     it('has one writer at a time, and one that lost its lease has its mark refused', async () => {
@@ -114,7 +116,7 @@ describe.each(ENGINES)('on %s', (engine) => {
         fs.appendFileSync(path, 'late\n');
         return { ...mark, lastEntryId: 2 };
       });
-      expect(outline(await pathOf(sessionId))).toEqual(['session', 'taken over', 're: taken over', 'taken over']);
+      expect(said(await pathOf(sessionId))).toEqual(['taken over', 're: taken over']);
     });
 
     it('has each entry once when two stores work on its session', async () => {
