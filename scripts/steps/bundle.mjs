@@ -3,9 +3,9 @@ import { build } from 'esbuild';
 import { tsImport } from 'tsx/esm/api';
 import { root } from './root.mjs';
 
-// Bundled CommonJS packages still call require for Node's own modules, and some read __dirname.
+// Bundled CommonJS packages still call require for Node's own modules.
 const COMMONJS_GLOBALS = `import { createRequire as createRequireForBundle } from 'node:module';
-const require = createRequireForBundle(import.meta.url), __filename = import.meta.filename, __dirname = import.meta.dirname;`;
+const require = createRequireForBundle(import.meta.url);`;
 
 async function bundleEntry(name, entryPoint, options) {
   const { outputFiles } = await build({
@@ -22,6 +22,8 @@ async function bundleEntry(name, entryPoint, options) {
     // It loads its WebAssembly from beside itself.
     external: ['@electric-sql/pglite'],
     banner: { js: COMMONJS_GLOBALS },
+    // Not in the banner, where they would clash with a module that declares its own.
+    define: { __filename: 'import.meta.filename', __dirname: 'import.meta.dirname' },
     logLevel: 'warning',
     write: false,
     ...options,

@@ -9,14 +9,14 @@ import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { startGc } from './index';
 
 const EVERY_SECOND = '* * * * * *';
-let home, jobs, gc, store, events, calls, reclaims, maintain;
+let home, jobs, gc, store, events, calls, reclaims, archivings, maintain;
 
 beforeEach(async () => {
   home = findHome({ COPPICE_HOME: makeTempDir() });
   await createProfile(home, 'default');
   jobs = createLocalJobs({ log: silentLogger, stateDir: makeTempDir() });
   events = new EventEmitter();
-  [calls, reclaims] = [[], []];
+  [calls, reclaims, archivings] = [[], [], []];
   maintain = async ({ apply }) => ({ wal: { walBytes: 5, checkpointed: apply } });
   const maintainDatabase = (request, { signal }) => {
     calls.push(request);
@@ -24,8 +24,9 @@ beforeEach(async () => {
     return maintain(request, signal);
   };
   const reclaimStorage = async (request) => (reclaims.push(request), {});
+  const archiveSessions = async (request) => (archivings.push(request), { archive: { wouldArchive: 2 } });
   store = connectInProcess(
-    [bind(StoreServiceDefinition, { maintainDatabase, reclaimStorage })],
+    [bind(StoreServiceDefinition, { maintainDatabase, reclaimStorage, archiveSessions })],
     silentLogger,
   );
 });
@@ -77,6 +78,19 @@ test('the write grace is that of the request, or the config, or 5 minutes, and n
 
   expect(reclaims.map((request) => request.writeGraceMinutes)).toEqual([5, 15, 2, 1]);
   expect(reports.map((report) => report.writeGraceRaised)).toEqual([false, false, false, true]);
+});
+
+test('each profile is archived by its own settings, which the request overrides', async () => {
+  await start();
+  await createProfile(home, 'work');
+  writeFileSync(configPath(home, 'work'), 'gc: { coldArchiveAfterDays: 7, retainNewestPerCwd: 3 }');
+  const { archive } = await jobs.run(gcJob, { retainNewestPerCwd: 0 });
+
+  expect(archive.wouldArchive).toBe(4);
+  expect(archivings).toMatchObject([
+    { profile: 'default', apply: false, coldArchiveAfterDays: 30, retainNewestGlobal: 20, retainNewestPerCwd: 0 },
+    { profile: 'work', apply: false, coldArchiveAfterDays: 7, retainNewestGlobal: 20, retainNewestPerCwd: 0 },
+  ]);
 });
 
 test("the store's failure reaches the caller", async () => {

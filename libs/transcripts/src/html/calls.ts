@@ -23,7 +23,7 @@ export function renderResult(result: ToolResult): Html {
   const summary = html`${trouble}${size}${oneLine(text, 160) || 'No output'}`;
   const language = toolName === 'read' ? languageOfPath(result.subject) : '';
   const whole = fullOutput && renderDownload('whole-output.txt', fullOutput);
-  const output = folded('output', summary, html`${renderCode(text, language)}${whole}`);
+  const output = folded('output', summary, html`<p class="remark">${toolName} ${result.subject}</p>${renderCode(text, language)}${whole}`);
   return html`${output}${diff !== '' && renderDiff(diff)}${renderAttachments(images)}`;
 }
 

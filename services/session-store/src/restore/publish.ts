@@ -12,13 +12,14 @@ export async function publish(bus: Bus, plan: Plan): Promise<RestoredSessions> {
     sql`
       update sessions
       set record = given.record, last_entry_id = given.last_entry_id, restore_id = null, followers_behind = default,
-          deleted_at = case when given.deleted = 1 then now() end
+          archived = given.archived = 1, deleted_at = case when given.deleted = 1 then now() end
       from unnest(
         ${owners.map(({ id }) => id)}::uuid[],
         ${owners.map(({ stored }) => StoredSession.encode(stored).finish())}::bytea[],
         ${owners.map(({ stored }) => stored.lastEntryId)}::bigint[],
-        ${owners.map((owner) => Number(sessionOf(owner).deleted))}::integer[]
-      ) as given (id, record, last_entry_id, deleted)
+        ${owners.map((owner) => Number(sessionOf(owner).deleted))}::integer[],
+        ${owners.map((owner) => Number(sessionOf(owner).archived))}::integer[]
+      ) as given (id, record, last_entry_id, deleted, archived)
       where sessions.id = given.id`,
     // A transcript that the profile has imported by itself goes on feeding that session.
     sql`

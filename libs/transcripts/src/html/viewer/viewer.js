@@ -148,9 +148,22 @@ function show(target) {
     ...moreButton(shown.slice(first + SHOWN_AT_ONCE), 'later'),
   );
   if (shown.length === 0) thread.append(element('p', { className: 'remark' }, 'This thread is empty.'));
-  thread.querySelector('.target')?.scrollIntoView();
-  markMatches();
+  const reached = thread.querySelector('.target');
+  reached?.scrollIntoView();
+  const match = markMatches().find(({ startContainer }) => reached?.contains(startContainer));
+  if (match) bringIntoSight(match);
   drawRows();
+}
+
+/** Long output scrolls by itself, within the thread. */
+function bringIntoSight({ startContainer, startOffset, endOffset }) {
+  const range = new Range();
+  range.setStart(startContainer, startOffset);
+  range.setEnd(startContainer, endOffset);
+  for (const box of [startContainer.parentElement.closest('pre'), thread].filter(Boolean)) {
+    const belowTopPx = range.getBoundingClientRect().top - box.getBoundingClientRect().top;
+    box.scrollTop += Math.max(0, belowTopPx - box.clientHeight / 2);
+  }
 }
 
 function moreButton(rest, side) {
@@ -220,6 +233,7 @@ function markMatches() {
     }
   }
   CSS.highlights.set('match', marks);
+  return [...marks];
 }
 
 // The controls
@@ -244,7 +258,8 @@ search.oninput = () => {
 };
 search.onkeydown = ({ key, shiftKey }) => {
   if (key !== 'Enter' || rows.length === 0) return;
-  const at = rows.findIndex(({ node }) => node === view.target);
+  // The view follows the address a moment later, which quick keys would outrun.
+  const at = rows.findIndex(({ node }) => `#${node.id}` === location.hash);
   const { node } = rows.at(shiftKey ? Math.max(at, 0) - 1 : (at + 1) % rows.length);
   if (node === view.target) show(node);
   else location.hash = node.id;
