@@ -142,7 +142,9 @@ async function attempt(client, method, values) {
 async function everything({ sessionId }) {
   const { sql } = database;
   // The index and the rollouts trail the commits. Asking brings them up to date, so that they can't pass for a change.
-  for (const { id } of await sql`select id from sessions where 'rollout' = any(followers_behind) and deleted_at is null`)
+  for (const {
+    id,
+  } of await sql`select id from sessions where 'rollout' = any(followers_behind) and deleted_at is null`)
     while (!(await owner.exports.getRollout({ sessionId: id })).current);
   for (const profile of ['default', 'other'])
     while ((await owner.search.searchSessions({ profile, query: SECRET })).indexing);

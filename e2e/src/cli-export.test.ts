@@ -22,24 +22,36 @@ test("on a terminal, a page is written to the session's directory and opened", a
   const bin = makeTempDir();
   const opened = join(bin, 'opened');
   for (const name of ['xdg-open', 'open'])
-    writeFileSync(join(bin, name), `#!/bin/sh\necho "$1" > ${opened}.part && mv ${opened}.part ${opened}\n`, { mode: 0o755 });
+    writeFileSync(join(bin, name), `#!/bin/sh\necho "$1" > ${opened}.part && mv ${opened}.part ${opened}\n`, {
+      mode: 0o755,
+    });
   const env = { ...world.cluster.env, PATH: `${bin}:${world.cluster.env.PATH}` };
   const watcher = watch(bin);
-  const { exitCode, screen } = await openTerminal({ ...world.cluster, env }, `session export ${id}`, bin).ended;
+  const { exitCode, screen } = await openTerminal({ ...world.cluster, env }, `session export ${id}`, bin)
+    .ended;
   const path = screen.trim();
-  expect([exitCode, path]).toEqual([0, expect.stringMatching(`^${cwd}/coppice-${id.slice(0, 8)}-[-T0-9]+\\.html$`)]);
+  expect([exitCode, path]).toEqual([
+    0,
+    expect.stringMatching(`^${cwd}/coppice-${id.slice(0, 8)}-[-T0-9]+\\.html$`),
+  ]);
   while (!existsSync(opened)) await new Promise((resolve) => watcher.once('change', resolve));
   watcher.close();
 
   expect(readFileSync(opened, 'utf8').trim()).toBe(pathToFileURL(path).href);
-  expect(readFileSync(path, 'utf8')).toMatch(/<strong>fine<\/strong>[^]*<script type="module">.+[^]*<\/html>\n$/);
+  expect(readFileSync(path, 'utf8')).toMatch(
+    /<strong>fine<\/strong>[^]*<script type="module">.+[^]*<\/html>\n$/,
+  );
 });
 
 test('a name that ends in .jsonl gives JSONL, and a missing folder is named', async () => {
   const { id } = await answered();
   const folder = makeTempDir();
   const { path } = await json('session', 'export', id, '--out', join(folder, 'a.jsonl'));
-  expect(JSON.parse(readFileSync(path, 'utf8').split('\n')[0])).toMatchObject({ type: 'session', version: 3, id });
+  expect(JSON.parse(readFileSync(path, 'utf8').split('\n')[0])).toMatchObject({
+    type: 'session',
+    version: 3,
+    id,
+  });
 
   const refused = await world.cluster.cli(['session', 'export', id, '--out', join(folder, 'no/b.html')]);
   expect([refused.exitCode, refused.stderr]).toEqual([2, expect.stringContaining(`no folder ${folder}/no`)]);
@@ -65,11 +77,16 @@ test("gc archives by each profile's rules, and the session still opens by its ro
     archived: 1,
     errors: [expect.stringContaining('gc.retainNewestGlobal')],
   });
-  expect((await json('session', 'list', '--archived')).sessions).toMatchObject([{ sessionId, archived: true }]);
+  expect((await json('session', 'list', '--archived')).sessions).toMatchObject([
+    { sessionId, archived: true },
+  ]);
   const { rolloutPath } = await json('session', 'show', sessionId);
   expect(String(gunzipSync(readFileSync(rolloutPath)))).toContain('long ago');
 
   world.model.replyWith('Welcome back');
-  expect(await json('chat', '--session', rolloutPath, 'hello')).toMatchObject({ sessionId, answer: 'Welcome back' });
+  expect(await json('chat', '--session', rolloutPath, 'hello')).toMatchObject({
+    sessionId,
+    answer: 'Welcome back',
+  });
   expect((await json('session', 'list', '--archived')).sessions).toEqual([]);
 });

@@ -62,7 +62,9 @@ export async function bundle() {
   ]);
   const [cli, server] = await Promise.all([
     bundleEntry('cli', 'apps/cli/src/main.ts'),
-    bundleEntry('server', 'deploy/src/main.ts', { plugins: [inlineAssets, ...workers.map(({ plugin }) => plugin)] }),
+    bundleEntry('server', 'deploy/src/main.ts', {
+      plugins: [inlineAssets, ...workers.map(({ plugin }) => plugin)],
+    }),
   ]);
   return new Map([...workers.map(({ file }) => file), ...cli, ...server]);
 }

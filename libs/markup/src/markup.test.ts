@@ -13,15 +13,42 @@ function* elementsOf(node) {
 }
 
 test('no text makes an element, an attribute or a link of its own, or hides a control', () => {
-  const pieces = ['<script>', '<img src=x onerror=a>', '"', "'", '\n', '\n\n', '```html\n', '```diff\n', '```"><b ', '`', '[a](', '![a](', ')', '<', '>', 'javascript:a', 'JaVa&#115;cript:a', 'data:text/html,a', 'https://a.example', ' "t"', '\x1b[2J', '&#x202e;', '|a|\n|-:|\n', '    '];
+  const pieces = [
+    '<script>',
+    '<img src=x onerror=a>',
+    '"',
+    "'",
+    '\n',
+    '\n\n',
+    '```html\n',
+    '```diff\n',
+    '```"><b ',
+    '`',
+    '[a](',
+    '![a](',
+    ')',
+    '<',
+    '>',
+    'javascript:a',
+    'JaVa&#115;cript:a',
+    'data:text/html,a',
+    'https://a.example',
+    ' "t"',
+    '\x1b[2J',
+    '&#x202e;',
+    '|a|\n|-:|\n',
+    '    ',
+  ];
   const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 14 }).map((list) => list.join(''));
   fc.assert(
     fc.property(texts, (text) => {
-      const all = html`<p title="${text}">${text}</p>${renderMarkdown(text)}${renderCode(text, 'html')}${renderDiff(text)}`;
+      const all = html`<p title="${text}">${text}</p>
+        ${renderMarkdown(text)}${renderCode(text, 'html')}${renderDiff(text)}`;
       expect(String(all)).not.toMatch(/[\x1b\u202e]/);
       for (const { tagName, attrs } of elementsOf(parseFragment(String(all)))) {
         expect(tagName).toMatch(TAGS);
-        for (const { name, value } of attrs) expect(`${name}=${value}`).toMatch(/^((class|title|target|rel)=|href=https:)/);
+        for (const { name, value } of attrs)
+          expect(`${name}=${value}`).toMatch(/^((class|title|target|rel)=|href=https:)/);
       }
     }),
     { seed: 28, numRuns: 400 },
@@ -29,7 +56,9 @@ test('no text makes an element, an attribute or a link of its own, or hides a co
 });
 
 test('code is highlighted in a language that is known, unless it is huge', () => {
-  expect(String(renderMarkdown('```TS\nconst a = 1;\n```'))).toContain('<span class="hljs-keyword">const</span>');
+  expect(String(renderMarkdown('```TS\nconst a = 1;\n```'))).toContain(
+    '<span class="hljs-keyword">const</span>',
+  );
   for (const plain of [renderCode('const a', 'constructor'), renderCode('const a;'.repeat(5000), 'ts')])
     expect(String(plain)).not.toContain('<span');
 });
@@ -41,8 +70,18 @@ test("a file's name is no link, and a column is aligned by a class", () => {
 });
 
 test('a removed SQL comment is told from the name of a file, with any line ends', () => {
-  const lines = ['--- a/q.sql', '+++ b/q.sql', '@@ -1,2 +1,2 @@', '--- old', ' same', '+++ new', '--- a/next'];
+  const lines = [
+    '--- a/q.sql',
+    '+++ b/q.sql',
+    '@@ -1,2 +1,2 @@',
+    '--- old',
+    ' same',
+    '+++ new',
+    '--- a/next',
+  ];
   const source = String(renderDiff(lines.join('\n')));
-  expect([...source.matchAll(/<span class="(\w+)"/g)].map(([, name]) => name).join(' ')).toBe('file file hunk removed same added file');
+  expect([...source.matchAll(/<span class="(\w+)"/g)].map(([, name]) => name).join(' ')).toBe(
+    'file file hunk removed same added file',
+  );
   expect(String(renderDiff(`${lines.join('\r\n')}\r\n`))).toBe(source);
 });

@@ -15,7 +15,13 @@ function ours({ body: { kind } }: Entry) {
     case 'userMessage':
       return said('user', kind.userMessage.text, kind.userMessage.attachments);
     case 'assistantMessage':
-      return [['assistant', replyText(kind.assistantMessage), toolCallsOf(kind.assistantMessage).map(({ id }) => id)]];
+      return [
+        [
+          'assistant',
+          replyText(kind.assistantMessage),
+          toolCallsOf(kind.assistantMessage).map(({ id }) => id),
+        ],
+      ];
     case 'toolResult':
       return said(`result of ${kind.toolResult.callId}`, kind.toolResult.text, kind.toolResult.images);
     case 'note':
@@ -34,9 +40,11 @@ function ours({ body: { kind } }: Entry) {
 }
 
 function theirs({ role, content = [], summary = '', toolCallId }) {
-  const isAttached = ({ type, text }) => role !== 'assistant' && (type === 'image' || text.startsWith('[Attached: '));
+  const isAttached = ({ type, text }) =>
+    role !== 'assistant' && (type === 'image' || text.startsWith('[Attached: '));
   const text = summary + content.map((block) => (isAttached(block) ? '' : (block.text ?? ''))).join('');
-  if (role === 'assistant') return [role, text, content.filter(({ type }) => type === 'toolCall').map(({ id }) => id)];
+  if (role === 'assistant')
+    return [role, text, content.filter(({ type }) => type === 'toolCall').map(({ id }) => id)];
   return [role === 'toolResult' ? `result of ${toolCallId}` : role, text, content.filter(isAttached).length];
 }
 
@@ -46,7 +54,10 @@ const { SessionManager } = await import(pathToFileURL(resolve(piFolder, 'dist/in
 
 let compared = 0;
 for (const file of files) {
-  const records = readFileSync(file, 'utf8').trimEnd().split('\n').map((line) => JSON.parse(line));
+  const records = readFileSync(file, 'utf8')
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line));
   const entries = new Map<number, Entry>();
   for (const record of records) {
     const { body, parentAlias } = readExtras(record)?.entry ?? {};
@@ -58,7 +69,11 @@ for (const file of files) {
     const path: Entry[] = [];
     for (let entry = entries.get(leafId); entry; entry = entries.get(entry.parentId)) path.push(entry);
     const expected = liveEntries(path.reverse()).flatMap(ours);
-    assert.deepEqual(session.buildSessionContext().messages.map(theirs), expected, `${file} differs at ${leafId}`);
+    assert.deepEqual(
+      session.buildSessionContext().messages.map(theirs),
+      expected,
+      `${file} differs at ${leafId}`,
+    );
     compared++;
   };
 

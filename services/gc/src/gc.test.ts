@@ -88,7 +88,13 @@ test('each profile is archived by its own settings, which the request overrides'
 
   expect(archive.wouldArchive).toBe(4);
   expect(archivings).toMatchObject([
-    { profile: 'default', apply: false, coldArchiveAfterDays: 30, retainNewestGlobal: 20, retainNewestPerCwd: 0 },
+    {
+      profile: 'default',
+      apply: false,
+      coldArchiveAfterDays: 30,
+      retainNewestGlobal: 20,
+      retainNewestPerCwd: 0,
+    },
     { profile: 'work', apply: false, coldArchiveAfterDays: 7, retainNewestGlobal: 20, retainNewestPerCwd: 0 },
   ]);
 });

@@ -25,7 +25,10 @@ export async function exported(store, sessionId, format: ExportFormat = ExportFo
 }
 
 export function records(text) {
-  return text.trimEnd().split('\n').map((line) => JSON.parse(line));
+  return text
+    .trimEnd()
+    .split('\n')
+    .map((line) => JSON.parse(line));
 }
 
 /** A session with these entries, each a child of the one before unless it says otherwise. */
@@ -57,4 +60,7 @@ export async function importFile(store, path) {
   return { session: response.session, warnings: [...warnings.first, ...response.warnings] };
 }
 
-export const prompt = (text, attachments = []) => ({ $case: 'userMessage', userMessage: { text, attachments } });
+export const prompt = (text, attachments = []) => ({
+  $case: 'userMessage',
+  userMessage: { text, attachments },
+});

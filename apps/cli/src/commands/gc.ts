@@ -1,4 +1,10 @@
-import { type ArchiveReport, type GcReport, required, type RunGcRequest, type SweepReport } from '@coppice/protocol';
+import {
+  type ArchiveReport,
+  type GcReport,
+  required,
+  type RunGcRequest,
+  type SweepReport,
+} from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { openGateway } from '../gateway';
 import { fields } from '../render/table';

@@ -16,7 +16,8 @@ export async function destinationOf(session: Session, format: ExportFormat, out?
   const stats = await stat(path).catch(() => undefined);
   if (stats?.isDirectory()) return join(path, generatedName(session, format));
   // The finished file is renamed into place, which would replace a device or a pipe.
-  if (stats && !stats.isFile()) throw new UsageError(`${given} isn't a regular file. Name a file or a folder.`);
+  if (stats && !stats.isFile())
+    throw new UsageError(`${given} isn't a regular file. Name a file or a folder.`);
   const folder = given.endsWith('/') ? path : dirname(path);
   if (!(await isFolder(folder))) throw new UsageError(`There is no folder ${folder} to write the export in.`);
   return path;

@@ -55,7 +55,13 @@ describe('loading', () => {
         retry: { maxRetries: 3, baseDelayMs: 2000, maxDelayMs: 60_000, stallTimeoutMs: 120_000 },
         composer: { predictions: { mode: 'off', model: [] } },
         tools: { passEnv: [] },
-        gc: { schedule: '0 3 * * *', writeGraceMinutes: 5, coldArchiveAfterDays: 30, retainNewestGlobal: 20, retainNewestPerCwd: 10 },
+        gc: {
+          schedule: '0 3 * * *',
+          writeGraceMinutes: 5,
+          coldArchiveAfterDays: 30,
+          retainNewestGlobal: 20,
+          retainNewestPerCwd: 10,
+        },
         gateway: { host: '127.0.0.1', port: 7420 },
       });
     },

@@ -8,7 +8,7 @@ const SHOWN_TYPES = new Set(['image/png', 'image/jpeg', 'image/gif', 'image/webp
 export function renderAttachments(attachments: readonly Attachment[]): Html {
   const items = attachments.map(({ name, mediaType, blob }) => {
     if (!blob || !SHOWN_TYPES.has(mediaType)) return blob && renderDownload(name, blob);
-    return html`<img alt="${name}" data-blob="${blob.sha256}" data-type="${mediaType}">`;
+    return html`<img alt="${name}" data-blob="${blob.sha256}" data-type="${mediaType}" />`;
   });
   return html`${items.length > 0 && html`<div class="attachments">${items}</div>`}`;
 }

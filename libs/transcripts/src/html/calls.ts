@@ -23,12 +23,20 @@ export function renderResult(result: ToolResult): Html {
   const summary = html`${trouble}${size}${oneLine(text, 160) || 'No output'}`;
   const language = toolName === 'read' ? languageOfPath(result.subject) : '';
   const whole = fullOutput && renderDownload('whole-output.txt', fullOutput);
-  const output = folded('output', summary, html`<p class="remark">${toolName} ${result.subject}</p>${renderCode(text, language)}${whole}`);
+  const output = folded(
+    'output',
+    summary,
+    html`<p class="remark">${toolName} ${result.subject}</p>
+      ${renderCode(text, language)}${whole}`,
+  );
   return html`${output}${diff !== '' && renderDiff(diff)}${renderAttachments(images)}`;
 }
 
 export function folded(className: string, summary: Html | string, content: Html): Html {
-  return html`<details class="${className}"><summary>${summary}</summary>${content}</details>`;
+  return html`<details class="${className}">
+    <summary>${summary}</summary>
+    ${content}
+  </details>`;
 }
 
 function renderArguments(input: Record<string, unknown>): Html {
@@ -38,8 +46,13 @@ function renderArguments(input: Record<string, unknown>): Html {
   const path = input.path ?? input.file_path;
   const others = Object.entries(input)
     .filter(([key]) => !sides?.some((side) => side === key))
-    .map(([key, value]) => html`<dt>${key}</dt><dd>${renderArgument(key, value, path)}</dd>`);
-  return html`<dl>${others}</dl>${edit}`;
+    .map(
+      ([key, value]) =>
+        html`<dt>${key}</dt>
+          <dd>${renderArgument(key, value, path)}</dd>`,
+    );
+  return html`<dl>${others}</dl>
+    ${edit}`;
 }
 
 function renderArgument(key: string, value: unknown, path: unknown): Html {

@@ -21,7 +21,9 @@ export function renderEntry(entry: Entry): Html {
     exclusion: kind?.$case === 'exclusion' ? kind.exclusion : undefined,
   };
   // The script shows these as text, which a control could still hide or reorder.
-  const json = JSON.stringify(facts, (_key, value: unknown) => (typeof value === 'string' ? showControls(value) : value));
+  const json = JSON.stringify(facts, (_key, value: unknown) =>
+    typeof value === 'string' ? showControls(value) : value,
+  );
   return html`<template data-entry="${json}">${renderBody(entry)}</template>`;
 }
 
@@ -37,15 +39,27 @@ function renderBody({ body }: Entry): Html {
     case 'toolResult':
       return renderResult(kind.toolResult);
     case 'compaction':
-      return folded('summary', 'The conversation so far was summarised', renderMarkdown(summaryText(kind.compaction)));
+      return folded(
+        'summary',
+        'The conversation so far was summarised',
+        renderMarkdown(summaryText(kind.compaction)),
+      );
     case 'branchSummary':
-      return folded('summary', 'A summary of the branch that was left', renderMarkdown(summaryText(kind.branchSummary)));
+      return folded(
+        'summary',
+        'A summary of the branch that was left',
+        renderMarkdown(summaryText(kind.branchSummary)),
+      );
     case 'note': {
       const { text, attachments } = kind.note;
       return html`${folded('output', previewOf(body), renderCode(text))}${renderAttachments(attachments)}`;
     }
     case 'foreignRecord':
-      return folded('output', previewOf(body), renderCode(Buffer.from(kind.foreignRecord.line).toString(), 'json'));
+      return folded(
+        'output',
+        previewOf(body),
+        renderCode(Buffer.from(kind.foreignRecord.line).toString(), 'json'),
+      );
     case 'plan':
       return folded('summary', 'The proposed plan', renderMarkdown(kind.plan.text));
     case 'goal':
@@ -63,7 +77,8 @@ function renderBody({ body }: Entry): Html {
 
 function renderReply(reply: AssistantMessage): Html {
   const isCut = wasCutShort(reply) || reply.stopReason === StopReason.LENGTH;
-  const ending = isCut && html`<p class="remark trouble">Cut short: ${enumName(StopReason, reply.stopReason)}</p>`;
+  const ending =
+    isCut && html`<p class="remark trouble">Cut short: ${enumName(StopReason, reply.stopReason)}</p>`;
   return html`${reply.parts.map(renderPart)}${ending}`;
 }
 

@@ -52,24 +52,34 @@ function renderFrame({ id, cwd, leafId, createdAt, counts }: Session, title: str
     id.slice(0, 8),
   ];
   return html`<header id="top">
-<div><h1>${title}</h1><p>${about.join(' · ')}</p></div>
-<button id="sidebar" aria-pressed="false">Tree</button>
-<button id="unfold" aria-pressed="false">Unfold all</button>
-<button id="theme">Theme</button>
-</header>
-<nav aria-label="Tree">
-<div id="controls">
-<input id="search" type="search" placeholder="Search every branch  ( / )" aria-label="Search every branch">
-<select id="filter" aria-label="Which entries to list">
-<option value="conversation">Conversation</option>
-<option value="tools">With tools</option>
-<option value="prompts">Prompts</option>
-<option value="labelled">Labelled</option>
-<option value="all">Everything</option>
-</select>
-<output id="count"></output>
-</div>
-<div id="tree"><div id="rows"></div></div>
-</nav>
-<main id="thread" data-leaf="${leafId}" tabindex="-1"><noscript>This page needs JavaScript to show the session.</noscript></main>`;
+      <div>
+        <h1>${title}</h1>
+        <p>${about.join(' · ')}</p>
+      </div>
+      <button id="sidebar" aria-pressed="false">Tree</button>
+      <button id="unfold" aria-pressed="false">Unfold all</button>
+      <button id="theme">Theme</button>
+    </header>
+    <nav aria-label="Tree">
+      <div id="controls">
+        <input
+          id="search"
+          type="search"
+          placeholder="Search every branch  ( / )"
+          aria-label="Search every branch"
+        />
+        <select id="filter" aria-label="Which entries to list">
+          <option value="conversation">Conversation</option>
+          <option value="tools">With tools</option>
+          <option value="prompts">Prompts</option>
+          <option value="labelled">Labelled</option>
+          <option value="all">Everything</option>
+        </select>
+        <output id="count"></output>
+      </div>
+      <div id="tree"><div id="rows"></div></div>
+    </nav>
+    <main id="thread" data-leaf="${leafId}" tabindex="-1">
+      <noscript>This page needs JavaScript to show the session.</noscript>
+    </main>`;
 }

@@ -116,7 +116,12 @@ function blockOf(part: NonNullable<ReplyPart['part']>): JsonRecord {
       return { type: 'thinking', thinking: part.reasoning };
     case 'toolCall': {
       const { id, name, arguments: written } = part.toolCall;
-      return { type: 'toolCall', id, name, arguments: callInput(written, LIMITS.jsonNesting - ARGUMENTS_DEPTH) };
+      return {
+        type: 'toolCall',
+        id,
+        name,
+        arguments: callInput(written, LIMITS.jsonNesting - ARGUMENTS_DEPTH),
+      };
     }
   }
 }

@@ -17,7 +17,10 @@ export const archiveSessions: Duty = async (run) => {
   return { archive };
 };
 
-async function archiveProfile({ request, store, home, signal }: GcRun, profile: string): Promise<ArchiveReport> {
+async function archiveProfile(
+  { request, store, home, signal }: GcRun,
+  profile: string,
+): Promise<ArchiveReport> {
   const { gc } = (await loadProfile(home, profile)).config;
   const rules = {
     ...request,

@@ -7,7 +7,12 @@ import { type EntryRow, toEntry } from '../entries/read';
 const PAGE_ENTRIES = 200;
 
 /** The next few entries that a session sees, of those past one id and up to another. */
-export async function readPage(sql: Sql, sessionId: string, afterId: number, lastId: number): Promise<Entry[]> {
+export async function readPage(
+  sql: Sql,
+  sessionId: string,
+  afterId: number,
+  lastId: number,
+): Promise<Entry[]> {
   if (afterId >= lastId) return [];
   const spans = sql`
     select owner_id, first_id, least(last_id, ${lastId}) as last_id
@@ -30,7 +35,12 @@ export async function* readHistory(sql: Sql, stored: StoredSession): AsyncGenera
   if (goal && !seesGoal) yield* await readInheritedGoal(sql, id, leafId, stored.horizonId);
 }
 
-async function* pagesOf(sql: Sql, sessionId: string, afterId: number, lastId: number): AsyncGenerator<Entry[]> {
+async function* pagesOf(
+  sql: Sql,
+  sessionId: string,
+  afterId: number,
+  lastId: number,
+): AsyncGenerator<Entry[]> {
   for (;;) {
     const page = await readPage(sql, sessionId, afterId, lastId);
     const last = page.at(-1);
@@ -41,7 +51,12 @@ async function* pagesOf(sql: Sql, sessionId: string, afterId: number, lastId: nu
 }
 
 /** A fork of one path has its source's goal, but doesn't see the entry that set it. */
-async function readInheritedGoal(sql: Sql, sessionId: string, leafId: number, horizonId: number): Promise<Entry[]> {
+async function readInheritedGoal(
+  sql: Sql,
+  sessionId: string,
+  leafId: number,
+  horizonId: number,
+): Promise<Entry[]> {
   const rows = await sql<EntryRow[]>`
     select goal.* from held_spans(${sessionId}) as spans, lateral (
       select id, ${leafId}::bigint as parent_id, created_at, run_id, body from entries

@@ -41,7 +41,8 @@ function judgeBy(rules: ArchiveSessionsRequest, nowMs: number): (session: Sessio
   const ranksByCwd = new Map<string, number>();
   return ({ activeRun, pendingInputs, updatedAt, cwd }) => {
     const idleMs = nowMs - required(updatedAt, 'updatedAt').getTime();
-    if (activeRun || pendingInputs > 0 || idleMs < rules.writeGraceMinutes * MINUTE_MS) return 'skippedActive';
+    if (activeRun || pendingInputs > 0 || idleMs < rules.writeGraceMinutes * MINUTE_MS)
+      return 'skippedActive';
     const rankInCwd = (ranksByCwd.get(cwd) ?? 0) + 1;
     ranksByCwd.set(cwd, rankInCwd);
     if (++rank <= rules.retainNewestGlobal) return 'keptNewestGlobal';

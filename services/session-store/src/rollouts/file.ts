@@ -12,7 +12,10 @@ export function rolloutPath(home: Home, { id, profile }: Session, compressed: bo
 }
 
 /** How many bytes a file has past its mark. Undefined if it is gone, was cut, or ends otherwise there. */
-export async function bytesPastMark(path: string, { sizeBytes, tail }: RolloutMark): Promise<number | undefined> {
+export async function bytesPastMark(
+  path: string,
+  { sizeBytes, tail }: RolloutMark,
+): Promise<number | undefined> {
   const file = await open(path).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'ENOENT') throw error;
   });

@@ -4,7 +4,10 @@ import type { Store } from '../store';
 import { bytesPastMark, rolloutPath } from './file';
 import { oweRollout, readMark } from './lease';
 
-export async function getRollout(store: Store, { sessionId }: GetRolloutRequest): Promise<GetRolloutResponse> {
+export async function getRollout(
+  store: Store,
+  { sessionId }: GetRolloutRequest,
+): Promise<GetRolloutResponse> {
   const { sql, home, followers } = store;
   const session = required((await readSession(store, sessionId)).stored.session, 'the session');
   const path = rolloutPath(home, session, session.archived);

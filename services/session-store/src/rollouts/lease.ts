@@ -45,7 +45,9 @@ export async function withLease(
 }
 
 export async function readMark(sql: Sql, sessionId: string): Promise<RolloutMark> {
-  const [row] = await sql<{ record: Uint8Array }[]>`select record from rollouts where session_id = ${sessionId}`;
+  const [row] = await sql<
+    { record: Uint8Array }[]
+  >`select record from rollouts where session_id = ${sessionId}`;
   return RolloutMark.decode(row?.record ?? new Uint8Array());
 }
 

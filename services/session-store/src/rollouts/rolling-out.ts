@@ -25,7 +25,12 @@ export function rollingOut(sql: Sql, home: Home): Duty {
   };
 }
 
-async function writeNext(sql: Sql, home: Home, stored: StoredSession, last: RolloutMark): Promise<RolloutMark> {
+async function writeNext(
+  sql: Sql,
+  home: Home,
+  stored: StoredSession,
+  last: RolloutMark,
+): Promise<RolloutMark> {
   const session = required(stored.session, 'the session');
   const { archived, deleted } = session;
   const [path, otherPath] = [rolloutPath(home, session, archived), rolloutPath(home, session, !archived)];
@@ -35,7 +40,9 @@ async function writeNext(sql: Sql, home: Home, stored: StoredSession, last: Roll
   }
 
   const goesOn = last.sizeBytes > 0 && last.compressed === archived && (await cutToMark(path, last));
-  const from = goesOn ? last : RolloutMark.create({ compressed: archived, lastEntryId: stored.firstOwnEntryId - 1 });
+  const from = goesOn
+    ? last
+    : RolloutMark.create({ compressed: archived, lastEntryId: stored.firstOwnEntryId - 1 });
   const { lines, reached } = await nextLines(sql, stored, from);
   const mark = await appendLines(path, reached, lines);
   if (mark.lastEntryId === stored.lastEntryId) await rm(otherPath, { force: true });

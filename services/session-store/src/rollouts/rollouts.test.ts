@@ -19,9 +19,12 @@ describe.each(ENGINES)('on %s', (engine) => {
       if (current) return path;
     }
   }
-  const read = (path) => String(path.endsWith('.gz') ? gunzipSync(fs.readFileSync(path)) : fs.readFileSync(path));
+  const read = (path) =>
+    String(path.endsWith('.gz') ? gunzipSync(fs.readFileSync(path)) : fs.readFileSync(path));
   const outline = (path) =>
-    records(read(path)).map(({ type, name, message, content }) => (message?.content ?? content)?.[0].text ?? name ?? type);
+    records(read(path)).map(
+      ({ type, name, message, content }) => (message?.content ?? content)?.[0].text ?? name ?? type,
+    );
   const entryLines = (text) => records(text).filter(({ coppice }) => coppice?.body);
   const said = (path) => entryLines(read(path)).map(({ message }) => message.content[0].text);
 
@@ -40,10 +43,22 @@ describe.each(ENGINES)('on %s', (engine) => {
       await pathOf(sessionId);
 
       expect(path).toBe(`${store.home.dataDir}/profiles/default/sessions/${sessionId}.jsonl`);
-      expect(outline(path)).toEqual(['session', 'First', 'one', 're: one', 'Named', '[The working directory changed from /project to /moved.]', 'custom']);
+      expect(outline(path)).toEqual([
+        'session',
+        'First',
+        'one',
+        're: one',
+        'Named',
+        '[The working directory changed from /project to /moved.]',
+        'custom',
+      ]);
       expect(read(path).startsWith(before)).toBe(true);
       expect(fs.statSync(path)).toMatchObject({ ino, mode: 0o100600 });
-      expect((await importFile(store, path)).session).toMatchObject({ title: 'Named', leafId: 2, counts: { entries: 4 } });
+      expect((await importFile(store, path)).session).toMatchObject({
+        title: 'Named',
+        leafId: 2,
+        counts: { entries: 4 },
+      });
     });
 
     it("of a fork names its parent and has only its own entries, and a deleted session's is removed", async () => {
@@ -54,7 +69,10 @@ describe.each(ENGINES)('on %s', (engine) => {
       await sessionOn(store, forkId).turn('own');
       const [sourcePath, path] = [await pathOf(source.sessionId), await pathOf(forkId)];
       expect(records(read(path))[0]).toMatchObject({ id: forkId, parentSession: source.sessionId });
-      expect(entryLines(read(path)).map(({ id, parentId }) => [id, parentId])).toEqual([['3', '2'], ['4', '3']]);
+      expect(entryLines(read(path)).map(({ id, parentId }) => [id, parentId])).toEqual([
+        ['3', '2'],
+        ['4', '3'],
+      ]);
 
       const watcher = fs.watch(dirname(path));
       await store.sessions.deleteSession({ sessionId: source.sessionId });
@@ -64,7 +82,11 @@ describe.each(ENGINES)('on %s', (engine) => {
     });
 
     it('names images and holds none of their bytes', async () => {
-      const image = { name: 'shot.png', mediaType: 'image/png', blob: await upload(store, randomBytes(200_000)) };
+      const image = {
+        name: 'shot.png',
+        mediaType: 'image/png',
+        blob: await upload(store, randomBytes(200_000)),
+      };
       const path = await pathOf(await sessionOf(store, Array(50).fill({ kind: prompt('look', [image]) })));
       expect(fs.statSync(path).size).toBeLessThan(50 * 1000);
       const { session, warnings } = await importFile(store, path);
@@ -132,10 +154,20 @@ describe.each(ENGINES)('on %s', (engine) => {
   });
 
   describe('archiving', () => {
-    const RULES = { writeGraceMinutes: 5, coldArchiveAfterDays: 30, retainNewestGlobal: 0, retainNewestPerCwd: 0 };
-    const gc = async (profile, rules) => (await store.internal.archiveSessions({ profile, ...RULES, ...rules })).archive;
+    const RULES = {
+      writeGraceMinutes: 5,
+      coldArchiveAfterDays: 30,
+      retainNewestGlobal: 0,
+      retainNewestPerCwd: 0,
+    };
+    const gc = async (profile, rules) =>
+      (await store.internal.archiveSessions({ profile, ...RULES, ...rules })).archive;
     const aged = (profile, days, { cwd = '/a', length = 1 } = {}) =>
-      sessionOf(store, Array(length).fill({ kind: prompt(`${days} days`), createdAt: new Date(Date.now() - days * DAY_MS) }), { profile, cwd });
+      sessionOf(
+        store,
+        Array(length).fill({ kind: prompt(`${days} days`), createdAt: new Date(Date.now() - days * DAY_MS) }),
+        { profile, cwd },
+      );
     const listed = async (profile, archived = false) =>
       (await store.sessions.listSessions({ profile, archived })).sessions.map(({ title }) => title);
 
@@ -145,7 +177,15 @@ describe.each(ENGINES)('on %s', (engine) => {
       for (const days of [60, 70, 80]) await aged('rules', days, { cwd: '/b' });
       await aged('untouched', 99);
       const rules = { retainNewestGlobal: 1, retainNewestPerCwd: 2 };
-      const report = { scanned: 10, skippedActive: 2, keptNewestGlobal: 1, keptNewestPerCwd: 3, keptRecent: 1, wouldArchive: 3, errors: [] };
+      const report = {
+        scanned: 10,
+        skippedActive: 2,
+        keptNewestGlobal: 1,
+        keptNewestPerCwd: 3,
+        keptRecent: 1,
+        wouldArchive: 3,
+        errors: [],
+      };
 
       expect(await gc('rules', rules)).toEqual({ ...report, archived: 0 });
       expect(await listed('rules', true)).toEqual([]);
@@ -169,7 +209,10 @@ describe.each(ENGINES)('on %s', (engine) => {
       expect([entryLines(read(path)), fs.existsSync(plainPath)]).toEqual([lines, false]);
       fs.appendFileSync(path, 'half a member');
       expect(entryLines(read(await pathOf(sessionId)))).toEqual(lines);
-      expect((await store.sessions.findSession({ idPrefix: sessionId.slice(0, 8) })).session).toMatchObject({ archived: true, updatedAt });
+      expect((await store.sessions.findSession({ idPrefix: sessionId.slice(0, 8) })).session).toMatchObject({
+        archived: true,
+        updatedAt,
+      });
       expect((await store.search.searchSessions({ profile: 'cold', query: 'days' })).hits).toHaveLength(1);
 
       await session.turn('back again');
@@ -181,7 +224,10 @@ describe.each(ENGINES)('on %s', (engine) => {
     it('never leaves a session archived that a message reached meanwhile', async () => {
       const ids = [];
       for (let days = 40; days < 46; days++) ids.push(await aged('racing', days));
-      await Promise.all([gc('racing', { apply: true }), ...ids.map((id) => sessionOn(store, id).send('hello'))]);
+      await Promise.all([
+        gc('racing', { apply: true }),
+        ...ids.map((id) => sessionOn(store, id).send('hello')),
+      ]);
       expect([(await listed('racing')).length, await listed('racing', true)]).toEqual([6, []]);
     });
   });

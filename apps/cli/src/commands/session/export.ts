@@ -20,7 +20,9 @@ export async function run(cli: Cli, [id]: string[], flags: ExportFlags): Promise
   await saveExport(link, { sessionId: session.id, format }, path, interrupted).catch((cause: unknown) => {
     interrupted.throwIfAborted();
     if (cause instanceof CoppiceError) throw cause;
-    throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, `Can't write ${path}: ${describeError(cause)}`, { cause });
+    throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, `Can't write ${path}: ${describeError(cause)}`, {
+      cause,
+    });
   });
 
   const opens = flags.open && format === ExportFormat.HTML && cli.format === 'text' && cli.screen.isWatched;

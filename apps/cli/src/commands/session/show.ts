@@ -6,5 +6,8 @@ import { sessionLines } from '../../render/session';
 export async function run(cli: Cli, [id]: string[]): Promise<Report> {
   const { link, session } = await openSession(cli, id);
   const rollout = await link.call(({ exports }) => exports.getRollout({ sessionId: session.id }));
-  return { json: { ...sessionJson(session), rolloutPath: rollout.path }, lines: sessionLines(session, rollout) };
+  return {
+    json: { ...sessionJson(session), rolloutPath: rollout.path },
+    lines: sessionLines(session, rollout),
+  };
 }

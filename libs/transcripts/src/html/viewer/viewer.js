@@ -10,9 +10,14 @@ const FILTERS = {
   all: () => true,
 };
 
-const [thread, tree, rowBox, search, filter, unfold] = ['thread', 'tree', 'rows', 'search', 'filter', 'unfold'].map(
-  (id) => document.getElementById(id),
-);
+const [thread, tree, rowBox, search, filter, unfold] = [
+  'thread',
+  'tree',
+  'rows',
+  'search',
+  'filter',
+  'unfold',
+].map((id) => document.getElementById(id));
 const root = { id: 0, children: [] };
 const nodes = readNodes();
 const savedLeaf = nodes.get(Number(thread.dataset.leaf)) ?? root;
@@ -75,7 +80,8 @@ function listRows() {
   const isSearched = filter.value === 'conversation' ? (node) => passes(node) || node.isToolWork : passes;
   rows = layOut(words.length > 0 ? (node) => isSearched(node) && matches(node) : passes);
   const [one, many] = words.length > 0 ? ['match', 'matches'] : ['entry', 'entries'];
-  document.getElementById('count').value = `${rows.length.toLocaleString()} ${rows.length === 1 ? one : many}`;
+  document.getElementById('count').value =
+    `${rows.length.toLocaleString()} ${rows.length === 1 ? one : many}`;
   rowBox.style.height = `${rows.length * ROW_PX}px`;
   drawRows();
 }
@@ -92,7 +98,7 @@ function layOut(isListed) {
     children.set(node, []);
   }
   const laidOut = [];
-  for (const pending = [{ node: root, levels: [] }]; pending.length > 0; ) {
+  for (const pending = [{ node: root, levels: [] }]; pending.length > 0;) {
     const row = pending.pop();
     if (row.node !== root) laidOut.push(row);
     const siblings = children.get(row.node);
@@ -168,7 +174,11 @@ function bringIntoSight({ startContainer, startOffset, endOffset }) {
 
 function moreButton(rest, side) {
   if (rest.length === 0) return [];
-  const button = element('button', { className: 'more' }, `Show ${side} entries (${rest.length.toLocaleString()})`);
+  const button = element(
+    'button',
+    { className: 'more' },
+    `Show ${side} entries (${rest.length.toLocaleString()})`,
+  );
   button.onclick = () => {
     const [belowPx, topPx] = [thread.scrollHeight - thread.scrollTop, thread.scrollTop];
     const pieces =
@@ -188,7 +198,8 @@ function article(node) {
     holder[holder.localName === 'img' ? 'src' : 'href'] = blobUrl(holder.dataset);
   const words = node === view.target ? searchWords() : [];
   for (const fold of content.querySelectorAll('details'))
-    fold.open = unfold.ariaPressed === 'true' || words.some((word) => fold.textContent.toLowerCase().includes(word));
+    fold.open =
+      unfold.ariaPressed === 'true' || words.some((word) => fold.textContent.toLowerCase().includes(word));
   const className = `${node.kind} ${node === view.target ? 'target' : ''}`;
   return element('article', { className }, heading(node), content);
 }
@@ -223,12 +234,20 @@ function blobUrl({ blob, type = 'application/octet-stream' }) {
 
 function markMatches() {
   const words = searchWords().filter((word) => word.length > 1);
-  const pattern = new RegExp(words.map((word) => word.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')).join('|'), 'gi');
+  const pattern = new RegExp(
+    words.map((word) => word.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')).join('|'),
+    'gi',
+  );
   const marks = new Highlight();
   const walker = document.createTreeWalker(thread, NodeFilter.SHOW_TEXT);
-  for (let text; words.length > 0 && (text = walker.nextNode()); ) {
+  for (let text; words.length > 0 && (text = walker.nextNode());) {
     for (const { index, 0: match } of text.data.matchAll(pattern)) {
-      const range = { startContainer: text, startOffset: index, endContainer: text, endOffset: index + match.length };
+      const range = {
+        startContainer: text,
+        startOffset: index,
+        endContainer: text,
+        endOffset: index + match.length,
+      };
       marks.add(new StaticRange(range));
     }
   }
@@ -275,7 +294,9 @@ unfold.onclick = () => {
 document.getElementById('sidebar').onclick = ({ target }) => toggle(target);
 document.getElementById('theme').onclick = () => {
   const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+  const isDark = style.colorScheme
+    ? style.colorScheme === 'dark'
+    : matchMedia('(prefers-color-scheme: dark)').matches;
   style.colorScheme = isDark ? 'light' : 'dark';
 };
 addEventListener('keydown', (event) => {
