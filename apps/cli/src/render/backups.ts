@@ -13,12 +13,12 @@ export function restoreLines(profile: string, sessions: RestoredSessions, files:
   const newIds = Object.entries(sessions.newIds).map(
     ([from, to]) => `${shortId(from)} is now ${shortId(to)}`,
   );
-  const there = `${plural(sessions.present, 'session')} and ${plural(files.same.length, 'file')}`;
+  const there = counted(sessions.present, files.same.length);
   return [
     sessions.added + written > 0
-      ? `Restored ${plural(sessions.added, 'session')} and ${plural(written, 'file')} into the profile "${profile}".`
+      ? `Restored ${counted(sessions.added, written)} into the profile "${profile}".`
       : `Nothing was added to the profile "${profile}".`,
-    ...(sessions.present + files.same.length > 0 ? [`It had ${there} already, which stay as they are.`] : []),
+    ...(there ? [`Already there, and left alone: ${there}`] : []),
     ...listed('New ids, since these were taken', some(newIds)),
     ...listed(
       'Interrupted, with their queues held until you continue them',
@@ -28,6 +28,12 @@ export function restoreLines(profile: string, sessions: RestoredSessions, files:
     ...listed("Kept, though the backup's differ (--overwrite replaces them)", files.kept),
     ...listed('Not restored, since a link or a folder is in the way', files.blocked),
   ];
+}
+
+function counted(sessions: number, files: number): string {
+  return [sessions && plural(sessions, 'session'), files && plural(files, 'file')]
+    .filter(Boolean)
+    .join(' and ');
 }
 
 function listed(heading: string, items: readonly string[]): Line[] {

@@ -309,7 +309,7 @@ describe('from PGlite to Postgres', () => {
     let freed = 0;
     const sweep = async () => {
       // The first frees the fork, and with it the fork's hold on its source.
-      for (const _ of [1, 2]) freed += (await gcAnHourLater(to)).entries.deleted;
+      for (let pass = 0; pass < 2; pass++) freed += (await gcAnHourLater(to)).entries.deleted;
     };
     await expect(restore(to, 'slow', records, { beforeEnd: sweep })).rejects.toMatchObject({
       code: ProblemCode.CONFLICT,
