@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type GatewayLink, uploadAttachment } from '@coppice/client';
 import {
-  ApprovalMode,
   type Attachment,
   derivedId,
   describeError,
@@ -12,7 +11,6 @@ import {
   Queue,
   required,
   type Session,
-  type SettingsChange,
   SubmitInputRequest,
 } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
@@ -20,28 +18,12 @@ import { sessionDirectory } from '../directory';
 import { exitCodeOf, UsageError } from '../failure';
 import { findSession, openGateway } from '../gateway';
 import { refusalJson } from '../json/turn';
-import { type FollowFlags, parseTools, type ToolChoice } from '../program/flags';
+import { type ChatFlags, settingsOf } from '../program/chat-flags';
 import { checkAttachments, readAttachment, readText } from '../read-input';
 import { commandLine } from '../render/command-line';
-import { type ResumeFlags, resumeSession } from '../resume';
+import { resumeSession } from '../resume';
 import { styled } from '../screen/screen';
 import { followTurn } from '../turn/follow';
-
-interface ChatFlags extends FollowFlags, ResumeFlags {
-  readonly session?: string;
-  readonly model?: string;
-  readonly apiKey?: string;
-  readonly codexAccount?: string;
-  readonly effort?: string;
-  readonly approval?: ApprovalMode;
-  readonly tools?: ToolChoice | false;
-  readonly attach?: string[];
-  readonly steer?: boolean;
-  readonly maxSteps?: number;
-  readonly maxCost?: number;
-  readonly plan?: boolean;
-  readonly submissionId?: string;
-}
 
 export async function run(launched: Cli, words: string[], flags: ChatFlags): Promise<Report> {
   const { attach: paths = [], submissionId = randomUUID() } = flags;
@@ -91,14 +73,7 @@ async function targetOf(
   saved: Session | undefined,
   flags: ChatFlags,
 ): Promise<Partial<SubmitInputRequest>> {
-  const settings: SettingsChange = {
-    model: flags.model,
-    effort: flags.effort,
-    planning: flags.plan,
-    codexAccount: flags.codexAccount,
-    toolChoice: flags.tools === false ? parseTools('none') : flags.tools,
-    approvalMode: flags.approval ?? ApprovalMode.UNSPECIFIED,
-  };
+  const settings = settingsOf(flags);
   if (saved) return { sessionId: saved.id, settings };
   const cwd = await sessionDirectory(flags.cwd ?? '.');
   return { newSession: NewSession.create({ profile: cli.profile, cwd, settings }) };

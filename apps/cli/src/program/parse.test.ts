@@ -17,8 +17,9 @@ describe('a prompt with no command', () => {
     expect(parse(...argv)).toMatchObject({ kind: 'mistake', message: expect.stringContaining(advice) });
   });
 
-  test('with no prompt either, there is help', () => {
-    expect(parse()).toMatchObject({ kind: 'help', text: expect.stringContaining('serve <name>') });
+  test('with no prompt either, the terminal UI opens', () => {
+    expect(parse()).toMatchObject({ kind: 'command' });
+    expect(parse('--help')).toMatchObject({ kind: 'help', text: expect.stringContaining('serve <name>') });
   });
 });
 

@@ -27,12 +27,13 @@ interface CommonFlags {
 
 const EXAMPLES = `
 Examples:
+  coppice                      (opens the terminal UI)
   coppice "why does the build fail?"
   coppice --continue "now mend it"
   coppice --resume 3f2a "and add a test"
   git diff | coppice chat "review this" -
 
-\`coppice "PROMPT"\` takes the flags of \`coppice chat\`.`;
+With a prompt or with none, \`coppice\` takes the flags of \`coppice chat\`.`;
 
 /** A bare word is far more often a command gone wrong than a prompt, and a prompt costs money. */
 const LIKE_A_COMMAND = /^[\w.:-]*\w[\w.:-]*$/;
@@ -46,7 +47,7 @@ export function parseCommandLine(argv: string[]): Parsed {
   const write = (text: string): void => void (written += text);
   const program = new Command('coppice')
     .description('A coding agent whose sessions outlive every process.')
-    .usage('"PROMPT" | COMMAND [options]')
+    .usage('["PROMPT" | COMMAND] [options]')
     .version(VERSION)
     .enablePositionalOptions()
     .helpCommand(true)
@@ -78,13 +79,13 @@ export function parseCommandLine(argv: string[]): Parsed {
   try {
     program.parse(argv, { from: 'user' });
     const command = required(chosen, 'command');
-    if (command === program && program.args.length === 0 && !chatFlagIn(program)) program.help();
     checkAcrossCommands(program, command, reached);
     const flags = flagsOf(command);
     const args = (command.processedArgs as (string | string[] | undefined)[])
       .flat()
       .filter((arg) => arg !== undefined);
-    const load = required(reached.load, 'load');
+    const opensTui = command === program && args.length === 0;
+    const load = opensTui ? () => import('../tui/launch') : required(reached.load, 'load');
     return {
       kind: 'command',
       profile: flags.profile,
