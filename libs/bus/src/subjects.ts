@@ -4,6 +4,8 @@ import {
   DraftReply,
   EventBatch,
   Holdup,
+  ModelsQuery,
+  ModelsReply,
   PreflightQuery,
   PreflightReply,
   ProAccountQuery,
@@ -75,6 +77,12 @@ export const proAccount: Query<ProAccountQuery, ProAccountReply> = {
   subject: 'coppice.predictor.pro-account',
   question: ProAccountQuery,
   reply: ProAccountReply,
+};
+
+export const usableModels: Query<ModelsQuery, ModelsReply> = {
+  subject: 'coppice.runner.models',
+  question: ModelsQuery,
+  reply: ModelsReply,
 };
 
 export const rollCall: Query<RollCall, ServiceInstance> = {

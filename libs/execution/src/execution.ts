@@ -36,6 +36,7 @@ export class Execution {
     readonly interruptions: Interruptions,
     private view: RunView,
     private known: KnownSession,
+    private readonly roleInstructions: string,
   ) {
     this.draft = new Draft(worker.bus, this.run);
   }
@@ -57,7 +58,7 @@ export class Execution {
     };
     const claim = (): ReturnType<Worker['store']['claimRun']> =>
       worker.store.claimRun(request, { timeoutMs: STORE_CALL_TIMEOUT_MS });
-    const { lease, view, instructions, instructionsRevision } = await persist(
+    const { lease, view, instructions, instructionsRevision, roleInstructions } = await persist(
       worker,
       owed,
       claim,
@@ -72,6 +73,7 @@ export class Execution {
       interruptions,
       view,
       isKnown ? known : { ...known, instructions, instructionsRevision },
+      roleInstructions,
     );
     await execution.adopt(view, instructionsRevision);
     return execution;
@@ -98,8 +100,9 @@ export class Execution {
   }
 
   /** The session's instructions. If it has none they are written now, and stored with the next step. */
-  async instructions(write: () => Promise<string>): Promise<string> {
-    if (!this.known.instructions) this.known = { ...this.known, instructions: await write() };
+  async instructions(write: (roleInstructions: string) => Promise<string>): Promise<string> {
+    if (!this.known.instructions)
+      this.known = { ...this.known, instructions: await write(this.roleInstructions) };
     return this.known.instructions;
   }
 

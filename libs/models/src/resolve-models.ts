@@ -6,7 +6,7 @@ import type { Model, ModelAccess } from './model-contract';
 import { createProviderModel } from './provider-model';
 
 /** In order of preference. */
-const USUAL_MODELS = new Map([
+export const USUAL_MODELS: ReadonlyMap<string, string> = new Map([
   ['anthropic', 'claude-sonnet-5-5'],
   ['openai', 'gpt-6.1-sol'],
   ['google', 'gemini-3.8-flash'],

@@ -21,4 +21,6 @@ export * from './config/model-names';
 export { type Config, isBaseUrl, type ModelConfig, type ProviderConfig } from './config/schema';
 export { API_KEY_PATTERN, keysPath, listKeys, removeKey, runtimeKeyVariable, saveKey } from './keys';
 export * from './load-profile';
+export * from './memory';
+export * from './roles/roles';
 export { createProfile, listProfiles, requireProfile } from './profiles';

@@ -14,6 +14,9 @@ export const LIMITS = {
   agentsPerRun: 32,
   jsonNesting: 256,
   searchQueryBytes: 4 * KB,
+  roleBytes: 32 * KB,
+  /** Of each of the two memory files. */
+  memoryBytes: 16 * KB,
   /** Longer tool output goes to a blob, and the model sees its two ends. */
   toolOutputBytes: 50 * KB,
   blobChunkBytes: 256 * KB,
@@ -22,6 +25,7 @@ export const LIMITS = {
 } as const;
 
 export const DEFAULT_PROFILE = 'default';
+export const DEFAULT_ROLE = 'coder';
 
 export const EFFORTS = ['off', 'minimal', 'low', 'medium', 'high', 'xhigh'] as const;
 export type Effort = (typeof EFFORTS)[number];

@@ -15,6 +15,10 @@ export class SessionEnvironments {
     if (this.bySession.size > MAX_SESSIONS) this.bySession.delete(this.bySession.keys().next().value ?? '');
   }
 
+  forget(sessionId: string): void {
+    this.bySession.delete(sessionId);
+  }
+
   lookup(sessionId: string): Environment | undefined {
     return this.bySession.get(sessionId);
   }

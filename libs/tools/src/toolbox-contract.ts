@@ -3,6 +3,7 @@ import type {
   ApprovalRequest,
   ApprovalRule,
   BlobRef,
+  SearchEntriesResponse,
   ToolCall,
   ToolResult,
   ToolSet,
@@ -23,6 +24,19 @@ export interface ApprovalPolicy {
   readonly deny: readonly ApprovalRule[];
 }
 
+/** What compaction took out of a session's thread. */
+export interface CompactedHistory {
+  /** Newest first. `beforeId` is 0 for no bound. */
+  search(query: string, beforeId: number): Promise<SearchEntriesResponse>;
+  /** An entry among its neighbours, oldest first. Rejects if it is no part of this history. */
+  read(entryId: number): Promise<{ id: number; text: string }[]>;
+}
+
+/** What a profile keeps for all its sessions. */
+export interface Memory {
+  append(file: 'USER.md' | 'MEMORY.md', note: string): Promise<{ path: string; added: boolean }>;
+}
+
 /** The session that a call belongs to. */
 export interface CallScope {
   readonly sessionId: string;
@@ -31,6 +45,8 @@ export interface CallScope {
   readonly env: Readonly<Record<string, string | undefined>>;
   readonly tools: ToolSet | undefined;
   readonly policy: ApprovalPolicy;
+  readonly history: CompactedHistory;
+  readonly memory: Memory;
 }
 
 export interface CallIo {

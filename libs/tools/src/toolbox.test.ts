@@ -8,7 +8,9 @@ beforeEach(() => void (space = new Workspace()));
 afterEach(() => space.remove());
 
 test('tools are defined in a fixed order, as plain object schemas', () => {
-  expect(space.toolbox.names).toEqual('read write edit bash job grep find git ask_user'.split(' '));
+  expect(space.toolbox.names).toEqual(
+    'read write edit bash job grep find git ask_user task recall remember'.split(' '),
+  );
   const definitions = space.toolbox.definitions({ names: ['edit', 'read', 'gone'] });
   expect(definitions.map(({ name }) => name)).toEqual(['read', 'edit']);
   expect(Object.keys(definitions[1].parameters).sort()).toEqual([
@@ -66,13 +68,15 @@ test('ask_user is a clarification', async () => {
   });
 });
 
-test('only write, edit, bash and stopping a job may change something', async () => {
+test('only write, edit, bash, remember and stopping a job may change something', async () => {
   space.put({ a: 'x' });
   const calls = [
     ['write', { path: 'a', content: '' }],
     ['edit', { path: 'a', oldText: 'x', newText: 'y' }],
     ['bash', { command: 'true' }],
     ['job', { action: 'stop', id: 'x' }],
+    ['remember', { text: 'x' }],
+    ['recall', { query: 'x' }],
     ['job', { action: 'list' }],
     ['read', { path: 'a' }],
     ['grep', { pattern: 'x' }],
@@ -80,7 +84,7 @@ test('only write, edit, bash and stopping a job may change something', async () 
     ['git', { command: 'status' }],
   ];
   const prepared = await Promise.all(calls.map(([name, args]) => space.prepare(name, args)));
-  expect(prepared.map((call) => call.mayChangeSomething)).toEqual(calls.map((_, index) => index < 4));
+  expect(prepared.map((call) => call.mayChangeSomething)).toEqual(calls.map((_, index) => index < 5));
   expect(space.text('a')).toBe('x');
 });
 

@@ -51,6 +51,8 @@ export function createToolbox(): Toolbox {
       cwd: base.cwd,
       sessionId: scope.sessionId,
       env: scope.env,
+      history: scope.history,
+      memory: scope.memory,
       jobs,
       deniedPaths: deniedPaths(call.name, policy.deny),
       locate: (path) => locate(path, base),

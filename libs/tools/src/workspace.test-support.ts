@@ -6,6 +6,8 @@ import { ApprovalMode, type ToolResult } from '@coppice/protocol';
 import { createToolbox } from './toolbox';
 import type { CallIo, CallScope, PreparedCall } from './toolbox-contract';
 
+const unavailable = (): Promise<never> => Promise.reject(new Error('A workspace has no store or profile.'));
+
 /** A toolbox with a directory to work in. Its parent is the home, and stands for everything outside. */
 export class Workspace {
   readonly home: string = realpathSync(mkdtempSync(join(tmpdir(), 'coppice-tools-')));
@@ -18,6 +20,8 @@ export class Workspace {
     env: { PATH: process.env.PATH, HOME: this.home },
     tools: undefined,
     policy: { mode: ApprovalMode.AUTO, allow: [], deny: [] },
+    history: { search: unavailable, read: unavailable },
+    memory: { append: unavailable },
   };
 
   constructor() {

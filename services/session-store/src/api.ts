@@ -42,6 +42,7 @@ import { renewLeases } from './runs/leases';
 import { countRuns, getRun } from './runs/read';
 import { commitStep } from './runs/step';
 import { cancelRetry, requestStop } from './runs/stop';
+import { readCompacted } from './search/compacted';
 import { searchEntries } from './search/search-entries';
 import { searchSessions } from './search/search-sessions';
 import { createSession } from './sessions/create';
@@ -184,6 +185,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       renewLeases: call(({ sql }, request) => renewLeases(sql, request)),
       readEvents: callFor('batch', readEvents),
       readInstructions: callFor('instructions', ({ sql }, { sessionId }) => readInstructions(sql, sessionId)),
+      readCompacted: callFor('entries', readCompacted),
       countRuns: call(countRuns),
       findToken: callFor('token', findToken),
       reclaimStorage: call(({ sql }, request) => reclaimStorage(sql, request)),

@@ -1,9 +1,10 @@
-import { owedRuns, preflight, requestFrame, runStops } from '@coppice/bus';
+import { owedRuns, preflight, requestFrame, runStops, usableModels } from '@coppice/bus';
 import { createWorker, Executions, type WorkerOptions } from '@coppice/execution';
-import { BlobServiceDefinition, required } from '@coppice/protocol';
+import { BlobServiceDefinition, required, SearchServiceDefinition } from '@coppice/protocol';
 import type { Service } from '@coppice/runtime';
 import { createToolbox } from '@coppice/tools';
 import type { Runner } from './runner';
+import { offeredModels } from './session/offered-models';
 import { checkSession } from './session/preflight';
 import { requestFrameOf } from './session/request-frame';
 import { beginTurn } from './turn/begin-turn';
@@ -13,6 +14,7 @@ export async function startTurnRunner(options: WorkerOptions): Promise<Service> 
   const runner: Runner = {
     ...createWorker('turn-runner', options),
     blobs: store.client(BlobServiceDefinition),
+    search: store.client(SearchServiceDefinition),
     toolbox: createToolbox(),
   };
   const executions = await Executions.start(runner, (execution) => beginTurn(runner, execution));
@@ -24,6 +26,7 @@ export async function startTurnRunner(options: WorkerOptions): Promise<Service> 
     bus.respond(requestFrame, async ({ session }) =>
       requestFrameOf(runner.toolbox, required(session, 'the session')),
     ),
+    bus.respond(usableModels, (query) => offeredModels(runner, query)),
     // A wake-up is acknowledged at once: if this runner dies before its claim, the sweep sends another.
     bus.consume(owedRuns, async (owed) => void executions.wake(owed)),
   ]);

@@ -76,7 +76,7 @@ async function targetOf(
   const settings = settingsOf(flags);
   if (saved) return { sessionId: saved.id, settings };
   const cwd = await sessionDirectory(flags.cwd ?? '.');
-  return { newSession: NewSession.create({ profile: cli.profile, cwd, settings }) };
+  return { newSession: NewSession.create({ profile: cli.profile, cwd, role: flags.role, settings }) };
 }
 
 async function environmentOf(

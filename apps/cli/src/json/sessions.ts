@@ -20,6 +20,7 @@ export function sessionJson(session: Session): object {
     kind: enumName(SessionKind, session.kind),
     parentId: session.parentId || null,
     title: session.title,
+    role: session.role,
     cwd: session.cwd,
     leafId: entryId(session.leafId),
     status: enumName(SessionStatus, session.status),

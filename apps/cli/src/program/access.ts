@@ -13,6 +13,11 @@ export const accessCommands = (): CommandSpec[] => [
         load: () => import('../commands/profile/list'),
       },
       {
+        usage: 'roles',
+        summary: 'list the roles that a new session can have',
+        load: () => import('../commands/profile/roles'),
+      },
+      {
         usage: 'create <name>',
         summary: 'make a profile with the default settings',
         load: () => import('../commands/profile/create'),

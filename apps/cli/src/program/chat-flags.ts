@@ -4,6 +4,7 @@ import { type FollowFlags, parseTools, type ToolChoice } from './flags';
 
 export interface ChatFlags extends FollowFlags, ResumeFlags {
   readonly session?: string;
+  readonly role?: string;
   readonly model?: string;
   readonly apiKey?: string;
   readonly codexAccount?: string;

@@ -31,6 +31,9 @@ Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
     new Option('--cwd <dir>', 'work there and not here; a resumed session is moved there')
       .argParser(nonEmpty)
       .conflicts('session'),
+    new Option('--role <name>', "a new session's role; `coppice profile roles` lists them")
+      .argParser(nonEmpty)
+      .conflicts(['session', 'resume', 'continue', 'fork']),
     new Option('-m, --model <model>', 'provider/model, a virtual model, or demo').argParser(nonEmpty),
     apiKeyOption("the model's provider"),
     new Option('--codex-account <id>', 'the Codex login that predictions try first').argParser(nonEmpty),

@@ -21,6 +21,12 @@ export const installationCommands = (): CommandSpec[] => [
     load: () => import('../commands/login'),
   },
   {
+    usage: 'models',
+    summary: 'list the models that the profile offers, and whether each is ready',
+    details: 'No provider is contacted. --model also takes any other provider/model.',
+    load: () => import('../commands/models'),
+  },
+  {
     usage: 'config',
     summary: "read and change the profile's config.yml",
     details: 'A key is a path with dots, as in retry.maxRetries. A value is YAML.',

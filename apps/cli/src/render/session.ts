@@ -25,6 +25,7 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Session: session.id,
     Title: oneLine(session.title, 200),
     Profile: session.profile,
+    Role: session.role,
     Parent: session.parentId,
     Directory: session.cwd,
     Status: enumName(SessionStatus, session.status) + (session.archived ? ', archived' : ''),

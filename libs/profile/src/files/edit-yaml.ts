@@ -1,18 +1,9 @@
-import { mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import { lock } from 'proper-lockfile';
 import writeFileAtomic from 'write-file-atomic';
 import { type Document, isMap, isNode, isScalar, type Node } from 'yaml';
 import type { ZodType } from 'zod';
 import { parseYaml, parseYamlDocument } from './parse-yaml';
 import { readText } from './read-file';
-
-// The retries outlast `stale`, so the lock of a process that died is always taken over.
-const LOCKING = {
-  realpath: false,
-  stale: 10_000,
-  retries: { retries: 300, minTimeout: 5, maxTimeout: 60, randomize: true },
-};
+import { withLock } from './with-lock';
 
 /** Changes a file in one step that other processes wait for. Comments stay, and an invalid result isn't written. */
 export async function editYaml(
@@ -20,9 +11,7 @@ export async function editYaml(
   schema: ZodType,
   edit: (document: Document) => void,
 ): Promise<void> {
-  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  const unlock = await lock(path, LOCKING);
-  try {
+  await withLock(path, async () => {
     const before = await readText(path);
     const document = parseYamlDocument(path, before);
     if (isBlank(document.contents)) putNode(document, [], document.createNode({}));
@@ -34,9 +23,7 @@ export async function editYaml(
       .replace(/\r?\n/g, before.includes('\r\n') ? '\r\n' : '\n');
     parseYaml(path, after, schema);
     await writeFileAtomic(path, after, { mode: 0o600 });
-  } finally {
-    await unlock();
-  }
+  });
 }
 
 /** Whether nothing is written there. */

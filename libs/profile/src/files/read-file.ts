@@ -1,4 +1,6 @@
-import { readFile, stat } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 
 function allowMissing(path: string, error: unknown): undefined {
@@ -11,6 +13,29 @@ function allowMissing(path: string, error: unknown): undefined {
 /** A missing file reads as an empty one. */
 export async function readText(path: string): Promise<string> {
   return new TextDecoder().decode(await readFile(path).catch((error) => allowMissing(path, error)));
+}
+
+/** In order. A missing folder reads as an empty one. */
+export async function readNames(dir: string): Promise<string[]> {
+  return (await readdir(dir).catch((error) => allowMissing(dir, error)))?.toSorted() ?? [];
+}
+
+export interface Prose {
+  /** Trimmed, with no BOM and no CRLF. */
+  readonly text: string;
+  /** The file goes on past `text`. */
+  readonly isCut: boolean;
+}
+
+/** The start of a file that is meant for a model. The limit is on `text`, so line ends make no difference. */
+export async function readProse(path: string, maxBytes: number): Promise<Prose> {
+  const mostToRead = 2 * maxBytes + 8;
+  const bytes = await buffer(createReadStream(path, { end: mostToRead })).catch((error) =>
+    allowMissing(path, error),
+  );
+  const whole = new TextDecoder().decode(bytes).replaceAll('\r\n', '\n').trim();
+  const { read } = new TextEncoder().encodeInto(whole, new Uint8Array(maxBytes));
+  return { text: whole.slice(0, read), isCut: read < whole.length || (bytes?.length ?? 0) > mostToRead };
 }
 
 /** Makes a reader that costs one stat while the file stays the same, and then returns the same object. */

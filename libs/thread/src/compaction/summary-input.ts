@@ -7,27 +7,36 @@ import { summaryText } from '../summary-text';
 const CALL_BYTES = 2000;
 
 /** An entry as the summarizing model reads it; empty for one that says nothing. */
-export function summaryInputOf({ body }: Entry): string {
+export function summaryInputOf(entry: Entry): string {
+  return entryText(entry, CALL_BYTES);
+}
+
+/** The same, with nothing left out. */
+export function wholeTextOf(entry: Entry): string {
+  return entryText(entry, Infinity);
+}
+
+function entryText({ body }: Entry, callBytes: number): string {
   const kind = body?.kind;
   if (kind?.$case === 'userMessage')
     return `[User]\n${kind.userMessage.text}${named(kind.userMessage.attachments)}`;
-  if (kind?.$case === 'assistantMessage') return replyInput(kind.assistantMessage);
+  if (kind?.$case === 'assistantMessage') return replyInput(kind.assistantMessage, callBytes);
   if (kind?.$case === 'toolResult') {
     const { toolName, status, text, images } = kind.toolResult;
-    return `[Result of ${toolName}: ${enumName(ToolStatus, status)}]\n${keepEnds(text, CALL_BYTES)}${named(images)}`;
+    return `[Result of ${toolName}: ${enumName(ToolStatus, status)}]\n${keepEnds(text, callBytes)}${named(images)}`;
   }
   if (kind?.$case === 'note' && !kind.note.outsideContext)
-    return `[Context: ${kind.note.source}]\n${keepEnds(kind.note.text, 4 * CALL_BYTES)}${named(kind.note.attachments)}`;
+    return `[Context: ${kind.note.source}]\n${keepEnds(kind.note.text, 4 * callBytes)}${named(kind.note.attachments)}`;
   if (kind?.$case === 'branchSummary')
     return `[Summary of a branch that was left]\n${summaryText(kind.branchSummary)}`;
   if (kind?.$case === 'directoryChange') return `[The working directory became ${kind.directoryChange.to}]`;
   return kind?.$case === 'runCutShort' ? '[The work was stopped here]' : '';
 }
 
-function replyInput(reply: AssistantMessage): string {
+function replyInput(reply: AssistantMessage, callBytes: number): string {
   const text = replyText(reply).trim();
   const calls = toolCallsOf(reply).map(
-    (call) => `[Call of ${call.name}]\n${keepEnds(call.arguments, CALL_BYTES)}`,
+    (call) => `[Call of ${call.name}]\n${keepEnds(call.arguments, callBytes)}`,
   );
   return [...(text ? [`[Agent]\n${text}`] : []), ...calls].join('\n\n');
 }

@@ -24,7 +24,8 @@ export const MODEL_NOTES = {
   tooLong: '[Your last reply was cut at the output limit, and no tool call in it was run.]',
   noResult: '[No result was recorded for this call. It may or may not have run.]',
   noOutput: '[No output.]',
-  summary: '[Not from the user: a summary of the conversation before this point.]',
+  summary:
+    '[Not from the user: a summary of the conversation before this point. The recall tool, if you have it, finds what this leaves out.]',
   branchSummary:
     '[Not from the user: a summary of another branch of this conversation, which was left for this one.]',
 } as const;

@@ -5,5 +5,7 @@ import type { ShellScript } from './shell';
 export type Access =
   /** Only what belongs to the session already. */
   | { readonly kind: 'none' }
+  /** A note for the profile's later sessions. */
+  | { readonly kind: 'memory'; readonly text: string }
   | { readonly kind: 'read' | 'write'; readonly places: readonly Place[] }
   | { readonly kind: 'command'; readonly text: string; readonly script: ShellScript };

@@ -54,6 +54,8 @@ function findObjection(call: JudgedCall, policy: ApprovalPolicy): Objection | un
   switch (access.kind) {
     case 'none':
       return undefined;
+    case 'memory':
+      return objectToMemory(call, access.text, policy);
     case 'command': {
       const objection = objectToCommand(call, access.script, policy);
       return objection && { subject: access.text, ...objection };
@@ -62,6 +64,17 @@ function findObjection(call: JudgedCall, policy: ApprovalPolicy): Objection | un
     case 'write':
       return policy.mode === ApprovalMode.AUTO ? undefined : objectToPlaces(call, access.places, policy);
   }
+}
+
+function objectToMemory(
+  { toolName }: JudgedCall,
+  subject: string,
+  policy: ApprovalPolicy,
+): Objection | undefined {
+  const isAllowed = policy.allow.some(({ path, commandPrefix }) => path === '' && commandPrefix === '');
+  if (policy.mode !== ApprovalMode.ASK || isAllowed) return undefined;
+  const reason = "In the mode ask, a note for all of the profile's later sessions needs approval.";
+  return { subject, reason, rules: [ApprovalRule.create({ toolName })] };
 }
 
 function objectToCommand(

@@ -1,18 +1,37 @@
-import { createProfile, listProfiles } from '@coppice/profile';
-import { mayUseProfile, ProfileServiceDefinition } from '@coppice/protocol';
+import { createProfile, listProfiles, Roles } from '@coppice/profile';
+import {
+  checkProfileAccess,
+  DEFAULT_PROFILE,
+  mayUseProfile,
+  ProfileServiceDefinition,
+} from '@coppice/protocol';
 import { requireAllProfiles } from '../auth/authorize';
+import { askForModels } from '../sessions/models';
 import { publicApi } from './bind-public';
-
-const MAX_PAGE_PROFILES = 1000;
+import { pageOfNames } from './page-of-names';
 
 export const profileApi = publicApi(ProfileServiceDefinition, {
-  async listProfiles({ home, caller }, { cursor, limit }) {
-    const names = (await listProfiles(home)).filter((name) => name > cursor && mayUseProfile(caller, name));
-    const page = names.toSorted().slice(0, Math.min(limit || MAX_PAGE_PROFILES, MAX_PAGE_PROFILES));
-    return {
-      profiles: page.map((name) => ({ name })),
-      nextCursor: page.length < names.length ? page.at(-1) : '',
-    };
+  async listProfiles({ home, caller }, request) {
+    const names = (await listProfiles(home)).filter((name) => mayUseProfile(caller, name));
+    const { page, nextCursor } = pageOfNames(names, request);
+    return { profiles: page.map((name) => ({ name })), nextCursor };
+  },
+
+  async listRoles({ home, caller }, request) {
+    const profile = request.profile || DEFAULT_PROFILE;
+    checkProfileAccess(caller, profile);
+    const roles = await Roles.of(home, profile);
+    const { page, nextCursor } = pageOfNames(roles.names, request);
+    return { roles: await Promise.all(page.map((name) => roles.describe(name))), nextCursor };
+  },
+
+  async listModels(call, request) {
+    const profile = request.profile || DEFAULT_PROFILE;
+    checkProfileAccess(call.caller, profile);
+    const models = await askForModels(call, profile, request.environment);
+    const byName = new Map(models.map((model) => [model.name, model]));
+    const { page, nextCursor } = pageOfNames([...byName.keys()], request);
+    return { models: page.flatMap((name) => byName.get(name) ?? []), nextCursor };
   },
 
   async createProfile({ home, caller }, { name }) {

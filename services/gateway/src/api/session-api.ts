@@ -9,6 +9,7 @@ import {
 } from '@coppice/protocol';
 import { takeEnvironment } from '../sessions/environment';
 import { checkDirectory, modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
+import { reloadRole } from '../sessions/role';
 import { checkBytes, checkEnum, invalid, requireField } from '../validation/invalid';
 import { checkMessage, isEmptyMessage } from '../validation/message';
 import { checkName } from '../validation/names';
@@ -69,11 +70,13 @@ export const sessionApi = publicApi(SessionServiceDefinition, {
     return call.sessions.configureSession({ sessionId, settings }, call.asCaller);
   },
 
-  async reloadSession(call, { sessionId, approvalMode, queueModes }) {
+  async reloadSession(call, { sessionId, approvalMode, queueModes, roleInstructions: given }) {
     checkEnum('The approval mode', ApprovalMode, approvalMode);
-    const { config } = await loadProfile(call.home, (await readSession(call, sessionId)).profile);
+    const session = await readSession(call, sessionId);
+    const { config } = await loadProfile(call.home, session.profile);
+    const roleInstructions = await reloadRole(call, session, given);
     return call.sessions.reloadSession(
-      { sessionId, ...modesOver(config, approvalMode, queueModes) },
+      { sessionId, roleInstructions, ...modesOver(config, approvalMode, queueModes) },
       call.asCaller,
     );
   },

@@ -18,6 +18,7 @@ import { checkCommonFields } from '../validation/common-fields';
 import { invalid, quote, requireField } from '../validation/invalid';
 import { checkName } from '../validation/names';
 import { checkQueueModes, checkSettings } from '../validation/settings';
+import { fillRole } from './role';
 
 const PREFLIGHT_TIMEOUT_MS = 3000;
 
@@ -43,7 +44,7 @@ export async function fillSession(
     model: wanted.settings?.model || config.model,
     approvalMode,
   });
-  return { ...wanted, title, queueModes, settings };
+  return { ...wanted, ...(await fillRole(call, wanted)), title, queueModes, settings };
 }
 
 /** The same, but refuses one that couldn't run. */

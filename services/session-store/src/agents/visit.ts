@@ -9,6 +9,7 @@ import {
   type Run,
   type Session,
   SessionKind,
+  type StoredSession,
   SubmitInputRequest,
 } from '@coppice/protocol';
 import { hasEnded } from '@coppice/thread';
@@ -16,7 +17,7 @@ import { submitInput } from '../inputs/admit';
 import { costLimitOf } from '../runs/spend';
 import { requestStop } from '../runs/stop';
 import { emptySession } from '../sessions/create';
-import { findSessionRow, type SessionRow } from '../sessions/read';
+import { findSessionRow, readSession, type SessionRow } from '../sessions/read';
 import type { Store } from '../store';
 
 /**
@@ -38,7 +39,8 @@ export async function visitAgent(
     maxCostUsd: budgetLeft(run),
   });
   const read = async (): Promise<SessionRow> =>
-    (await findSessionRow(store, sessionId)) ?? newAgent(parent, sessionId);
+    (await findSessionRow(store, sessionId)) ??
+    newAgent((await readSession(store, parent.id)).stored, sessionId);
   try {
     const status = await submitInput(store, request, { read });
     if (!status.run || hasEnded(status.run) || !(run.stopRequested || costLimitOf(run))) return status;
@@ -60,11 +62,12 @@ function budgetLeft({ maxCostUsd, usage }: Run): number {
 }
 
 /** It may do just what its parent may. */
-function newAgent(parent: Session, sessionId: string): SessionRow {
-  const { profile, cwd, queueModes, approvalMode, approvalRules, selection, spawn } = parent;
+function newAgent({ roleInstructions, ...source }: StoredSession, sessionId: string): SessionRow {
+  const parent = required(source.session, 'the parent');
+  const { profile, cwd, role, queueModes, approvalMode, approvalRules, selection, spawn } = parent;
   const stored = emptySession(
     sessionId,
-    NewSession.create({ profile, cwd, queueModes, settings: { approvalMode } }),
+    NewSession.create({ profile, cwd, role, roleInstructions, queueModes, settings: { approvalMode } }),
   );
   const session = {
     ...required(stored.session, 'the session'),

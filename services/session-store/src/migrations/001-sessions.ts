@@ -105,6 +105,7 @@ export const sessions: Migration = {
       constraint entries_segment_is_straight check (segment_id = id or parent_id = id - 1)
     );
     create index entries_that_label on entries (owner_id, labelled_id, id) where labelled_id is not null;
+    create index entries_that_exclude on entries (owner_id, id) where kind = 'exclusion';
 
     -- Each function below gives spans: consecutive ids of one owner.
 

@@ -41,7 +41,8 @@ export const search: Migration = {
 
     -- The newest matches that a session sees. GIN can't stop at a limit, so it is asked only when an owner's
     -- latest entries have too few: a common word never gets that far, and a rare one is cheap there.
-    create function matching_entries(viewer uuid, wanted integer[], before_id bigint, room integer)
+    -- With a path_end other than 0, only the path to that entry counts.
+    create function matching_entries(viewer uuid, wanted integer[], before_id bigint, room integer, path_end bigint)
     returns setof search_match language plpgsql stable
     set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
     declare
@@ -51,7 +52,12 @@ export const search: Migration = {
     begin
       for seen in
         select owner_id, range_agg(int8range(first_id, least(last_id + 1, before_id))) as ids
-        from visible_spans(viewer, 0) where first_id < before_id
+        from (
+          select * from visible_spans(viewer, 0) where path_end = 0
+          union all
+          select * from path_spans(viewer, path_end, 0)
+        ) as spans
+        where first_id < before_id
         group by owner_id order by max(last_id) desc
       loop
         latest_from := upper(seen.ids) - 24 - 8 * room;

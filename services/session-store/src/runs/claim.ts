@@ -31,6 +31,7 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
       view: await viewOf(change, request.knownLeafId),
       instructionsRevision,
       instructions: lacksInstructions ? await readInstructions(change.sql, change.session.id) : '',
+      roleInstructions: instructionsRevision === 0 ? change.stored.roleInstructions : '',
     };
   });
 }

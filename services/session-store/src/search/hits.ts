@@ -1,4 +1,4 @@
-import { EntryBody, MatchSource, type SearchHit } from '@coppice/protocol';
+import { type Entry, EntryBody, MatchSource, type SearchHit } from '@coppice/protocol';
 import { kindName } from '@coppice/thread';
 import type { Sql, Statement } from '../database/sql';
 import { piecesOf } from './entry-text';
@@ -19,6 +19,12 @@ export interface MatchRow {
   readonly body: Uint8Array | null;
 }
 
+/** Narrows a search to some of the entries on the path to one. Labels are on no path. */
+export interface PathScope {
+  readonly endId: number;
+  includes(entry: Pick<Entry, 'id' | 'body'>): Promise<boolean>;
+}
+
 /** Selects the newest MatchRows of a session: one an entry, and its label before its text. */
 export function newestMatches(
   sql: Sql,
@@ -26,13 +32,18 @@ export function newestMatches(
   { hashes }: Query,
   beforeId: number,
   limit: number,
+  pathEndId = 0,
 ): Statement {
   const asked = (): Statement => sql`${viewer}, ${hashes}::text::integer[], ${beforeId}, ${limit}`;
   return sql`
     select entry_id, owner_id, id as text_id, piece, created_at, body
     from (
       select distinct on (entry_id) *
-      from (select * from matching_entries(${asked()}) union all select * from matching_labels(${asked()})) as either
+      from (
+        select * from matching_entries(${asked()}, ${pathEndId})
+        union all
+        select * from matching_labels(${asked()}) where ${pathEndId === 0}
+      ) as either
       order by entry_id desc, id desc limit ${limit}
     ) as newest, lateral (
       select created_at, case when octet_length(body) <= ${MAX_INLINE_BYTES} then body end as body
@@ -42,8 +53,14 @@ export function newestMatches(
 }
 
 /** Nothing where the text lacks a word, and only its hash matched. */
-export async function hitOf(sql: Sql, row: MatchRow, query: Query): Promise<SearchHit | undefined> {
+export async function hitOf(
+  sql: Sql,
+  row: MatchRow,
+  query: Query,
+  scope?: PathScope,
+): Promise<SearchHit | undefined> {
   const body = EntryBody.decode(row.body ?? (await readBody(sql, row)));
+  if (scope && !(await scope.includes({ id: row.entry_id, body }))) return undefined;
   const snippet = snippetOf(piecesOf(body)[row.piece] ?? '', query);
   const source = row.entry_id === row.text_id ? MatchSource.ENTRY : MatchSource.LABEL;
   return (
@@ -64,13 +81,16 @@ export async function readHits(
   query: Query,
   beforeId: number,
   limit: number,
+  scope?: PathScope,
 ): Promise<SearchHit[]> {
   const hits: SearchHit[] = [];
   while (hits.length < limit) {
     const room = limit - hits.length;
-    const rows = await sql<MatchRow[]>`${newestMatches(sql, sql`${sessionId}::uuid`, query, beforeId, room)}`;
+    const rows = await sql<
+      MatchRow[]
+    >`${newestMatches(sql, sql`${sessionId}::uuid`, query, beforeId, room, scope?.endId)}`;
     for (const row of rows) {
-      const hit = await hitOf(sql, row, query);
+      const hit = await hitOf(sql, row, query, scope);
       if (hit) hits.push(hit);
       beforeId = row.entry_id;
     }

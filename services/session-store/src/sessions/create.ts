@@ -42,7 +42,7 @@ export async function readOrBegin(store: Store, id: string, wanted: NewSession):
 
 export function emptySession(
   id: string,
-  { profile, cwd, title, queueModes, ...wanted }: NewSession,
+  { profile, cwd, title, queueModes, role, roleInstructions, ...wanted }: NewSession,
 ): StoredSession {
   const settings = required(wanted.settings, 'settings');
   const selection = changeSelection(Selection.create(), settings);
@@ -51,11 +51,13 @@ export function emptySession(
     firstOwnEntryId: 1,
     leaf: {},
     seed: selection,
+    roleInstructions,
     session: {
       id,
       profile,
       cwd,
       title,
+      role,
       kind: SessionKind.CHAT,
       status: SessionStatus.IDLE,
       selection,

@@ -14,6 +14,7 @@ export function deleteSession(store: Store, { sessionId }: DeleteSessionRequest)
     checkFinished(change.session);
     change.updateSession(Session.create({ id, profile, kind, deleted: true }));
     forgetInstructions(change);
+    change.stored.roleInstructions = '';
     change.write(
       store.sql`delete from entry_ranges where session_id = ${sessionId}`,
       store.sql`delete from imports where session_id = ${sessionId}`,

@@ -29,11 +29,12 @@ export function configureSession(
 
 export function reloadSession(
   store: Store,
-  { sessionId, approvalMode, queueModes }: ReloadSessionRequest,
+  { sessionId, approvalMode, queueModes, roleInstructions }: ReloadSessionRequest,
 ): Promise<Session> {
   return changeSession(store, sessionId, (change) => {
     checkIdle(change.session, 'reload it');
     forgetInstructions(change);
+    if (roleInstructions) change.stored.roleInstructions = roleInstructions;
     change.updateSession({ approvalMode, queueModes });
     return change.session;
   });

@@ -78,6 +78,7 @@ async function forkOf(
     horizonId: tipId === undefined ? source.horizonId : source.lastEntryId,
     leaf: place,
     seed: source.seed,
+    roleInstructions: source.roleInstructions,
     sourceRunId: original.activeRun?.id,
     session: {
       id: request.forkId,
@@ -86,6 +87,7 @@ async function forkOf(
       cwd: request.cwd || original.cwd,
       title: request.title || original.title,
       kind: request.side ? SessionKind.SIDE : SessionKind.CHAT,
+      role: original.role,
       goal: original.goal,
       branch: place.branch,
       status: SessionStatus.IDLE,

@@ -1,10 +1,11 @@
 import { accessFor } from '@coppice/execution';
 import { keyVariables, type ModelAccess } from '@coppice/models';
-import { approvalRulesFor, CODEX_TOKEN_VARIABLE } from '@coppice/profile';
+import { appendMemory, approvalRulesFor, CODEX_TOKEN_VARIABLE } from '@coppice/profile';
 import type { Session } from '@coppice/protocol';
 import type { CallScope } from '@coppice/tools';
 import type { Runner } from '../runner';
 import { allowedTools } from './allowed-tools';
+import { compactedHistory } from './compacted-history';
 
 /** The services' settings and secrets, and the trace exporter's, whose headers often hold a key. */
 const SERVICE_VARIABLE = /^(COPPICE_|OTEL_EXPORTER_)/;
@@ -18,6 +19,8 @@ export async function scopeOf(runner: Runner, session: Session): Promise<CallSco
     env: toolEnvironment(access),
     tools: allowedTools(runner.toolbox, session),
     policy: { mode: session.approvalMode, allow: [...allow, ...session.approvalRules], deny },
+    history: compactedHistory(runner, session.id),
+    memory: { append: (file, note) => appendMemory(runner.home, session.profile, file, note) },
   };
 }
 

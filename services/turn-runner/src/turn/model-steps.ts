@@ -69,7 +69,9 @@ export class ModelSteps {
   private async buildRequest(): Promise<ReplyRequest> {
     const { runner, execution } = this;
     const { session } = execution;
-    const instructions = await execution.instructions(() => writeInstructions(session));
+    const instructions = await execution.instructions((role) =>
+      writeInstructions(runner.home, session, role),
+    );
     return {
       sessionId: session.id,
       instructions: [instructions, ...standingOrders(session)].join('\n\n'),

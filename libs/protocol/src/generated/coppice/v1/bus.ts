@@ -6,7 +6,7 @@ import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Problem } from "./error";
 import { Delta } from "./event";
 import { Session } from "./session";
-import { ToolSet } from "./settings";
+import { ModelChoice, ToolSet } from "./settings";
 
 /** Wakes a runner. Only a hint: the claim decides. */
 export interface RunOwed {
@@ -78,6 +78,18 @@ export interface ProAccountQuery {
 
 export interface ProAccountReply {
   hasProAccount: boolean;
+}
+
+/** Asks any runner which models a profile can use. */
+export interface ModelsQuery {
+  profile: string;
+  /** What the caller's environment is kept under, in place of a session's id. */
+  environmentId: string;
+}
+
+export interface ModelsReply {
+  problem: Problem | undefined;
+  models: ModelChoice[];
 }
 
 /** Tells the gateways at once what their next look at a token in use would. */
@@ -1090,6 +1102,182 @@ export const ProAccountReply: MessageFns<ProAccountReply> = {
   fromPartial(object: DeepPartial<ProAccountReply>): ProAccountReply {
     const message = createBaseProAccountReply();
     message.hasProAccount = object.hasProAccount ?? false;
+    return message;
+  },
+};
+
+function createBaseModelsQuery(): ModelsQuery {
+  return { profile: "", environmentId: "" };
+}
+
+export const ModelsQuery: MessageFns<ModelsQuery> = {
+  encode(message: ModelsQuery, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.profile !== "") {
+      writer.uint32(10).string(message.profile);
+    }
+    if (message.environmentId !== "") {
+      writer.uint32(18).string(message.environmentId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ModelsQuery {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseModelsQuery();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.profile = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.environmentId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ModelsQuery {
+    return {
+      profile: isSet(object.profile) ? globalThis.String(object.profile) : "",
+      environmentId: isSet(object.environmentId)
+        ? globalThis.String(object.environmentId)
+        : isSet(object.environment_id)
+        ? globalThis.String(object.environment_id)
+        : "",
+    };
+  },
+
+  toJSON(message: ModelsQuery): unknown {
+    const obj: any = {};
+    if (message.profile !== "") {
+      obj.profile = message.profile;
+    }
+    if (message.environmentId !== "") {
+      obj.environmentId = message.environmentId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ModelsQuery>): ModelsQuery {
+    return ModelsQuery.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ModelsQuery>): ModelsQuery {
+    const message = createBaseModelsQuery();
+    message.profile = object.profile ?? "";
+    message.environmentId = object.environmentId ?? "";
+    return message;
+  },
+};
+
+function createBaseModelsReply(): ModelsReply {
+  return { problem: undefined, models: [] };
+}
+
+export const ModelsReply: MessageFns<ModelsReply> = {
+  encode(message: ModelsReply, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.problem !== undefined) {
+      Problem.encode(message.problem, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.models) {
+      ModelChoice.encode(v!, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ModelsReply {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseModelsReply();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.problem = Problem.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.models.push(ModelChoice.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ModelsReply {
+    return {
+      problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+      models: globalThis.Array.isArray(object?.models) ? object.models.map((e: any) => ModelChoice.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: ModelsReply): unknown {
+    const obj: any = {};
+    if (message.problem !== undefined) {
+      obj.problem = Problem.toJSON(message.problem);
+    }
+    if (message.models?.length) {
+      obj.models = message.models.map((e) => ModelChoice.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ModelsReply>): ModelsReply {
+    return ModelsReply.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ModelsReply>): ModelsReply {
+    const message = createBaseModelsReply();
+    message.problem = (object.problem !== undefined && object.problem !== null)
+      ? Problem.fromPartial(object.problem)
+      : undefined;
+    message.models = object.models?.map((e) => ModelChoice.fromPartial(e)) || [];
     return message;
   },
 };

@@ -116,6 +116,11 @@ export interface SearchEntriesRequest {
   /** 20 if unset; at most 1,000. */
   limit: number;
   cursor: string;
+  /**
+   * Only what the agent may recall: the active thread's messages that a compaction took out of the context, less
+   * those that the user had left out of it.
+   */
+  onlyCompacted: boolean;
 }
 
 export interface SearchEntriesResponse {
@@ -793,7 +798,7 @@ export const SearchSessionsResponse: MessageFns<SearchSessionsResponse> = {
 };
 
 function createBaseSearchEntriesRequest(): SearchEntriesRequest {
-  return { sessionId: "", query: "", beforeId: 0, limit: 0, cursor: "" };
+  return { sessionId: "", query: "", beforeId: 0, limit: 0, cursor: "", onlyCompacted: false };
 }
 
 export const SearchEntriesRequest: MessageFns<SearchEntriesRequest> = {
@@ -812,6 +817,9 @@ export const SearchEntriesRequest: MessageFns<SearchEntriesRequest> = {
     }
     if (message.cursor !== "") {
       writer.uint32(42).string(message.cursor);
+    }
+    if (message.onlyCompacted !== false) {
+      writer.uint32(48).bool(message.onlyCompacted);
     }
     return writer;
   },
@@ -869,6 +877,14 @@ export const SearchEntriesRequest: MessageFns<SearchEntriesRequest> = {
             message.cursor = reader.string();
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.onlyCompacted = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -896,6 +912,11 @@ export const SearchEntriesRequest: MessageFns<SearchEntriesRequest> = {
         : 0,
       limit: isSet(object.limit) ? globalThis.Number(object.limit) : 0,
       cursor: isSet(object.cursor) ? globalThis.String(object.cursor) : "",
+      onlyCompacted: isSet(object.onlyCompacted)
+        ? globalThis.Boolean(object.onlyCompacted)
+        : isSet(object.only_compacted)
+        ? globalThis.Boolean(object.only_compacted)
+        : false,
     };
   },
 
@@ -916,6 +937,9 @@ export const SearchEntriesRequest: MessageFns<SearchEntriesRequest> = {
     if (message.cursor !== "") {
       obj.cursor = message.cursor;
     }
+    if (message.onlyCompacted !== false) {
+      obj.onlyCompacted = message.onlyCompacted;
+    }
     return obj;
   },
 
@@ -929,6 +953,7 @@ export const SearchEntriesRequest: MessageFns<SearchEntriesRequest> = {
     message.beforeId = object.beforeId ?? 0;
     message.limit = object.limit ?? 0;
     message.cursor = object.cursor ?? "";
+    message.onlyCompacted = object.onlyCompacted ?? false;
     return message;
   },
 };

@@ -171,7 +171,11 @@ export interface Session {
     | Goal
     | undefined;
   /** Set in a spawned agent. */
-  spawn: Spawn | undefined;
+  spawn:
+    | Spawn
+    | undefined;
+  /** The name of the role that it began with. */
+  role: string;
 }
 
 /** What the active thread comes to. */
@@ -198,7 +202,13 @@ export interface NewSession {
   cwd: string;
   title: string;
   settings: SettingsChange | undefined;
-  queueModes: QueueModes | undefined;
+  queueModes:
+    | QueueModes
+    | undefined;
+  /** One of those that ListRoles gives, in any letter case. Empty for `coder`. */
+  role: string;
+  /** The role's text, of up to 32 KB. With it, the role needn't be one that the profile has. */
+  roleInstructions: string;
 }
 
 function createBaseSession(): Session {
@@ -228,6 +238,7 @@ function createBaseSession(): Session {
     branch: undefined,
     goal: undefined,
     spawn: undefined,
+    role: "",
   };
 }
 
@@ -307,6 +318,9 @@ export const Session: MessageFns<Session> = {
     }
     if (message.spawn !== undefined) {
       Spawn.encode(message.spawn, writer.uint32(258).fork()).join();
+    }
+    if (message.role !== "") {
+      writer.uint32(322).string(message.role);
     }
     return writer;
   },
@@ -524,6 +538,14 @@ export const Session: MessageFns<Session> = {
             message.spawn = Spawn.decode(reader, reader.uint32());
             continue;
           }
+          case 40: {
+            if (tag !== 322) {
+              break;
+            }
+
+            message.role = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -603,6 +625,7 @@ export const Session: MessageFns<Session> = {
       branch: isSet(object.branch) ? BranchState.fromJSON(object.branch) : undefined,
       goal: isSet(object.goal) ? Goal.fromJSON(object.goal) : undefined,
       spawn: isSet(object.spawn) ? Spawn.fromJSON(object.spawn) : undefined,
+      role: isSet(object.role) ? globalThis.String(object.role) : "",
     };
   },
 
@@ -683,6 +706,9 @@ export const Session: MessageFns<Session> = {
     if (message.spawn !== undefined) {
       obj.spawn = Spawn.toJSON(message.spawn);
     }
+    if (message.role !== "") {
+      obj.role = message.role;
+    }
     return obj;
   },
 
@@ -726,6 +752,7 @@ export const Session: MessageFns<Session> = {
       : undefined;
     message.goal = (object.goal !== undefined && object.goal !== null) ? Goal.fromPartial(object.goal) : undefined;
     message.spawn = (object.spawn !== undefined && object.spawn !== null) ? Spawn.fromPartial(object.spawn) : undefined;
+    message.role = object.role ?? "";
     return message;
   },
 };
@@ -933,7 +960,15 @@ export const Spawn: MessageFns<Spawn> = {
 };
 
 function createBaseNewSession(): NewSession {
-  return { profile: "", cwd: "", title: "", settings: undefined, queueModes: undefined };
+  return {
+    profile: "",
+    cwd: "",
+    title: "",
+    settings: undefined,
+    queueModes: undefined,
+    role: "",
+    roleInstructions: "",
+  };
 }
 
 export const NewSession: MessageFns<NewSession> = {
@@ -952,6 +987,12 @@ export const NewSession: MessageFns<NewSession> = {
     }
     if (message.queueModes !== undefined) {
       QueueModes.encode(message.queueModes, writer.uint32(42).fork()).join();
+    }
+    if (message.role !== "") {
+      writer.uint32(50).string(message.role);
+    }
+    if (message.roleInstructions !== "") {
+      writer.uint32(58).string(message.roleInstructions);
     }
     return writer;
   },
@@ -1009,6 +1050,22 @@ export const NewSession: MessageFns<NewSession> = {
             message.queueModes = QueueModes.decode(reader, reader.uint32());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.role = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.roleInstructions = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1032,6 +1089,12 @@ export const NewSession: MessageFns<NewSession> = {
         : isSet(object.queue_modes)
         ? QueueModes.fromJSON(object.queue_modes)
         : undefined,
+      role: isSet(object.role) ? globalThis.String(object.role) : "",
+      roleInstructions: isSet(object.roleInstructions)
+        ? globalThis.String(object.roleInstructions)
+        : isSet(object.role_instructions)
+        ? globalThis.String(object.role_instructions)
+        : "",
     };
   },
 
@@ -1052,6 +1115,12 @@ export const NewSession: MessageFns<NewSession> = {
     if (message.queueModes !== undefined) {
       obj.queueModes = QueueModes.toJSON(message.queueModes);
     }
+    if (message.role !== "") {
+      obj.role = message.role;
+    }
+    if (message.roleInstructions !== "") {
+      obj.roleInstructions = message.roleInstructions;
+    }
     return obj;
   },
 
@@ -1069,6 +1138,8 @@ export const NewSession: MessageFns<NewSession> = {
     message.queueModes = (object.queueModes !== undefined && object.queueModes !== null)
       ? QueueModes.fromPartial(object.queueModes)
       : undefined;
+    message.role = object.role ?? "";
+    message.roleInstructions = object.roleInstructions ?? "";
     return message;
   },
 };

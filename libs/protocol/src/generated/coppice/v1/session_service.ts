@@ -101,7 +101,11 @@ export interface ReloadSessionRequest {
   sessionId: string;
   /** Unset: from the profile. */
   approvalMode: ApprovalMode;
-  queueModes: QueueModes | undefined;
+  queueModes:
+    | QueueModes
+    | undefined;
+  /** Where the profile no longer has the session's role, and this is unset, the session keeps its text. */
+  roleInstructions: string;
 }
 
 export interface ReloadSessionResponse {
@@ -1489,7 +1493,7 @@ export const ConfigureSessionResponse: MessageFns<ConfigureSessionResponse> = {
 };
 
 function createBaseReloadSessionRequest(): ReloadSessionRequest {
-  return { sessionId: "", approvalMode: 0, queueModes: undefined };
+  return { sessionId: "", approvalMode: 0, queueModes: undefined, roleInstructions: "" };
 }
 
 export const ReloadSessionRequest: MessageFns<ReloadSessionRequest> = {
@@ -1502,6 +1506,9 @@ export const ReloadSessionRequest: MessageFns<ReloadSessionRequest> = {
     }
     if (message.queueModes !== undefined) {
       QueueModes.encode(message.queueModes, writer.uint32(26).fork()).join();
+    }
+    if (message.roleInstructions !== "") {
+      writer.uint32(34).string(message.roleInstructions);
     }
     return writer;
   },
@@ -1543,6 +1550,14 @@ export const ReloadSessionRequest: MessageFns<ReloadSessionRequest> = {
             message.queueModes = QueueModes.decode(reader, reader.uint32());
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.roleInstructions = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1572,6 +1587,11 @@ export const ReloadSessionRequest: MessageFns<ReloadSessionRequest> = {
         : isSet(object.queue_modes)
         ? QueueModes.fromJSON(object.queue_modes)
         : undefined,
+      roleInstructions: isSet(object.roleInstructions)
+        ? globalThis.String(object.roleInstructions)
+        : isSet(object.role_instructions)
+        ? globalThis.String(object.role_instructions)
+        : "",
     };
   },
 
@@ -1586,6 +1606,9 @@ export const ReloadSessionRequest: MessageFns<ReloadSessionRequest> = {
     if (message.queueModes !== undefined) {
       obj.queueModes = QueueModes.toJSON(message.queueModes);
     }
+    if (message.roleInstructions !== "") {
+      obj.roleInstructions = message.roleInstructions;
+    }
     return obj;
   },
 
@@ -1599,6 +1622,7 @@ export const ReloadSessionRequest: MessageFns<ReloadSessionRequest> = {
     message.queueModes = (object.queueModes !== undefined && object.queueModes !== null)
       ? QueueModes.fromPartial(object.queueModes)
       : undefined;
+    message.roleInstructions = object.roleInstructions ?? "";
     return message;
   },
 };

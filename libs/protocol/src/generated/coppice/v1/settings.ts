@@ -112,6 +112,22 @@ export interface Selection {
   codexAccount?: string | undefined;
 }
 
+/** A model that a profile offers. */
+export interface ModelChoice {
+  /** For Selection.model. */
+  name: string;
+  /** Of a virtual model, its first ready member's. 0 if it isn't ready and the config doesn't give one. */
+  contextWindow: number;
+  /** It has all that a request needs, such as a key. Whether the provider will take the request is unknown. */
+  ready: boolean;
+  /** Why it isn't ready. */
+  problem: string;
+  /** A new session gets it, unless it asks for another. */
+  isDefault: boolean;
+  /** Of a virtual model, in order. */
+  members: string[];
+}
+
 export interface ToolSet {
   names: string[];
 }
@@ -270,6 +286,165 @@ export const Selection: MessageFns<Selection> = {
       : undefined;
     message.planning = object.planning ?? false;
     message.codexAccount = object.codexAccount ?? undefined;
+    return message;
+  },
+};
+
+function createBaseModelChoice(): ModelChoice {
+  return { name: "", contextWindow: 0, ready: false, problem: "", isDefault: false, members: [] };
+}
+
+export const ModelChoice: MessageFns<ModelChoice> = {
+  encode(message: ModelChoice, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.contextWindow !== 0) {
+      writer.uint32(16).uint32(message.contextWindow);
+    }
+    if (message.ready !== false) {
+      writer.uint32(24).bool(message.ready);
+    }
+    if (message.problem !== "") {
+      writer.uint32(34).string(message.problem);
+    }
+    if (message.isDefault !== false) {
+      writer.uint32(40).bool(message.isDefault);
+    }
+    for (const v of message.members) {
+      writer.uint32(50).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ModelChoice {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseModelChoice();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.contextWindow = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.ready = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.problem = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.isDefault = reader.bool();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.members.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ModelChoice {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      contextWindow: isSet(object.contextWindow)
+        ? globalThis.Number(object.contextWindow)
+        : isSet(object.context_window)
+        ? globalThis.Number(object.context_window)
+        : 0,
+      ready: isSet(object.ready) ? globalThis.Boolean(object.ready) : false,
+      problem: isSet(object.problem) ? globalThis.String(object.problem) : "",
+      isDefault: isSet(object.isDefault)
+        ? globalThis.Boolean(object.isDefault)
+        : isSet(object.is_default)
+        ? globalThis.Boolean(object.is_default)
+        : false,
+      members: globalThis.Array.isArray(object?.members)
+        ? object.members.map((e: any) => globalThis.String(e))
+        : [],
+    };
+  },
+
+  toJSON(message: ModelChoice): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.contextWindow !== 0) {
+      obj.contextWindow = Math.round(message.contextWindow);
+    }
+    if (message.ready !== false) {
+      obj.ready = message.ready;
+    }
+    if (message.problem !== "") {
+      obj.problem = message.problem;
+    }
+    if (message.isDefault !== false) {
+      obj.isDefault = message.isDefault;
+    }
+    if (message.members?.length) {
+      obj.members = message.members;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ModelChoice>): ModelChoice {
+    return ModelChoice.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ModelChoice>): ModelChoice {
+    const message = createBaseModelChoice();
+    message.name = object.name ?? "";
+    message.contextWindow = object.contextWindow ?? 0;
+    message.ready = object.ready ?? false;
+    message.problem = object.problem ?? "";
+    message.isDefault = object.isDefault ?? false;
+    message.members = object.members?.map((e) => e) || [];
     return message;
   },
 };

@@ -78,6 +78,8 @@ export interface ClaimRunResponse {
   instructionsRevision: number;
   /** Empty if the runner has this revision. */
   instructions: string;
+  /** To write the instructions from; empty if the session has those. */
+  roleInstructions: string;
 }
 
 export interface CommitStepRequest {
@@ -176,6 +178,16 @@ export interface ReadInstructionsRequest {
 export interface ReadInstructionsResponse {
   /** Empty until a runner has written them. */
   instructions: string;
+}
+
+export interface ReadCompactedRequest {
+  sessionId: string;
+  entryId: number;
+}
+
+export interface ReadCompactedResponse {
+  /** Oldest first, with up to two on either side. */
+  entries: Entry[];
 }
 
 export interface CountRunsRequest {
@@ -960,7 +972,7 @@ export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
 };
 
 function createBaseClaimRunResponse(): ClaimRunResponse {
-  return { lease: undefined, view: undefined, instructionsRevision: 0, instructions: "" };
+  return { lease: undefined, view: undefined, instructionsRevision: 0, instructions: "", roleInstructions: "" };
 }
 
 export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
@@ -976,6 +988,9 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     }
     if (message.instructions !== "") {
       writer.uint32(34).string(message.instructions);
+    }
+    if (message.roleInstructions !== "") {
+      writer.uint32(42).string(message.roleInstructions);
     }
     return writer;
   },
@@ -1025,6 +1040,14 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
             message.instructions = reader.string();
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.roleInstructions = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1047,6 +1070,11 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
         ? globalThis.Number(object.instructions_revision)
         : 0,
       instructions: isSet(object.instructions) ? globalThis.String(object.instructions) : "",
+      roleInstructions: isSet(object.roleInstructions)
+        ? globalThis.String(object.roleInstructions)
+        : isSet(object.role_instructions)
+        ? globalThis.String(object.role_instructions)
+        : "",
     };
   },
 
@@ -1064,6 +1092,9 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     if (message.instructions !== "") {
       obj.instructions = message.instructions;
     }
+    if (message.roleInstructions !== "") {
+      obj.roleInstructions = message.roleInstructions;
+    }
     return obj;
   },
 
@@ -1076,6 +1107,7 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     message.view = (object.view !== undefined && object.view !== null) ? RunView.fromPartial(object.view) : undefined;
     message.instructionsRevision = object.instructionsRevision ?? 0;
     message.instructions = object.instructions ?? "";
+    message.roleInstructions = object.roleInstructions ?? "";
     return message;
   },
 };
@@ -2388,6 +2420,168 @@ export const ReadInstructionsResponse: MessageFns<ReadInstructionsResponse> = {
   },
 };
 
+function createBaseReadCompactedRequest(): ReadCompactedRequest {
+  return { sessionId: "", entryId: 0 };
+}
+
+export const ReadCompactedRequest: MessageFns<ReadCompactedRequest> = {
+  encode(message: ReadCompactedRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.entryId !== 0) {
+      writer.uint32(16).uint64(message.entryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadCompactedRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadCompactedRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.entryId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadCompactedRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      entryId: isSet(object.entryId)
+        ? globalThis.Number(object.entryId)
+        : isSet(object.entry_id)
+        ? globalThis.Number(object.entry_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: ReadCompactedRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.entryId !== 0) {
+      obj.entryId = Math.round(message.entryId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadCompactedRequest>): ReadCompactedRequest {
+    return ReadCompactedRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadCompactedRequest>): ReadCompactedRequest {
+    const message = createBaseReadCompactedRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.entryId = object.entryId ?? 0;
+    return message;
+  },
+};
+
+function createBaseReadCompactedResponse(): ReadCompactedResponse {
+  return { entries: [] };
+}
+
+export const ReadCompactedResponse: MessageFns<ReadCompactedResponse> = {
+  encode(message: ReadCompactedResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.entries) {
+      Entry.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadCompactedResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadCompactedResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.entries.push(Entry.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadCompactedResponse {
+    return {
+      entries: globalThis.Array.isArray(object?.entries) ? object.entries.map((e: any) => Entry.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: ReadCompactedResponse): unknown {
+    const obj: any = {};
+    if (message.entries?.length) {
+      obj.entries = message.entries.map((e) => Entry.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadCompactedResponse>): ReadCompactedResponse {
+    return ReadCompactedResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadCompactedResponse>): ReadCompactedResponse {
+    const message = createBaseReadCompactedResponse();
+    message.entries = object.entries?.map((e) => Entry.fromPartial(e)) || [];
+    return message;
+  },
+};
+
 function createBaseCountRunsRequest(): CountRunsRequest {
   return {};
 }
@@ -3266,6 +3460,15 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    /** One of the entries that SearchEntries finds with `only_compacted`, among its neighbours. NOT_FOUND for any other. */
+    readCompacted: {
+      name: "ReadCompacted",
+      requestType: ReadCompactedRequest as typeof ReadCompactedRequest,
+      requestStream: false,
+      responseType: ReadCompactedResponse as typeof ReadCompactedResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
     countRuns: {
       name: "CountRuns",
       requestType: CountRunsRequest as typeof CountRunsRequest,
@@ -3335,6 +3538,11 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
     request: ReadInstructionsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReadInstructionsResponse>>;
+  /** One of the entries that SearchEntries finds with `only_compacted`, among its neighbours. NOT_FOUND for any other. */
+  readCompacted(
+    request: ReadCompactedRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ReadCompactedResponse>>;
   countRuns(request: CountRunsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<CountRunsResponse>>;
   findToken(request: FindTokenRequest, context: CallContext & CallContextExt): Promise<DeepPartial<FindTokenResponse>>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */
@@ -3377,6 +3585,11 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReadInstructionsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReadInstructionsResponse>;
+  /** One of the entries that SearchEntries finds with `only_compacted`, among its neighbours. NOT_FOUND for any other. */
+  readCompacted(
+    request: DeepPartial<ReadCompactedRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ReadCompactedResponse>;
   countRuns(request: DeepPartial<CountRunsRequest>, options?: CallOptions & CallOptionsExt): Promise<CountRunsResponse>;
   findToken(request: DeepPartial<FindTokenRequest>, options?: CallOptions & CallOptionsExt): Promise<FindTokenResponse>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */

@@ -35,6 +35,8 @@ export interface StoredSession {
   horizonId: number;
   /** In a fork: the run that its source had at that moment, so that a retry never stops a later one. */
   sourceRunId: string;
+  /** Its role's text, as it was when the session began or was last reloaded. */
+  roleInstructions: string;
 }
 
 /** Where an entry stands on its path, so that nothing has to walk to the root. */
@@ -106,6 +108,7 @@ function createBaseStoredSession(): StoredSession {
     tipId: 0,
     horizonId: 0,
     sourceRunId: "",
+    roleInstructions: "",
   };
 }
 
@@ -143,6 +146,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     }
     if (message.sourceRunId !== "") {
       writer.uint32(90).string(message.sourceRunId);
+    }
+    if (message.roleInstructions !== "") {
+      writer.uint32(162).string(message.roleInstructions);
     }
     return writer;
   },
@@ -248,6 +254,14 @@ export const StoredSession: MessageFns<StoredSession> = {
             message.sourceRunId = reader.string();
             continue;
           }
+          case 20: {
+            if (tag !== 162) {
+              break;
+            }
+
+            message.roleInstructions = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -301,6 +315,11 @@ export const StoredSession: MessageFns<StoredSession> = {
         : isSet(object.source_run_id)
         ? globalThis.String(object.source_run_id)
         : "",
+      roleInstructions: isSet(object.roleInstructions)
+        ? globalThis.String(object.roleInstructions)
+        : isSet(object.role_instructions)
+        ? globalThis.String(object.role_instructions)
+        : "",
     };
   },
 
@@ -339,6 +358,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     if (message.sourceRunId !== "") {
       obj.sourceRunId = message.sourceRunId;
     }
+    if (message.roleInstructions !== "") {
+      obj.roleInstructions = message.roleInstructions;
+    }
     return obj;
   },
 
@@ -364,6 +386,7 @@ export const StoredSession: MessageFns<StoredSession> = {
     message.tipId = object.tipId ?? 0;
     message.horizonId = object.horizonId ?? 0;
     message.sourceRunId = object.sourceRunId ?? "";
+    message.roleInstructions = object.roleInstructions ?? "";
     return message;
   },
 };

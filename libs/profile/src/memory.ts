@@ -1,0 +1,51 @@
+import { appendFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { CoppiceError, LIMITS, ProblemCode } from '@coppice/protocol';
+import { type Prose, readNames, readProse, readText } from './files/read-file';
+import { withLock } from './files/with-lock';
+import { type Home, profileDir } from './home';
+
+/** `USER.md` is about the user, and `MEMORY.md` about all else. */
+export type MemoryName = 'USER.md' | 'MEMORY.md';
+
+export interface MemoryFile extends Prose {
+  readonly path: string;
+}
+
+export async function readMemory(home: Home, profile: string, name: MemoryName): Promise<MemoryFile> {
+  const path = await findMemory(home, profile, name);
+  return { path, ...(await readProse(path, LIMITS.memoryBytes)) };
+}
+
+/** Adds a note as a line of a list, unless the file has that line. What the file holds is never rewritten. */
+export async function appendMemory(
+  home: Home,
+  profile: string,
+  name: MemoryName,
+  note: string,
+): Promise<{ path: string; added: boolean }> {
+  const path = await findMemory(home, profile, name);
+  const line = `- ${note.replace(/\s+/g, ' ').trim()}`;
+  return withLock(path, async () => {
+    const { text, isCut } = await readProse(path, LIMITS.memoryBytes);
+    if (text.split('\n').includes(line)) return { path, added: false };
+    if (isCut || Buffer.byteLength(`${text}\n${line}`) > LIMITS.memoryBytes) {
+      throw new CoppiceError(
+        ProblemCode.LIMIT_EXCEEDED,
+        `${path} would be over its limit of ${LIMITS.memoryBytes / 1024} KB, so nothing was added. It needs shortening first.`,
+      );
+    }
+    const before = await readText(path);
+    const lineEnd = before.includes('\r\n') ? '\r\n' : '\n';
+    const start = before === '' || before.endsWith('\n') ? '' : lineEnd;
+    await appendFile(path, start + line + lineEnd, { mode: 0o600, flush: true });
+    return { path, added: true };
+  });
+}
+
+/** The file may be named in another letter case. */
+async function findMemory(home: Home, profile: string, name: MemoryName): Promise<string> {
+  const dir = join(profileDir(home, profile), 'memory');
+  const names = await readNames(dir);
+  return join(dir, names.find((found) => found.toLowerCase() === name.toLowerCase()) ?? name);
+}
