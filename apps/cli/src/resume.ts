@@ -11,13 +11,15 @@ import {
 import { oneLine } from '@coppice/thread';
 import type { Cli } from './cli';
 import { sessionDirectory } from './directory';
+import { UsageError } from './failure';
 import { findSession } from './gateway';
 import { commandLine } from './render/command-line';
 import { shortId } from './render/words';
 import { canPrompt, promptLine } from './screen/prompt';
 
 export interface ResumeFlags {
-  readonly resume?: string;
+  /** True with no id, for the picker. */
+  readonly resume?: string | true;
   readonly continue?: boolean;
   readonly fork?: string;
   readonly cwd?: string;
@@ -29,10 +31,15 @@ export async function resumeSession(
   link: GatewayLink,
   flags: ResumeFlags,
   forkId: string = randomUUID(),
+  agreesToMove: typeof askToMove = askToMove,
 ): Promise<Session | undefined> {
   const cwd = flags.cwd && (await sessionDirectory(flags.cwd));
   const here = cwd ?? (await sessionDirectory('.'));
   const id = flags.fork ?? flags.resume;
+  if (id === true)
+    throw new UsageError(
+      'With a prompt, --resume needs an id. `coppice --resume` alone opens the session picker.',
+    );
   if (id === undefined) return flags.continue ? latestIn(cli, link, here) : undefined;
 
   const source = await findSession(cli, link, id, { inAnyProfile: true });
@@ -88,7 +95,7 @@ async function forkInto(
   return required(session, 'session');
 }
 
-async function agreesToMove(cli: Cli, trouble: string, here: string): Promise<boolean> {
+async function askToMove(cli: Cli, trouble: string, here: string): Promise<boolean> {
   if (!canPrompt() || cli.format !== 'text') return false;
   cli.screen.note(trouble);
   return /^y(es)?$/i.test((await promptLine(`Move the session to ${here}? [y/N] `))?.trim() ?? '');

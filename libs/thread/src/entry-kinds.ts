@@ -32,5 +32,14 @@ export function roleOf(body: EntryBody | undefined): (typeof ENTRY_ROLES)[EntryK
 
 /** How people and JSON spell a kind: `userMessage` is `user-message`. */
 export function kindName(body: EntryBody | undefined): string {
-  return body?.kind?.$case.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`) ?? 'unknown';
+  return body?.kind ? spelled(body.kind.$case) : 'unknown';
+}
+
+/** Whether a kind, as `kindName` spells it, is that of a message. */
+export function namesMessage(name: string): boolean {
+  return Object.entries(ENTRY_ROLES).some(([kind, role]) => role === 'message' && spelled(kind) === name);
+}
+
+function spelled(kind: string): string {
+  return kind.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 }

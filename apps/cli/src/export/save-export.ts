@@ -4,7 +4,13 @@ import { rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { GatewayLink } from '@coppice/client';
-import type { ExportSessionRequest, ExportSessionResponse } from '@coppice/protocol';
+import {
+  CoppiceError,
+  describeError,
+  type ExportSessionRequest,
+  type ExportSessionResponse,
+  ProblemCode,
+} from '@coppice/protocol';
 
 /** Writes the file whole or not at all. If the gateway restarts meanwhile, it starts over. */
 export async function saveExport(
@@ -20,6 +26,12 @@ export async function saveExport(
       return pipeline(chunksOf(exports.exportSession(request, { signal })), file);
     }, signal);
     await rename(partPath, path);
+  } catch (cause) {
+    signal.throwIfAborted();
+    if (cause instanceof CoppiceError) throw cause;
+    throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, `Can't write ${path}: ${describeError(cause)}`, {
+      cause,
+    });
   } finally {
     await rm(partPath, { force: true });
   }

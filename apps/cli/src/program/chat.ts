@@ -21,7 +21,10 @@ Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
 4 interrupted, 5 cleared, 6 timeout, 7 no gateway, 130 detached by Ctrl+C.`,
   options: [
     new Option('-s, --session <id>', 'go on with this session; a unique prefix will do').argParser(nonEmpty),
-    new Option('-r, --resume <id>', 'go on with a session of any profile, in its own directory')
+    new Option(
+      '-r, --resume [id]',
+      'go on with a session of any profile, in its own directory; no id: pick one',
+    )
       .argParser(nonEmpty)
       .conflicts(['session', 'continue', 'fork']),
     new Option('-c, --continue', "go on with this directory's latest session").conflicts(['session', 'fork']),

@@ -22,7 +22,7 @@ export function treeLines(rows: readonly TreeRow[], leafId: number, columns = In
   });
 }
 
-function headOf({ id, kind, label, onActivePath }: TreeNode, leafId: number): Span[] {
+export function headOf({ id, kind, label, onActivePath }: TreeNode, leafId: number): Span[] {
   const [speaker, style] = SPEAKERS[kind] ?? [kind, 'yellow'];
   return [
     id === leafId ? '▶ ' : onActivePath ? '• ' : '  ',

@@ -7,6 +7,7 @@ import { type ChatFlags, settingsOf } from '../program/chat-flags';
 import { resumeSession } from '../resume';
 import { App } from './app';
 import { loadKeys } from './keys/load-keys';
+import { prepareOpening } from './saved/opening';
 
 export async function run(cli: Cli, _words: string[], flags: ChatFlags): Promise<Report> {
   if (!process.stdin.isTTY || !process.stdout.isTTY || cli.env['TERM'] === 'dumb' || cli.format !== 'text') {
@@ -17,11 +18,11 @@ export async function run(cli: Cli, _words: string[], flags: ChatFlags): Promise
   }
   const keys = loadKeys(cli.home);
   const link = await openGateway(cli);
-  const saved = await resumeSession(cli, link, flags);
+  const saved = flags.resume === true ? undefined : await resumeSession(cli, link, flags);
   const cwd = await sessionDirectory(flags.cwd ?? '.');
   const upcoming = NewSession.create({ profile: cli.profile, cwd, settings: settingsOf(flags) });
   const app = new App(cli, link, keys, upcoming);
   if (saved) await app.current.open(saved.id);
-  await app.run(() => undefined);
+  await app.run(await prepareOpening(link, app.current, flags));
   return { json: {} };
 }

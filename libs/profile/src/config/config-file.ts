@@ -43,9 +43,17 @@ export function getConfigValue(config: Config, key: string): unknown {
   );
 }
 
-/** The value is read as YAML, so that `5`, `[a, b]` and `{ api: openai }` mean what they would in the file. */
-export async function setConfigValue(home: Home, profile: string, key: string, value: string): Promise<void> {
-  const keys = splitKey(key);
+/**
+ * The value is read as YAML, so that `5`, `[a, b]` and `{ api: openai }` mean what they would in the file.
+ * A key that is given as a list of names is not parted at its dots.
+ */
+export async function setConfigValue(
+  home: Home,
+  profile: string,
+  key: string | readonly string[],
+  value: string,
+): Promise<void> {
+  const keys = typeof key === 'string' ? splitKey(key) : [...key];
   await editConfig(home, profile, (document) => {
     for (let depth = 0; depth < keys.length; depth++) {
       const parentKeys = keys.slice(0, depth);
@@ -54,7 +62,10 @@ export async function setConfigValue(home: Home, profile: string, key: string, v
         putNode(document, parentKeys, document.createNode({}));
       } else if (!isMap(parent)) {
         const name = parentKeys.join('.') || 'The file';
-        throw new CoppiceError(ProblemCode.BAD_CONFIG, `${name} is not a map, so ${key} can't be set.`);
+        throw new CoppiceError(
+          ProblemCode.BAD_CONFIG,
+          `${name} is not a map, so ${keys.join('.')} can't be set.`,
+        );
       }
     }
     putNode(document, keys, document.createNode(readValue(value), { flow: true }));

@@ -1,12 +1,13 @@
-import { enumName, MatchSource, required, type SessionHit, type Snippet } from '@coppice/protocol';
+import { enumName, MatchSource, required, type SessionHit } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { sessionDirectory } from '../../directory';
 import { openGateway } from '../../gateway';
 import { entryId, sessionJson } from '../../json/sessions';
 import { commandLine } from '../../render/command-line';
+import { highlight } from '../../render/snippet';
 import { age, shortId } from '../../render/words';
-import { type Line, type Span, styled } from '../../screen/screen';
+import { type Line, styled } from '../../screen/screen';
 
 interface SearchFlags {
   readonly limit?: number;
@@ -79,12 +80,4 @@ function linesOf(found: SessionHit): Line[] {
     ],
     [styled('dim', `  ${place}: `), ...highlight(required(snippet, 'the snippet'))],
   ];
-}
-
-function highlight({ text, matches }: Snippet): Span[] {
-  const spans = matches.flatMap(({ start, end }, index) => [
-    text.slice(matches[index - 1]?.end ?? 0, start),
-    styled('yellow', text.slice(start, end)),
-  ]);
-  return [...spans, text.slice(matches.at(-1)?.end ?? 0)];
 }

@@ -4,6 +4,7 @@ import {
   type KeybindingsManager,
   TUI_KEYBINDINGS,
 } from '@earendil-works/pi-tui';
+import { PICKER_KEYS } from '../picker/keys';
 
 export const APP_KEYS = {
   'app.followUp': {
@@ -22,14 +23,14 @@ export const APP_KEYS = {
   'app.suspend': { defaultKeys: 'ctrl+z', description: 'suspend to the shell' },
 } as const satisfies KeybindingDefinitions;
 
-type AppKeybindings = Record<keyof typeof APP_KEYS, true>;
+type AppKeybindings = Record<keyof typeof APP_KEYS | keyof typeof PICKER_KEYS, true>;
 
 declare module '@earendil-works/pi-tui' {
   // eslint-disable-next-line @typescript-eslint/no-empty-object-type -- It merges with the library's.
   interface Keybindings extends AppKeybindings {}
 }
 
-export const KEY_DEFINITIONS: KeybindingDefinitions = { ...TUI_KEYBINDINGS, ...APP_KEYS };
+export const KEY_DEFINITIONS: KeybindingDefinitions = { ...TUI_KEYBINDINGS, ...APP_KEYS, ...PICKER_KEYS };
 
 /** The first key of an action, for a hint. */
 export function keyName(keys: KeybindingsManager, action: Keybinding): string {

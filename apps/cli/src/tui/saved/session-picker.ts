@@ -1,0 +1,72 @@
+import type { Session } from '@coppice/protocol';
+import type { TuiContext } from '../context';
+import { onEnter, pick, type PickerAction } from '../picker/picker';
+import { type FoundSession, listSessions, searchSessions, watchSessions } from './find-sessions';
+import { sessionNote, sessionRow } from './session-row';
+
+export interface PickedSession {
+  readonly session: Session;
+  readonly forks: boolean;
+}
+
+/** It lists this directory's sessions at first, unless there are none. */
+export async function pickSession(tui: TuiContext): Promise<PickedSession | undefined> {
+  const { link, current } = tui;
+  const { profile, cwd } = current;
+  let isEverywhere: boolean | undefined;
+  let isIndexing = false;
+
+  return pick<FoundSession, PickedSession>(tui, {
+    title: () => (isEverywhere ? `Sessions of the profile ${profile}` : 'Sessions in this directory'),
+    async *read(query, signal) {
+      isEverywhere ??= (await recentSessions(tui, 1)).length === 0;
+      isIndexing = false;
+      const scope = { profile, cwd: isEverywhere ? '' : cwd };
+      if (query === '') return yield* listSessions(link, scope);
+      for await (const listed of searchSessions(link, scope, query, signal)) {
+        isIndexing = listed.indexing;
+        yield listed;
+      }
+    },
+    keyOf: ({ session }) => session.id,
+    row: (found) =>
+      sessionRow(found, { showsDirectory: isEverywhere, isOpen: found.session.id === current.session?.id }),
+    note: (found) =>
+      isIndexing ? 'Some history is still being indexed.' : found ? sessionNote(found.session) : '',
+    whenEmpty: () => 'No session was found.',
+    watch: (listing, closed) => watchSessions(link, profile, () => listing.refresh(), closed),
+    actions: [
+      onEnter('open', ({ session }, { close }) => close({ session, forks: false })),
+      forkAction(({ session }) => session),
+      {
+        key: 'app.sessions.scope',
+        hint: () => (isEverywhere ? 'this directory' : 'all directories'),
+        run: ({ listing }) => {
+          isEverywhere = !isEverywhere;
+          listing.restart();
+        },
+      },
+    ],
+  });
+}
+
+export async function recentSessions(
+  { link, current }: Pick<TuiContext, 'link' | 'current'>,
+  limit: number,
+): Promise<Session[]> {
+  const request = { profile: current.profile, cwd: current.cwd, limit };
+  return (await link.call(({ sessions }) => sessions.listSessions(request))).sessions;
+}
+
+export function forkAction<Item>(
+  sessionOf: (item: Item) => Session | undefined,
+): PickerAction<Item, PickedSession> {
+  return {
+    key: 'app.sessions.fork',
+    hint: () => 'fork',
+    run: ({ listing: { selected }, close }) => {
+      const session = selected && sessionOf(selected);
+      if (session) close({ session, forks: true });
+    },
+  };
+}

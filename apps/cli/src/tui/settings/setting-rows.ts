@@ -1,0 +1,104 @@
+import { type Config, DEMO_MODEL, getConfigValue } from '@coppice/profile';
+import { ApprovalMode, enumNames, PredictionMode, QueueMode, TreeFilter } from '@coppice/protocol';
+import type { TuiContext } from '../context';
+import { ask } from '../picker/ask';
+import { type Choice, choose } from '../picker/choose';
+import { chooseModel } from './models';
+import { offeredModels } from './offered-models';
+
+export interface SettingRow {
+  /** In config.yml. */
+  readonly key: string;
+  readonly name: string;
+  readonly shown: string;
+  /** A session that has begun takes it only when it is reloaded. */
+  readonly needsReload?: boolean;
+  /** The new value as YAML; empty to remove the key, and undefined to leave it. */
+  readonly edit: () => Promise<string | undefined>;
+}
+
+const NO_PRO_ACCOUNT = 'Off (no ChatGPT Pro account)';
+
+export function settingRows(tui: TuiContext, config: Config, hasProAccount: boolean): SettingRow[] {
+  const valueOf = (key: string): string => String(getConfigValue(config, key));
+  const oneOf = (
+    key: string,
+    name: string,
+    names: readonly string[],
+    notes: Record<string, string> = {},
+  ): SettingRow => {
+    const choices = names.map((value) => ({
+      value,
+      name: value,
+      note: notes[value],
+      isCurrent: value === valueOf(key),
+    }));
+    return { key, name, shown: valueOf(key), edit: () => choose(tui, name, choices) };
+  };
+  const model = (key: string, name: string, value: string | undefined, unset: string): SettingRow => ({
+    key,
+    name,
+    shown: value || unset,
+    edit: async () => {
+      const models = (await offeredModels(tui)).filter((choice) => choice.name !== DEMO_MODEL);
+      return chooseModel(tui, name, models, value, [{ value: '', name: unset, isCurrent: !value }]);
+    },
+  });
+  const approvalNotes = {
+    ask: 'Edits and commands ask.',
+    'ask-command': 'Commands ask, and so do paths outside the directory.',
+    auto: 'Nothing asks.',
+  };
+  const { mode, model: predictors } = config.composer.predictions;
+  return [
+    model('model', 'Model of new sessions', config.model, 'the first that is connected'),
+    { ...oneOf('approval', 'Approvals', enumNames(ApprovalMode), approvalNotes), needsReload: true },
+    { ...oneOf('steeringMode', 'Steering delivered', enumNames(QueueMode)), needsReload: true },
+    { ...oneOf('followUpMode', 'Follow-ups delivered', enumNames(QueueMode)), needsReload: true },
+    oneOf('treeFilterMode', 'Tree filter', enumNames(TreeFilter)),
+    oneOf('compaction.enabled', 'Automatic compaction', ['true', 'false']),
+    {
+      key: 'retry.maxRetries',
+      name: 'Retries',
+      shown: valueOf('retry.maxRetries'),
+      edit: () => ask(tui, 'Retries after the first request', { initial: valueOf('retry.maxRetries') }),
+    },
+    predictionRow(tui, mode, hasProAccount),
+    model(
+      'composer.predictions.model',
+      'Model of custom predictions',
+      predictors.join(', '),
+      "the session's",
+    ),
+  ];
+}
+
+function predictionRow(tui: TuiContext, mode: PredictionMode, hasProAccount: boolean): SettingRow {
+  const choices: Choice<string>[] = [
+    { value: 'off', name: 'Off', isCurrent: mode === PredictionMode.OFF },
+    {
+      value: 'chatgpt-pro',
+      name: 'ChatGPT Pro',
+      isCurrent: mode === PredictionMode.CHATGPT_PRO,
+      disabled: !hasProAccount,
+      aside: hasProAccount ? '' : 'no account',
+      note: hasProAccount
+        ? 'Each prediction is a request on the Pro account, and may count against its usage limits.'
+        : 'To connect a ChatGPT Pro account: coppice login codex',
+    },
+    {
+      value: 'custom',
+      name: 'Custom',
+      isCurrent: mode === PredictionMode.CUSTOM,
+      note: 'Each prediction is a request to a model of yours.',
+    },
+  ];
+  const now = choices.find(({ isCurrent }) => isCurrent);
+  const name = 'Composer predictions';
+  return {
+    key: 'composer.predictions.mode',
+    name,
+    shown: now?.disabled ? NO_PRO_ACCOUNT : (now?.name ?? ''),
+    edit: () => choose(tui, name, choices),
+  };
+}

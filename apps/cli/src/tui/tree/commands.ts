@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import { statusOfRun, waitForOutcome } from '@coppice/client';
+import { CoppiceError, Outcome, ProblemCode, required } from '@coppice/protocol';
+import { styled } from '../../screen/screen';
+import type { SlashCommand, TuiContext } from '../context';
+import { ACTIVE_THREAD, openFork } from '../saved/open-saved';
+import { storedSession } from '../saved/stored-session';
+import { browseTree, pickUserMessage } from './tree-picker';
+
+export const TREE_COMMANDS: readonly SlashCommand[] = [
+  { name: 'tree', summary: 'browse every branch; jump, label or fork', run: openTree },
+  { name: 'branch', summary: 'edit an earlier message in a new session', run: branch },
+  {
+    name: 'fork',
+    summary: 'go on in a copy of the whole tree',
+    run: (tui) => openFork(tui, { sessionId: storedSession(tui).id }),
+  },
+  {
+    name: 'clone',
+    summary: 'go on in a copy of the active thread',
+    run: (tui) => openFork(tui, { sessionId: storedSession(tui).id, scope: ACTIVE_THREAD }),
+  },
+];
+
+async function openTree(tui: TuiContext): Promise<void> {
+  const session = storedSession(tui);
+  if (tui.current.isBusy)
+    throw new CoppiceError(ProblemCode.CONFLICT, 'The tree opens once the turn has ended.');
+  const departure = await browseTree(tui, session);
+  if (departure?.kind === 'fork') await openFork(tui, { sessionId: session.id, scope: departure.scope });
+  if (departure?.kind === 'jump') await jump(tui, session.id, departure.entryId, departure.summarize);
+}
+
+async function jump(tui: TuiContext, sessionId: string, entryId: number, summarize: boolean): Promise<void> {
+  const { link } = tui;
+  const summary = summarize && { summarize, runId: randomUUID(), environment: link.environment };
+  const { session, run, message } = await link.call(({ tree }) =>
+    tree.navigate({ sessionId, entryId, ...summary }),
+  );
+  const status = run && (await waitForOutcome(link, statusOfRun(run, required(session, 'the session'))));
+  if (status && status.outcome !== Outcome.COMPLETED)
+    tui.notice(styled('yellow', "The summary wasn't written, so the conversation stays where it was."));
+  else if (message) tui.composer.putBack(message);
+}
+
+async function branch(tui: TuiContext): Promise<void> {
+  const session = storedSession(tui);
+  const beforeEntryId = await pickUserMessage(tui, session);
+  if (beforeEntryId)
+    await openFork(tui, { sessionId: session.id, scope: { $case: 'beforeEntryId', beforeEntryId } });
+}

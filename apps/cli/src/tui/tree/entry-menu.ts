@@ -1,0 +1,81 @@
+import { type ForkSessionRequest, type TreeNode } from '@coppice/protocol';
+import { excludedIds, namesMessage } from '@coppice/thread';
+import type { TuiContext } from '../context';
+import { ask } from '../picker/ask';
+import { type Choice, choose } from '../picker/choose';
+import { START } from './tree-row';
+
+export type Departure =
+  | { readonly kind: 'jump'; readonly entryId: number; readonly summarize: boolean }
+  | { readonly kind: 'fork'; readonly scope: ForkSessionRequest['scope'] };
+
+export interface SummaryToggle {
+  isOn: boolean;
+}
+
+type Deed = 'jump' | 'label' | 'clearLabel' | 'leaveOut' | 'takeBack' | 'fork';
+
+export function summaryHint({ isOn }: SummaryToggle): string {
+  return `summary: ${isOn ? 'on' : 'off'}`;
+}
+
+/** With no node, it is the menu of the start. Undefined if the user stays in the tree. */
+export async function openEntryMenu(
+  tui: TuiContext,
+  sessionId: string,
+  node: TreeNode | undefined,
+  summary: SummaryToggle,
+): Promise<Departure | undefined> {
+  const { link } = tui;
+  const entryId = node?.id ?? 0;
+  const deed = await choose(tui, node ? node.preview : START, deedsFor(tui, node), {
+    isMenu: true,
+    actions: [
+      {
+        key: 'app.tree.menuSummary',
+        hint: () => summaryHint(summary),
+        run: () => void (summary.isOn = !summary.isOn),
+      },
+    ],
+  });
+  switch (deed) {
+    case 'jump':
+      return { kind: 'jump', entryId, summarize: summary.isOn };
+    case 'fork':
+      return node?.kind === 'user-message'
+        ? { kind: 'fork', scope: { $case: 'beforeEntryId', beforeEntryId: entryId } }
+        : { kind: 'fork', scope: { $case: 'atEntryId', atEntryId: entryId } };
+    case 'label':
+    case 'clearLabel': {
+      const text =
+        deed === 'label' ? await ask(tui, 'Label', { initial: node?.label, note: 'No text clears it.' }) : '';
+      if (text !== undefined) await link.call(({ tree }) => tree.setLabel({ sessionId, entryId, text }));
+      return undefined;
+    }
+    case 'leaveOut':
+    case 'takeBack':
+      await link.call(({ tree }) => tree.excludeEntry({ sessionId, entryId, restore: deed === 'takeBack' }));
+      return undefined;
+    case undefined:
+      return undefined;
+  }
+}
+
+function deedsFor({ current }: TuiContext, node: TreeNode | undefined): Choice<Deed>[] {
+  if (!node) return [{ value: 'jump', name: 'Jump here', aside: 'edit the first prompt' }];
+  const thread = current.view?.thread ?? [];
+  const isPrompt = node.kind === 'user-message';
+  const mayLeaveOut = node.onActivePath && namesMessage(node.kind);
+  const isLeftOut = excludedIds(thread).has(node.id);
+  // What became of an entry before the loaded part of the thread isn't known here.
+  const isUnknown = !thread.some(({ id }) => id === node.id);
+  const deeds: (Choice<Deed> | false)[] = [
+    { value: 'jump', name: 'Jump here', aside: isPrompt ? 'edit this message' : 'go on from here' },
+    { value: 'label', name: 'Label…' },
+    node.label !== '' && { value: 'clearLabel', name: 'Clear label' },
+    mayLeaveOut && !isLeftOut && { value: 'leaveOut', name: 'Leave out of the context' },
+    mayLeaveOut && (isLeftOut || isUnknown) && { value: 'takeBack', name: 'Take back into the context' },
+    { value: 'fork', name: 'Fork here', aside: 'in a new session' },
+  ];
+  return deeds.filter((deed) => deed !== false);
+}
