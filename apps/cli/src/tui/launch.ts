@@ -20,7 +20,12 @@ export async function run(cli: Cli, _words: string[], flags: ChatFlags): Promise
   const link = await openGateway(cli);
   const saved = flags.resume === true ? undefined : await resumeSession(cli, link, flags);
   const cwd = await sessionDirectory(flags.cwd ?? '.');
-  const upcoming = NewSession.create({ profile: cli.profile, cwd, settings: settingsOf(flags) });
+  const upcoming = NewSession.create({
+    profile: cli.profile,
+    cwd,
+    role: flags.role,
+    settings: settingsOf(flags),
+  });
   const app = new App(cli, link, keys, upcoming);
   if (saved) await app.current.open(saved.id);
   await app.run(await prepareOpening(link, app.current, flags));

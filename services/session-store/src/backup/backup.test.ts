@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { profileSessions } from '@coppice/bus';
 import { BackupRecord, Outcome, ProblemCode, RestoreState, RunState, TreeFilter } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
 import { NEW_SESSION, newSession, PROCEED, sessionOn, useStore } from '../../test/test-store';
@@ -223,6 +224,49 @@ describe('from PGlite to Postgres', () => {
     await expect(restored.status('d')).rejects.toMatchObject({ code: ProblemCode.NOT_FOUND });
     const { batch } = await to.internal.readEvents({ sessionId, cursor: before.cursor });
     expect(batch.events.map(({ cursor }) => cursor - before.cursor)).toEqual([1, 2, 3, 4, 5]);
+  });
+
+  test('roles, summaries and agents come back, under new ids too', async () => {
+    const role = { role: 'critic', roleInstructions: 'Find fault.' };
+    const [parent, compacting] = [
+      await newSession(from, { profile: 'long', ...role }),
+      await newSession(from, { profile: 'long' }),
+    ];
+    await parent.send('delegate', { maxCostUsd: 2 });
+    const runner = await parent.claim();
+    await runner.call('task');
+    let begun;
+    const agent = new Promise((resolve) => (begun = resolve));
+    await from.bus.subscribe(profileSessions('long'), ({ id, spawn }) => spawn && begun(id));
+    await runner.commit([], { $case: 'spawn', spawn: { tasks: [{ callId: 'task', prompt: 'look' }] } });
+    const agentId = await agent;
+    await compacting.turn('one');
+    await from.runs.compactSession({ sessionId: compacting.sessionId, runId: randomUUID(), focus: 'tests' });
+
+    const { newIds, interruptedIds } = await restore(from, 'long-copy', await backUp(from, 'long'));
+    expect(interruptedIds).toHaveLength(3);
+    const copyOf = (id) => sessionOn(from, newIds[id]);
+    const runsOf = async (id) =>
+      (await from.internal.readEvents({ sessionId: newIds[id] })).batch.events.flatMap(
+        ({ change }) => change.run ?? [],
+      );
+    expect((await runsOf(parent.sessionId)).slice(-2)).toMatchObject([
+      { state: RunState.WAITING, agents: [{ callId: 'task', sessionId: newIds[agentId] }] },
+      { state: RunState.INTERRUPTED, agents: [], maxCostUsd: 2 },
+    ]);
+    expect(await copyOf(parent.sessionId).thread()).toContain('task: outcome-unknown');
+    const parentId = newIds[parent.sessionId];
+    expect(await copyOf(agentId).read()).toMatchObject({ parentId, spawn: { rootId: parentId, depth: 1 } });
+    for (const copy of [parent.sessionId, agentId].map(copyOf)) {
+      await copy.send('more');
+      const { view, roleInstructions } = await copy.claim();
+      expect({ role: view.session.role, roleInstructions }).toEqual(role);
+    }
+    expect((await runsOf(compacting.sessionId)).at(-1)).toMatchObject({
+      state: RunState.INTERRUPTED,
+      summary: { focus: 'tests' },
+    });
+    expect(await copyOf(compacting.sessionId).thread()).toEqual(['user: one', 'model: re: one']);
   });
 
   test('a session that is deleted and swept meanwhile is left out, and its fork is whole', async () => {
