@@ -1,27 +1,46 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FakeMessage, FakeToolCall, Responder } from '@coppice/testing';
+import { isSummaryRequest } from '../support/small-window';
 import type { Dice } from './dice';
 
 export const EFFECTS_FILE = 'effects.log';
 
 export const inputIdOf = (number: number): string => `input-${number}`;
-const INPUT_ID = /input-\d+/g;
+export const taskOf = (callId: string): string => `task-of-${callId}`;
+const INPUT_ID = /input-\d+|task-of-call-\d+/g;
 
 /** A reply names the input or the call that it follows, so that one stored anywhere else can be found. */
 export const replyTo = (id: string): string => `After ${id}.`;
+const REPLY = /After [\w-]+\./g;
+
+/** A prediction names the reply that it follows, for the same reason. */
+export const predictionAfter = (reply: string): string => `Next: ${reply}`;
+
+/** A reply that reports this leaves too little of the window, so its turn is compacted before it goes on. */
+const NEARLY_FULL = { inputTokens: 190_000, outputTokens: 10 };
 
 /** A model that takes its time, and mostly answers with commands that leave their id in a file. */
 export function busyModel(dice: Dice): Responder {
   let calls = 0;
-  const newCall = (): FakeToolCall => {
+  const newCall = (maySpawn: boolean): FakeToolCall => {
     const id = `call-${++calls}`;
+    if (maySpawn && dice.percent(8)) return { id, name: 'task', arguments: { prompt: taskOf(id) } };
     const command = `echo ${id} >> ${EFFECTS_FILE}; sleep 0.${dice.between(0, 6)}`;
     return { id, name: 'bash', arguments: { command } };
   };
-  return async ({ messages }) => {
+  return async (request) => {
+    const { instructions, messages, prompt, toolNames } = request;
     await sleep(dice.between(200, 2000));
-    const toolCalls = Array.from({ length: dice.pick([0, 0, 1, 1, 1, 2]) }, newCall);
-    return { text: replyTo(messages.flatMap(idsIn).at(-1) ?? 'nothing'), toolCalls };
+    if (isSummaryRequest(request)) return 'Commands were run.';
+    if (instructions.startsWith('You predict'))
+      return JSON.stringify({ suggestion: predictionAfter(prompt.match(REPLY)?.at(-1) ?? 'nothing') });
+    return {
+      text: replyTo(messages.flatMap(idsIn).at(-1) ?? 'nothing'),
+      toolCalls: Array.from({ length: dice.pick([0, 0, 1, 1, 1, 2]) }, () =>
+        newCall(toolNames.includes('task')),
+      ),
+      usage: dice.percent(6) ? NEARLY_FULL : undefined,
+    };
   };
 }
 

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { GatewayLink } from '@coppice/client';
 import { required, type Session } from '@coppice/protocol';
-import { EFFECTS_FILE } from './busy-model';
+import { EFFECTS_FILE, taskOf } from './busy-model';
 import type { Dice } from './dice';
-import type { SessionHistory } from './history';
+import { callsIn, runsIn, type SessionHistory, withAgents } from './history';
 import { User } from './user';
 import { Watcher } from './watcher';
 
@@ -41,16 +41,41 @@ export async function startBusySession(
     async drain() {
       await working;
       const { cursor } = await finishWork(link, session.id);
-      const { seen } = await new Watcher(link, session).endAt(cursor, WATCH_PATIENCE_MS);
+      const effects = readFileSync(join(cwd, EFFECTS_FILE), 'utf8').split('\n').slice(0, -1);
+      const history = await readHistory(link, session.id, effects);
+      const ofAgents = withAgents(Object.values(history.agents)).flatMap((agent) => agent.effects);
       return {
-        sessionId: session.id,
+        ...history,
         operations: user.operations,
         watchers: await Promise.all(watchers.map((watcher) => watcher.endAt(cursor, WATCH_PATIENCE_MS))),
-        stored: seen.map(({ event }) => event),
-        effects: readFileSync(join(cwd, EFFECTS_FILE), 'utf8').split('\n').slice(0, -1),
+        // Those that no session owns to stay here, where the checker finds them.
+        effects: effects.filter((id) => !ofAgents.includes(id)),
       };
     },
   };
+}
+
+/** What is stored of a session and of its agents, which share its directory. A task counts as an input. */
+async function readHistory(
+  link: GatewayLink,
+  sessionId: string,
+  effects: readonly string[],
+): Promise<SessionHistory> {
+  const session = required(
+    (await link.call(({ sessions }) => sessions.getSession({ sessionId }))).session,
+    'the session',
+  );
+  const { seen } = await new Watcher(link, session).endAt(session.cursor, WATCH_PATIENCE_MS);
+  const stored = seen.map(({ event }) => event);
+  const agents: Record<string, SessionHistory> = {};
+  for (const { callId, sessionId: agentId } of runsIn(stored).flatMap((run) => run.agents)) {
+    agents[callId] ??= {
+      ...(await readHistory(link, agentId, effects)),
+      operations: [{ kind: 'prompt', inputId: taskOf(callId), outcome: 'acknowledged' }],
+    };
+  }
+  const own = effects.filter((id) => callsIn(stored).some((call) => call.id === id));
+  return { sessionId, operations: [], watchers: [], stored, effects: own, agents };
 }
 
 /** Releases held queues, and nothing else: a run must find its runner by itself. It trusts no watcher. */

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { checkHistory } from './check/check-history';
 import { runChaos } from './run-chaos';
+import { longWorkIn } from './summary';
 import { takeoversIn } from './takeovers';
 
 test('a busy stack keeps its promises through a short run of faults', async () => {
@@ -9,4 +10,5 @@ test('a busy stack keeps its promises through a short run of faults', async () =
   expect(checkHistory(history)).toEqual([]);
   expect(takeoversIn(history).length).toBeGreaterThan(0);
   expect(history.sessions.flatMap(({ effects }) => effects).length).toBeGreaterThan(0);
+  expect(new Set(longWorkIn(history))).toEqual(new Set(['compactions', 'agents', 'predictions']));
 }, 300_000);

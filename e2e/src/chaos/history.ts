@@ -1,4 +1,5 @@
-import type { EntryBody, Event, Run } from '@coppice/protocol';
+import type { EntryBody, Event, Run, ToolCall } from '@coppice/protocol';
+import { toolCallsOf } from '@coppice/thread';
 import type { Fault } from './fault-plan';
 
 /** All that a chaos run saw. The checker reads nothing else. */
@@ -17,10 +18,21 @@ export interface SessionHistory {
   readonly stored: readonly Event[];
   /** The lines of the file to which each tool call appends its id. */
   readonly effects: readonly string[];
+  /** The agents that it spawned, by the id of their call. */
+  readonly agents: Readonly<Record<string, SessionHistory>>;
 }
 
 export interface Operation {
-  readonly kind: 'prompt' | 'follow-up' | 'steer' | 'resend' | 'clear' | 'abort' | 'abort-and-return';
+  readonly kind:
+    | 'prompt'
+    | 'follow-up'
+    | 'steer'
+    | 'resend'
+    | 'clear'
+    | 'abort'
+    | 'abort-and-return'
+    | 'compact'
+    | 'predict';
   /** The submission's id, which is also its text. */
   readonly inputId?: string;
   /** A request that got no answer in time is unknown: it may have taken effect, or not. */
@@ -28,6 +40,9 @@ export interface Operation {
   readonly error?: string;
   /** The inputs that it took out of the queues. */
   readonly returned?: readonly string[];
+  /** The run that it began. */
+  readonly runId?: string;
+  readonly prediction?: { readonly text: string; readonly leafId: number };
 }
 
 export interface WatcherHistory {
@@ -38,6 +53,16 @@ export interface WatcherHistory {
 
 export function entriesIn(events: readonly Event[]): NonNullable<EntryBody['kind']>[] {
   return events.flatMap(({ change }) => (change?.$case === 'entry' ? (change.entry.body?.kind ?? []) : []));
+}
+
+export function callsIn(events: readonly Event[]): ToolCall[] {
+  return entriesIn(events).flatMap((kind) =>
+    kind.$case === 'assistantMessage' ? toolCallsOf(kind.assistantMessage) : [],
+  );
+}
+
+export function withAgents(sessions: readonly SessionHistory[]): SessionHistory[] {
+  return sessions.flatMap((session) => [session, ...withAgents(Object.values(session.agents))]);
 }
 
 /** Each state of each run, in order. */

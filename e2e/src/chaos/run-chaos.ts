@@ -32,7 +32,7 @@ export async function runChaos(options: ChaosOptions): Promise<{ history: Histor
   const model = await startFakeModel({ record: false });
   model.respondBy(busyModel(new Dice(seed, 'model')));
   const cluster = await startCluster('stack', {
-    config: { ...model.config, approval: 'auto' },
+    config: { ...model.config, approval: 'auto', composer: { predictions: { mode: 'custom' } } },
     env: { COPPICE_LEASE_TTL_MS: leaseTtlMs?.toString() },
     scale: SCALE,
   });

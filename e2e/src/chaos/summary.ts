@@ -1,12 +1,12 @@
 import { enumName, ProblemCode, RunState, ToolStatus } from '@coppice/protocol';
 import { hasEnded } from '@coppice/thread';
-import { countOf, entriesIn, type History, runsIn } from './history';
+import { countOf, entriesIn, type History, runsIn, withAgents } from './history';
 import { delaysAfterKillsMs, takeoversIn } from './takeovers';
 
 /** How much happened, so that a clean verdict on an idle stack can't pass for a result. */
 export function summaryOf(history: History): string[] {
-  const { sessions } = history;
-  const operations = sessions.flatMap((session) => session.operations);
+  const sessions = withAgents(history.sessions);
+  const operations = history.sessions.flatMap((session) => session.operations);
   const stored = sessions.flatMap((session) => session.stored);
   const endings = runsIn(stored)
     .filter(hasEnded)
@@ -20,9 +20,19 @@ export function summaryOf(history: History): string[] {
     `Runs          ${tally(endings)}`,
     `Tool results  ${tally(results)}`,
     `Side effects  ${sessions.flatMap(({ effects }) => effects).length}`,
+    `Long work     ${tally(longWorkIn(history))}`,
     `Events        ${stored.length}`,
     `Takeovers     ${takeoversIn(history).length}${describeDelays(delaysAfterKillsMs(history))}`,
   ];
+}
+
+/** A word for each piece of work that was done by another service than the runner, or in another session. */
+export function longWorkIn({ sessions }: History): string[] {
+  return withAgents(sessions).flatMap(({ stored, agents, operations }) => [
+    ...entriesIn(stored).flatMap(({ $case }) => ($case === 'compaction' ? 'compactions' : [])),
+    ...Object.keys(agents).map(() => 'agents'),
+    ...operations.flatMap(({ prediction }) => (prediction ? 'predictions' : [])),
+  ]);
 }
 
 export function tally(names: readonly string[]): string {

@@ -1,7 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { GatewayClient, GatewayLink } from '@coppice/client';
-import { describeError, hasProblem, type Input, ProblemCode, Queue, type Session } from '@coppice/protocol';
+import {
+  CoppiceError,
+  describeError,
+  hasProblem,
+  type Input,
+  ProblemCode,
+  required,
+  Queue,
+  type Session,
+} from '@coppice/protocol';
 import { inputIdOf } from './busy-model';
 import type { Dice } from './dice';
 import type { Operation } from './history';
@@ -10,8 +19,10 @@ import type { Operation } from './history';
 const REQUEST_TIMEOUT_MS = 5000;
 const MAX_WAITING_INPUTS = 3;
 
-/** Resolves with the inputs that it took out of the queues. */
-type Request = (client: GatewayClient, options: { signal: AbortSignal }) => Promise<readonly Input[]>;
+type Answer = Pick<Operation, 'returned' | 'runId' | 'prediction'>;
+type Request = (client: GatewayClient, options: { signal: AbortSignal }) => Promise<Answer>;
+
+const returned = (inputs: readonly Input[]): Answer => ({ returned: inputs.map(({ id }) => id) });
 
 /** Someone who keeps one session busy, through any gateway, and notes each request and its answer. */
 export class User {
@@ -34,11 +45,39 @@ export class User {
   private async act(): Promise<void> {
     const { activeRun, pendingInputs } = this.view.session;
     const roll = this.dice.between(1, 100);
-    if (!activeRun) return this.submit('prompt', ++this.submissions);
+    if (!activeRun) return this.actWhileIdle(roll);
     if (roll <= 10) return this.abort(activeRun.id, roll <= 4);
     if (roll <= 20) return this.submit('resend', this.dice.between(1, this.submissions));
     if (roll <= 30 || pendingInputs >= MAX_WAITING_INPUTS) return this.clear();
     return this.submit(roll <= 65 ? 'steer' : 'follow-up', ++this.submissions);
+  }
+
+  private async actWhileIdle(roll: number): Promise<void> {
+    if (this.submissions > 0 && roll <= 15) return this.compact();
+    if (this.submissions > 0 && roll <= 70) await this.predict();
+    return this.submit('prompt', ++this.submissions);
+  }
+
+  private compact(): Promise<void> {
+    const request = { sessionId: this.view.session.id, runId: randomUUID() };
+    return this.send({ kind: 'compact' }, async ({ runs }, options) => {
+      try {
+        return { runId: (await runs.compactSession(request, options)).run?.id };
+      } catch (error) {
+        // The watch may not have told yet that the session is busy.
+        if (hasProblem(error, ProblemCode.CONFLICT)) return {};
+        throw error;
+      }
+    });
+  }
+
+  private predict(): Promise<void> {
+    return this.send({ kind: 'predict' }, async ({ predictions }, options) => {
+      const { prediction, leafId } = await predictions.predict({ sessionId: this.view.session.id }, options);
+      const { text, problem } = required(prediction, 'the prediction');
+      if (problem) throw CoppiceError.from(problem);
+      return text ? { prediction: { text, leafId } } : {};
+    });
   }
 
   private submit(kind: Operation['kind'], number: number): Promise<void> {
@@ -50,31 +89,29 @@ export class User {
       queue: kind === 'steer' ? Queue.STEERING : Queue.FOLLOW_UP,
     };
     return this.send({ kind, inputId }, ({ inputs }, options) =>
-      inputs.submitInput(request, options).then(() => []),
+      inputs.submitInput(request, options).then(() => ({})),
     );
   }
 
   private clear(): Promise<void> {
     const request = { sessionId: this.view.session.id, requestId: randomUUID() };
-    return this.send(
-      { kind: 'clear' },
-      async ({ inputs }, options) => (await inputs.clearQueue(request, options)).inputs,
+    return this.send({ kind: 'clear' }, async ({ inputs }, options) =>
+      returned((await inputs.clearQueue(request, options)).inputs),
     );
   }
 
   private abort(runId: string, returnInputs: boolean): Promise<void> {
     const request = { sessionId: this.view.session.id, runId, returnInputs, requestId: randomUUID() };
-    return this.send(
-      { kind: returnInputs ? 'abort-and-return' : 'abort' },
-      async ({ runs }, options) => (await runs.abortRun(request, options)).returnedInputs,
+    return this.send({ kind: returnInputs ? 'abort-and-return' : 'abort' }, async ({ runs }, options) =>
+      returned((await runs.abortRun(request, options)).returnedInputs),
     );
   }
 
   private async send(operation: Pick<Operation, 'kind' | 'inputId'>, request: Request): Promise<void> {
     const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
     try {
-      const returned = await this.dice.pick(this.links).call((client) => request(client, { signal }), signal);
-      this.operations.push({ ...operation, outcome: 'acknowledged', returned: returned.map(({ id }) => id) });
+      const answer = await this.dice.pick(this.links).call((client) => request(client, { signal }), signal);
+      this.operations.push({ ...operation, outcome: 'acknowledged', ...answer });
     } catch (error) {
       const isUnknown = signal.aborted || (hasProblem(error, ProblemCode.UNAVAILABLE) && error.retryable);
       const outcome = isUnknown ? 'unknown' : 'refused';

@@ -1,15 +1,11 @@
 import { enumName, ToolStatus } from '@coppice/protocol';
-import { toolCallsOf } from '@coppice/thread';
-import { countOf, entriesIn, runsIn, type SessionHistory } from '../history';
+import { callsIn, countOf, entriesIn, runsIn, type SessionHistory } from '../history';
 import type { Finding } from './finding';
 
 /** A call is on record before it runs, runs at most once, and has one result, which is true to what it did. */
 export function* checkCalls({ stored, effects }: SessionHistory): Iterable<Finding> {
-  const entries = entriesIn(stored);
-  const calls = entries.flatMap((kind) =>
-    kind.$case === 'assistantMessage' ? toolCallsOf(kind.assistantMessage).map(({ id }) => id) : [],
-  );
-  const results = entries.flatMap((kind) => (kind.$case === 'toolResult' ? kind.toolResult : []));
+  const calls = callsIn(stored).map(({ id }) => id);
+  const results = entriesIn(stored).flatMap((kind) => (kind.$case === 'toolResult' ? kind.toolResult : []));
   const answered = results.map(({ callId }) => callId);
   const started = new Set(runsIn(stored).map(({ runningCallId }) => runningCallId));
 
@@ -22,7 +18,7 @@ export function* checkCalls({ stored, effects }: SessionHistory): Iterable<Findi
     if (countOf(effects, id) > 1) yield ['side effect twice', `${id} ran ${countOf(effects, id)} times`];
     if (!started.has(id)) yield ['side effect unrecorded', `${id} ran, and its start was never stored`];
   }
-  for (const { callId, status } of results) {
+  for (const { callId, status } of results.filter(({ toolName }) => toolName !== 'task')) {
     const hasRun = effects.includes(callId);
     if (status === (hasRun ? ToolStatus.NOT_RUN : ToolStatus.OK)) {
       const truth = hasRun ? 'ran' : 'never ran';

@@ -23,17 +23,48 @@ const STARTED = [...ASKED, run(RunState.RUNNING, 'call')];
 const END = run(RunState.COMPLETED);
 const TURN = [...STARTED, result('call'), reply('call'), END];
 
+const ORDERED = { $case: 'run', run: { id: 'run', state: RunState.RUNNING, summary: {} } };
+const SUMMARY = entry('compaction', { summary: 'gist' });
+const compacted = (...summaries) => ({ changes: [ORDERED, ...summaries, run(RunState.QUEUED), ...TURN] });
+const predicted = (leafId) => ({
+  also: [{ kind: 'predict', prediction: { text: 'Next: After call.', leafId } }],
+});
+const eventsOf = (changes) =>
+  changes.map((change, index) =>
+    Event.fromPartial({
+      cursor: index + 1,
+      change: { ...change, entry: { ...change.entry, id: index + 1 } },
+    }),
+  );
+
+/** A turn whose call is a task with that result, done by an agent with those changes. */
+function delegated(text, changes = [user('b'), reply('b'), END]) {
+  const agent = { operations: [sent('b')], stored: eventsOf(changes), watchers: [], effects: [], agents: {} };
+  const taskResult = entry('toolResult', { callId: 'call', toolName: 'task', status: ToolStatus.OK, text });
+  return { changes: [...ASKED, taskResult, END], effects: [], agents: { call: agent } };
+}
+
 /** The rules broken by one good turn with these changes. `sees` turns the stored events into a watcher's. */
-function rulesBroken({ changes = TURN, also = [], effects = ['call'], sees = (all) => all, refusals = [] }) {
-  const stored = changes.map((change, index) => Event.fromPartial({ cursor: index + 1, change }));
+function rulesBroken({
+  changes = TURN,
+  also = [],
+  effects = ['call'],
+  sees = (all) => all,
+  refusals = [],
+  agents = {},
+}) {
+  const stored = eventsOf(changes);
   const watchers = [stored, sees(stored)].map((events) => ({ seen: events.map((event) => ({ event })) }));
-  const session = { sessionId: 's', operations: [sent('a'), ...also], stored, watchers, effects };
+  const session = { sessionId: 's', operations: [sent('a'), ...also], stored, watchers, effects, agents };
   return checkHistory({ sessions: [session], faults: [], modelRefusals: refusals }).map(({ rule }) => rule);
 }
 
 test.each(
   Object.entries({
     'a good turn': {},
+    'a compaction': compacted(SUMMARY),
+    'an agent': delegated('After b.'),
+    'a prediction': predicted(5),
     'an input sent twice and delivered once': { also: [sent('a')] },
     'a timed-out input that never came': { also: [sent('b', 'unknown')] },
     'a timed-out input that came': { also: [sent('b', 'unknown')], changes: [...TURN, user('b')] },
@@ -72,6 +103,22 @@ test.each([
   ['run not ended', 'still running', { changes: TURN.slice(0, -1) }],
   ['run ended twice', 'completed again', { changes: [...TURN, END] }],
   ['run failed', 'with a sound model', { changes: TURN.with(-1, run(RunState.FAILED)) }],
+  ['summary not applied once', 'skipped', compacted()],
+  ['summary not applied once', 'doubled', compacted(SUMMARY, SUMMARY)],
+  ['summary not applied once', 'never ordered', { changes: [...TURN, SUMMARY] }],
+  [
+    'summary not applied once',
+    'lost',
+    { also: [{ kind: 'compact', outcome: 'acknowledged', runId: 'other' }] },
+  ],
+  ['result untrue', "not the agent's answer", delegated('After c.')],
+  [
+    'result untrue',
+    'ok, of a stopped agent',
+    delegated('After b.', [user('b'), reply('b'), run(RunState.INTERRUPTED)]),
+  ],
+  ['input doubled', 'in an agent', delegated('After b.', [user('b'), user('b'), reply('b'), END])],
+  ['prediction out of place', 'stale', predicted(2)],
   ['watch gap', 'at the start', { sees: (all) => all.slice(1) }],
   ['watch gap', 'in the middle', { sees: (all) => all.toSpliced(2, 1) }],
   ['watch gap', 'at the end', { sees: (all) => all.slice(0, -1) }],

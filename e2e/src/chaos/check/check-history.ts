@@ -1,7 +1,8 @@
-import type { History } from '../history';
+import { type History, withAgents } from '../history';
 import { checkCalls } from './calls';
 import type { Rule } from './finding';
 import { checkInputs, checkRequests } from './inputs';
+import { checkAgents, checkPredictions, checkSummaries } from './long-work';
 import { checkReplies, checkRuns } from './runs';
 import { checkWatchers } from './watchers';
 
@@ -11,12 +12,22 @@ export interface Violation {
   readonly sessionId?: string;
 }
 
-const SESSION_CHECKS = [checkInputs, checkRequests, checkCalls, checkRuns, checkReplies, checkWatchers];
+const SESSION_CHECKS = [
+  checkInputs,
+  checkRequests,
+  checkCalls,
+  checkRuns,
+  checkReplies,
+  checkSummaries,
+  checkAgents,
+  checkPredictions,
+  checkWatchers,
+];
 
 /** Every broken promise that a history shows. */
 export function checkHistory({ sessions, modelRefusals }: History): Violation[] {
   return [
-    ...sessions.flatMap((session) =>
+    ...withAgents(sessions).flatMap((session) =>
       SESSION_CHECKS.flatMap((check) => [...check(session)]).map(([rule, detail]) => ({
         rule,
         detail,

@@ -11,6 +11,8 @@ export type Rule =
   | 'run not ended'
   | 'run ended twice'
   | 'run failed'
+  | 'summary not applied once'
+  | 'prediction out of place'
   | 'watch gap'
   | 'watch repeat'
   | 'watchers disagree'

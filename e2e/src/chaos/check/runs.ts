@@ -1,5 +1,5 @@
-import { enumName, RunState, StopReason } from '@coppice/protocol';
-import { hasEnded, replyText } from '@coppice/thread';
+import { enumName, type Run, RunState, StopReason } from '@coppice/protocol';
+import { hasEnded, isOnlyForSummary, replyText } from '@coppice/thread';
 import { replyTo } from '../busy-model';
 import { entriesIn, runsIn, type SessionHistory } from '../history';
 import type { Finding } from './finding';
@@ -11,8 +11,14 @@ export function* checkRuns({ stored }: SessionHistory): Iterable<Finding> {
     const endings = states.filter((run) => run.id === id && hasEnded(run)).length;
     if (!hasEnded(last)) yield ['run not ended', `${id} is ${enumName(RunState, last.state)}`];
     if (endings > 1) yield ['run ended twice', `${id} ended ${endings} times`];
-    if (last.state === RunState.FAILED) yield ['run failed', `${id}: ${last.problem?.message}`];
+    if (last.state === RunState.FAILED && !hadNothingToCompact(last))
+      yield ['run failed', `${id}: ${last.problem?.message}`];
   }
+}
+
+/** A user may ask for a compaction right after another. */
+function hadNothingToCompact(run: Run): boolean {
+  return isOnlyForSummary(run) && (run.problem?.message.startsWith('There is nothing to compact') ?? false);
 }
 
 /** A reply stands right after what the model was last shown. One elsewhere came from a runner that lost its run. */
