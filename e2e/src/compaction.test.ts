@@ -187,6 +187,43 @@ describe.each(MODES)('%s', (mode) => {
     expect(textOf(world.model.lastRequest)).not.toContain('LOST');
   });
 
+  test('recall reads what was compacted, also in plan mode, and a long entry in pages', async () => {
+    const session = await world.converse();
+    const long = `${'x '.repeat(5000)}the code is plum`;
+    for (const [prompt, reply] of [
+      ['first', long],
+      ['second', 'Yes'],
+    ]) {
+      world.model.replyWith(reply);
+      await session.turn(prompt);
+    }
+    world.model.replyWith('SUMMARY');
+    await session.call(({ runs }) => runs.compactSession({ sessionId: session.id }));
+    const asked = [
+      { query: 'PLUM' },
+      { query: 'second' },
+      { entry: 2 },
+      { entry: 2, offset: 8000 },
+      { entry: 3 },
+      {},
+    ];
+    world.model.callTools(asked.map((args) => ({ name: 'recall', arguments: args })));
+    world.model.replyWith('Found');
+    await session.turn('look it up', { settings: { planning: true } });
+
+    const results = world.model.lastRequest.messages.filter(({ role }) => role === 'tool');
+    expect(results.map(({ text }) => text)).toEqual(
+      [
+        /^Entry 2 \(assistant-message\): .*plum$/,
+        /Nothing that was summarized/,
+        /^--- Entry 1\n\[User\]\nfirst\n\n--- Entry 2\n[^]*offset=8000\.\]$/,
+        /^--- Entry 2\n(x ){1004}the code is plum$/,
+        /Entry 3 isn't among/,
+        /Give a query/,
+      ].map((pattern) => expect.stringMatching(pattern)),
+    );
+  });
+
   test('a branch summary covers what is left, and lands at the destination; a stopped one moves nothing', async () => {
     respond(({ prompt }) => `re: ${prompt}`);
     const session = await converse('shared', 'abandoned');

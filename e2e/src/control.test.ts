@@ -476,4 +476,40 @@ describe.each(MODES)('control of running work, %s', (mode) => {
       });
     });
   });
+
+  test("the list of models goes by the runner's keys, and embedded by the caller's", async () => {
+    const { providers } = world.model.config;
+    const keyless = { api: 'openai-compatible', baseUrl: providers.fake.baseUrl, apiKeyEnv: 'OTHER_KEY' };
+    world.configure({
+      providers: { ...providers, other: { ...keyless, models: { big: { contextWindow: 5000 } } } },
+      virtualModels: { any: ['other/big', 'fake/coder'] },
+    });
+    const list = async (env) => {
+      const { models } = (await world.cluster.cli(['models', '--json'], { env })).json;
+      return Object.fromEntries(models.map((model) => [model.name, model]));
+    };
+    const withKeys = await list({ OTHER_KEY: 'key', ANTHROPIC_API_KEY: 'key' });
+    const isLocal = mode === 'embedded';
+    expect(withKeys['other/big'].ready).toBe(isLocal);
+    expect(Object.keys(withKeys).some((name) => name.startsWith('anthropic/'))).toBe(isLocal);
+
+    const without = await list({});
+    expect(without).toMatchObject({
+      'fake/coder': { ready: true, isDefault: true, problem: null },
+      'other/big': {
+        ready: false,
+        isDefault: false,
+        contextWindow: 5000,
+        problem: expect.stringContaining('OTHER_KEY'),
+      },
+      any: {
+        ready: true,
+        members: ['other/big', 'fake/coder'],
+        contextWindow: without['fake/coder'].contextWindow,
+      },
+      demo: { ready: true },
+    });
+    const page = (cursor) => world.link.call(({ profiles }) => profiles.listModels({ limit: 2, cursor }));
+    expect((await page((await page('')).nextCursor)).models[0].name).toBe(Object.keys(without)[2]);
+  });
 });
