@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { GatewayLink } from '@coppice/client';
+import { GatewayLink, type LinkOptions } from '@coppice/client';
 import {
   ensureGateway,
   findGateway,
@@ -15,10 +15,13 @@ import { styled } from './screen/screen';
 export interface OpenOptions {
   /** False for a command that only looks on: it shouldn't undo a `gateway stop`. */
   readonly startsAgain?: boolean;
+  /** For a caller that deals with outages in its own way. */
+  readonly link?: LinkOptions;
 }
 
 /** Finds the gateway, starting the embedded one if need be. */
-export async function openGateway(cli: Cli, { startsAgain = true }: OpenOptions = {}): Promise<GatewayLink> {
+export async function openGateway(cli: Cli, options: OpenOptions = {}): Promise<GatewayLink> {
+  const { startsAgain = true } = options;
   const { home, env, screen } = cli;
   const say = (text: string): void => screen.note(styled('dim', text));
   const ensure = (): Promise<GatewayEndpoint> => ensureGateway({ home, env, onProgress: say });
@@ -31,6 +34,7 @@ export async function openGateway(cli: Cli, { startsAgain = true }: OpenOptions 
     // With no cause, the gateway itself has said what it is missing.
     onLost: ({ cause, message }) => say(`${cause ? 'Lost the gateway.' : message} Trying again…`),
     onBack: () => say('The gateway is back.'),
+    ...options.link,
   });
   if (remoteEndpoint(env) ?? namedToken(env)) await checkAccess(link);
   return link;

@@ -14,6 +14,11 @@ const MEDIA_TYPES = new Map([
   ['.pdf', 'application/pdf'],
 ]);
 
+/** Whether the name is an image's or a PDF's. */
+export function isMediaFile(path: string): boolean {
+  return MEDIA_TYPES.has(extname(path).toLowerCase());
+}
+
 /** The words as one text, with stdin in the place of a lone `-` that comes first or last. */
 export async function readText(
   words: string[],

@@ -4,13 +4,13 @@ import { callSubject, oneLine } from '@coppice/thread';
 import { type Line, type Style, styled } from '../screen/screen';
 import { duration, plural } from './words';
 
-const FOLDED_OUTPUT_LINES = 6;
-const FOLDED_DIFF_LINES = 40;
+export const FOLDED_OUTPUT_LINES = 6;
+export const FOLDED_DIFF_LINES = 40;
 const LINE_WIDTH = 200;
 const NOTABLE_DURATION_MS = 1000;
 
 /** The model reads what these find; a person only needs to know that it looked. */
-const LOOKING_TOOLS = new Set(['read', 'grep', 'find', 'git']);
+export const LOOKING_TOOLS = new Set(['read', 'grep', 'find', 'git']);
 
 const TROUBLE: Record<ToolStatus, string> = {
   [ToolStatus.UNSPECIFIED]: '',
@@ -30,10 +30,15 @@ export function callLine(call: Pick<ToolCall, 'name' | 'arguments'>): Line {
   ];
 }
 
+/** What went wrong and how long it took, where either is worth a word. */
+export function verdictOf({ status, durationMs }: ToolResult): { trouble: string; verdict: string } {
+  const trouble = TROUBLE[status];
+  const took = durationMs >= NOTABLE_DURATION_MS ? duration(durationMs) : '';
+  return { trouble, verdict: [trouble, took].filter(Boolean).join(', ') };
+}
+
 export function resultLines(result: ToolResult): Line[] {
-  const trouble = TROUBLE[result.status];
-  const took = result.durationMs >= NOTABLE_DURATION_MS ? duration(result.durationMs) : '';
-  const verdict = [trouble, took].filter(Boolean).join(', ');
+  const { trouble, verdict } = verdictOf(result);
   const verdictLines = verdict ? [styled(trouble ? 'red' : 'dim', `  ${verdict}`)] : [];
   if (result.diff !== '') return [...diffLines(result.diff, FOLDED_DIFF_LINES), ...verdictLines];
   const output = outputLines(result.text);

@@ -28,10 +28,14 @@ export function tokens(count: number): string {
   return count < 1000 ? `${count}` : `${Number((count / 1000).toFixed(1))}k`;
 }
 
+export function dollars(amount: number): string {
+  return `$${amount.toFixed(amount < 1 ? 4 : 2)}`;
+}
+
 export function usageText(usage: Usage): string {
   const input = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
   const cached = usage.cacheReadTokens > 0 ? ` (${tokens(usage.cacheReadTokens)} cached)` : '';
-  const cost = usage.costUsd > 0 ? `, $${usage.costUsd.toFixed(usage.costUsd < 1 ? 4 : 2)}` : '';
+  const cost = usage.costUsd > 0 ? `, ${dollars(usage.costUsd)}` : '';
   return `${tokens(input)} tokens in${cached}, ${tokens(usage.outputTokens)} out${cost}`;
 }
 

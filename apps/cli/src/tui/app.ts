@@ -1,97 +1,179 @@
-import type { GatewayLink } from '@coppice/client';
-import { describeError, type NewSession } from '@coppice/protocol';
-import { previewOf } from '@coppice/thread';
-import {
-  Editor,
-  type KeybindingsManager,
-  ProcessTerminal,
-  setKeybindings,
-  truncateToWidth,
-  TUI,
-} from '@earendil-works/pi-tui';
+import { once } from 'node:events';
+import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type NewSession, Queue } from '@coppice/protocol';
+import { isKeyRelease, type KeybindingsManager, setKeybindings } from '@earendil-works/pi-tui';
 import type { Cli } from '../cli';
-import { type Line, styled } from '../screen/screen';
+import { CommandTable } from './commands/command-table';
+import { screenCommands } from './commands/screen-commands';
 import { COMMANDS } from './commands/table';
-import { parseEntry } from './composer/parse-entry';
-import type { TuiContext } from './context';
+import { createCompletion } from './composer/completion';
+import { type Draft, isBlank } from './composer/draft';
+import { History } from './composer/history';
+import { Predictions } from './composer/predictions';
+import type { Surroundings, TuiContext } from './context';
+import { Dispatch } from './input/dispatch';
+import type { RunLimits } from './input/outbox';
+import { Controls } from './keys/controls';
 import { Dialogs } from './layout/dialogs';
-import { CurrentSession } from './session/current-session';
+import { NoticeScreen } from './layout/notice-screen';
+import { Page } from './layout/page';
+import { SessionPane } from './layout/session-pane';
+import type { Connection } from './session/connection';
+import { CurrentSession, type SessionChange } from './session/current-session';
+import { offeredModels } from './settings/offered-models';
+import { attentionFor } from './terminal/attention';
+import { Terminal } from './terminal/terminal';
 import { createTheme } from './theme';
 
+/** How long leaving waits for the gateway to answer what is on its way. */
+const LEAVING_PATIENCE_MS = 3000;
+
+/** Puts the parts of the terminal UI together, and runs them until the user leaves. */
 export class App {
   readonly current: CurrentSession;
+  readonly tui: TuiContext;
+  readonly #leaving = new AbortController();
+  readonly #terminal = new Terminal(() => this.#leaving.abort());
+  readonly #around: Surroundings;
+  readonly #pane: SessionPane;
+  readonly #dialogs: Dialogs;
+  readonly #dispatch: Dispatch;
+  readonly #controls: Controls;
+  readonly #predictions: Predictions;
+  readonly #page: Page;
+  readonly #history: History;
+  #knownQuestionId: string | undefined;
 
   constructor(
-    private readonly cli: Cli,
-    private readonly link: GatewayLink,
-    private readonly keys: KeybindingsManager,
+    cli: Cli,
+    connection: Connection,
+    keys: KeybindingsManager,
     upcoming: NewSession,
+    limits: RunLimits,
   ) {
-    this.current = new CurrentSession(link, upcoming);
+    setKeybindings(keys);
+    const { screen } = this.#terminal;
+    const around = { screen, connection, keys, theme: createTheme(cli.env), leaving: this.#leaving.signal };
+    this.#around = around;
+    this.#history = new History(cli.home);
+    this.current = new CurrentSession(connection.link, upcoming);
+    const pane = new SessionPane(around, this.current, { limits, retryAdvice: '/continue tries again.' });
+    this.#pane = pane;
+    this.#dialogs = new Dialogs(screen, {
+      invalidate: () => undefined,
+      render: (width) => pane.composer.render(width),
+      handleInput: (data) => this.#handleInput(data),
+    });
+    this.tui = this.#context(cli);
+    this.#dispatch = new Dispatch(this.tui, pane, () => this.#dialogs.isOpen || around.leaving.aborted);
+    this.#predictions = new Predictions(this.tui, pane.composer);
+    this.#controls = new Controls(around, pane, this.#dispatch, {
+      submit: (draft, queue) => this.#submit(draft, queue),
+      remember: (text) => this.#remember(text),
+      quit: this.tui.quit,
+    });
+    const hint = (): string => this.#controls.hint;
+    this.#page = new Page(around, { pane, dispatch: this.#dispatch, dialogs: this.#dialogs, hint });
+    pane.onSubmit = (draft) => this.#submit(draft, Queue.STEERING);
+    pane.composer.completeWith(createCompletion(this.tui.commands, () => this.current.cwd));
+    this.current.subscribe((change) => this.#follow(change));
   }
 
-  /** `opening` runs once the screen is up. */
-  async run(opening: (tui: TuiContext) => Promise<void> | void): Promise<void> {
-    const { cli, link, keys, current } = this;
-    setKeybindings(keys);
-    const theme = createTheme(cli.env);
-    const screen = new TUI(new ProcessTerminal());
-    const editor = new Editor(screen, { borderColor: theme.dim, selectList: theme.selectList });
-    const dialogs = new Dialogs(screen, editor);
-    const notices: Line[] = [];
-    const ended = new AbortController();
-    const tui: TuiContext = {
+  /** `opening` runs once the screen is up. Resolves with what was typed and never sent. */
+  async run(opening: (tui: TuiContext) => Promise<void> | void, stopped: AbortSignal): Promise<Draft[]> {
+    const { screen, connection, keys, leaving } = this.#around;
+    const left = Promise.race([once(leaving, 'abort'), once(stopped, 'abort')]);
+    connection.onChange = this.tui.redraw;
+    screen.addChild(this.#page);
+    screen.addInputListener((data) => {
+      const suspends = keys.matches(data, 'app.suspend') && !isKeyRelease(data);
+      if (suspends) this.#terminal.suspend();
+      return { consume: suspends };
+    });
+    if (!this.current.session) this.#follow({ kind: 'switched' });
+    this.#terminal.take();
+    (async () => opening(this.tui))().catch((error: unknown) => this.#pane.showProblem(error));
+    await left;
+    return this.#leave();
+  }
+
+  async #leave(): Promise<Draft[]> {
+    const { screen, connection } = this.#around;
+    const { composer, outbox } = this.#pane;
+    this.#leaving.abort();
+    screen.setFocus(null);
+    this.#dispatch.shell.stop();
+    const waiting = this.#dispatch.backlog.takeAll();
+    if (!connection.trouble) await Promise.race([this.#dispatch.settled(), sleep(LEAVING_PATIENCE_MS)]);
+    const unsent = [...outbox.sending.map(({ draft }) => draft), ...waiting, composer.take()].filter(
+      (draft) => !isBlank(draft),
+    );
+    for (const { text } of unsent) this.#remember(text);
+    await this.#page.finish();
+    await this.#terminal.close();
+    return unsent;
+  }
+
+  #context(launched: Cli): TuiContext {
+    const { screen, connection, theme, keys } = this.#around;
+    const { current } = this;
+    const pane = this.#pane;
+    const notices = new NoticeScreen((line) => pane.notice(line));
+    const own = screenCommands(this.#around, pane, () => this.#dispatch.backlog);
+    return {
       get cli() {
-        return { ...cli, profile: current.profile };
+        return { ...launched, profile: current.profile, screen: notices };
       },
       get rows() {
         return screen.terminal.rows;
       },
-      link,
-      current,
-      theme,
-      keys,
-      composer: {
-        get isEmpty() {
-          return editor.getText() === '';
-        },
-        putBack: (...messages) =>
-          editor.setText(
-            [...messages.map(({ text }) => text), editor.getText()].filter(Boolean).join('\n\n'),
-          ),
-      },
-      dialog: (create) => dialogs.show(create),
-      notice: (...lines) => (notices.push(...lines), screen.requestRender()),
+      ...{ current, theme, keys },
+      link: connection.link,
+      composer: pane.composer,
+      commands: new CommandTable([...own, ...COMMANDS]),
+      send: (text) => pane.send({ text, attachments: pane.composer.takeAttachments() }, Queue.FOLLOW_UP),
+      dialog: (create) => this.#dialogs.show(create).finally(() => this.#dispatch.backlog.advance()),
+      notice: (...lines) => pane.notice(...lines),
       redraw: () => screen.requestRender(),
-      quit: () => ended.abort(),
+      quit: () => this.#leaving.abort(),
     };
-    const submit = async (text: string): Promise<void> => {
-      const typed = parseEntry(text);
-      if (typed.kind === 'command')
-        return COMMANDS.find(({ name }) => name === typed.name)?.run(tui, typed.argument);
-      const { id: sessionId } = await current.stored();
-      await link.client.inputs.submitInput({ sessionId, message: { text }, environment: link.environment });
-    };
-    editor.onSubmit = (text) =>
-      void submit(text).catch((error: unknown) => tui.notice(styled('red', describeError(error))));
-    current.subscribe(tui.redraw);
-    screen.addChild({
-      invalidate: () => undefined,
-      render: (width) =>
-        [
-          ...(current.view?.thread ?? []).map(({ body }) => theme.line(body ? previewOf(body) : '')),
-          ...notices.flatMap((line) => theme.wrap(line, width)),
-          ...dialogs.front.render(width),
-          theme.line(current.cwd),
-        ].map((line) => truncateToWidth(line, width)),
-    });
-    screen.addInputListener((data) => void (!dialogs.isOpen && keys.matches(data, 'app.exit') && tui.quit()));
-    screen.start();
-    try {
-      const quit = new Promise((resolve) => ended.signal.addEventListener('abort', resolve));
-      await Promise.all([opening(tui), quit]);
-    } finally {
-      screen.stop();
+  }
+
+  #handleInput(data: string): void {
+    this.#controls.handleInput(data);
+    if (!this.#pane.composer.isEmpty) this.#predictions.dismiss();
+  }
+
+  #submit(draft: Draft, queue: Queue): void {
+    if (isBlank(draft)) return;
+    this.#around.connection.want();
+    this.#pane.conversation.ageNotices();
+    this.#remember(draft.text);
+    this.#dispatch.submit(draft, queue);
+  }
+
+  #remember(text: string): void {
+    this.#pane.composer.remember(text);
+    this.#history.add(this.current, text);
+  }
+
+  #follow(change: SessionChange): void {
+    const { session, cwd } = this.current;
+    this.#terminal.setTitle(`${session?.title || basename(cwd)} · Coppice`);
+    if (change.kind === 'switched') {
+      for (const text of this.#history.load(this.current)) this.#pane.composer.remember(text);
+      if (!session) this.#findModel().catch((error: unknown) => this.#pane.showProblem(error));
     }
+    const happened = change.kind === 'changed' ? change.event?.change : undefined;
+    const attention = happened?.$case === 'run' && attentionFor(happened.run, this.#knownQuestionId);
+    if (attention) this.#terminal.notify(attention);
+    this.#knownQuestionId = session?.activeRun?.question?.id;
+  }
+
+  async #findModel(): Promise<void> {
+    const models = await offeredModels(this.tui);
+    this.#page.defaultModel = models.find(({ isDefault }) => isDefault)?.name ?? 'demo';
+    this.tui.redraw();
   }
 }

@@ -1,10 +1,22 @@
 import type { GatewayLink } from '@coppice/client';
 import type { UserMessage } from '@coppice/protocol';
-import type { Component, KeybindingsManager } from '@earendil-works/pi-tui';
+import type { Component, KeybindingsManager, TUI } from '@earendil-works/pi-tui';
 import type { Cli } from '../cli';
 import type { Line } from '../screen/screen';
+import type { CommandTable } from './commands/command-table';
+import type { Connection } from './session/connection';
 import type { CurrentSession } from './session/current-session';
 import type { Theme } from './theme';
+
+/** What lasts as long as the terminal UI, whichever session it shows. */
+export interface Surroundings {
+  readonly screen: TUI;
+  readonly connection: Connection;
+  readonly theme: Theme;
+  readonly keys: KeybindingsManager;
+  /** Aborts when the user leaves. */
+  readonly leaving: AbortSignal;
+}
 
 /** What a slash command, or any other part of the terminal UI, is given. */
 export interface TuiContext {
@@ -13,6 +25,9 @@ export interface TuiContext {
   readonly link: GatewayLink;
   readonly current: CurrentSession;
   readonly composer: DraftAccess;
+  readonly commands: CommandTable;
+  /** Sends a prompt, with the composer's attachments. To a busy session it is a follow-up. */
+  readonly send: (text: string) => void;
   readonly theme: Theme;
   readonly keys: KeybindingsManager;
   /** The terminal's height. */
@@ -33,6 +48,8 @@ export interface DraftAccess {
   readonly isEmpty: boolean;
   /** Puts messages before the draft, with blank lines between. */
   putBack(...messages: readonly UserMessage[]): void;
+  /** Adds a file to the next prompt. */
+  attach(path: string): Promise<void>;
 }
 
 export interface SlashCommand {

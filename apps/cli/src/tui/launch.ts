@@ -1,33 +1,84 @@
+import { resolve } from 'node:path';
 import { NewSession } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { sessionDirectory } from '../directory';
-import { UsageError } from '../failure';
-import { openGateway } from '../gateway';
+import { exitCodeOf, UsageError } from '../failure';
+import { findSession } from '../gateway';
 import { type ChatFlags, settingsOf } from '../program/chat-flags';
+import { checkAttachments } from '../read-input';
 import { resumeSession } from '../resume';
 import { App } from './app';
+import { farewell } from './farewell';
 import { loadKeys } from './keys/load-keys';
 import { prepareOpening } from './saved/opening';
+import { Connection } from './session/connection';
 
 export async function run(cli: Cli, _words: string[], flags: ChatFlags): Promise<Report> {
-  if (!process.stdin.isTTY || !process.stdout.isTTY || cli.env['TERM'] === 'dumb' || cli.format !== 'text') {
+  checkLaunch(cli, flags);
+  const attached = (flags.attach ?? []).map((path) => resolve(path));
+  await checkAttachments(attached);
+  const keys = loadKeys(cli.home);
+  const connection = await Connection.open(cli);
+  const { link } = connection;
+  const saved = flags.session
+    ? await findSession(cli, link, flags.session)
+    : flags.resume === true
+      ? undefined
+      : await resumeSession(cli, link, flags);
+  if (flags.apiKey) {
+    const { environmentWithKey } = await import('../api-key');
+    const model = flags.model ?? saved?.selection?.model;
+    const owner = { ...cli, profile: saved?.profile ?? cli.profile };
+    const environment = await environmentWithKey(
+      owner,
+      link,
+      flags.apiKey,
+      (config) => model ?? config.model,
+    );
+    Object.assign(connection.environment, environment);
+  }
+
+  const settings = settingsOf(flags);
+  const cwd = saved?.cwd ?? (await sessionDirectory(flags.cwd ?? '.'));
+  const upcoming = NewSession.create({ profile: cli.profile, cwd, role: flags.role, settings });
+  const app = new App(cli, connection, keys, upcoming, {
+    maxSteps: flags.maxSteps,
+    maxCostUsd: flags.maxCost,
+  });
+  if (saved) await app.current.open(saved.id);
+  const changesSettings = Object.values(settings).some((value) => value !== undefined && value !== 0);
+  if (saved && changesSettings) await app.current.configure(settings);
+  for (const path of attached) await app.tui.composer.attach(path);
+
+  const opening = await prepareOpening(link, app.current, flags);
+  const stopped = cli.takeInterrupts();
+  const unsent = await app.run(async (tui) => {
+    await opening(tui);
+    const wasPicked = flags.resume === true && tui.current.session;
+    if (wasPicked && changesSettings) await tui.current.configure(settings);
+  }, stopped);
+  return {
+    json: {},
+    lines: farewell(app.current.session, unsent),
+    exitCode: stopped.aborted ? exitCodeOf(stopped.reason) : 0,
+  };
+}
+
+function checkLaunch({ env, format }: Cli, flags: ChatFlags): void {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || env['TERM'] === 'dumb' || format !== 'text') {
     throw new UsageError(
       'With no prompt, coppice opens its terminal UI, which needs a terminal and prints no JSON.\n' +
         'Give a prompt, as in: coppice "why does the build fail?"  `coppice --help` lists the commands.',
     );
   }
-  const keys = loadKeys(cli.home);
-  const link = await openGateway(cli);
-  const saved = flags.resume === true ? undefined : await resumeSession(cli, link, flags);
-  const cwd = await sessionDirectory(flags.cwd ?? '.');
-  const upcoming = NewSession.create({
-    profile: cli.profile,
-    cwd,
-    role: flags.role,
-    settings: settingsOf(flags),
-  });
-  const app = new App(cli, link, keys, upcoming);
-  if (saved) await app.current.open(saved.id);
-  await app.run(await prepareOpening(link, app.current, flags));
-  return { json: {} };
+  const forOneTurn = {
+    '--steer': flags.steer,
+    '--no-wait': !flags.wait,
+    '--timeout': flags.timeout,
+    '--abort-on-exit': flags.abortOnExit,
+    '--submission-id': flags.submissionId,
+  };
+  const [misplaced] = Object.entries(forOneTurn).find(([, value]) => value) ?? [];
+  if (misplaced)
+    throw new UsageError(`${misplaced} needs a prompt. With none, coppice opens its terminal UI.`);
 }

@@ -1,6 +1,11 @@
 import { styleText } from 'node:util';
 import type { Environment } from '@coppice/profile/home';
-import { type SelectListTheme, wrapTextWithAnsi } from '@earendil-works/pi-tui';
+import {
+  type SelectListTheme,
+  truncateToWidth,
+  visibleWidth,
+  wrapTextWithAnsi,
+} from '@earendil-works/pi-tui';
 import { printable } from '../screen/printable';
 import type { Line, Span } from '../screen/screen';
 
@@ -23,6 +28,11 @@ export interface Theme extends Readonly<Record<PaintName, Paint>> {
 /** Printable, with no tab, whose width depends on where it stands. */
 export function cells(text: string): string {
   return printable(text).replaceAll('\t', '    ');
+}
+
+/** One row, cut to the width. */
+export function clip(row: string, width: number): string {
+  return visibleWidth(row) <= width ? row : truncateToWidth(row, Math.max(width, 0), '…');
 }
 
 export function createTheme(env: Environment): Theme {

@@ -1,7 +1,8 @@
-import { type ChangeGoalRequest, required } from '@coppice/protocol';
+import { required } from '@coppice/protocol';
 import type { Cli, Report } from '../../cli';
 import { UsageError } from '../../failure';
 import { openSession } from '../../gateway';
+import { type GoalChange, goalChangeNamed, goalText } from '../../goal';
 import { goalJson } from '../../json/sessions';
 import { readText } from '../../read-input';
 
@@ -13,11 +14,11 @@ export async function run(cli: Cli, [id, action = 'status', ...words]: string[])
   const { goal } = changed ? required(changed.session, 'session') : session;
   return {
     json: { sessionId: session.id, goal: goalJson(goal) },
-    lines: [goal ? `${goal.paused ? 'Paused' : 'Active'}: ${goal.text}` : 'No goal.'],
+    lines: [goalText(goal)],
   };
 }
 
-async function changeOf(action: string, words: string[]): Promise<ChangeGoalRequest['change']> {
+async function changeOf(action: string, words: string[]): Promise<GoalChange | undefined> {
   if (action === 'set') {
     const text = await readText(words);
     if (text.trim() === '') throw new UsageError('The goal is empty. To remove one, use `clear`.');
@@ -25,8 +26,8 @@ async function changeOf(action: string, words: string[]): Promise<ChangeGoalRequ
   }
   if (words.length === 0) {
     if (action === 'status') return undefined;
-    if (action === 'clear') return { $case: 'text', text: '' };
-    if (action === 'pause' || action === 'resume') return { $case: 'paused', paused: action === 'pause' };
+    const change = goalChangeNamed(action);
+    if (change) return change;
   }
   throw new UsageError('Use `set TEXT`, `status`, `pause`, `resume` or `clear`.');
 }

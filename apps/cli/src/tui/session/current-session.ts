@@ -62,8 +62,22 @@ export class CurrentSession {
     return this.session?.activeRun !== undefined;
   }
 
-  subscribe(listener: (change: SessionChange) => void): void {
+  /** Returns what ends the subscription. */
+  subscribe(listener: (change: SessionChange) => void): () => void {
     this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  /** Resolves once the view is as new as a response's session, or no longer follows that session. */
+  async caughtUp(known: Session | undefined): Promise<void> {
+    const live = this.#live;
+    if (!known || live?.view.session.id !== known.id || live.view.session.cursor >= known.cursor) return;
+    let unsubscribe: (() => void) | undefined;
+    await new Promise<void>((resolve) => {
+      unsubscribe = live.subscribe(({ session }) => session.cursor >= known.cursor && resolve());
+      live.ended.then(resolve, () => resolve());
+    });
+    unsubscribe?.();
   }
 
   /** Switches to a stored session, of any profile. */

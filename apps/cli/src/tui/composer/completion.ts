@@ -1,0 +1,57 @@
+import { oneLine } from '@coppice/thread';
+import { type AutocompleteItem, type AutocompleteProvider, fuzzyFilter } from '@earendil-works/pi-tui';
+import type { CommandTable } from '../commands/command-table';
+import { cells } from '../theme';
+import { FileFinder } from './file-finder';
+
+const MOST_SUGGESTIONS = 50;
+
+/** Completes `/commands` and `@files` as they are typed, and any word as a path on Tab. */
+export function createCompletion(commands: CommandTable, directory: () => string): AutocompleteProvider {
+  const finder = new FileFinder();
+  const commandItems = (typed: string): AutocompleteItem[] =>
+    fuzzyFilter([...commands.all], typed.slice(1), ({ name }) => name).map(({ name, argument, summary }) => ({
+      value: `/${name}`,
+      label: cells([`/${name}`, argument].filter(Boolean).join(' ')),
+      description: cells(oneLine(summary, 200)),
+    }));
+  const fileItems = async (word: string): Promise<AutocompleteItem[]> => {
+    const mark = word.startsWith('@') ? '@' : '';
+    const paths = await finder.find(directory(), word.slice(mark.length).replaceAll('\\ ', ' '));
+    return paths
+      .slice(0, MOST_SUGGESTIONS)
+      .filter((path) => cells(path) === path && !path.includes('\n'))
+      .map((path) => ({ value: mark + path.replaceAll(' ', '\\ '), label: path }));
+  };
+
+  return {
+    async getSuggestions(lines, row, column, { force }) {
+      const word = wordBefore(lines, row, column);
+      const isCommand = row === 0 && word.length === column && /^\/[\w-]*$/.test(word);
+      if (isCommand) return { prefix: word, items: commandItems(word) };
+      // The editor would submit at once on a prefix with a slash, so a path's has a space before it.
+      if (word.startsWith('@') || (force && word !== ''))
+        return { prefix: ` ${word}`, items: await fileItems(word) };
+      return null;
+    },
+
+    applyCompletion(lines, row, column, { value }, prefix) {
+      const word = wordBefore(lines, row, column);
+      // The list lags behind fast typing, and must not rewrite what it wasn't made for.
+      const isCurrent = word === prefix.trimStart() || (word !== '' && value.startsWith(word));
+      if (!isCurrent) return { lines, cursorLine: row, cursorCol: column };
+      const line = lines[row] ?? '';
+      const before = line.slice(0, column - word.length) + value + (value.endsWith('/') ? '' : ' ');
+      return {
+        lines: lines.with(row, before + line.slice(column)),
+        cursorLine: row,
+        cursorCol: before.length,
+      };
+    },
+  };
+}
+
+function wordBefore(lines: readonly string[], row: number, column: number): string {
+  const before = (lines[row] ?? '').slice(0, column);
+  return before.split(/(?<!\\) /).at(-1) ?? '';
+}

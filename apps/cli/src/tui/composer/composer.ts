@@ -1,0 +1,164 @@
+import { existsSync } from 'node:fs';
+import { basename, isAbsolute } from 'node:path';
+import { type AutocompleteProvider, Editor } from '@earendil-works/pi-tui';
+import { checkAttachments, isMediaFile } from '../../read-input';
+import { styled } from '../../screen/screen';
+import type { DraftAccess, Surroundings } from '../context';
+import { keyName } from '../keys/bindings';
+import { cells } from '../theme';
+import type { Draft, LocalFile } from './draft';
+import { ghostText } from './ghost-text';
+import { unquotedPath } from './paths';
+
+const PASTE_START = '\x1b[200~';
+const PASTE_END = '\x1b[201~';
+/** The editor would turn tabs into spaces, and so break a pasted Makefile. This stands in for them. */
+const TAB_MARK = '␉';
+/** A longer text would slow every key, so it comes back folded, as a paste does. */
+const LONGEST_UNFOLDED = 20_000;
+
+/** The editor, with the files that go with its text, and the prediction that shows while it is empty. */
+export class Composer implements DraftAccess {
+  /** Enter was pressed. The composer is empty by then. */
+  onSubmit: ((draft: Draft) => void) | undefined;
+  onProblem: ((error: unknown) => void) | undefined;
+  prediction = '';
+  readonly #editor: Editor;
+  #attachments: Draft['attachments'] = [];
+
+  constructor(private readonly around: Surroundings) {
+    const { screen, theme } = around;
+    const look = { borderColor: theme.dim, selectList: theme.selectList };
+    this.#editor = new Editor(screen, look, { autocompleteMaxVisible: 7 });
+    this.#editor.onChange = (text) => {
+      if (text !== '') this.prediction = '';
+      this.#editor.borderColor = text.startsWith('!') ? theme.yellow : theme.dim;
+    };
+  }
+
+  get isEmpty(): boolean {
+    return this.#editor.getText() === '' && this.#attachments.length === 0;
+  }
+
+  get isCompleting(): boolean {
+    return this.#editor.isShowingAutocomplete();
+  }
+
+  /** As it shows, with pastes folded. */
+  get shownText(): string {
+    return this.#editor.getText();
+  }
+
+  completeWith(provider: AutocompleteProvider): void {
+    this.#editor.setAutocompleteProvider(provider);
+  }
+
+  closeCompletion(): void {
+    this.#editor.insertTextAtCursor(' ');
+    this.#editor.handleInput('\x7f');
+  }
+
+  remember(text: string): void {
+    if (text.length <= LONGEST_UNFOLDED) this.#editor.addToHistory(editable(text));
+  }
+
+  /** Empties the composer, and returns what it held. */
+  take(): Draft {
+    const text = this.#text;
+    this.#editor.setText('');
+    return { text, attachments: this.takeAttachments() };
+  }
+
+  takeAttachments(): Draft['attachments'] {
+    const taken = this.#attachments;
+    this.#attachments = [];
+    return taken;
+  }
+
+  putBack(...drafts: readonly Draft[]): void {
+    this.#attachments = [...drafts.flatMap(({ attachments }) => attachments), ...this.#attachments];
+    const returned = editable(drafts.flatMap(({ text }) => text || []).join('\n\n'));
+    const typed = this.#editor.getText();
+    if (returned !== '') {
+      const isLong = returned.length > LONGEST_UNFOLDED;
+      this.#editor.setText(isLong ? '' : returned);
+      if (isLong) this.#editor.handleInput(PASTE_START + returned + PASTE_END);
+      if (typed !== '') this.#editor.insertTextAtCursor(`\n\n${typed}`);
+    }
+    this.around.screen.requestRender();
+  }
+
+  /** The file shows at once, so that a prompt typed right after it takes it along. */
+  async attach(path: string): Promise<void> {
+    const file: LocalFile = { name: basename(path), path };
+    this.#attachments = [...this.#attachments, file];
+    try {
+      await checkAttachments([path]);
+    } catch (error) {
+      this.#attachments = this.#attachments.filter((other) => other !== file);
+      throw error;
+    }
+  }
+
+  handleInput(data: string): void {
+    const { keys } = this.around;
+    const hasNoText = this.#editor.getText() === '';
+    if (data.startsWith(PASTE_START)) return this.#paste(data.slice(PASTE_START.length, -PASTE_END.length));
+    if (hasNoText && keys.matches(data, 'tui.input.tab'))
+      return this.#editor.setText(editable(this.prediction));
+    if (hasNoText && keys.matches(data, 'tui.editor.deleteCharBackward')) {
+      this.#attachments = this.#attachments.slice(0, -1);
+      return;
+    }
+    // The editor trims what it submits, and the first line's indent may matter.
+    const untrimmed = keys.matches(data, 'tui.input.submit') ? this.#text : '';
+    this.#editor.onSubmit = (trimmed) => {
+      const text = withTabs(trimmed);
+      this.onSubmit?.({
+        text: untrimmed.trim() === text.trim() ? untrimmed : text,
+        attachments: this.takeAttachments(),
+      });
+    };
+    this.#editor.handleInput(data);
+  }
+
+  render(width: number): string[] {
+    const { theme, keys } = this.around;
+    this.#editor.focused = true;
+    const rows = this.#editor.render(width);
+    if (this.prediction && this.isEmpty) {
+      const ghost = ghostText(cells(this.prediction), keyName(keys, 'tui.input.tab'), width - 1);
+      rows[1] = `${rows[1]?.trimEnd() ?? ''}${theme.dim(ghost)}`;
+    }
+    if (this.#attachments.length === 0) return rows;
+    const names = this.#attachments.map(({ name }) => `[${name}]`).join(' ');
+    const hint = ` ${keyName(keys, 'tui.editor.deleteCharBackward')} with no text removes the last`;
+    return [...theme.wrap([styled('cyan', names), styled('dim', hint)], width), ...rows];
+  }
+
+  get #text(): string {
+    return withTabs(this.#editor.getExpandedText())
+      .replace(/^( *\n)+/, '')
+      .trimEnd();
+  }
+
+  /** A terminal pastes the path of a file that is dropped on it. */
+  #paste(text: string): void {
+    const path = unquotedPath(text);
+    const isCommand = /^[/!]/.test(this.#editor.getText());
+    if (!isCommand && isAbsolute(path) && isMediaFile(path) && existsSync(path)) {
+      this.attach(path).catch(this.onProblem);
+      return;
+    }
+    // The editor decodes the keys that tmux writes into a paste, and drops every other escape.
+    this.#editor.handleInput(PASTE_START + text.split('\x1b').map(editable).join('\x1b') + PASTE_END);
+  }
+}
+
+function editable(text: string): string {
+  return cells(text.replace(/\r\n?/g, '\n').replaceAll('\t', TAB_MARK));
+}
+
+function withTabs(text: string): string {
+  return text.replaceAll(TAB_MARK, '\t');
+}

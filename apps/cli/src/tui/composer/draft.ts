@@ -1,0 +1,33 @@
+import { type GatewayLink, uploadAttachment } from '@coppice/client';
+import type { Attachment, UserMessage } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
+import { readAttachment } from '../../read-input';
+
+/** It is read and stored only when its message is sent, since gc frees a blob that nothing refers to. */
+export interface LocalFile {
+  readonly name: string;
+  readonly path: string;
+}
+
+/** A message that the gateway doesn't have, or has given back. */
+export interface Draft {
+  readonly text: string;
+  readonly attachments: readonly (Attachment | LocalFile)[];
+}
+
+export function isBlank({ text, attachments }: Draft): boolean {
+  return text.trim() === '' && attachments.length === 0;
+}
+
+export function draftPreview({ text, attachments }: Draft, width: number): string {
+  return oneLine([oneLine(text, width), ...attachments.map(({ name }) => `[${name}]`)].join(' '), width);
+}
+
+export async function uploaded(link: GatewayLink, profile: string, draft: Draft): Promise<UserMessage> {
+  const attachments: Attachment[] = [];
+  for (const file of draft.attachments)
+    attachments.push(
+      'path' in file ? await uploadAttachment(link, profile, await readAttachment(file.path)) : file,
+    );
+  return { text: draft.text, attachments };
+}

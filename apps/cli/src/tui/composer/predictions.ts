@@ -1,0 +1,62 @@
+import { describeError, type Event, type ProblemCode, RunState } from '@coppice/protocol';
+import { isOnlyForSummary, restsAt } from '@coppice/thread';
+import { styled } from '../../screen/screen';
+import type { TuiContext } from '../context';
+import type { Composer } from './composer';
+
+/** Asks for a prediction after each finished turn, and withdraws it when the session or the user moves on. */
+export class Predictions {
+  readonly #knownProblems: ProblemCode[] = [];
+  #asked: { leafId: number; request: AbortController } | undefined;
+
+  constructor(
+    private readonly tui: TuiContext,
+    private readonly composer: Composer,
+  ) {
+    tui.current.subscribe((change) => {
+      const { session } = tui.current;
+      if (change.kind === 'switched' || (session && this.#asked && !restsAt(session, this.#asked.leafId)))
+        this.dismiss();
+      if (change.kind === 'changed' && finishesTurn(change.event) && composer.isEmpty) void this.#ask();
+    });
+  }
+
+  dismiss(): void {
+    this.#asked?.request.abort();
+    this.#asked = undefined;
+    this.composer.prediction = '';
+  }
+
+  async #ask(): Promise<void> {
+    const { link, current, notice, redraw } = this.tui;
+    const { session } = current;
+    if (!session || session.pendingInputs > 0) return;
+    this.dismiss();
+    const { request } = (this.#asked = { leafId: session.leafId, request: new AbortController() });
+    const wanted = {
+      sessionId: session.id,
+      knownProblems: this.#knownProblems,
+      environment: link.environment,
+    };
+    try {
+      const { signal } = request;
+      const { prediction, leafId } = await link.call(
+        ({ predictions }) => predictions.predict(wanted, { signal }),
+        signal,
+      );
+      if (prediction?.problem) {
+        this.#knownProblems.push(prediction.problem.code);
+        notice(styled('yellow', prediction.problem.message));
+      }
+      if (!signal.aborted && leafId === session.leafId) this.composer.prediction = prediction?.text ?? '';
+      redraw();
+    } catch (error) {
+      if (!request.signal.aborted) notice(styled('dim', `No prediction: ${describeError(error)}`));
+    }
+  }
+}
+
+function finishesTurn(event: Event | undefined): boolean {
+  const run = event?.change?.$case === 'run' ? event.change.run : undefined;
+  return run?.state === RunState.COMPLETED && !isOnlyForSummary(run);
+}

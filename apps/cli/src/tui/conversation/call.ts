@@ -1,0 +1,85 @@
+import type { AnsweredQuestion, ToolCall, ToolResult } from '@coppice/protocol';
+import { callSubject, oneLine } from '@coppice/thread';
+import { answeredLine } from '../../render/questions';
+import {
+  diffLines,
+  FOLDED_DIFF_LINES,
+  FOLDED_OUTPUT_LINES,
+  LOOKING_TOOLS,
+  outputLines,
+  verdictOf,
+} from '../../render/tools';
+import { plural, shortId } from '../../render/words';
+import { styled } from '../../screen/screen';
+import type { Draw, Look } from './block';
+import { foldedRows, foldMark, tailRows } from './fold';
+
+const LIVE_OUTPUT_CHARACTERS = 8000;
+const MOST_DIFF_LINES = 5000;
+
+export interface CallState {
+  readonly name: string;
+  readonly subject: string;
+  readonly liveOutput?: string;
+  /** The session of the agent that it spawned. */
+  readonly agentId?: string;
+  readonly answered?: AnsweredQuestion;
+  readonly result?: ToolResult;
+}
+
+export function callState(call: ToolCall): CallState {
+  return { name: call.name, subject: callSubject(call) };
+}
+
+export function drawCall(state: CallState): Draw {
+  const { result, answered } = state;
+  return (look) => [
+    ...headRows(state, look),
+    ...(answered?.question?.kind?.$case === 'approval' ? [look.theme.line(answeredLine(answered))] : []),
+    ...(result ? resultRows(result, look) : progressRows(state, look)),
+  ];
+}
+
+export function liveOutputRows(output: string, look: Look): string[] {
+  return tailRows(outputLines(output.slice(-LIVE_OUTPUT_CHARACTERS)), look, FOLDED_OUTPUT_LINES);
+}
+
+export function outputRows(lines: readonly string[], look: Look): string[] {
+  return foldedRows(lines, look, { rows: FOLDED_OUTPUT_LINES, keep: 'end', paint: look.theme.dim });
+}
+
+function headRows({ name, subject, result }: CallState, { theme, width }: Look): string[] {
+  const { trouble, verdict } = result ? verdictOf(result) : { trouble: '', verdict: '' };
+  const mark = !result ? theme.dim('○') : trouble ? theme.red('✗') : theme.green('●');
+  const words = [
+    styled('bold', oneLine(name, 40)),
+    subject && ` ${subject}`,
+    verdict && styled(trouble ? 'red' : 'dim', ` (${verdict})`),
+  ];
+  return theme.wrap(words, width - 2).map((row, index) => `${index === 0 ? mark : ' '} ${row}`);
+}
+
+function progressRows({ liveOutput = '', agentId }: CallState, look: Look): string[] {
+  if (agentId) return [look.theme.line(styled('dim', `  The agent ${shortId(agentId)} is at work.`))];
+  return liveOutputRows(liveOutput, look);
+}
+
+function resultRows(result: ToolResult, look: Look): string[] {
+  if (result.diff !== '') return diffRows(result.diff, look);
+  const lines = outputLines(result.text);
+  const isOnlyCounted = LOOKING_TOOLS.has(result.toolName) && !verdictOf(result).trouble && !look.isExpanded;
+  return isOnlyCounted && lines.length > 1
+    ? [foldMark(plural(lines.length, 'line'), look)]
+    : outputRows(lines, look);
+}
+
+function diffRows(diff: string, look: Look): string[] {
+  const { theme, width, isExpanded } = look;
+  const lines = diffLines(diff);
+  const shown = lines.slice(0, isExpanded ? MOST_DIFF_LINES : FOLDED_DIFF_LINES);
+  const hidden = lines.length - shown.length;
+  return [
+    ...shown.flatMap((line) => (isExpanded ? theme.wrap(line, width) : theme.line(line))),
+    ...(hidden > 0 ? [foldMark(plural(hidden, 'more line'), look)] : []),
+  ];
+}

@@ -1,0 +1,131 @@
+import type { LiveDraft, SessionView } from '@coppice/client';
+import type { Entry } from '@coppice/protocol';
+import { toolCallsOf } from '@coppice/thread';
+import { Block, type Draw, type Look } from './block';
+import { type CallState, callState, drawCall } from './call';
+import { drawEntry } from './entries';
+import { Reply } from './reply';
+
+interface OpenCall {
+  readonly block: Block;
+  state: CallState;
+}
+
+/** The thread and this terminal's notices, in the order that they came. */
+export class Conversation {
+  #blocks: Block[] = [];
+  /** Those since the user last sent something. They outlast a change of thread, which they may be about. */
+  #freshNotices: Block[] = [];
+  #thread: readonly Entry[] = [];
+  #sessionId: string | undefined;
+  #streamed: { draft: LiveDraft; reply: Reply } | undefined;
+  /** The last reply's calls that have no result yet. */
+  readonly #calls = new Map<string, OpenCall>();
+
+  /** Entries up to `lastHiddenId` are left out. */
+  constructor(private readonly lastHiddenId = 0) {}
+
+  notice(draw: Draw): void {
+    this.#freshNotices.push(this.#add(new Block(draw)));
+  }
+
+  ageNotices(): void {
+    this.#freshNotices = [];
+  }
+
+  show(view: SessionView | undefined): void {
+    const thread = view?.thread ?? [];
+    const isSameSession = this.#sessionId === undefined || this.#sessionId === view?.session.id;
+    const known = this.#thread.length;
+    const goesOn = isSameSession && (known === 0 || thread[known - 1]?.id === this.#thread.at(-1)?.id);
+    const notices = goesOn && (known > 0 || thread.length < 2) ? undefined : this.#clear();
+    for (const entry of thread.slice(this.#thread.length))
+      if (entry.id > this.lastHiddenId) this.#take(entry);
+    this.#blocks.push(...(notices ?? []));
+    this.#thread = thread;
+    this.#sessionId = view?.session.id;
+    this.#showDraft(view?.draft);
+    this.#showProgress(view);
+  }
+
+  rows(look: Look): string[] {
+    const rows: string[] = [];
+    for (const block of this.#blocks) {
+      const own = block.rows(look);
+      if (own.length > 0) rows.push('');
+      for (const row of own) rows.push(row);
+    }
+    return rows;
+  }
+
+  #clear(): Block[] {
+    this.#blocks = [];
+    this.#thread = [];
+    this.#streamed = undefined;
+    this.#calls.clear();
+    return this.#freshNotices;
+  }
+
+  #take({ body }: Entry): void {
+    const kind = body?.kind;
+    if (kind?.$case === 'assistantMessage') {
+      (this.#streamed?.reply ?? this.#addReply()).commit(kind.assistantMessage);
+      this.#streamed = undefined;
+      this.#calls.clear();
+      for (const call of toolCallsOf(kind.assistantMessage)) this.#addCall(call.id, callState(call));
+    } else if (kind?.$case === 'toolResult') {
+      const result = kind.toolResult;
+      const { callId, toolName: name, subject } = result;
+      this.#change(this.#calls.get(callId) ?? this.#addCall(callId, { name, subject }), { result });
+      this.#calls.delete(callId);
+    } else if (kind?.$case === 'answeredQuestion') {
+      const call = this.#calls.get(kind.answeredQuestion.question?.callId ?? '');
+      if (call) this.#change(call, { answered: kind.answeredQuestion });
+    } else {
+      const draw = drawEntry(body);
+      if (draw) this.#add(new Block(draw));
+    }
+  }
+
+  #showDraft(draft: LiveDraft | undefined): void {
+    const streamed = this.#streamed;
+    if (streamed && streamed.draft.key !== draft?.key) {
+      this.#blocks = this.#blocks.filter((block) => block !== streamed.reply.block);
+      this.#streamed = undefined;
+    }
+    if (!draft || draft.callId || draft === streamed?.draft) return;
+    this.#streamed = { draft, reply: this.#streamed?.reply ?? this.#addReply() };
+    this.#streamed.reply.stream(draft);
+  }
+
+  #showProgress(view: SessionView | undefined): void {
+    for (const [id, call] of this.#calls) {
+      const liveOutput = view?.draft?.callId === id ? view.draft.toolOutput : undefined;
+      const agentId = view?.session.activeRun?.agents.find(({ callId }) => callId === id)?.sessionId;
+      if (liveOutput !== call.state.liveOutput || agentId !== call.state.agentId)
+        this.#change(call, { liveOutput, agentId });
+    }
+  }
+
+  #addReply(): Reply {
+    const reply = new Reply();
+    this.#add(reply.block);
+    return reply;
+  }
+
+  #addCall(id: string, state: CallState): OpenCall {
+    const call = { state, block: this.#add(new Block(drawCall(state))) };
+    this.#calls.set(id, call);
+    return call;
+  }
+
+  #change(call: OpenCall, change: Partial<CallState>): void {
+    call.state = { ...call.state, ...change };
+    call.block.replace(drawCall(call.state));
+  }
+
+  #add(block: Block): Block {
+    this.#blocks.push(block);
+    return block;
+  }
+}

@@ -1,0 +1,51 @@
+import { plural } from '../../render/words';
+import { styled } from '../../screen/screen';
+import { cells, clip, type Paint } from '../theme';
+import type { Look } from './block';
+
+/** Even unfolded, a message of megabytes mustn't stall the screen. */
+const MOST_LINES = 2000;
+const LONGEST_LINE = 10_000;
+
+export interface Fold {
+  /** How many rows are left of it while it is folded. */
+  readonly rows: number;
+  readonly keep: 'start' | 'end';
+  readonly paint: Paint;
+}
+
+/** Plain lines, wrapped and indented by two cells, with a count of what is folded away. */
+export function foldedRows(lines: readonly string[], look: Look, { rows, keep, paint }: Fold): string[] {
+  const { theme, width, isExpanded } = look;
+  const limit = isExpanded ? MOST_LINES : rows + 1;
+  const longest = isExpanded ? LONGEST_LINE : limit * width;
+  const ordered = keep === 'start' ? lines : lines.toReversed();
+  const shown: string[][] = [];
+  let room = limit;
+  let isCut = false;
+  for (const line of ordered) {
+    if (room === 0) break;
+    const part = keep === 'start' ? line.slice(0, longest) : line.slice(-longest);
+    const wrapped = theme.wrap(part, width - 2);
+    shown.push(keep === 'start' ? wrapped.slice(0, room) : wrapped.slice(-room));
+    isCut ||= wrapped.length > room || part !== line;
+    room = Math.max(room - wrapped.length, 0);
+  }
+  const body = (keep === 'start' ? shown : shown.toReversed()).flat().map((row) => `  ${paint(row)}`);
+  const hidden = lines.length - shown.length;
+  if (hidden === 0 && !isCut) return body;
+  const mark = foldMark(
+    hidden > 0 ? plural(hidden, keep === 'start' ? 'more line' : 'earlier line') : 'more',
+    look,
+  );
+  return keep === 'start' ? [...body, mark] : [mark, ...body];
+}
+
+export function foldMark(what: string, { theme, isExpanded, expandKey }: Look): string {
+  return theme.line(styled('dim', `  … ${what}${isExpanded ? '' : ` (${expandKey})`}`));
+}
+
+/** The last lines of a text that is still growing, a row each. Its cost doesn't follow the text's length. */
+export function tailRows(lines: readonly string[], { theme, width }: Look, count: number): string[] {
+  return lines.slice(-count).map((line) => clip(theme.dim(`  ${cells(line.slice(0, width * 2))}`), width));
+}

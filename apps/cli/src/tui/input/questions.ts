@@ -1,0 +1,189 @@
+import { randomUUID } from 'node:crypto';
+import { type Answer, ApprovalScope, type Question, type Session } from '@coppice/protocol';
+import { questionLines } from '../../render/questions';
+import { type Line, styled } from '../../screen/screen';
+import type { Composer } from '../composer/composer';
+import { type Draft, isBlank } from '../composer/draft';
+import { parseEntry } from '../composer/parse-entry';
+import type { Surroundings } from '../context';
+import { Block, drawLines, type Look } from '../conversation/block';
+import { keyName } from '../keys/bindings';
+import type { CurrentSession } from '../session/current-session';
+import type { Outbox } from './outbox';
+
+type Answering = () => Promise<Session | undefined>;
+
+interface Option {
+  /** Typed whole, or by its first letter, it picks the option. */
+  readonly word: string;
+  readonly label: string;
+  readonly answer: Answering;
+}
+
+interface Asked {
+  readonly id: string;
+  readonly block: Block;
+  readonly options: readonly Option[];
+  /** What any other text is for. */
+  readonly textUse: string;
+  /** Unset where other text is a prompt. */
+  readonly answerWith?: (text: string) => Answering;
+}
+
+/**
+ * The approval, clarification or plan that waits for the user, answered from the composer. A question comes at any
+ * moment, so no single key answers it, and a message that was half typed stays a message.
+ */
+export class Questions {
+  #asked: Asked | undefined;
+  #selected: Option | undefined;
+  #answeredId = '';
+  #wasEmptySinceAsked = false;
+
+  constructor(
+    private readonly around: Surroundings,
+    private readonly current: CurrentSession,
+    private readonly composer: Composer,
+    private readonly outbox: Outbox,
+  ) {
+    current.subscribe(() => this.#follow());
+  }
+
+  /** Whether the key moved the selection. */
+  handleInput(data: string): boolean {
+    const { keys } = this.around;
+    const options = this.#open?.options ?? [];
+    this.#wasEmptySinceAsked ||= this.composer.isEmpty;
+    const step = keys.matches(data, 'tui.select.down') ? 1 : keys.matches(data, 'tui.select.up') ? -1 : 0;
+    if (step === 0 || options.length === 0 || !this.composer.isEmpty) return false;
+    const from = this.#selected ? options.indexOf(this.#selected) : Math.min(-step, 0);
+    this.#selected = options.at((from + step) % options.length);
+    return true;
+  }
+
+  /** Whether the draft was taken as the answer. */
+  answer(draft: Draft): boolean {
+    const asked = this.#open;
+    if (!asked || !this.#isAnswer(draft.text) || draft.attachments.length > 0) return false;
+    const answering =
+      this.#picked(draft.text)?.answer ?? (isBlank(draft) ? undefined : asked.answerWith?.(draft.text));
+    if (!answering) return false;
+    this.#answeredId = asked.id;
+    const askAgain = (error: unknown): never => {
+      this.#answeredId = '';
+      throw error;
+    };
+    this.outbox.request(() => answering().catch(askAgain), draft);
+    return true;
+  }
+
+  rows(look: Look): string[] {
+    const asked = this.#open;
+    if (!asked) return [];
+    const { theme, width } = look;
+    const text = this.composer.shownText;
+    const picked = this.#isAnswer(text) ? this.#picked(text) : undefined;
+    const options = asked.options.map((option): Line => {
+      const label = `${option.word.charAt(0)}  ${option.label}`;
+      return option === picked ? [styled('cyan', '❯ '), styled('bold', label)] : `  ${label}`;
+    });
+    const lines = [...options, styled('dim', this.#hint(asked, text, picked))];
+    return ['', ...asked.block.rows(look), ...lines.flatMap((line) => theme.wrap(line, width))];
+  }
+
+  get #open(): Asked | undefined {
+    return this.#asked?.id === this.#answeredId ? undefined : this.#asked;
+  }
+
+  #isAnswer(text: string): boolean {
+    return text === '' || (this.#wasEmptySinceAsked && parseEntry(text).kind === 'prompt');
+  }
+
+  #picked(text: string): Option | undefined {
+    const typed = text.trim().toLowerCase();
+    return typed === ''
+      ? this.#selected
+      : this.#asked?.options.find(({ word }) => [word, word[0]].includes(typed));
+  }
+
+  #hint({ options, textUse }: Asked, text: string, picked: Option | undefined): string {
+    const enter = keyName(this.around.keys, 'tui.input.submit');
+    if (!this.#isAnswer(text)) return 'The question stays open. Send or clear your draft, then answer.';
+    if (picked) return `${enter} confirms`;
+    if (text !== '') return `${enter} sends this as ${textUse}`;
+    return options.length > 0 ? `A letter or ↑↓, then ${enter} · or type ${textUse}` : `Type ${textUse}`;
+  }
+
+  #follow(): void {
+    const { session } = this.current;
+    const question = session?.activeRun?.question;
+    const planId = session && !session.activeRun && session.selection?.planning ? session.branch?.planId : 0;
+    const id = session && (question ?? planId) ? `${session.id}/${question?.id ?? planId}` : undefined;
+    if (id === this.#asked?.id) return;
+    this.#selected = undefined;
+    this.#answeredId = '';
+    this.#wasEmptySinceAsked = this.composer.isEmpty;
+    this.#asked =
+      session && id
+        ? { id, ...(question ? this.#ask(session, question) : this.#askPlan(session)) }
+        : undefined;
+  }
+
+  #ask({ id: sessionId }: Session, question: Question): Omit<Asked, 'id'> {
+    const { link } = this.around.connection;
+    const giving =
+      (kind: Answer['kind']): Answering =>
+      async () => {
+        const request = {
+          sessionId,
+          questionId: question.id,
+          answer: { kind },
+          environment: link.environment,
+        };
+        return (await link.call(({ runs }) => runs.answerQuestion(request))).session;
+      };
+    const block = new Block(drawLines(questionLines(question)));
+    if (question.kind?.$case !== 'approval')
+      return {
+        block,
+        options: [],
+        textUse: 'your answer',
+        answerWith: (text) => giving({ $case: 'text', text }),
+      };
+    const allowing = (approve: ApprovalScope): Answering => giving({ $case: 'approve', approve });
+    const lasting = [
+      { word: 'session', label: 'Allow for this session', answer: allowing(ApprovalScope.SESSION) },
+      { word: 'always', label: 'Always allow, in this directory', answer: allowing(ApprovalScope.ALWAYS) },
+    ];
+    return {
+      block,
+      options: [
+        { word: 'yes', label: 'Allow once', answer: allowing(ApprovalScope.ONCE) },
+        ...(question.kind.approval.rules.length > 0 ? lasting : []),
+        { word: 'no', label: 'Deny', answer: giving({ $case: 'deny', deny: '' }) },
+      ],
+      textUse: 'a reason to deny',
+      answerWith: (deny) => giving({ $case: 'deny', deny }),
+    };
+  }
+
+  #askPlan({ id: sessionId, branch }: Session): Omit<Asked, 'id'> {
+    const { link } = this.around.connection;
+    const { maxCostUsd } = this.outbox.limits;
+    const request = {
+      sessionId,
+      planId: branch?.planId,
+      approve: true,
+      submissionId: randomUUID(),
+      maxCostUsd,
+    };
+    const approve: Answering = async () =>
+      (await link.call(({ runs }) => runs.answerPlan({ ...request, environment: link.environment }))).status
+        ?.session;
+    return {
+      block: new Block(drawLines([styled('yellow', 'The plan waits for your answer.')])),
+      options: [{ word: 'yes', label: 'Approve, and carry it out', answer: approve }],
+      textUse: 'a comment on the plan',
+    };
+  }
+}

@@ -1,0 +1,99 @@
+import { existsSync } from 'node:fs';
+import { StringDecoder } from 'node:string_decoder';
+import { describeError, LIMITS } from '@coppice/protocol';
+import { UsageError } from '../../failure';
+import { outputLines } from '../../render/tools';
+import { styled } from '../../screen/screen';
+import type { TuiContext } from '../context';
+import type { Draw, Look } from '../conversation/block';
+import { liveOutputRows } from '../conversation/call';
+import { drawNote, SHELL_SOURCE } from '../conversation/entries';
+
+interface Running {
+  readonly command: string;
+  readonly stopping: AbortController;
+  readonly startedAt: Date;
+  output: string;
+  isCut: boolean;
+}
+
+/** Runs `!` commands on this machine, and adds each to the session as a note. */
+export class Shell {
+  #running: Running | undefined;
+
+  constructor(
+    private readonly tui: TuiContext,
+    private readonly show: (draw: Draw) => void,
+  ) {}
+
+  /** When the running command began, if one runs. */
+  get startedAt(): Date | undefined {
+    return this.#running?.startedAt;
+  }
+
+  stop(): void {
+    this.#running?.stopping.abort();
+  }
+
+  rows(look: Look): string[] {
+    if (!this.#running) return [];
+    const { command, output } = this.#running;
+    return [
+      '',
+      ...look.theme.wrap(styled('bold', `$ ${command}`), look.width),
+      ...liveOutputRows(output, look),
+    ];
+  }
+
+  async run(command: string, outsideContext: boolean): Promise<void> {
+    const { link, current, notice } = this.tui;
+    if (command === '') throw new UsageError('Write a command after the !, as in: !git status');
+    if (!existsSync(current.cwd))
+      throw new UsageError(`A ! command runs on this machine, which has no directory ${current.cwd}.`);
+    const running = {
+      command,
+      stopping: new AbortController(),
+      startedAt: new Date(),
+      output: '',
+      isCut: false,
+    };
+    this.#running = running;
+    const text = await this.#execute(running).finally(() => (this.#running = undefined));
+    const note = { source: SHELL_SOURCE, text, outsideContext };
+    try {
+      const { id: sessionId } = await current.stored();
+      await current.caughtUp(
+        (await link.call(({ sessions }) => sessions.addNote({ sessionId, note }))).session,
+      );
+    } catch (error) {
+      this.show(drawNote(note));
+      notice(styled('yellow', `The output isn't in the session. ${describeError(error)}`));
+    }
+  }
+
+  async #execute(running: Running): Promise<string> {
+    const { cli, current, redraw } = this.tui;
+    const { runCommand, describeEnding } = await import('@coppice/tools/command');
+    const decoder = new StringDecoder();
+    const ending = await runCommand({
+      argv: [cli.env['SHELL'] || '/bin/sh', '-c', running.command],
+      cwd: current.cwd,
+      env: cli.env,
+      timeoutSeconds: undefined,
+      signal: running.stopping.signal,
+      onOutput: (chunk) => {
+        const output = running.output + decoder.write(chunk);
+        running.isCut ||= output.length > LIMITS.toolOutputBytes;
+        running.output = output.slice(-LIMITS.toolOutputBytes);
+        redraw();
+      },
+    });
+    return [
+      `$ ${running.command}`,
+      ...(running.isCut ? ['[The start of the output is left out.]'] : []),
+      ...outputLines(running.output),
+      ...(ending.kind === 'exited' && ending.code === 0 ? [] : [describeEnding(ending)]),
+      ...(ending.leftProcesses ? ['Processes that it left running were ended.'] : []),
+    ].join('\n');
+  }
+}

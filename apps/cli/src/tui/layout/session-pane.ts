@@ -1,0 +1,104 @@
+import { describeError, Queue, RunState } from '@coppice/protocol';
+import { isOnlyForSummary } from '@coppice/thread';
+import { type Line, styled } from '../../screen/screen';
+import { Composer } from '../composer/composer';
+import type { Draft } from '../composer/draft';
+import type { Surroundings } from '../context';
+import { drawLines, type Look } from '../conversation/block';
+import { Conversation } from '../conversation/conversation';
+import { Outbox, type RunLimits } from '../input/outbox';
+import { Questions } from '../input/questions';
+import { keyName } from '../keys/bindings';
+import type { CurrentSession, SessionChange } from '../session/current-session';
+
+export interface PaneOptions {
+  readonly limits?: RunLimits;
+  /** Entries up to this one aren't shown. */
+  readonly lastHiddenId?: number;
+  /** What to do after a failed turn. */
+  readonly retryAdvice?: string;
+}
+
+/** One session's conversation, questions and composer: the main session's, or a side thread's. */
+export class SessionPane {
+  readonly conversation: Conversation;
+  readonly composer: Composer;
+  readonly outbox: Outbox;
+  readonly questions: Questions;
+  /** Enter was pressed on something that answers no question. */
+  onSubmit: ((draft: Draft) => void) | undefined;
+  onSettled: (() => void) | undefined;
+  #look: Look | undefined;
+  #isExpanded = false;
+
+  constructor(
+    private readonly around: Surroundings,
+    readonly current: CurrentSession,
+    private readonly options: PaneOptions,
+  ) {
+    const onProblem = (error: unknown): void => this.showProblem(error);
+    this.conversation = new Conversation(options.lastHiddenId);
+    this.composer = new Composer(around);
+    this.composer.onProblem = onProblem;
+    this.composer.onSubmit = (draft) => this.questions.answer(draft) || this.onSubmit?.(draft);
+    const onReturned = (drafts: readonly Draft[]): void => this.composer.putBack(...drafts);
+    const onSettled = (): void => {
+      this.onSettled?.();
+      around.screen.requestRender();
+    };
+    this.outbox = new Outbox(
+      around.connection.link,
+      current,
+      { onReturned, onProblem, onSettled },
+      options.limits,
+    );
+    this.questions = new Questions(around, current, this.composer, this.outbox);
+    current.subscribe((change) => this.#follow(change));
+  }
+
+  /** A turn runs, or a request that may begin one is on its way. */
+  get isBusy(): boolean {
+    return this.current.isBusy || !this.outbox.isEmpty;
+  }
+
+  /** With no turn to steer, a message takes its place behind what is held. */
+  send(draft: Draft, queue: Queue): void {
+    this.outbox.send(draft, this.isBusy ? queue : Queue.FOLLOW_UP);
+  }
+
+  notice(...lines: Line[]): void {
+    this.conversation.notice(drawLines(lines));
+    this.around.screen.requestRender();
+  }
+
+  showProblem(error: unknown): void {
+    this.notice(styled('red', describeError(error)));
+  }
+
+  handleInput(data: string): void {
+    if (this.around.keys.matches(data, 'app.expand')) this.#isExpanded = !this.#isExpanded;
+    else if (!this.questions.handleInput(data)) this.composer.handleInput(data);
+  }
+
+  lookAt(width: number): Look {
+    const { theme, keys } = this.around;
+    if (this.#look?.width !== width || this.#look.isExpanded !== this.#isExpanded)
+      this.#look = { theme, width, isExpanded: this.#isExpanded, expandKey: keyName(keys, 'app.expand') };
+    return this.#look;
+  }
+
+  #follow(change: SessionChange): void {
+    this.conversation.show(this.current.view);
+    const happened = change.kind === 'changed' ? change.event?.change : undefined;
+    if (change.kind === 'lost') this.showProblem(change.error);
+    if (happened?.$case === 'run') {
+      const { run } = happened;
+      const endedBadly =
+        run.state === RunState.FAILED || (run.state === RunState.INTERRUPTED && !run.stopRequested);
+      const advice = isOnlyForSummary(run) ? undefined : this.options.retryAdvice;
+      if (endedBadly && run.problem)
+        this.notice(styled('red', run.problem.message), ...(advice ? [styled('dim', advice)] : []));
+    }
+    this.around.screen.requestRender();
+  }
+}

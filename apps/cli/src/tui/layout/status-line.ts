@@ -1,0 +1,71 @@
+import type { SessionView } from '@coppice/client';
+import { activityOf, oneLine } from '@coppice/thread';
+import { type Line, styled } from '../../screen/screen';
+import type { Surroundings } from '../context';
+import { keyName } from '../keys/bindings';
+import type { SessionPane } from './session-pane';
+
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const FRAME_MS = 120;
+
+/** What is going on, for how long, and the key that ends it. It redraws itself only while something is. */
+export class StatusLine {
+  #nextFrame: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly around: Surroundings,
+    private readonly pane: SessionPane,
+    private readonly interruptHint = 'to stop',
+  ) {}
+
+  rows(width: number, shellStartedAt?: Date): string[] {
+    const lines = this.#lines(shellStartedAt);
+    return lines.length === 0 ? [] : ['', ...lines.flatMap((line) => this.around.theme.wrap(line, width))];
+  }
+
+  #lines(shellStartedAt: Date | undefined): Line[] {
+    const { connection, keys } = this.around;
+    const { view } = this.pane.current;
+    const run = view?.session.activeRun;
+    const escape = keyName(keys, 'app.interrupt');
+    if (connection.trouble) return [styled('yellow', connection.trouble)];
+    if (shellStartedAt) return [this.#spinning('Running', `${since(shellStartedAt)} · ${escape} to stop`)];
+    if (view?.session.deleted) return [styled('yellow', 'This session was deleted. /new begins another.')];
+    if (!view || !run) return this.pane.outbox.sending.length > 0 ? [this.#spinning('Working')] : [];
+    if (view.holdup) return [styled('yellow', view.holdup.message)];
+    if (run.question) return [];
+    if (run.stopRequested) return [this.#spinning('Stopping')];
+    if (!run.retry)
+      return [
+        this.#spinning(
+          activityIn(view) ?? activityOf(run),
+          `${since(run.startedAt)} · ${escape} ${this.interruptHint}`,
+        ),
+      ];
+
+    const { attempt, maxAttempts, retryAt, cause } = run.retry;
+    const seconds = Math.max(Math.ceil((Number(retryAt) - Date.now()) / 1000), 0);
+    return [
+      styled('yellow', oneLine(cause?.message ?? 'The model failed.', 300)),
+      this.#spinning(`Retry ${attempt} of ${maxAttempts} in ${seconds} s`, `${escape} cancels the wait`),
+    ];
+  }
+
+  #spinning(activity: string, detail = ''): Line {
+    this.#nextFrame ??= setTimeout(() => {
+      this.#nextFrame = undefined;
+      this.around.screen.requestRender();
+    }, FRAME_MS);
+    const frame = SPINNER.charAt(Math.floor(performance.now() / FRAME_MS) % SPINNER.length);
+    return [styled('cyan', frame), ` ${activity}`, styled('dim', detail && ` · ${detail}`)];
+  }
+}
+
+function activityIn({ draft }: SessionView): string | undefined {
+  return draft?.reasoning && !draft.text ? 'Thinking' : undefined;
+}
+
+function since(start = new Date()): string {
+  const seconds = Math.max(Math.floor((Date.now() - start.getTime()) / 1000), 0);
+  return seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+}

@@ -1,0 +1,80 @@
+import type { GatewayLink } from '@coppice/client';
+import { ensureGateway, findGateway, type GatewayEndpoint, remoteEndpoint } from '@coppice/client/launch';
+import { readRecord } from '@coppice/profile/gateway-record';
+import { describeError, required } from '@coppice/protocol';
+import type { Cli } from '../../cli';
+import { openGateway } from '../../gateway';
+
+const PAUSE_AFTER_FAILED_START_MS = 10_000;
+
+/** The link to the gateway, which never gives up, and how it fares. */
+export class Connection {
+  /** What the link sends as the user's environment. */
+  readonly environment: Record<string, string | undefined>;
+  /** Empty while all is well. */
+  trouble = '';
+  onChange: (() => void) | undefined;
+  #link: GatewayLink | undefined;
+  #isWanted = false;
+  #nextStartAtMs = 0;
+
+  private constructor(private readonly cli: Cli) {
+    this.environment = { ...cli.env };
+  }
+
+  static async open(cli: Cli): Promise<Connection> {
+    const connection = new Connection(cli);
+    connection.#link = await openGateway(cli, {
+      link: {
+        environment: connection.environment,
+        patienceMs: Infinity,
+        findAgain: () => connection.#findAgain(),
+        onLost: ({ cause, message }) =>
+          connection.#report(`${cause ? 'Lost the gateway.' : message} Trying again…`),
+        onBack: () => connection.#report(''),
+      },
+    });
+    return connection;
+  }
+
+  get link(): GatewayLink {
+    return required(this.#link, 'link');
+  }
+
+  /** The user has asked for work, so a gateway that was stopped on purpose may be started. */
+  want(): void {
+    this.#isWanted = this.trouble !== '';
+    this.#nextStartAtMs = 0;
+  }
+
+  async #findAgain(): Promise<GatewayEndpoint | undefined> {
+    const { home, env } = this.cli;
+    if (remoteEndpoint(env)) return undefined;
+    if (!findGateway(home) && !this.#mayStart()) return undefined;
+    try {
+      return await ensureGateway({ home, env });
+    } catch (error) {
+      this.#nextStartAtMs = performance.now() + PAUSE_AFTER_FAILED_START_MS;
+      this.#report(describeError(error));
+      return undefined;
+    }
+  }
+
+  #mayStart(): boolean {
+    // A stack's sessions are in its own database, so an embedded gateway can't stand in for it.
+    if (!this.link.endpoint.local || performance.now() < this.#nextStartAtMs) return false;
+    const record = readRecord(this.cli.home);
+    const wasStopped = !record || record.phase === 'stopping';
+    if (!wasStopped || this.#isWanted) return true;
+    this.#report('The gateway was stopped. Your next message starts it again.');
+    return false;
+  }
+
+  #report(trouble: string): void {
+    if (trouble === '') this.#isWanted = false;
+    const isHeard = this.onChange !== undefined;
+    if (!isHeard && trouble && trouble !== this.trouble) this.cli.screen.note(trouble);
+    this.trouble = trouble;
+    this.onChange?.();
+  }
+}
