@@ -17,6 +17,8 @@ export const LIMITS = {
   roleBytes: 32 * KB,
   /** Of each of the two memory files. */
   memoryBytes: 16 * KB,
+  /** Of those that a client gives one session. */
+  mcpServers: 64,
   /** Longer tool output goes to a blob, and the model sees its two ends. */
   toolOutputBytes: 50 * KB,
   blobChunkBytes: 256 * KB,

@@ -51,6 +51,7 @@ import { findSession } from './sessions/find';
 import { changeGoal } from './sessions/goal';
 import { readInstructions } from './sessions/instructions';
 import { listSessions } from './sessions/list';
+import { readMcpServers, setMcpServers } from './sessions/mcp-servers';
 import { moveSession } from './sessions/move';
 import { addNote } from './sessions/note';
 import { readSession } from './sessions/read';
@@ -119,6 +120,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       getContext: call(getContext),
       configureSession: callFor('session', configureSession),
       reloadSession: callFor('session', reloadSession),
+      setMcpServers: call((store, request) => setMcpServers(store, request).then(() => ({}))),
       renameSession: callFor('session', renameSession),
       changeGoal: callFor('session', changeGoal),
       addNote: callFor('session', addNote),
@@ -184,7 +186,8 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       commitStep: call(commitStep),
       renewLeases: call(({ sql }, request) => renewLeases(sql, request)),
       readEvents: callFor('batch', readEvents),
-      readInstructions: callFor('instructions', ({ sql }, { sessionId }) => readInstructions(sql, sessionId)),
+      readInstructions: call(({ sql }, { sessionId }) => readInstructions(sql, sessionId)),
+      readMcpServers: callFor('servers', ({ sql }, { sessionId }) => readMcpServers(sql, sessionId)),
       readCompacted: callFor('entries', readCompacted),
       countRuns: call(countRuns),
       findToken: callFor('token', findToken),

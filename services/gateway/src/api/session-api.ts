@@ -11,6 +11,7 @@ import { takeEnvironment } from '../sessions/environment';
 import { checkDirectory, modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
 import { reloadRole } from '../sessions/role';
 import { checkBytes, checkEnum, invalid, requireField } from '../validation/invalid';
+import { checkMcpServers } from '../validation/mcp-servers';
 import { checkMessage, isEmptyMessage } from '../validation/message';
 import { checkName } from '../validation/names';
 import { publicApi } from './bind-public';
@@ -29,6 +30,11 @@ export const sessionApi = publicApi(SessionServiceDefinition, {
   getContext: (call, request) => call.sessions.getContext(request, call.asCaller),
 
   deleteSession: (call, request) => call.sessions.deleteSession(request, call.asCaller),
+
+  setMcpServers(call, request) {
+    checkMcpServers(request.servers);
+    return call.sessions.setMcpServers(request, call.asCaller);
+  },
 
   renameSession(call, request) {
     const title = checkName('The title', request.title);

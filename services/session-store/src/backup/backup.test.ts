@@ -15,6 +15,7 @@ const TABLES = {
   derived: ['profiles', 'watermarks', 'rollouts', 'search_pieces', 'search_titles'],
   excluded: {
     tokens: 'secrets',
+    session_mcp_servers: 'secrets',
     migrations: "the database's own",
     restores: 'work in progress',
     blob_uploads: "leave to attach what isn't in a session yet",

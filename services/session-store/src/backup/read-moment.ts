@@ -1,4 +1,4 @@
-import { type BackupSession, Input, required, StoredSession } from '@coppice/protocol';
+import { type BackupSession, Equipment, Input, required, StoredSession } from '@coppice/protocol';
 import type { Sql } from '../database/sql';
 
 /** What can change about a session, as one statement saw it. The rest only grows, and is read up to here. */
@@ -15,6 +15,7 @@ export interface Moment {
 interface Row {
   readonly record: Uint8Array;
   readonly instructions: Buffer | null;
+  readonly equipment: Buffer | null;
   readonly waiting: Uint8Array[];
   readonly source_id: string | null;
   readonly format: string;
@@ -27,6 +28,7 @@ export async function readMoment(sql: Sql, sessionId: string): Promise<Moment | 
   const [row] = await sql<Row[]>`
     select record, source_id, format, leaf_id, imports.title,
       (select text from session_instructions where session_id = ${sessionId}) as instructions,
+      (select equipment from session_instructions where session_id = ${sessionId}) as equipment,
       array(select record from inputs where session_id = ${sessionId} and state = 'waiting') as waiting
     from sessions left join imports on session_id = id
     where id = ${sessionId} and deleted_at is null`;
@@ -39,6 +41,7 @@ export async function readMoment(sql: Sql, sessionId: string): Promise<Moment | 
     session: {
       stored,
       instructions: row.instructions?.toString() ?? '',
+      equipment: row.equipment ? Equipment.decode(row.equipment) : undefined,
       import: sourceId === null ? undefined : { sourceId, format, leafId, title: row.title.toString() },
     },
     lastEntryId: stored.lastEntryId,

@@ -68,7 +68,14 @@ export const sessions: Migration = {
 
     create table session_instructions (
       session_id uuid primary key references sessions,
-      text bytea not null -- UTF-8
+      text bytea not null, -- UTF-8
+      equipment bytea not null -- Equipment
+    );
+
+    -- Apart from the session's record, which backups carry, since these may hold secrets.
+    create table session_mcp_servers (
+      session_id uuid primary key references sessions,
+      record bytea not null -- McpServers
     );
 
     -- Whose entries a session has under which ids. A range ends where the next begins, and the last is the

@@ -32,7 +32,7 @@ export async function stageSession(plan: Plan, record: BackupSession): Promise<v
         ${ranges.map(({ firstId }) => firstId)}::bigint[], ${ranges.map(({ ownerId }) => ownerId)}::uuid[]
       )`,
   );
-  if (saved.instructionsRevision !== 0) saveInstructions(change, record.instructions);
+  if (saved.instructionsRevision !== 0) saveInstructions(change, record);
   if (original.activeRun) await interrupt(change);
 
   staged.stored = { ...change.stored, session: change.session };

@@ -1,7 +1,7 @@
 import { type ClaimRunRequest, ClaimRunResponse, RunState } from '@coppice/protocol';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
-import { readInstructions } from '../sessions/instructions';
+import { forgetInstructions, readInstructions } from '../sessions/instructions';
 import type { Store } from '../store';
 import { approachModel } from './boundary';
 import { closeRunningCall } from './calls';
@@ -30,7 +30,9 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
       lease: { sessionId, runId, epoch: change.progress.epoch },
       view: await viewOf(change, request.knownLeafId),
       instructionsRevision,
-      instructions: lacksInstructions ? await readInstructions(change.sql, change.session.id) : '',
+      ...(lacksInstructions
+        ? await readInstructions(change.sql, change.session.id)
+        : { instructions: '', equipment: undefined }),
       roleInstructions: instructionsRevision === 0 ? change.stored.roleInstructions : '',
     };
   });
@@ -62,6 +64,7 @@ async function beginExecution(
     return false;
   }
 
+  if (change.stored.instructionsOutdated) forgetInstructions(change);
   closeRunningCall(change);
   change.updateProgress({ epoch: progress.epoch + 1, step: 0, lostExecutions });
   putRun(

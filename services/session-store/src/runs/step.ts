@@ -40,7 +40,8 @@ export function commitStep(store: Store, request: CommitStepRequest): Promise<Co
 /** Returns the run if this step ends it. */
 async function takeStep(change: SessionChange, request: CommitStepRequest): Promise<Run | undefined> {
   change.updateProgress({ step: request.step });
-  if (request.instructions) saveInstructions(change, request.instructions);
+  if (request.instructions) saveInstructions(change, request);
+  if (request.warnings.length > 0) change.updateRun({ warnings: request.warnings });
   for (const { usage } of request.spent) countUsage(change, usage);
   for (const body of request.entries) appendProduced(change, body);
 

@@ -17,6 +17,7 @@ export function deleteSession(store: Store, { sessionId }: DeleteSessionRequest)
     change.stored.roleInstructions = '';
     change.write(
       store.sql`delete from entry_ranges where session_id = ${sessionId}`,
+      store.sql`delete from session_mcp_servers where session_id = ${sessionId}`,
       store.sql`delete from imports where session_id = ${sessionId}`,
     );
   };

@@ -7,6 +7,7 @@ import { Timestamp } from "../../google/protobuf/timestamp";
 import { Entry } from "./entry";
 import { Event } from "./event";
 import { Input } from "./input";
+import { Equipment } from "./store_service";
 import { EntryPlace, StoredSession } from "./stored";
 
 /**
@@ -122,6 +123,7 @@ export interface BackupSession {
   instructions: string;
   /** Unset unless it came from a transcript. */
   import: BackupImport | undefined;
+  equipment: Equipment | undefined;
 }
 
 export interface BackupImport {
@@ -1657,7 +1659,7 @@ export const BackupAlias: MessageFns<BackupAlias> = {
 };
 
 function createBaseBackupSession(): BackupSession {
-  return { stored: undefined, instructions: "", import: undefined };
+  return { stored: undefined, instructions: "", import: undefined, equipment: undefined };
 }
 
 export const BackupSession: MessageFns<BackupSession> = {
@@ -1670,6 +1672,9 @@ export const BackupSession: MessageFns<BackupSession> = {
     }
     if (message.import !== undefined) {
       BackupImport.encode(message.import, writer.uint32(26).fork()).join();
+    }
+    if (message.equipment !== undefined) {
+      Equipment.encode(message.equipment, writer.uint32(34).fork()).join();
     }
     return writer;
   },
@@ -1711,6 +1716,14 @@ export const BackupSession: MessageFns<BackupSession> = {
             message.import = BackupImport.decode(reader, reader.uint32());
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.equipment = Equipment.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1728,6 +1741,7 @@ export const BackupSession: MessageFns<BackupSession> = {
       stored: isSet(object.stored) ? StoredSession.fromJSON(object.stored) : undefined,
       instructions: isSet(object.instructions) ? globalThis.String(object.instructions) : "",
       import: isSet(object.import) ? BackupImport.fromJSON(object.import) : undefined,
+      equipment: isSet(object.equipment) ? Equipment.fromJSON(object.equipment) : undefined,
     };
   },
 
@@ -1741,6 +1755,9 @@ export const BackupSession: MessageFns<BackupSession> = {
     }
     if (message.import !== undefined) {
       obj.import = BackupImport.toJSON(message.import);
+    }
+    if (message.equipment !== undefined) {
+      obj.equipment = Equipment.toJSON(message.equipment);
     }
     return obj;
   },
@@ -1756,6 +1773,9 @@ export const BackupSession: MessageFns<BackupSession> = {
     message.instructions = object.instructions ?? "";
     message.import = (object.import !== undefined && object.import !== null)
       ? BackupImport.fromPartial(object.import)
+      : undefined;
+    message.equipment = (object.equipment !== undefined && object.equipment !== null)
+      ? Equipment.fromPartial(object.equipment)
       : undefined;
     return message;
   },

@@ -184,6 +184,8 @@ export interface Run {
   maxCostUsd: number;
   /** The entry of the plan that its latest reply proposed; 0 for none. */
   planId: number;
+  /** For the user: what was left out when this run set its session up, such as an MCP server that didn't start. */
+  warnings: string[];
 }
 
 export interface SummaryOrder {
@@ -237,6 +239,7 @@ function createBaseRun(): Run {
     usage: undefined,
     maxCostUsd: 0,
     planId: 0,
+    warnings: [],
   };
 }
 
@@ -298,6 +301,9 @@ export const Run: MessageFns<Run> = {
     }
     if (message.planId !== 0) {
       writer.uint32(152).uint64(message.planId);
+    }
+    for (const v of message.warnings) {
+      writer.uint32(242).string(v!);
     }
     return writer;
   },
@@ -467,6 +473,14 @@ export const Run: MessageFns<Run> = {
             message.planId = longToNumber(reader.uint64());
             continue;
           }
+          case 30: {
+            if (tag !== 242) {
+              break;
+            }
+
+            message.warnings.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -542,6 +556,9 @@ export const Run: MessageFns<Run> = {
         : isSet(object.plan_id)
         ? globalThis.Number(object.plan_id)
         : 0,
+      warnings: globalThis.Array.isArray(object?.warnings)
+        ? object.warnings.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -604,6 +621,9 @@ export const Run: MessageFns<Run> = {
     if (message.planId !== 0) {
       obj.planId = Math.round(message.planId);
     }
+    if (message.warnings?.length) {
+      obj.warnings = message.warnings;
+    }
     return obj;
   },
 
@@ -639,6 +659,7 @@ export const Run: MessageFns<Run> = {
     message.usage = (object.usage !== undefined && object.usage !== null) ? Usage.fromPartial(object.usage) : undefined;
     message.maxCostUsd = object.maxCostUsd ?? 0;
     message.planId = object.planId ?? 0;
+    message.warnings = object.warnings?.map((e) => e) || [];
     return message;
   },
 };

@@ -5,6 +5,7 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
 import { Entry, Note } from "./entry";
+import { McpServer } from "./mcp";
 import { NewSession, Session, SessionKind, sessionKindFromJSON, sessionKindToJSON } from "./session";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, QueueModes, SettingsChange } from "./settings";
 
@@ -110,6 +111,15 @@ export interface ReloadSessionRequest {
 
 export interface ReloadSessionResponse {
   session: Session | undefined;
+}
+
+export interface SetMcpServersRequest {
+  sessionId: string;
+  /** Up to 64, of 256 KB in all. One wins over a configured server of the same name. */
+  servers: McpServer[];
+}
+
+export interface SetMcpServersResponse {
 }
 
 export interface RenameSessionRequest {
@@ -1696,6 +1706,147 @@ export const ReloadSessionResponse: MessageFns<ReloadSessionResponse> = {
   },
 };
 
+function createBaseSetMcpServersRequest(): SetMcpServersRequest {
+  return { sessionId: "", servers: [] };
+}
+
+export const SetMcpServersRequest: MessageFns<SetMcpServersRequest> = {
+  encode(message: SetMcpServersRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    for (const v of message.servers) {
+      McpServer.encode(v!, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SetMcpServersRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSetMcpServersRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.servers.push(McpServer.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SetMcpServersRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      servers: globalThis.Array.isArray(object?.servers) ? object.servers.map((e: any) => McpServer.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: SetMcpServersRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.servers?.length) {
+      obj.servers = message.servers.map((e) => McpServer.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SetMcpServersRequest>): SetMcpServersRequest {
+    return SetMcpServersRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SetMcpServersRequest>): SetMcpServersRequest {
+    const message = createBaseSetMcpServersRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.servers = object.servers?.map((e) => McpServer.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseSetMcpServersResponse(): SetMcpServersResponse {
+  return {};
+}
+
+export const SetMcpServersResponse: MessageFns<SetMcpServersResponse> = {
+  encode(_: SetMcpServersResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SetMcpServersResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSetMcpServersResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): SetMcpServersResponse {
+    return {};
+  },
+
+  toJSON(_: SetMcpServersResponse): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<SetMcpServersResponse>): SetMcpServersResponse {
+    return SetMcpServersResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<SetMcpServersResponse>): SetMcpServersResponse {
+    const message = createBaseSetMcpServersResponse();
+    return message;
+  },
+};
+
 function createBaseRenameSessionRequest(): RenameSessionRequest {
   return { sessionId: "", title: "" };
 }
@@ -2564,6 +2715,19 @@ export const SessionServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /**
+     * Gives the session MCP servers beside those of its profile and directory, as an editor does, in place of any
+     * that it was given before. Its spawned agents have them too, and its forks don't. They may hold secrets, so no
+     * call, event, export, rollout or backup shows them. Their tools are offered from the next run on.
+     */
+    setMcpServers: {
+      name: "SetMcpServers",
+      requestType: SetMcpServersRequest as typeof SetMcpServersRequest,
+      requestStream: false,
+      responseType: SetMcpServersResponse as typeof SetMcpServersResponse,
+      responseStream: false,
+      options: {},
+    },
     renameSession: {
       name: "RenameSession",
       requestType: RenameSessionRequest as typeof RenameSessionRequest,
@@ -2667,6 +2831,15 @@ export interface SessionServiceImplementation<CallContextExt = {}> {
     request: ReloadSessionRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReloadSessionResponse>>;
+  /**
+   * Gives the session MCP servers beside those of its profile and directory, as an editor does, in place of any
+   * that it was given before. Its spawned agents have them too, and its forks don't. They may hold secrets, so no
+   * call, event, export, rollout or backup shows them. Their tools are offered from the next run on.
+   */
+  setMcpServers(
+    request: SetMcpServersRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<SetMcpServersResponse>>;
   renameSession(
     request: RenameSessionRequest,
     context: CallContext & CallContextExt,
@@ -2746,6 +2919,15 @@ export interface SessionServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReloadSessionRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReloadSessionResponse>;
+  /**
+   * Gives the session MCP servers beside those of its profile and directory, as an editor does, in place of any
+   * that it was given before. Its spawned agents have them too, and its forks don't. They may hold secrets, so no
+   * call, event, export, rollout or backup shows them. Their tools are offered from the next run on.
+   */
+  setMcpServers(
+    request: DeepPartial<SetMcpServersRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<SetMcpServersResponse>;
   renameSession(
     request: DeepPartial<RenameSessionRequest>,
     options?: CallOptions & CallOptionsExt,

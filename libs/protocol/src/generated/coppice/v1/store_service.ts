@@ -8,6 +8,7 @@ import { ArchiveReport, SweepReport, WalReport } from "./admin_service";
 import { Entry, EntryBody } from "./entry";
 import { Problem } from "./error";
 import { Event } from "./event";
+import { McpServer, McpTool } from "./mcp";
 import { Usage } from "./message";
 import { Question } from "./question";
 import { RetryWait, Run, SummaryOrder } from "./run";
@@ -36,6 +37,13 @@ export interface OpenCall {
   approved: boolean;
   /** See ToolResult.subject. */
   subject: string;
+}
+
+/** What a session has beside the built-in tools. It is written and kept with the instructions, and holds no secret. */
+export interface Equipment {
+  mcpTools: McpTool[];
+  /** Reading in these needs no approval. */
+  skillFolders: string[];
 }
 
 /** How a run stands after a claim or a step. */
@@ -80,6 +88,8 @@ export interface ClaimRunResponse {
   instructions: string;
   /** To write the instructions from; empty if the session has those. */
   roleInstructions: string;
+  /** Set with `instructions`. */
+  equipment: Equipment | undefined;
 }
 
 export interface CommitStepRequest {
@@ -120,6 +130,9 @@ export interface CommitStepRequest {
     | undefined;
   /** Model calls that left no reply among `entries`. */
   spent: Spend[];
+  /** These two come with `instructions`. */
+  equipment: Equipment | undefined;
+  warnings: string[];
 }
 
 export interface AgentTasks {
@@ -178,6 +191,15 @@ export interface ReadInstructionsRequest {
 export interface ReadInstructionsResponse {
   /** Empty until a runner has written them. */
   instructions: string;
+  equipment: Equipment | undefined;
+}
+
+export interface ReadMcpServersRequest {
+  sessionId: string;
+}
+
+export interface ReadMcpServersResponse {
+  servers: McpServer[];
 }
 
 export interface ReadCompactedRequest {
@@ -579,6 +601,99 @@ export const OpenCall: MessageFns<OpenCall> = {
   },
 };
 
+function createBaseEquipment(): Equipment {
+  return { mcpTools: [], skillFolders: [] };
+}
+
+export const Equipment: MessageFns<Equipment> = {
+  encode(message: Equipment, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.mcpTools) {
+      McpTool.encode(v!, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.skillFolders) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Equipment {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseEquipment();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.mcpTools.push(McpTool.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.skillFolders.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Equipment {
+    return {
+      mcpTools: globalThis.Array.isArray(object?.mcpTools)
+        ? object.mcpTools.map((e: any) => McpTool.fromJSON(e))
+        : globalThis.Array.isArray(object?.mcp_tools)
+        ? object.mcp_tools.map((e: any) => McpTool.fromJSON(e))
+        : [],
+      skillFolders: globalThis.Array.isArray(object?.skillFolders)
+        ? object.skillFolders.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.skill_folders)
+        ? object.skill_folders.map((e: any) => globalThis.String(e))
+        : [],
+    };
+  },
+
+  toJSON(message: Equipment): unknown {
+    const obj: any = {};
+    if (message.mcpTools?.length) {
+      obj.mcpTools = message.mcpTools.map((e) => McpTool.toJSON(e));
+    }
+    if (message.skillFolders?.length) {
+      obj.skillFolders = message.skillFolders;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Equipment>): Equipment {
+    return Equipment.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Equipment>): Equipment {
+    const message = createBaseEquipment();
+    message.mcpTools = object.mcpTools?.map((e) => McpTool.fromPartial(e)) || [];
+    message.skillFolders = object.skillFolders?.map((e) => e) || [];
+    return message;
+  },
+};
+
 function createBaseRunView(): RunView {
   return {
     run: undefined,
@@ -972,7 +1087,14 @@ export const ClaimRunRequest: MessageFns<ClaimRunRequest> = {
 };
 
 function createBaseClaimRunResponse(): ClaimRunResponse {
-  return { lease: undefined, view: undefined, instructionsRevision: 0, instructions: "", roleInstructions: "" };
+  return {
+    lease: undefined,
+    view: undefined,
+    instructionsRevision: 0,
+    instructions: "",
+    roleInstructions: "",
+    equipment: undefined,
+  };
 }
 
 export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
@@ -991,6 +1113,9 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     }
     if (message.roleInstructions !== "") {
       writer.uint32(42).string(message.roleInstructions);
+    }
+    if (message.equipment !== undefined) {
+      Equipment.encode(message.equipment, writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -1048,6 +1173,14 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
             message.roleInstructions = reader.string();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.equipment = Equipment.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1075,6 +1208,7 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
         : isSet(object.role_instructions)
         ? globalThis.String(object.role_instructions)
         : "",
+      equipment: isSet(object.equipment) ? Equipment.fromJSON(object.equipment) : undefined,
     };
   },
 
@@ -1095,6 +1229,9 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     if (message.roleInstructions !== "") {
       obj.roleInstructions = message.roleInstructions;
     }
+    if (message.equipment !== undefined) {
+      obj.equipment = Equipment.toJSON(message.equipment);
+    }
     return obj;
   },
 
@@ -1108,12 +1245,25 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     message.instructionsRevision = object.instructionsRevision ?? 0;
     message.instructions = object.instructions ?? "";
     message.roleInstructions = object.roleInstructions ?? "";
+    message.equipment = (object.equipment !== undefined && object.equipment !== null)
+      ? Equipment.fromPartial(object.equipment)
+      : undefined;
     return message;
   },
 };
 
 function createBaseCommitStepRequest(): CommitStepRequest {
-  return { lease: undefined, step: 0, knownLeafId: 0, entries: [], instructions: "", next: undefined, spent: [] };
+  return {
+    lease: undefined,
+    step: 0,
+    knownLeafId: 0,
+    entries: [],
+    instructions: "",
+    next: undefined,
+    spent: [],
+    equipment: undefined,
+    warnings: [],
+  };
 }
 
 export const CommitStepRequest: MessageFns<CommitStepRequest> = {
@@ -1167,6 +1317,12 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
     }
     for (const v of message.spent) {
       Spend.encode(v!, writer.uint32(106).fork()).join();
+    }
+    if (message.equipment !== undefined) {
+      Equipment.encode(message.equipment, writer.uint32(242).fork()).join();
+    }
+    for (const v of message.warnings) {
+      writer.uint32(250).string(v!);
     }
     return writer;
   },
@@ -1312,6 +1468,22 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
             message.spent.push(Spend.decode(reader, reader.uint32()));
             continue;
           }
+          case 30: {
+            if (tag !== 242) {
+              break;
+            }
+
+            message.equipment = Equipment.decode(reader, reader.uint32());
+            continue;
+          }
+          case 31: {
+            if (tag !== 250) {
+              break;
+            }
+
+            message.warnings.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1363,6 +1535,8 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         ? { $case: "spawn", spawn: AgentTasks.fromJSON(object.spawn) }
         : undefined,
       spent: globalThis.Array.isArray(object?.spent) ? object.spent.map((e: any) => Spend.fromJSON(e)) : [],
+      equipment: isSet(object.equipment) ? Equipment.fromJSON(object.equipment) : undefined,
+      warnings: globalThis.Array.isArray(object?.warnings) ? object.warnings.map((e: any) => globalThis.String(e)) : [],
     };
   },
 
@@ -1406,6 +1580,12 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
     }
     if (message.spent?.length) {
       obj.spent = message.spent.map((e) => Spend.toJSON(e));
+    }
+    if (message.equipment !== undefined) {
+      obj.equipment = Equipment.toJSON(message.equipment);
+    }
+    if (message.warnings?.length) {
+      obj.warnings = message.warnings;
     }
     return obj;
   },
@@ -1483,6 +1663,10 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
       }
     }
     message.spent = object.spent?.map((e) => Spend.fromPartial(e)) || [];
+    message.equipment = (object.equipment !== undefined && object.equipment !== null)
+      ? Equipment.fromPartial(object.equipment)
+      : undefined;
+    message.warnings = object.warnings?.map((e) => e) || [];
     return message;
   },
 };
@@ -2354,13 +2538,16 @@ export const ReadInstructionsRequest: MessageFns<ReadInstructionsRequest> = {
 };
 
 function createBaseReadInstructionsResponse(): ReadInstructionsResponse {
-  return { instructions: "" };
+  return { instructions: "", equipment: undefined };
 }
 
 export const ReadInstructionsResponse: MessageFns<ReadInstructionsResponse> = {
   encode(message: ReadInstructionsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.instructions !== "") {
       writer.uint32(10).string(message.instructions);
+    }
+    if (message.equipment !== undefined) {
+      Equipment.encode(message.equipment, writer.uint32(18).fork()).join();
     }
     return writer;
   },
@@ -2386,6 +2573,14 @@ export const ReadInstructionsResponse: MessageFns<ReadInstructionsResponse> = {
             message.instructions = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.equipment = Equipment.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2399,13 +2594,19 @@ export const ReadInstructionsResponse: MessageFns<ReadInstructionsResponse> = {
   },
 
   fromJSON(object: any): ReadInstructionsResponse {
-    return { instructions: isSet(object.instructions) ? globalThis.String(object.instructions) : "" };
+    return {
+      instructions: isSet(object.instructions) ? globalThis.String(object.instructions) : "",
+      equipment: isSet(object.equipment) ? Equipment.fromJSON(object.equipment) : undefined,
+    };
   },
 
   toJSON(message: ReadInstructionsResponse): unknown {
     const obj: any = {};
     if (message.instructions !== "") {
       obj.instructions = message.instructions;
+    }
+    if (message.equipment !== undefined) {
+      obj.equipment = Equipment.toJSON(message.equipment);
     }
     return obj;
   },
@@ -2416,6 +2617,151 @@ export const ReadInstructionsResponse: MessageFns<ReadInstructionsResponse> = {
   fromPartial(object: DeepPartial<ReadInstructionsResponse>): ReadInstructionsResponse {
     const message = createBaseReadInstructionsResponse();
     message.instructions = object.instructions ?? "";
+    message.equipment = (object.equipment !== undefined && object.equipment !== null)
+      ? Equipment.fromPartial(object.equipment)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseReadMcpServersRequest(): ReadMcpServersRequest {
+  return { sessionId: "" };
+}
+
+export const ReadMcpServersRequest: MessageFns<ReadMcpServersRequest> = {
+  encode(message: ReadMcpServersRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadMcpServersRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadMcpServersRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadMcpServersRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+    };
+  },
+
+  toJSON(message: ReadMcpServersRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadMcpServersRequest>): ReadMcpServersRequest {
+    return ReadMcpServersRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadMcpServersRequest>): ReadMcpServersRequest {
+    const message = createBaseReadMcpServersRequest();
+    message.sessionId = object.sessionId ?? "";
+    return message;
+  },
+};
+
+function createBaseReadMcpServersResponse(): ReadMcpServersResponse {
+  return { servers: [] };
+}
+
+export const ReadMcpServersResponse: MessageFns<ReadMcpServersResponse> = {
+  encode(message: ReadMcpServersResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.servers) {
+      McpServer.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadMcpServersResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadMcpServersResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.servers.push(McpServer.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadMcpServersResponse {
+    return {
+      servers: globalThis.Array.isArray(object?.servers) ? object.servers.map((e: any) => McpServer.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: ReadMcpServersResponse): unknown {
+    const obj: any = {};
+    if (message.servers?.length) {
+      obj.servers = message.servers.map((e) => McpServer.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadMcpServersResponse>): ReadMcpServersResponse {
+    return ReadMcpServersResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadMcpServersResponse>): ReadMcpServersResponse {
+    const message = createBaseReadMcpServersResponse();
+    message.servers = object.servers?.map((e) => McpServer.fromPartial(e)) || [];
     return message;
   },
 };
@@ -3460,6 +3806,15 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    /** What SetMcpServers gave a session. */
+    readMcpServers: {
+      name: "ReadMcpServers",
+      requestType: ReadMcpServersRequest as typeof ReadMcpServersRequest,
+      requestStream: false,
+      responseType: ReadMcpServersResponse as typeof ReadMcpServersResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
     /** One of the entries that SearchEntries finds with `only_compacted`, among its neighbours. NOT_FOUND for any other. */
     readCompacted: {
       name: "ReadCompacted",
@@ -3538,6 +3893,11 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
     request: ReadInstructionsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReadInstructionsResponse>>;
+  /** What SetMcpServers gave a session. */
+  readMcpServers(
+    request: ReadMcpServersRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ReadMcpServersResponse>>;
   /** One of the entries that SearchEntries finds with `only_compacted`, among its neighbours. NOT_FOUND for any other. */
   readCompacted(
     request: ReadCompactedRequest,
@@ -3585,6 +3945,11 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReadInstructionsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReadInstructionsResponse>;
+  /** What SetMcpServers gave a session. */
+  readMcpServers(
+    request: DeepPartial<ReadMcpServersRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ReadMcpServersResponse>;
   /** One of the entries that SearchEntries finds with `only_compacted`, among its neighbours. NOT_FOUND for any other. */
   readCompacted(
     request: DeepPartial<ReadCompactedRequest>,

@@ -37,6 +37,8 @@ export interface StoredSession {
   sourceRunId: string;
   /** Its role's text, as it was when the session began or was last reloaded. */
   roleInstructions: string;
+  /** It was given other MCP servers, so the next execution writes its instructions anew. */
+  instructionsOutdated: boolean;
 }
 
 /** Where an entry stands on its path, so that nothing has to walk to the root. */
@@ -109,6 +111,7 @@ function createBaseStoredSession(): StoredSession {
     horizonId: 0,
     sourceRunId: "",
     roleInstructions: "",
+    instructionsOutdated: false,
   };
 }
 
@@ -149,6 +152,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     }
     if (message.roleInstructions !== "") {
       writer.uint32(162).string(message.roleInstructions);
+    }
+    if (message.instructionsOutdated !== false) {
+      writer.uint32(240).bool(message.instructionsOutdated);
     }
     return writer;
   },
@@ -262,6 +268,14 @@ export const StoredSession: MessageFns<StoredSession> = {
             message.roleInstructions = reader.string();
             continue;
           }
+          case 30: {
+            if (tag !== 240) {
+              break;
+            }
+
+            message.instructionsOutdated = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -320,6 +334,11 @@ export const StoredSession: MessageFns<StoredSession> = {
         : isSet(object.role_instructions)
         ? globalThis.String(object.role_instructions)
         : "",
+      instructionsOutdated: isSet(object.instructionsOutdated)
+        ? globalThis.Boolean(object.instructionsOutdated)
+        : isSet(object.instructions_outdated)
+        ? globalThis.Boolean(object.instructions_outdated)
+        : false,
     };
   },
 
@@ -361,6 +380,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     if (message.roleInstructions !== "") {
       obj.roleInstructions = message.roleInstructions;
     }
+    if (message.instructionsOutdated !== false) {
+      obj.instructionsOutdated = message.instructionsOutdated;
+    }
     return obj;
   },
 
@@ -387,6 +409,7 @@ export const StoredSession: MessageFns<StoredSession> = {
     message.horizonId = object.horizonId ?? 0;
     message.sourceRunId = object.sourceRunId ?? "";
     message.roleInstructions = object.roleInstructions ?? "";
+    message.instructionsOutdated = object.instructionsOutdated ?? false;
     return message;
   },
 };
