@@ -18,6 +18,7 @@ export type PaintName = (typeof SHAPES | typeof COLOURS)[number];
 
 /** A paint takes its text as it is: pass outside text through `cells` first, or use `line` or `wrap`. */
 export interface Theme extends Readonly<Record<PaintName, Paint>> {
+  readonly hasColour: boolean;
   readonly selectList: SelectListTheme;
   /** Printable and styled. */
   readonly line: (line: Line) => string;
@@ -36,8 +37,9 @@ export function clip(row: string, width: number): string {
 }
 
 export function createTheme(env: Environment): Theme {
+  const hasColour = !env['NO_COLOR'];
   const paintOf = (name: PaintName): Paint =>
-    env['NO_COLOR'] && COLOURS.some((colour) => colour === name)
+    !hasColour && COLOURS.some((colour) => colour === name)
       ? (text) => text
       : (text) => styleText(name, text, { validateStream: false });
   const names = [...SHAPES, ...COLOURS];
@@ -48,6 +50,7 @@ export function createTheme(env: Environment): Theme {
   const { cyan, dim } = paints;
   return {
     ...paints,
+    hasColour,
     selectList: { selectedPrefix: cyan, selectedText: cyan, description: dim, scrollInfo: dim, noMatch: dim },
     line,
     wrap: (spans, width) => wrapTextWithAnsi(line(spans), Math.max(width, 2)),

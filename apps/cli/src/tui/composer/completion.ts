@@ -37,9 +37,8 @@ export function createCompletion(commands: CommandTable, directory: () => string
 
     applyCompletion(lines, row, column, { value }, prefix) {
       const word = wordBefore(lines, row, column);
-      // The list lags behind fast typing, and must not rewrite what it wasn't made for.
-      const isCurrent = word === prefix.trimStart() || (word !== '' && value.startsWith(word));
-      if (!isCurrent) return { lines, cursorLine: row, cursorCol: column };
+      const cursorHasMoved = word !== prefix.trimStart();
+      if (cursorHasMoved) return { lines, cursorLine: row, cursorCol: column };
       const line = lines[row] ?? '';
       const before = line.slice(0, column - word.length) + value + (value.endsWith('/') ? '' : ' ');
       return {

@@ -25,6 +25,9 @@ export class Composer implements DraftAccess {
   prediction = '';
   readonly #editor: Editor;
   #attachments: Draft['attachments'] = [];
+  #completion: AutocompleteProvider | undefined;
+  /** The text that the list of completions was made for. */
+  #listedText = '';
 
   constructor(private readonly around: Surroundings) {
     const { screen, theme } = around;
@@ -50,12 +53,21 @@ export class Composer implements DraftAccess {
   }
 
   completeWith(provider: AutocompleteProvider): void {
-    this.#editor.setAutocompleteProvider(provider);
+    this.#completion = {
+      ...provider,
+      getSuggestions: async (lines, ...rest) => {
+        const text = lines.join('\n');
+        const suggestions = await provider.getSuggestions(lines, ...rest);
+        this.#listedText = text;
+        return suggestions;
+      },
+    };
+    this.#editor.setAutocompleteProvider(this.#completion);
   }
 
+  /** Setting the provider is the editor's only public way to close its list. */
   closeCompletion(): void {
-    this.#editor.insertTextAtCursor(' ');
-    this.#editor.handleInput('\x7f');
+    if (this.#completion) this.#editor.setAutocompleteProvider(this.#completion);
   }
 
   remember(text: string): void {
@@ -102,16 +114,19 @@ export class Composer implements DraftAccess {
 
   handleInput(data: string): void {
     const { keys } = this.around;
-    const hasNoText = this.#editor.getText() === '';
+    const hasNoText = this.shownText === '';
+    const isTab = keys.matches(data, 'tui.input.tab');
     if (data.startsWith(PASTE_START)) return this.#paste(data.slice(PASTE_START.length, -PASTE_END.length));
-    if (hasNoText && keys.matches(data, 'tui.input.tab'))
-      return this.#editor.setText(editable(this.prediction));
+    if (hasNoText && isTab) return this.#editor.setText(editable(this.prediction));
     if (hasNoText && keys.matches(data, 'tui.editor.deleteCharBackward')) {
       this.#attachments = this.#attachments.slice(0, -1);
       return;
     }
+    const submits = keys.matches(data, 'tui.input.submit');
+    // The list lags behind fast typing, and must not rewrite what it wasn't made for.
+    if ((submits || isTab) && this.#listedText !== this.shownText) this.closeCompletion();
     // The editor trims what it submits, and the first line's indent may matter.
-    const untrimmed = keys.matches(data, 'tui.input.submit') ? this.#text : '';
+    const untrimmed = submits ? this.#text : '';
     this.#editor.onSubmit = (trimmed) => {
       const text = withTabs(trimmed);
       this.onSubmit?.({

@@ -15,7 +15,9 @@ import type { Draw, Look } from './block';
 import { foldedRows, foldMark, tailRows } from './fold';
 
 const LIVE_OUTPUT_CHARACTERS = 8000;
-const MOST_DIFF_LINES = 5000;
+const MOST_DIFF_ROWS = 5000;
+/** Keeps a wrapped line clear of the column of + and -. */
+const CONTINUED = '   ';
 
 export interface CallState {
   readonly name: string;
@@ -75,11 +77,15 @@ function resultRows(result: ToolResult, look: Look): string[] {
 
 function diffRows(diff: string, look: Look): string[] {
   const { theme, width, isExpanded } = look;
+  const limit = isExpanded ? MOST_DIFF_ROWS : FOLDED_DIFF_LINES;
   const lines = diffLines(diff);
-  const shown = lines.slice(0, isExpanded ? MOST_DIFF_LINES : FOLDED_DIFF_LINES);
-  const hidden = lines.length - shown.length;
-  return [
-    ...shown.flatMap((line) => (isExpanded ? theme.wrap(line, width) : theme.line(line))),
-    ...(hidden > 0 ? [foldMark(plural(hidden, 'more line'), look)] : []),
-  ];
+  const rows: string[] = [];
+  let shown = 0;
+  for (const line of lines) {
+    if (rows.length >= limit) break;
+    const [first = '', ...rest] = theme.wrap(line, width - CONTINUED.length);
+    rows.push(first, ...rest.slice(0, limit).map((row) => CONTINUED + row));
+    if (rest.length <= limit) shown++;
+  }
+  return shown < lines.length ? [...rows, foldMark(plural(lines.length - shown, 'more line'), look)] : rows;
 }

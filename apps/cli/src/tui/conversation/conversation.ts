@@ -1,5 +1,5 @@
 import type { LiveDraft, SessionView } from '@coppice/client';
-import type { Entry } from '@coppice/protocol';
+import { type Entry, StopReason } from '@coppice/protocol';
 import { toolCallsOf } from '@coppice/thread';
 import { Block, type Draw, type Look } from './block';
 import { type CallState, callState, drawCall } from './call';
@@ -18,6 +18,8 @@ export class Conversation {
   #freshNotices: Block[] = [];
   #thread: readonly Entry[] = [];
   #sessionId: string | undefined;
+  /** The latest entry is a reply that shows itself as stopped. */
+  #showsStop = false;
   #streamed: { draft: LiveDraft; reply: Reply } | undefined;
   /** The last reply's calls that have no result yet. */
   readonly #calls = new Map<string, OpenCall>();
@@ -68,6 +70,10 @@ export class Conversation {
 
   #take({ body }: Entry): void {
     const kind = body?.kind;
+    const repeatsStop = this.#showsStop && kind?.$case === 'runCutShort' && kind.runCutShort.byUser;
+    this.#showsStop =
+      kind?.$case === 'assistantMessage' && kind.assistantMessage.stopReason === StopReason.STOPPED;
+    if (repeatsStop) return;
     if (kind?.$case === 'assistantMessage') {
       (this.#streamed?.reply ?? this.#addReply()).commit(kind.assistantMessage);
       this.#streamed = undefined;

@@ -60,7 +60,7 @@ function markdownTheme(theme: Theme): MarkdownTheme {
     heading: cyan,
     link: blue,
     linkUrl: dim,
-    code: cyan,
+    code: (text) => (theme.hasColour ? cyan(text) : `\`${text}\``),
     codeBlock: plain,
     codeBlockBorder: dim,
     // With no indent, code can be copied as it stands.

@@ -43,8 +43,8 @@ export class Controls {
     const { composer } = this.pane;
     const mayLeave = this.#leaveTimer !== undefined;
     this.#disarm();
-    if (composer.isCompleting && keys.matches(data, 'tui.select.cancel')) return composer.closeCompletion();
     if (keys.matches(data, 'app.stop')) return mayLeave ? this.app.quit() : this.#stopOrClear();
+    if (composer.isCompleting && keys.matches(data, 'tui.select.cancel')) return composer.closeCompletion();
     if (keys.matches(data, 'app.exit') && composer.isEmpty) return this.app.quit();
     const action = this.#actions.find(([key]) => keys.matches(data, key));
     if (action) action[1]();
