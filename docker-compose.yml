@@ -173,11 +173,14 @@ services:
     environment:
       <<: [*environment, *store-user, *jobs-user]
       COPPICE_LISTEN: 0.0.0.0:7420
+      COPPICE_DASHBOARD_LISTEN: 0.0.0.0:7421
       COPPICE_SOCKET: /tmp/gateway.sock
       COPPICE_TOKEN_FILE: /run/secrets/owner/secret
       # For `docker compose exec gateway coppice …`.
       COPPICE_GATEWAY: unix:/tmp/gateway.sock
-    ports: ['${COPPICE_PUBLISH:-127.0.0.1:7420}:7420']
+    ports:
+      - '${COPPICE_PUBLISH:-127.0.0.1:7420}:7420'
+      - '${COPPICE_PUBLISH_DASHBOARD:-127.0.0.1:7421}:7421'
     volumes:
       - home:/var/lib/coppice
       - nats-secret:/run/secrets/nats:ro

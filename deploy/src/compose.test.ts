@@ -81,7 +81,10 @@ test("the providers' variables go to the runner alone", () => {
 
 test('only the gateway is published, on loopback, unless the trace viewer is asked for', () => {
   expect(namesWhere(({ ports, profiles }) => ports && !profiles)).toEqual(['gateway']);
-  expect(services.gateway.ports).toEqual(['${COPPICE_PUBLISH:-127.0.0.1:7420}:7420']);
+  expect(services.gateway.ports).toEqual([
+    '${COPPICE_PUBLISH:-127.0.0.1:7420}:7420',
+    '${COPPICE_PUBLISH_DASHBOARD:-127.0.0.1:7421}:7421',
+  ]);
 });
 
 const compose = findTool('docker-compose');

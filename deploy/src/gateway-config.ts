@@ -9,13 +9,17 @@ import type { Listener } from './parts';
 export interface GatewayConfig {
   readonly host: string;
   readonly port: number;
+  readonly dashboardPort: number;
+  readonly dashboardUrl?: string;
   readonly tls?: Listener['tls'];
 }
 
 export async function loadGatewayConfig(home: Home): Promise<GatewayConfig> {
   const { dir, config } = await loadProfile(home, DEFAULT_PROFILE);
-  const { host, port, tls: paths } = config.gateway;
-  if (!paths) return { host, port };
+  const { host, port, dashboardUrl, tls: paths } = config.gateway;
+  const dashboardPort = config.gateway.dashboardPort ?? (port === 0 ? 0 : (port + 1) % 2 ** 16);
+  const plain = { host, port, dashboardPort, dashboardUrl };
+  if (!paths) return plain;
   try {
     const tls = {
       cert: await readFile(resolve(dir, paths.cert)),
@@ -23,7 +27,7 @@ export async function loadGatewayConfig(home: Home): Promise<GatewayConfig> {
     };
     // gRPC would take a pair that doesn't match, and fail each handshake.
     createSecureContext(tls);
-    return { host, port, tls };
+    return { ...plain, tls };
   } catch (error) {
     throw new CoppiceError(
       ProblemCode.BAD_CONFIG,

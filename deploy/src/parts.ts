@@ -1,4 +1,5 @@
 import type { Bus } from '@coppice/bus';
+import type { WebListener } from '@coppice/gateway';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile/home';
 import type { Binding, Connection, Service, SessionEnvironments, TlsIdentity } from '@coppice/runtime';
@@ -11,6 +12,7 @@ export interface Listener {
 }
 
 export type StartedGateway = Service & { addresses: string[] };
+export type GatewayStarter = (listeners: Listener[], web: WebListener | undefined) => Promise<StartedGateway>;
 
 /** What a service can be given. These alone differ between the embedded process and a stack. */
 export interface Parts {
@@ -23,7 +25,7 @@ export interface Parts {
   readonly offerStore: (store: Service & { bindings: Binding[] }) => Promise<Service>;
   readonly ownerToken: string;
   /** Chooses where the gateway listens, and has it started there. */
-  readonly openGateway: (start: (listeners: Listener[]) => Promise<StartedGateway>) => Promise<Service>;
+  readonly openGateway: (start: GatewayStarter) => Promise<Service>;
   readonly environments: SessionEnvironments;
   readonly leaseTtlMs: number | undefined;
 }

@@ -48,7 +48,7 @@ export const SERVICES: readonly ServiceRow[] = [
     needs: ['home', 'ownerToken', 'openGateway', 'store', 'jobs', 'environments'],
     async start({ openGateway, ...parts }) {
       const { startGateway } = await import('@coppice/gateway');
-      return openGateway((listeners) => startGateway({ ...parts, listeners }));
+      return openGateway((listeners, web) => startGateway({ ...parts, listeners, web }));
     },
   }),
 ];

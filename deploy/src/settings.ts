@@ -48,6 +48,11 @@ const SETTINGS = {
     read: where(isAbsolute),
   },
   COPPICE_LISTEN: { expected: 'host:port, such as 0.0.0.0:7700', read: where(isHostAndPort) },
+  COPPICE_DASHBOARD_LISTEN: {
+    expected: 'host:port, such as 0.0.0.0:7421',
+    read: where((text) => isHostAndPort(text) && !/:0+$/.test(text)),
+    optional: true,
+  },
   COPPICE_SOCKET: socket,
   COPPICE_HEALTH_SOCKET: socket,
   COPPICE_TOKEN_FILE: secretFile("the owner's token"),
@@ -85,7 +90,7 @@ const SETTINGS_OF_PART: Record<PartName, readonly SettingName[]> = {
   store: ['COPPICE_STORE_ADDRESS', 'COPPICE_STORE_TOKEN_FILE'],
   offerStore: ['COPPICE_LISTEN', 'COPPICE_STORE_TOKEN_FILE'],
   ownerToken: ['COPPICE_TOKEN_FILE'],
-  openGateway: ['COPPICE_HOME', 'COPPICE_LISTEN', 'COPPICE_SOCKET'],
+  openGateway: ['COPPICE_HOME', 'COPPICE_LISTEN', 'COPPICE_DASHBOARD_LISTEN', 'COPPICE_SOCKET'],
   environments: [],
   leaseTtlMs: ['COPPICE_LEASE_TTL_MS'],
 };

@@ -15,7 +15,7 @@ describe.each(['embedded', 'stack'])('%s', (mode) => {
       running: true,
       mode,
       pid: cluster.pids('supervisor')[0],
-      dashboardUrl: null,
+      dashboardUrl: expect.stringMatching(/^http:\/\/127\.0\.0\.1:\d+$/),
     });
     expect(json.grpcAddress).toMatch(/^127\.0\.0\.1:\d+$/);
     for (const name of ['gateway', 'session-store', 'turn-runner', 'gc']) {

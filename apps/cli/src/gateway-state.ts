@@ -10,6 +10,7 @@ import {
 import { readOwnerToken } from '@coppice/profile/secrets';
 import { describeError, type GetStatusResponse } from '@coppice/protocol';
 import type { Cli } from './cli';
+import { dashboardUrlFromHere } from './dashboard-url';
 
 export interface ServiceState {
   readonly name: string;
@@ -108,7 +109,7 @@ async function askStatus(endpoint: GatewayEndpoint): Promise<Partial<GatewayStat
   const client = connect(endpoint);
   const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
   try {
-    return stateIn(await client.admin.getStatus({}, { signal }));
+    return stateIn(await client.admin.getStatus({}, { signal }), endpoint);
   } catch (error) {
     return {
       trouble: signal.aborted ? `It gave no answer in ${ANSWER_TIMEOUT_MS / 1000} s.` : describeError(error),
@@ -118,7 +119,11 @@ async function askStatus(endpoint: GatewayEndpoint): Promise<Partial<GatewayStat
   }
 }
 
-function stateIn({ version, busyRuns, suspendedRuns, services }: GetStatusResponse): Partial<GatewayState> {
+function stateIn(status: GetStatusResponse, endpoint: GatewayEndpoint): Partial<GatewayState> {
+  const { version, busyRuns, suspendedRuns, services } = status;
+  const dashboardUrl = status.dashboardUrl
+    ? dashboardUrlFromHere(status.dashboardUrl, endpoint).origin
+    : null;
   const states = services.map(({ name, pid, trouble }) => ({ name, pid, trouble: trouble || null }));
-  return { version, busyRuns, suspendedRuns, services: states };
+  return { version, busyRuns, suspendedRuns, dashboardUrl, services: states };
 }

@@ -1,24 +1,37 @@
+import { join } from 'node:path';
 import { hasProblem, ProblemCode, required } from '@coppice/protocol';
 import { AddressInUseError } from '@coppice/runtime';
 import { type GatewayConfig, hostAndPort, loadGatewayConfig } from '../gateway-config';
-import type { Listener, StartedGateway } from '../parts';
+import { modeDir } from '../home/data-dirs';
+import { KeptPorts } from '../kept-ports';
+import type { GatewayStarter, StartedGateway } from '../parts';
 import { isPortFree } from '../ports';
 import type { EmbeddedHost } from './embedded-parts';
 
-const ANY_LOOPBACK_PORT: GatewayConfig = { host: '127.0.0.1', port: 0 };
+const ANY_LOOPBACK_PORT: GatewayConfig = { host: '127.0.0.1', port: 0, dashboardPort: 0 };
 
 export async function openEmbeddedGateway(
   host: EmbeddedHost,
-  start: (listeners: Listener[]) => Promise<StartedGateway>,
+  start: GatewayStarter,
 ): Promise<StartedGateway> {
   const config = await usableConfig(host);
-  const startOn = (port: number): Promise<StartedGateway> =>
-    start([
-      { address: hostAndPort(config.host, port), tls: config.tls, local: false },
-      { address: `unix:${host.claimed.socket}`, local: true },
-    ]);
+  const { tls, dashboardPort, dashboardUrl: publicUrl } = config;
+  const ports = new KeptPorts(join(modeDir(host.home, 'embedded'), 'ports.json'));
+  const startOn = async (port: number): Promise<StartedGateway> =>
+    start(
+      [
+        { address: hostAndPort(config.host, port), tls, local: false },
+        { address: `unix:${host.claimed.socket}`, local: true },
+      ],
+      {
+        host: config.host,
+        port: await ports.choose('dashboard', config.host, dashboardPort),
+        tls,
+        publicUrl,
+      },
+    );
   const gateway = await startOn(config.port).catch((error: unknown) => {
-    // Another home may have taken the port since it was tried.
+    // Another home may have taken a port since it was tried.
     if (error instanceof AddressInUseError) return startOn(0);
     throw error;
   });

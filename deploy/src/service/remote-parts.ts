@@ -88,12 +88,14 @@ export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: 
     async openGateway() {
       // A broken config.yml ends the start: it may ask for TLS, and this address may be public.
       const { loadGatewayConfig } = await import('../gateway-config');
-      const { tls } = await loadGatewayConfig(home());
+      const { tls, dashboardUrl: publicUrl } = await loadGatewayConfig(home());
+      const [, host, port] = /^\[?(.+?)\]?:(\d+)$/.exec(settings.COPPICE_DASHBOARD_LISTEN ?? '') ?? [];
+      const web = host ? { host, port: Number(port), tls, publicUrl } : undefined;
       // Not `local`: an environment sent here couldn't reach a runner, which is another process.
       const socket = settings.COPPICE_SOCKET
         ? [{ address: `unix:${settings.COPPICE_SOCKET}`, local: false }]
         : [];
-      return (start) => start([{ address: setting('COPPICE_LISTEN'), tls, local: false }, ...socket]);
+      return (start) => start([{ address: setting('COPPICE_LISTEN'), tls, local: false }, ...socket], web);
     },
   };
 }

@@ -9,11 +9,11 @@ import { loadGatewayConfig } from '../gateway-config';
 import { type ClaimedHome, claimHome } from '../home/claim-home';
 import { modeDir } from '../home/data-dirs';
 import type { Scale } from '../invocation';
+import { KeptPorts } from '../kept-ports';
 import { Lifetime } from '../lifetime';
 import { launchServer } from './launch-server';
 import { launchService } from './launch-service';
 import { planServices, secretPath } from './service-plan';
-import { StackPorts } from './stack-ports';
 import { type Child, supervise } from './supervise';
 
 type Listing = Pick<RecordedService, 'name' | 'socket' | 'grpcAddress'>;
@@ -22,7 +22,7 @@ interface Stack {
   readonly home: Home;
   readonly claimed: ClaimedHome;
   readonly lifetime: Lifetime;
-  readonly ports: StackPorts;
+  readonly ports: KeptPorts;
   /** Each process has its place here for good, so that a restart keeps its index in the record. */
   readonly processes: (RecordedService | undefined)[];
 }
@@ -39,12 +39,16 @@ export async function serveStack(env: Environment, scale: Scale): Promise<void> 
     ensureOwnerToken(home);
     ensureSecret(secretPath(home, 'session-store'));
 
-    const ports = new StackPorts(join(modeDir(home, 'stack'), 'ports.json'));
+    const ports = new KeptPorts(join(modeDir(home, 'stack'), 'ports.json'));
     const stack: Stack = { home, claimed, lifetime, ports, processes: [] };
     const serverUrls = {
       postgres: await keepServer(stack, 'postgres'),
       nats: await keepServer(stack, 'nats'),
       redis: await keepServer(stack, 'redis'),
+    };
+    const preferredPorts: Record<string, number> = {
+      gateway: gateway.port,
+      dashboard: gateway.dashboardPort,
     };
     const services = await planServices({
       home,
@@ -53,7 +57,7 @@ export async function serveStack(env: Environment, scale: Scale): Promise<void> 
       serverUrls,
       socket: claimed.socket,
       gatewayHost: gateway.host,
-      portOf: (instance, host) => ports.choose(instance, host, instance === 'gateway' ? gateway.port : 0),
+      portOf: (instance, host) => ports.choose(instance, host, preferredPorts[instance]),
     });
     // All at once, since each waits for what it needs.
     await Promise.all(

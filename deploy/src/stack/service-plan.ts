@@ -45,9 +45,16 @@ export async function planServices(layout: StackLayout): Promise<PlannedService[
       addresses.set(instance, hostAndPort(host, await layout.portOf(instance, host)));
   }
 
+  const dashboards = new Map<string, string>();
+  for (const instance of instancesOf('gateway')) {
+    const port = await layout.portOf(instance.replace('gateway', 'dashboard'), layout.gatewayHost);
+    dashboards.set(instance, hostAndPort(layout.gatewayHost, port));
+  }
+
   const valuesFor = (instance: string): Record<SettingName, string | undefined> => ({
     COPPICE_HOME: home.dataDir,
     COPPICE_LISTEN: addresses.get(instance),
+    COPPICE_DASHBOARD_LISTEN: dashboards.get(instance),
     COPPICE_SOCKET: join(dirname(socket), `${instance}.sock`),
     COPPICE_HEALTH_SOCKET: join(dirname(socket), `${instance}.health`),
     COPPICE_TOKEN_FILE: tokenPath(home),

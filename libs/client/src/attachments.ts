@@ -6,7 +6,7 @@ import {
   ProblemCode,
   required,
 } from '@coppice/protocol';
-import type { GatewayLink } from './link';
+import type { Link } from './link';
 
 export interface AttachmentSource {
   readonly name: string;
@@ -25,7 +25,7 @@ export function checkAttachmentSize(name: string, sizeBytes: number): void {
 
 /** Stores the bytes, for an input of the same profile to attach. */
 export async function uploadAttachment(
-  link: GatewayLink,
+  link: Link,
   profile: string,
   { name, mediaType, bytes }: AttachmentSource,
   signal?: AbortSignal,
@@ -35,7 +35,7 @@ export async function uploadAttachment(
 }
 
 export async function uploadBlob(
-  link: GatewayLink,
+  link: Link,
   profile: string,
   bytes: Uint8Array,
   signal?: AbortSignal,

@@ -1,43 +1,9 @@
-import {
-  AdminServiceDefinition,
-  BackupServiceDefinition,
-  BlobServiceDefinition,
-  errorOfCall,
-  ExportServiceDefinition,
-  ImportServiceDefinition,
-  InputServiceDefinition,
-  LIMITS,
-  PredictionServiceDefinition,
-  ProfileServiceDefinition,
-  RunServiceDefinition,
-  SearchServiceDefinition,
-  SessionServiceDefinition,
-  TokenServiceDefinition,
-  TreeServiceDefinition,
-  WatchServiceDefinition,
-} from '@coppice/protocol';
+import { LIMITS } from '@coppice/protocol';
 import { Channel, ChannelCredentials, type ChannelOptions } from '@grpc/grpc-js';
-import { type Client, type ClientMiddleware, createClientFactory, Metadata } from 'nice-grpc';
+import { type ClientMiddleware, createClientFactory, Metadata } from 'nice-grpc';
 import type { GatewayEndpoint } from './launch';
-
-/** The gateway's API over one connection. A failed call throws a CoppiceError, and is not repeated. */
-export interface GatewayClient {
-  readonly sessions: Client<SessionServiceDefinition>;
-  readonly exports: Client<ExportServiceDefinition>;
-  readonly imports: Client<ImportServiceDefinition>;
-  readonly tree: Client<TreeServiceDefinition>;
-  readonly search: Client<SearchServiceDefinition>;
-  readonly inputs: Client<InputServiceDefinition>;
-  readonly runs: Client<RunServiceDefinition>;
-  readonly predictions: Client<PredictionServiceDefinition>;
-  readonly watch: Client<WatchServiceDefinition>;
-  readonly blobs: Client<BlobServiceDefinition>;
-  readonly backups: Client<BackupServiceDefinition>;
-  readonly admin: Client<AdminServiceDefinition>;
-  readonly profiles: Client<ProfileServiceDefinition>;
-  readonly tokens: Client<TokenServiceDefinition>;
-  close(): void;
-}
+import { Link, type LinkOptions } from './link';
+import { clientOf, type GatewayClient, withProblems } from './services';
 
 const CHANNEL_OPTIONS: ChannelOptions = {
   'grpc.max_receive_message_length': LIMITS.rpcMessageBytes,
@@ -60,40 +26,24 @@ export function connect(endpoint: GatewayEndpoint): GatewayClient {
     ...CHANNEL_OPTIONS,
     'grpc.enable_http_proxy': ON_THIS_MACHINE.test(address) ? 0 : 1,
   });
-  const factory = createClientFactory().use(withTokenAndProblems(endpoint));
-  return {
-    sessions: factory.create(SessionServiceDefinition, channel),
-    exports: factory.create(ExportServiceDefinition, channel),
-    imports: factory.create(ImportServiceDefinition, channel),
-    tree: factory.create(TreeServiceDefinition, channel),
-    search: factory.create(SearchServiceDefinition, channel),
-    inputs: factory.create(InputServiceDefinition, channel),
-    runs: factory.create(RunServiceDefinition, channel),
-    predictions: factory.create(PredictionServiceDefinition, channel),
-    watch: factory.create(WatchServiceDefinition, channel),
-    blobs: factory.create(BlobServiceDefinition, channel),
-    backups: factory.create(BackupServiceDefinition, channel),
-    admin: factory.create(AdminServiceDefinition, channel),
-    profiles: factory.create(ProfileServiceDefinition, channel),
-    tokens: factory.create(TokenServiceDefinition, channel),
-    close: () => channel.close(),
-  };
+  const factory = createClientFactory().use(withToken(endpoint.token)).use(withProblems(address));
+  return clientOf(
+    (service) => factory.create(service, channel),
+    () => channel.close(),
+  );
 }
 
-function withTokenAndProblems({ address, token }: GatewayEndpoint): ClientMiddleware {
-  return async function* (call, options) {
-    let trailer: Metadata | undefined;
-    try {
-      return yield* call.next(call.request, {
-        ...options,
-        metadata: Metadata(options.metadata).set('authorization', `Bearer ${token}`),
-        onTrailer(received: Metadata): void {
-          trailer = received;
-          options.onTrailer?.(received);
-        },
-      });
-    } catch (error) {
-      throw errorOfCall(error, trailer, `The gateway at ${address}`);
-    }
-  };
+/** A link over gRPC. */
+export class GatewayLink extends Link<GatewayEndpoint> {
+  constructor(endpoint: GatewayEndpoint, options: LinkOptions = {}) {
+    super(connect, endpoint, options);
+  }
+}
+
+function withToken(token: string): ClientMiddleware {
+  return (call, options) =>
+    call.next(call.request, {
+      ...options,
+      metadata: Metadata(options.metadata).set('authorization', `Bearer ${token}`),
+    });
 }

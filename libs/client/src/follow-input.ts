@@ -8,7 +8,7 @@ import {
   type Session,
 } from '@coppice/protocol';
 import { hasEnded, outcomeOf, trackInput } from '@coppice/thread';
-import type { GatewayLink } from './link';
+import type { Link } from './link';
 import { resendEnvironment } from './resend-environment';
 import { type WatchItem, watchSession } from './watch-session';
 
@@ -26,7 +26,7 @@ export interface InputProgress {
 
 /** Everything that happens in an input's session from `start` on. It ends when the caller leaves it. */
 export async function* followInput(
-  link: GatewayLink,
+  link: Link,
   start: InputStatus,
   { signal, eventsOnly = false }: FollowOptions = {},
 ): AsyncGenerator<InputProgress, void> {
@@ -42,7 +42,7 @@ export async function* followInput(
 
 /** Waits until an input has an outcome. The signal stops only the waiting. */
 export async function waitForOutcome(
-  link: GatewayLink,
+  link: Link,
   start: InputStatus,
   signal?: AbortSignal,
 ): Promise<InputStatus> {
@@ -57,7 +57,7 @@ export async function waitForOutcome(
 
 /** Fetches the answer of an ended run whose last reply came before the following began. */
 export async function withAnswer(
-  link: GatewayLink,
+  link: Link,
   status: InputStatus,
   signal?: AbortSignal,
 ): Promise<InputStatus> {

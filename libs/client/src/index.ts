@@ -5,5 +5,6 @@ export * from './link';
 export * from './live/live-session';
 export type { LiveDraft, SessionView } from './live/session-view';
 export * from './paging';
+export type { GatewayClient } from './services';
 export { draftKey } from './unseen-text';
 export * from './watch-session';

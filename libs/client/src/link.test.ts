@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing/servers';
 import { expect, test } from '@jest/globals';
-import { GatewayLink } from './link';
+import { GatewayLink } from './connect';
 
 test('a call that failed on a connection since replaced leaves the new one alone', async () => {
   const link = new GatewayLink({ address: `unix:${join(makeTempDir(), 'unused')}`, token: '', local: false });

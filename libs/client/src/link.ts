@@ -1,12 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type CoppiceError, hasProblem, ProblemCode } from '@coppice/protocol';
-import { abortable } from 'abort-controller-x';
-import { connect, type GatewayClient } from './connect';
-import type { GatewayEndpoint } from './launch';
+import { abortable, delay } from 'abort-controller-x';
+import type { GatewayEndpoint } from './launch/endpoint';
+import type { GatewayClient } from './services';
 
-export interface LinkOptions {
+interface Place {
+  readonly address: string;
+  readonly local: boolean;
+}
+
+export interface LinkOptions<Endpoint = GatewayEndpoint> {
   /** Finds the gateway again after a failure, or starts it. Without it, or a result, the address stays. */
-  readonly findAgain?: () => Promise<GatewayEndpoint | undefined>;
+  readonly findAgain?: () => Promise<Endpoint | undefined>;
   /** For the session's tools and provider keys. It is sent only to a gateway on this machine. */
   readonly environment?: Readonly<Record<string, string | undefined>>;
   /** How long a call or a watch keeps trying before it fails as UNAVAILABLE. */
@@ -27,22 +31,28 @@ const DEFAULT_PATIENCE_MS = 60_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 1_000;
 
-/** A way to the gateway that outlasts its restarts. */
-export class GatewayLink {
-  #endpoint: GatewayEndpoint;
+/** A way to the gateway that outlasts its restarts, over any transport. */
+export class Link<Endpoint extends Place = Place> {
+  #endpoint: Endpoint;
   #client: GatewayClient;
   #reconnecting: Promise<void> | undefined;
   #lost = false;
   #closed = false;
-  readonly #options: LinkOptions;
+  readonly #connect: () => GatewayClient;
+  readonly #options: LinkOptions<Endpoint>;
 
-  constructor(endpoint: GatewayEndpoint, options: LinkOptions = {}) {
+  constructor(
+    connect: (endpoint: Endpoint) => GatewayClient,
+    endpoint: Endpoint,
+    options: LinkOptions<Endpoint>,
+  ) {
+    this.#connect = () => connect(this.#endpoint);
     this.#endpoint = endpoint;
     this.#client = connect(endpoint);
     this.#options = options;
   }
 
-  get endpoint(): GatewayEndpoint {
+  get endpoint(): Endpoint {
     return this.#endpoint;
   }
 
@@ -85,7 +95,8 @@ export class GatewayLink {
         if (performance.now() - sinceMs >= (this.#options.patienceMs ?? DEFAULT_PATIENCE_MS)) throw error;
         if (!this.#lost) this.#options.onLost?.(error);
         this.#lost = true;
-        await sleep(Math.min(FIRST_PAUSE_MS * 2 ** failures++, LONGEST_PAUSE_MS), undefined, { signal });
+        const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** failures++, LONGEST_PAUSE_MS);
+        await delay(signal ?? new AbortController().signal, pauseMs);
         // A reconnect fails the calls that are still connecting. If each of those reconnected too, it would never end.
         if (tried === this.#client)
           this.#reconnecting ??= this.#reconnect().finally(() => (this.#reconnecting = undefined));
@@ -111,6 +122,6 @@ export class GatewayLink {
     this.#endpoint = (await this.#options.findAgain?.()) ?? this.#endpoint;
     if (this.#closed) return;
     this.#client.close();
-    this.#client = connect(this.#endpoint);
+    this.#client = this.#connect();
   }
 }

@@ -1,10 +1,10 @@
 import type { Entry, Input, ListSessionsRequest, Session } from '@coppice/protocol';
-import type { GatewayClient } from './connect';
-import type { GatewayLink } from './link';
+import type { GatewayClient } from './services';
+import type { Link } from './link';
 
 /** Each page of a list, fetched when the reader gets to it. */
 export async function* pages<Page extends { nextCursor: string }>(
-  link: GatewayLink,
+  link: Link,
   fetchPage: (client: GatewayClient, cursor: string) => Promise<Page>,
 ): AsyncGenerator<Page> {
   let cursor = '';
@@ -16,7 +16,7 @@ export async function* pages<Page extends { nextCursor: string }>(
 }
 
 export async function* allSessions(
-  link: GatewayLink,
+  link: Link,
   filter: Partial<Omit<ListSessionsRequest, 'cursor'>> = {},
 ): AsyncGenerator<Session> {
   for await (const page of pages(link, ({ sessions }, cursor) =>
@@ -26,7 +26,7 @@ export async function* allSessions(
   }
 }
 
-export async function* contextEntries(link: GatewayLink, sessionId: string): AsyncGenerator<Entry> {
+export async function* contextEntries(link: Link, sessionId: string): AsyncGenerator<Entry> {
   for await (const page of pages(link, ({ sessions }, cursor) =>
     sessions.getContext({ sessionId, cursor }),
   )) {
@@ -34,7 +34,7 @@ export async function* contextEntries(link: GatewayLink, sessionId: string): Asy
   }
 }
 
-export async function* waitingInputs(link: GatewayLink, sessionId: string): AsyncGenerator<Input> {
+export async function* waitingInputs(link: Link, sessionId: string): AsyncGenerator<Input> {
   for await (const page of pages(link, ({ inputs }, cursor) => inputs.listQueue({ sessionId, cursor }))) {
     yield* page.inputs;
   }

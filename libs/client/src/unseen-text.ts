@@ -1,5 +1,8 @@
 import type { Channel, Delta } from '@coppice/protocol';
 
+const encoder = new TextEncoder();
+const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+
 /** Names a draft among all of a session's. */
 export function draftKey(delta: Delta): string {
   return `${delta.executionId}/${delta.draftId}`;
@@ -13,10 +16,11 @@ export function createUnseenTextFilter(): (delta: Delta) => Delta | undefined {
     if (draftKey(delta) !== draft) seenBytes.clear();
     draft = draftKey(delta);
     const offset = seenBytes.get(delta.channel) ?? 0;
-    const end = delta.offset + Buffer.byteLength(delta.text);
+    const bytes = encoder.encode(delta.text);
+    const end = delta.offset + bytes.length;
     if (end <= offset) return undefined;
     seenBytes.set(delta.channel, end);
     if (delta.offset >= offset) return delta;
-    return { ...delta, offset, text: Buffer.from(delta.text).toString('utf8', offset - delta.offset) };
+    return { ...delta, offset, text: decoder.decode(bytes.subarray(offset - delta.offset)) };
   };
 }

@@ -4,7 +4,7 @@ import {
   type WatchSessionRequest,
   type WatchSessionResponse,
 } from '@coppice/protocol';
-import type { GatewayLink } from './link';
+import type { Link } from './link';
 import { createUnseenTextFilter } from './unseen-text';
 
 export type WatchItem = NonNullable<WatchSessionResponse['item']>;
@@ -23,7 +23,7 @@ const DEFAULT_SILENCE_MS = 17_000;
 
 /** A session's events after a cursor, and its deltas, with no gap and no repeat across reconnects. */
 export async function* watchSession(
-  link: GatewayLink,
+  link: Link,
   request: Pick<WatchSessionRequest, 'sessionId'> & Partial<WatchSessionRequest>,
   options: WatchOptions = {},
 ): AsyncGenerator<WatchItem, never> {
@@ -54,7 +54,7 @@ export async function* watchSession(
 }
 
 async function* watchOnce(
-  link: GatewayLink,
+  link: Link,
   request: Partial<WatchSessionRequest>,
   { signal, silenceMs = DEFAULT_SILENCE_MS }: WatchOptions,
 ): AsyncGenerator<WatchItem, never> {

@@ -7,3 +7,4 @@ export * from './limits';
 export * from './problem';
 export * from './problem-status';
 export * from './version';
+export * from './web-paths';

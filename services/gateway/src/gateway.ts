@@ -8,6 +8,7 @@ import type {
   ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
+  OperationsServiceDefinition,
   RunServiceDefinition,
   SearchServiceDefinition,
   SessionServiceDefinition,
@@ -17,6 +18,7 @@ import type {
 } from '@coppice/protocol';
 import type { Deadline, Logger, SessionEnvironments } from '@coppice/runtime';
 import type { Client, Metadata } from 'nice-grpc';
+import type { SignIns } from './auth/sign-ins';
 
 /** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
 export interface Gateway {
@@ -30,7 +32,11 @@ export interface Gateway {
   readonly blobs: Client<BlobServiceDefinition, Deadline>;
   readonly backups: Client<BackupStoreServiceDefinition, Deadline>;
   readonly tokens: Client<TokenServiceDefinition, Deadline>;
+  readonly operations: Client<OperationsServiceDefinition, Deadline>;
   readonly store: Client<StoreServiceDefinition, Deadline>;
+  readonly signIns: SignIns;
+  /** Empty if it serves none. */
+  readonly dashboardUrl: string;
   readonly bus: Bus;
   readonly jobs: Jobs;
   readonly home: Home;
@@ -41,6 +47,8 @@ export interface Gateway {
 /** One authenticated call. */
 export interface Call extends Gateway {
   readonly caller: Caller;
+  /** Unset for the owner's token. */
+  readonly tokenSha256: string | undefined;
   /** It came over the Unix socket in the home. */
   readonly isLocal: boolean;
   /** Aborts when the caller leaves, or its token is revoked. */

@@ -4,12 +4,10 @@ import type { Home } from '@coppice/profile';
 import {
   BackupStoreServiceDefinition,
   BlobServiceDefinition,
-  Caller,
-  CALLER_HEADER,
   ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
-  required,
+  OperationsServiceDefinition,
   RunServiceDefinition,
   SearchServiceDefinition,
   SessionServiceDefinition,
@@ -18,6 +16,7 @@ import {
   TreeServiceDefinition,
 } from '@coppice/protocol';
 import {
+  bearerToken,
   type Connection,
   type Logger,
   type RpcServer,
@@ -26,27 +25,34 @@ import {
   type SessionEnvironments,
   type TlsIdentity,
 } from '@coppice/runtime';
-import { type CallContext, Metadata } from 'nice-grpc';
 import { adminApi } from './api/admin-api';
 import { backupApi } from './api/backup-api';
-import { bindPublic, type OpenCall } from './api/bind-public';
+import { bindPublic } from './api/bind-public';
 import { blobApi } from './api/blob-api';
 import { exportApi } from './api/export-api';
 import { importApi } from './api/import-api';
 import { inputApi } from './api/input-api';
+import { operationsApi } from './api/operations-api';
 import { predictionApi } from './api/prediction-api';
 import { profileApi } from './api/profile-api';
 import { reflectionBindings } from './api/reflection';
 import { runApi } from './api/run-api';
 import { searchApi } from './api/search-api';
 import { sessionApi } from './api/session-api';
+import { signInApi } from './api/sign-in-api';
 import { tokenApi } from './api/token-api';
 import { treeApi } from './api/tree-api';
 import { watchApi } from './api/watch-api';
-import { authenticate, type Identity } from './auth/authenticate';
+import { authenticate } from './auth/authenticate';
+import { trackCallers } from './auth/callers';
 import { type Revocations, watchRevocations } from './auth/revocations';
+import { SignIns } from './auth/sign-ins';
 import { sweepRestores } from './backup/settle';
 import type { Gateway } from './gateway';
+import { serveWeb } from './web/serve-web';
+import { dashboardUrlOf, type WebListener } from './web/site';
+
+export type { WebListener };
 
 const PUBLIC_APIS = [
   sessionApi,
@@ -61,9 +67,14 @@ const PUBLIC_APIS = [
   importApi,
   backupApi,
   adminApi,
+  operationsApi,
   profileApi,
   tokenApi,
+  signInApi,
 ];
+
+/** A page can't read its cookie, so it mustn't be able to make another credential either. */
+const BROWSER_APIS = PUBLIC_APIS.filter((api) => api !== tokenApi && api !== signInApi);
 
 export interface Listener {
   readonly address: string;
@@ -79,12 +90,14 @@ export interface GatewayOptions {
   readonly home: Home;
   readonly ownerToken: string;
   readonly listeners: readonly Listener[];
+  /** Where to serve the dashboard, if at all. */
+  readonly web?: WebListener;
   readonly environments: SessionEnvironments;
   readonly log: Logger;
 }
 
 export async function startGateway(options: GatewayOptions): Promise<Service & { addresses: string[] }> {
-  const { store, bus, jobs, home, environments, log } = options;
+  const { store, bus, jobs, home, environments, log, web } = options;
   const gateway: Gateway = {
     sessions: store.client(SessionServiceDefinition),
     exports: store.client(ExportServiceDefinition),
@@ -96,7 +109,10 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
     blobs: store.client(BlobServiceDefinition),
     backups: store.client(BackupStoreServiceDefinition),
     tokens: store.client(TokenServiceDefinition),
+    operations: store.client(OperationsServiceDefinition),
     store: store.client(StoreServiceDefinition),
+    signIns: new SignIns(store.client(StoreServiceDefinition), options.ownerToken),
+    dashboardUrl: web ? dashboardUrlOf(web) : '',
     bus,
     jobs,
     home,
@@ -109,12 +125,18 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
   const revocations = await watchRevocations(gateway);
   const restores = await sweepRestores(gateway);
   const servers: RpcServer[] = [];
+  let dashboard: Pick<Service, 'stop'> | undefined;
   const stop = async (): Promise<void> => {
-    await Promise.all(servers.map((server) => server.stop()));
+    await Promise.all([dashboard?.stop(), ...servers.map((server) => server.stop())]);
     await Promise.all([revocations.stop(), restores.stop()]);
   };
 
   try {
+    if (web) {
+      const { admit, openCall } = trackCallers(gateway, revocations, false);
+      const bindings = BROWSER_APIS.map((api) => bindPublic(api, openCall));
+      dashboard = await serveWeb({ listener: web, bindings, admit, signIns: gateway.signIns, log });
+    }
     for (const listener of options.listeners)
       servers.push(await listen(gateway, listener, options.ownerToken, revocations, check));
   } catch (error) {
@@ -131,22 +153,17 @@ function listen(
   revocations: Revocations,
   check: () => Promise<void>,
 ): Promise<RpcServer> {
-  const identities = new WeakMap<CallContext, Identity>();
-  const openCall = (context: CallContext): OpenCall => {
-    const { caller, sha256 } = required(identities.get(context), 'the caller');
-    const tracked = sha256 ? revocations.track(sha256, context.signal) : undefined;
-    const { signal } = tracked ?? context;
-    const metadata = Metadata({ [CALLER_HEADER]: Caller.encode(caller).finish() });
-    const call = { ...gateway, caller, isLocal: local, signal, asCaller: { metadata, signal } };
-    return { call, end: () => tracked?.end() };
-  };
+  const { admit, openCall } = trackCallers(gateway, revocations, local);
   return serveRpc({
     bindings: [
       ...PUBLIC_APIS.map((api) => bindPublic(api, openCall)),
       ...reflectionBindings(PUBLIC_APIS.map(({ definition }) => definition.fullName)),
     ],
     async authenticate(context) {
-      identities.set(context, await authenticate(context, ownerToken, gateway.store));
+      admit(
+        context,
+        await authenticate(bearerToken(context.metadata), ownerToken, gateway.store, context.signal),
+      );
     },
     address,
     tls,

@@ -6,6 +6,7 @@ import {
   ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
+  OperationsServiceDefinition,
   RunServiceDefinition,
   SearchServiceDefinition,
   SessionServiceDefinition,
@@ -31,6 +32,9 @@ import { clearQueue } from './inputs/clear';
 import { cancelInput, steerInput, updateInput } from './inputs/edit';
 import { listQueue, peekQueue } from './inputs/list';
 import { getInput } from './inputs/status';
+import { getSpend } from './operations/spend';
+import { getStorage } from './operations/storage';
+import { listWork } from './operations/work';
 import { settleRestore } from './restore/lease';
 import { restoreRecords } from './restore/restore-records';
 import { getRollout } from './rollouts/get-rollout';
@@ -62,9 +66,11 @@ import { compactSession } from './summaries/order';
 import { createToken } from './tokens/create';
 import { findToken, listTokens } from './tokens/read';
 import { revokeToken } from './tokens/revoke';
+import { endSignIn, findSignIn, saveSignIn } from './tokens/sign-ins';
 import { excludeEntry } from './tree/exclude';
 import { forkSession } from './tree/fork';
 import { setLabel } from './tree/labels';
+import { listForks } from './tree/list-forks';
 import { navigate } from './tree/navigate';
 import { readThread } from './tree/read-thread';
 import { readTree } from './tree/read-tree';
@@ -134,6 +140,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       setLabel: callFor('session', setLabel),
       excludeEntry: callFor('session', excludeEntry),
       forkSession: call(forkSession),
+      listForks: call(listForks),
     }),
     bind(SearchServiceDefinition, {
       searchSessions: call(searchSessions),
@@ -176,6 +183,11 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       restoreRecords: callFor('sessions', restoreRecords),
       settleRestore: callFor('state', ({ sql }, request) => settleRestore(sql, request)),
     }),
+    bind(OperationsServiceDefinition, {
+      listWork: call(listWork),
+      getSpend: call(getSpend),
+      getStorage: call(getStorage),
+    }),
     bind(TokenServiceDefinition, {
       createToken: call(createToken),
       listTokens: call(listTokens),
@@ -191,6 +203,9 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       readCompacted: callFor('entries', readCompacted),
       countRuns: call(countRuns),
       findToken: callFor('token', findToken),
+      saveSignIn: call(saveSignIn),
+      findSignIn: callFor('tokenSha256', findSignIn),
+      endSignIn: call(endSignIn),
       reclaimStorage: call(({ sql }, request) => reclaimStorage(sql, request)),
       archiveSessions: callFor('archive', archiveSessions),
       maintainDatabase: callFor('wal', ({ sql }, { apply }) => maintainDatabase(sql, apply)),

@@ -13,6 +13,12 @@ export function encodeCursor(...fields: (string | number)[]): string {
   return Buffer.from(fields.join(' ')).toString('base64url');
 }
 
+/** Where a list in the order of UUIDs goes on. */
+export function idAfter(cursor: string): string {
+  const [id] = cursor ? decodeCursor(cursor, /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/) : [];
+  return id ?? '00000000-0000-0000-0000-000000000000';
+}
+
 /** The fields of a cursor, whose text must have the given shape. */
 export function decodeCursor(cursor: string, shape: RegExp): string[] {
   const text = Buffer.from(cursor, 'base64url').toString();

@@ -5,6 +5,13 @@ import type { CommandSpec } from './grammar';
 /** The commands that set an installation up and look after it. */
 export const installationCommands = (): CommandSpec[] => [
   {
+    usage: 'dashboard [id]',
+    summary: 'open the sessions, or one of them, in a browser',
+    details: 'It prints a link that signs one browser in, with the token that this command uses.',
+    options: [new Option('--no-open', 'only print the link')],
+    load: () => import('../commands/dashboard'),
+  },
+  {
     usage: 'login [provider]',
     summary: "save a provider's API key in the profile",
     details: `The key is asked for without being shown, or read from stdin. It is never an argument.

@@ -18,6 +18,7 @@ export function gatewayLines(state: GatewayState): Line[] {
       Trouble: state.trouble ?? undefined,
       Process: state.pid?.toString(),
       gRPC: state.grpcAddress ?? undefined,
+      Dashboard: state.dashboardUrl ?? undefined,
       Runs: state.busyRuns === null ? undefined : `${state.busyRuns} busy, ${state.suspendedRuns} suspended`,
       Log: state.logPath ?? undefined,
     }),

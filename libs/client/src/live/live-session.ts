@@ -1,5 +1,5 @@
 import { type Event, type Input, InputState, required } from '@coppice/protocol';
-import type { GatewayLink } from '../link';
+import type { Link } from '../link';
 import { waitingInputs } from '../paging';
 import { resendEnvironment } from '../resend-environment';
 import { watchSession } from '../watch-session';
@@ -17,7 +17,7 @@ export class LiveSession {
   #view: SessionView;
 
   private constructor(
-    private readonly link: GatewayLink,
+    private readonly link: Link,
     view: SessionView,
     private readonly pageEntries: number,
   ) {
@@ -27,7 +27,7 @@ export class LiveSession {
     });
   }
 
-  static async open(link: GatewayLink, sessionId: string, pageEntries = 100): Promise<LiveSession> {
+  static async open(link: Link, sessionId: string, pageEntries = 100): Promise<LiveSession> {
     const page = await link.call(({ tree }) => tree.readThread({ sessionId, limit: pageEntries }));
     const session = required(page.session, 'the session');
     const queue = session.pendingInputs > 0 ? await readQueue(link, sessionId) : [];
@@ -106,7 +106,7 @@ export class LiveSession {
   }
 }
 
-async function readQueue(link: GatewayLink, sessionId: string): Promise<Input[]> {
+async function readQueue(link: Link, sessionId: string): Promise<Input[]> {
   const queue: Input[] = [];
   for await (const input of waitingInputs(link, sessionId)) queue.push(input);
   return queue;

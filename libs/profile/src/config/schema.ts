@@ -46,6 +46,8 @@ const providerSchema = section({
 const MODEL_LIST =
   'must be a list of one or more models, such as [anthropic/claude-sonnet-4-5, openai/gpt-5]';
 
+const DASHBOARD_URL = 'a URL with no path, such as https://coppice.example.com';
+
 const settingsSchema = section({
   model: text('a model, as provider/model').optional(),
   providers: namedMap(NAME, providerSchema.prefault({})),
@@ -94,6 +96,10 @@ const settingsSchema = section({
       /^([\w.-]+|[\da-f.]*(:[\da-f.]*){2,})$/i,
     ).default('127.0.0.1'),
     port: wholeNumber(0, 65_535).default(7420),
+    dashboardPort: wholeNumber(0, 65_535).optional(),
+    dashboardUrl: text(DASHBOARD_URL, /^https?:\/\/[^/?#@\s]+\/?$/i)
+      .refine((url) => URL.canParse(url), `must be ${DASHBOARD_URL}`)
+      .optional(),
     tls: section({ cert: text('the path of a PEM file'), key: text('the path of a PEM file') }).optional(),
   }).prefault({}),
 });

@@ -35,10 +35,14 @@ export async function listen(server: Server, address: string, tls: TlsIdentity |
     const port = await server.listen(address, credentials);
     return socketPath ? address : `${address.replace(/:\d+$/, '')}:${port}`;
   } catch (cause) {
-    const reason = describeError(cause);
-    if (reason.includes('EADDRINUSE')) throw new AddressInUseError(address, { cause });
-    throw new CoppiceError(ProblemCode.BAD_CONFIG, `Can't listen on ${address}: ${reason}`, { cause });
+    throw listenFailure(address, cause);
   }
+}
+
+export function listenFailure(address: string, cause: unknown): CoppiceError {
+  const reason = describeError(cause);
+  if (reason.includes('EADDRINUSE')) return new AddressInUseError(address, { cause });
+  return new CoppiceError(ProblemCode.BAD_CONFIG, `Can't listen on ${address}: ${reason}`, { cause });
 }
 
 /** A killed process leaves its socket behind. One that still answers stays, and so does any other file. */

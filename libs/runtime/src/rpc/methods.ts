@@ -8,6 +8,8 @@ import type { Binding } from './connection';
 
 interface MessageType {
   fromPartial?(message: unknown): unknown;
+  encode(message: unknown): { finish(): Uint8Array };
+  decode(bytes: Uint8Array): unknown;
 }
 
 export interface Method {

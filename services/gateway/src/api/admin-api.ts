@@ -17,7 +17,8 @@ export const adminApi = publicApi(AdminServiceDefinition, {
     services.sort((a, b) => a.name.localeCompare(b.name) || a.pid - b.pid);
     // A runner counts the commands of all profiles together.
     if (call.caller.profiles.length > 0) for (const service of services) service.backgroundJobs = 0;
-    return { version: VERSION, services, busyRuns: runs.busy, suspendedRuns: runs.suspended };
+    const { dashboardUrl } = call;
+    return { version: VERSION, services, busyRuns: runs.busy, suspendedRuns: runs.suspended, dashboardUrl };
   },
 
   async runGc(call, request) {

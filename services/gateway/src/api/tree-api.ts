@@ -22,6 +22,7 @@ const MAX_FILTER_BYTES = 1024;
 
 export const treeApi = publicApi(TreeServiceDefinition, {
   forkSession,
+  listForks: (call, request) => call.tree.listForks(request, call.asCaller),
   readThread: (call, request) => call.tree.readThread(request, call.asCaller),
   navigate: (call, request) => call.tree.navigate(prepareSummary(call, request), call.asCaller),
   excludeEntry: (call, request) => call.tree.excludeEntry(request, call.asCaller),

@@ -5,8 +5,7 @@ import {
   OWNER_TOKEN_NAME,
   ProblemCode,
 } from '@coppice/protocol';
-import { bearerToken, hashSecret, sameSecret } from '@coppice/runtime';
-import type { CallContext } from 'nice-grpc';
+import { hashSecret, sameSecret } from '@coppice/runtime';
 import type { Gateway } from '../gateway';
 
 export interface Identity {
@@ -15,27 +14,31 @@ export interface Identity {
   readonly sha256?: string;
 }
 
-const OWNER: Identity = { caller: { tokenName: OWNER_TOKEN_NAME, profiles: [], readOnly: false } };
+export const OWNER: Identity = { caller: { tokenName: OWNER_TOKEN_NAME, profiles: [], readOnly: false } };
 
 /** A named token is looked up for each call: with no cache, no gateway can be late to hear of a revocation. */
 export async function authenticate(
-  { metadata, signal }: CallContext,
+  secret: string | undefined,
   ownerToken: string,
   store: Gateway['store'],
+  signal?: AbortSignal,
 ): Promise<Identity> {
-  const secret = bearerToken(metadata);
   if (sameSecret(secret, ownerToken)) return OWNER;
-  if (secret?.startsWith(NAMED_TOKEN_PREFIX)) {
-    const sha256 = hashSecret(secret);
-    const { token } = await store.findToken({ sha256 }, { signal });
-    if (token)
-      return {
-        sha256,
-        caller: { tokenName: token.name, profiles: token.profiles, readOnly: token.readOnly },
-      };
-  }
+  const named =
+    secret?.startsWith(NAMED_TOKEN_PREFIX) && (await findNamed(hashSecret(secret), store, signal));
+  if (named) return named;
   const message = secret
     ? "That token isn't one of this gateway's, or it has been revoked."
     : 'Every call needs the header "authorization: Bearer TOKEN". The token is in the file `token` of the home.';
   throw new CoppiceError(ProblemCode.UNAUTHENTICATED, message);
+}
+
+export async function findNamed(
+  sha256: string,
+  store: Gateway['store'],
+  signal?: AbortSignal,
+): Promise<Identity | undefined> {
+  const { token } = await store.findToken({ sha256 }, { signal });
+  if (!token) return undefined;
+  return { sha256, caller: { tokenName: token.name, profiles: token.profiles, readOnly: token.readOnly } };
 }

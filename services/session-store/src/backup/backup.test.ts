@@ -15,6 +15,8 @@ const TABLES = {
   derived: ['profiles', 'watermarks', 'rollouts', 'search_pieces', 'search_titles'],
   excluded: {
     tokens: 'secrets',
+    sign_ins: 'secrets',
+    spend: 'what this installation has spent',
     session_mcp_servers: 'secrets',
     migrations: "the database's own",
     restores: 'work in progress',

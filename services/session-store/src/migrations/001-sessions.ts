@@ -226,6 +226,27 @@ export const sessions: Migration = {
       created_at timestamptz not null default now()
     );
 
+    create table sign_ins (
+      sha256 text primary key, -- stands for a browser's cookie
+      token_sha256 text not null, -- empty for the owner's
+      link_id text unique, -- so that a link works once
+      ends_at timestamptz not null
+    );
+
+    -- Running totals. Sessions are spread over lanes, so that their commits seldom wait for one another's row.
+    create table spend (
+      day date not null,
+      profile text not null,
+      model text not null,
+      lane smallint not null,
+      input_tokens bigint not null,
+      output_tokens bigint not null,
+      cache_read_tokens bigint not null,
+      cache_write_tokens bigint not null,
+      cost_usd float8 not null,
+      primary key (day, profile, model, lane)
+    ) with (fillfactor = 70);
+
     create table blobs (
       id uuid primary key,
       sha256 text unique, -- null until its last chunk is in

@@ -12,6 +12,7 @@ import { addUsage, callSubject, toolCallsOf } from '@coppice/thread';
 import { spawnAgents } from '../agents/spawn';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
+import { recordSpend } from '../operations/spend';
 import { saveInstructions } from '../sessions/instructions';
 import type { Store } from '../store';
 import { applySummary } from '../summaries/apply';
@@ -42,6 +43,7 @@ async function takeStep(change: SessionChange, request: CommitStepRequest): Prom
   change.updateProgress({ step: request.step });
   if (request.instructions) saveInstructions(change, request);
   if (request.warnings.length > 0) change.updateRun({ warnings: request.warnings });
+  recordSpend(change, request);
   for (const { usage } of request.spent) countUsage(change, usage);
   for (const body of request.entries) appendProduced(change, body);
 

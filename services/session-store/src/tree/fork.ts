@@ -77,6 +77,7 @@ async function forkOf(
     tipId: tipId ?? source.tipId,
     horizonId: tipId === undefined ? source.horizonId : source.lastEntryId,
     leaf: place,
+    firstLeafId: leafId,
     seed: source.seed,
     roleInstructions: source.roleInstructions,
     sourceRunId: original.activeRun?.id,

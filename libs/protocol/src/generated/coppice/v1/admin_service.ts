@@ -14,6 +14,8 @@ export interface GetStatusResponse {
   /** Runs that are queued or running, in the profiles that the token may use. */
   busyRuns: number;
   suspendedRuns: number;
+  /** Empty if this gateway serves none. */
+  dashboardUrl: string;
 }
 
 export interface ServiceInstance {
@@ -145,7 +147,7 @@ export const GetStatusRequest: MessageFns<GetStatusRequest> = {
 };
 
 function createBaseGetStatusResponse(): GetStatusResponse {
-  return { version: "", services: [], busyRuns: 0, suspendedRuns: 0 };
+  return { version: "", services: [], busyRuns: 0, suspendedRuns: 0, dashboardUrl: "" };
 }
 
 export const GetStatusResponse: MessageFns<GetStatusResponse> = {
@@ -161,6 +163,9 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
     }
     if (message.suspendedRuns !== 0) {
       writer.uint32(32).uint32(message.suspendedRuns);
+    }
+    if (message.dashboardUrl !== "") {
+      writer.uint32(42).string(message.dashboardUrl);
     }
     return writer;
   },
@@ -210,6 +215,14 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
             message.suspendedRuns = reader.uint32();
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.dashboardUrl = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -238,6 +251,11 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
         : isSet(object.suspended_runs)
         ? globalThis.Number(object.suspended_runs)
         : 0,
+      dashboardUrl: isSet(object.dashboardUrl)
+        ? globalThis.String(object.dashboardUrl)
+        : isSet(object.dashboard_url)
+        ? globalThis.String(object.dashboard_url)
+        : "",
     };
   },
 
@@ -255,6 +273,9 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
     if (message.suspendedRuns !== 0) {
       obj.suspendedRuns = Math.round(message.suspendedRuns);
     }
+    if (message.dashboardUrl !== "") {
+      obj.dashboardUrl = message.dashboardUrl;
+    }
     return obj;
   },
 
@@ -267,6 +288,7 @@ export const GetStatusResponse: MessageFns<GetStatusResponse> = {
     message.services = object.services?.map((e) => ServiceInstance.fromPartial(e)) || [];
     message.busyRuns = object.busyRuns ?? 0;
     message.suspendedRuns = object.suspendedRuns ?? 0;
+    message.dashboardUrl = object.dashboardUrl ?? "";
     return message;
   },
 };

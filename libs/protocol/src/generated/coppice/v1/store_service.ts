@@ -220,6 +220,35 @@ export interface CountRunsResponse {
   suspended: number;
 }
 
+export interface SaveSignInRequest {
+  /** Stands for the cookie, which is stored nowhere. */
+  sha256: string;
+  /** Empty for the owner's token. */
+  tokenSha256: string;
+  /** Empty where the token itself was given. */
+  linkId: string;
+  lifetimeSeconds: number;
+}
+
+export interface SaveSignInResponse {
+}
+
+export interface FindSignInRequest {
+  sha256: string;
+}
+
+export interface FindSignInResponse {
+  /** Unset if there is none, or it has ended. Empty for the owner's token. */
+  tokenSha256?: string | undefined;
+}
+
+export interface EndSignInRequest {
+  sha256: string;
+}
+
+export interface EndSignInResponse {
+}
+
 export interface FindTokenRequest {
   /** Of the secret, in hex. */
   sha256: string;
@@ -3065,6 +3094,446 @@ export const CountRunsResponse: MessageFns<CountRunsResponse> = {
   },
 };
 
+function createBaseSaveSignInRequest(): SaveSignInRequest {
+  return { sha256: "", tokenSha256: "", linkId: "", lifetimeSeconds: 0 };
+}
+
+export const SaveSignInRequest: MessageFns<SaveSignInRequest> = {
+  encode(message: SaveSignInRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sha256 !== "") {
+      writer.uint32(10).string(message.sha256);
+    }
+    if (message.tokenSha256 !== "") {
+      writer.uint32(18).string(message.tokenSha256);
+    }
+    if (message.linkId !== "") {
+      writer.uint32(26).string(message.linkId);
+    }
+    if (message.lifetimeSeconds !== 0) {
+      writer.uint32(32).uint32(message.lifetimeSeconds);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SaveSignInRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSaveSignInRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sha256 = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.tokenSha256 = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.linkId = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.lifetimeSeconds = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SaveSignInRequest {
+    return {
+      sha256: isSet(object.sha256) ? globalThis.String(object.sha256) : "",
+      tokenSha256: isSet(object.tokenSha256)
+        ? globalThis.String(object.tokenSha256)
+        : isSet(object.token_sha256)
+        ? globalThis.String(object.token_sha256)
+        : "",
+      linkId: isSet(object.linkId)
+        ? globalThis.String(object.linkId)
+        : isSet(object.link_id)
+        ? globalThis.String(object.link_id)
+        : "",
+      lifetimeSeconds: isSet(object.lifetimeSeconds)
+        ? globalThis.Number(object.lifetimeSeconds)
+        : isSet(object.lifetime_seconds)
+        ? globalThis.Number(object.lifetime_seconds)
+        : 0,
+    };
+  },
+
+  toJSON(message: SaveSignInRequest): unknown {
+    const obj: any = {};
+    if (message.sha256 !== "") {
+      obj.sha256 = message.sha256;
+    }
+    if (message.tokenSha256 !== "") {
+      obj.tokenSha256 = message.tokenSha256;
+    }
+    if (message.linkId !== "") {
+      obj.linkId = message.linkId;
+    }
+    if (message.lifetimeSeconds !== 0) {
+      obj.lifetimeSeconds = Math.round(message.lifetimeSeconds);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SaveSignInRequest>): SaveSignInRequest {
+    return SaveSignInRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SaveSignInRequest>): SaveSignInRequest {
+    const message = createBaseSaveSignInRequest();
+    message.sha256 = object.sha256 ?? "";
+    message.tokenSha256 = object.tokenSha256 ?? "";
+    message.linkId = object.linkId ?? "";
+    message.lifetimeSeconds = object.lifetimeSeconds ?? 0;
+    return message;
+  },
+};
+
+function createBaseSaveSignInResponse(): SaveSignInResponse {
+  return {};
+}
+
+export const SaveSignInResponse: MessageFns<SaveSignInResponse> = {
+  encode(_: SaveSignInResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SaveSignInResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSaveSignInResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): SaveSignInResponse {
+    return {};
+  },
+
+  toJSON(_: SaveSignInResponse): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<SaveSignInResponse>): SaveSignInResponse {
+    return SaveSignInResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<SaveSignInResponse>): SaveSignInResponse {
+    const message = createBaseSaveSignInResponse();
+    return message;
+  },
+};
+
+function createBaseFindSignInRequest(): FindSignInRequest {
+  return { sha256: "" };
+}
+
+export const FindSignInRequest: MessageFns<FindSignInRequest> = {
+  encode(message: FindSignInRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sha256 !== "") {
+      writer.uint32(10).string(message.sha256);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindSignInRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindSignInRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sha256 = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindSignInRequest {
+    return { sha256: isSet(object.sha256) ? globalThis.String(object.sha256) : "" };
+  },
+
+  toJSON(message: FindSignInRequest): unknown {
+    const obj: any = {};
+    if (message.sha256 !== "") {
+      obj.sha256 = message.sha256;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindSignInRequest>): FindSignInRequest {
+    return FindSignInRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindSignInRequest>): FindSignInRequest {
+    const message = createBaseFindSignInRequest();
+    message.sha256 = object.sha256 ?? "";
+    return message;
+  },
+};
+
+function createBaseFindSignInResponse(): FindSignInResponse {
+  return { tokenSha256: undefined };
+}
+
+export const FindSignInResponse: MessageFns<FindSignInResponse> = {
+  encode(message: FindSignInResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.tokenSha256 !== undefined) {
+      writer.uint32(10).string(message.tokenSha256);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindSignInResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindSignInResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.tokenSha256 = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindSignInResponse {
+    return {
+      tokenSha256: isSet(object.tokenSha256)
+        ? globalThis.String(object.tokenSha256)
+        : isSet(object.token_sha256)
+        ? globalThis.String(object.token_sha256)
+        : undefined,
+    };
+  },
+
+  toJSON(message: FindSignInResponse): unknown {
+    const obj: any = {};
+    if (message.tokenSha256 !== undefined) {
+      obj.tokenSha256 = message.tokenSha256;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindSignInResponse>): FindSignInResponse {
+    return FindSignInResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindSignInResponse>): FindSignInResponse {
+    const message = createBaseFindSignInResponse();
+    message.tokenSha256 = object.tokenSha256 ?? undefined;
+    return message;
+  },
+};
+
+function createBaseEndSignInRequest(): EndSignInRequest {
+  return { sha256: "" };
+}
+
+export const EndSignInRequest: MessageFns<EndSignInRequest> = {
+  encode(message: EndSignInRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sha256 !== "") {
+      writer.uint32(10).string(message.sha256);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): EndSignInRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseEndSignInRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sha256 = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): EndSignInRequest {
+    return { sha256: isSet(object.sha256) ? globalThis.String(object.sha256) : "" };
+  },
+
+  toJSON(message: EndSignInRequest): unknown {
+    const obj: any = {};
+    if (message.sha256 !== "") {
+      obj.sha256 = message.sha256;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<EndSignInRequest>): EndSignInRequest {
+    return EndSignInRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<EndSignInRequest>): EndSignInRequest {
+    const message = createBaseEndSignInRequest();
+    message.sha256 = object.sha256 ?? "";
+    return message;
+  },
+};
+
+function createBaseEndSignInResponse(): EndSignInResponse {
+  return {};
+}
+
+export const EndSignInResponse: MessageFns<EndSignInResponse> = {
+  encode(_: EndSignInResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): EndSignInResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseEndSignInResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): EndSignInResponse {
+    return {};
+  },
+
+  toJSON(_: EndSignInResponse): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<EndSignInResponse>): EndSignInResponse {
+    return EndSignInResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<EndSignInResponse>): EndSignInResponse {
+    const message = createBaseEndSignInResponse();
+    return message;
+  },
+};
+
 function createBaseFindTokenRequest(): FindTokenRequest {
   return { sha256: "" };
 }
@@ -3840,6 +4309,31 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    /** Records a browser's sign-in. UNAUTHENTICATED if its link has been used. */
+    saveSignIn: {
+      name: "SaveSignIn",
+      requestType: SaveSignInRequest as typeof SaveSignInRequest,
+      requestStream: false,
+      responseType: SaveSignInResponse as typeof SaveSignInResponse,
+      responseStream: false,
+      options: {},
+    },
+    findSignIn: {
+      name: "FindSignIn",
+      requestType: FindSignInRequest as typeof FindSignInRequest,
+      requestStream: false,
+      responseType: FindSignInResponse as typeof FindSignInResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
+    endSignIn: {
+      name: "EndSignIn",
+      requestType: EndSignInRequest as typeof EndSignInRequest,
+      requestStream: false,
+      responseType: EndSignInResponse as typeof EndSignInResponse,
+      responseStream: false,
+      options: {},
+    },
     /** Frees the entries that no session sees, and the blobs that nothing refers to. */
     reclaimStorage: {
       name: "ReclaimStorage",
@@ -3905,6 +4399,16 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
   ): Promise<DeepPartial<ReadCompactedResponse>>;
   countRuns(request: CountRunsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<CountRunsResponse>>;
   findToken(request: FindTokenRequest, context: CallContext & CallContextExt): Promise<DeepPartial<FindTokenResponse>>;
+  /** Records a browser's sign-in. UNAUTHENTICATED if its link has been used. */
+  saveSignIn(
+    request: SaveSignInRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<SaveSignInResponse>>;
+  findSignIn(
+    request: FindSignInRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<FindSignInResponse>>;
+  endSignIn(request: EndSignInRequest, context: CallContext & CallContextExt): Promise<DeepPartial<EndSignInResponse>>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */
   reclaimStorage(
     request: ReclaimStorageRequest,
@@ -3957,6 +4461,16 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
   ): Promise<ReadCompactedResponse>;
   countRuns(request: DeepPartial<CountRunsRequest>, options?: CallOptions & CallOptionsExt): Promise<CountRunsResponse>;
   findToken(request: DeepPartial<FindTokenRequest>, options?: CallOptions & CallOptionsExt): Promise<FindTokenResponse>;
+  /** Records a browser's sign-in. UNAUTHENTICATED if its link has been used. */
+  saveSignIn(
+    request: DeepPartial<SaveSignInRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<SaveSignInResponse>;
+  findSignIn(
+    request: DeepPartial<FindSignInRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<FindSignInResponse>;
+  endSignIn(request: DeepPartial<EndSignInRequest>, options?: CallOptions & CallOptionsExt): Promise<EndSignInResponse>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */
   reclaimStorage(
     request: DeepPartial<ReclaimStorageRequest>,

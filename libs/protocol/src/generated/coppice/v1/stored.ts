@@ -35,6 +35,8 @@ export interface StoredSession {
   horizonId: number;
   /** In a fork: the run that its source had at that moment, so that a retry never stops a later one. */
   sourceRunId: string;
+  /** In a fork: the leaf that it began with. */
+  firstLeafId: number;
   /** Its role's text, as it was when the session began or was last reloaded. */
   roleInstructions: string;
   /** It was given other MCP servers, so the next execution writes its instructions anew. */
@@ -110,6 +112,7 @@ function createBaseStoredSession(): StoredSession {
     tipId: 0,
     horizonId: 0,
     sourceRunId: "",
+    firstLeafId: 0,
     roleInstructions: "",
     instructionsOutdated: false,
   };
@@ -149,6 +152,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     }
     if (message.sourceRunId !== "") {
       writer.uint32(90).string(message.sourceRunId);
+    }
+    if (message.firstLeafId !== 0) {
+      writer.uint32(408).uint64(message.firstLeafId);
     }
     if (message.roleInstructions !== "") {
       writer.uint32(162).string(message.roleInstructions);
@@ -260,6 +266,14 @@ export const StoredSession: MessageFns<StoredSession> = {
             message.sourceRunId = reader.string();
             continue;
           }
+          case 51: {
+            if (tag !== 408) {
+              break;
+            }
+
+            message.firstLeafId = longToNumber(reader.uint64());
+            continue;
+          }
           case 20: {
             if (tag !== 162) {
               break;
@@ -329,6 +343,11 @@ export const StoredSession: MessageFns<StoredSession> = {
         : isSet(object.source_run_id)
         ? globalThis.String(object.source_run_id)
         : "",
+      firstLeafId: isSet(object.firstLeafId)
+        ? globalThis.Number(object.firstLeafId)
+        : isSet(object.first_leaf_id)
+        ? globalThis.Number(object.first_leaf_id)
+        : 0,
       roleInstructions: isSet(object.roleInstructions)
         ? globalThis.String(object.roleInstructions)
         : isSet(object.role_instructions)
@@ -377,6 +396,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     if (message.sourceRunId !== "") {
       obj.sourceRunId = message.sourceRunId;
     }
+    if (message.firstLeafId !== 0) {
+      obj.firstLeafId = Math.round(message.firstLeafId);
+    }
     if (message.roleInstructions !== "") {
       obj.roleInstructions = message.roleInstructions;
     }
@@ -408,6 +430,7 @@ export const StoredSession: MessageFns<StoredSession> = {
     message.tipId = object.tipId ?? 0;
     message.horizonId = object.horizonId ?? 0;
     message.sourceRunId = object.sourceRunId ?? "";
+    message.firstLeafId = object.firstLeafId ?? 0;
     message.roleInstructions = object.roleInstructions ?? "";
     message.instructionsOutdated = object.instructionsOutdated ?? false;
     return message;

@@ -126,6 +126,8 @@ export interface ReadThreadRequest {
   entryId: number;
   /** 100 if unset; at most 1,000. A page of large entries holds fewer. */
   limit: number;
+  /** Pages forward: the first entries of that path that have a higher id, in place of its last. */
+  afterId?: number | undefined;
 }
 
 export interface ReadThreadResponse {
@@ -218,6 +220,26 @@ export interface ForkSessionRequest {
    * you are done.
    */
   side: boolean;
+}
+
+export interface ListForksRequest {
+  sessionId: string;
+  /** 200 if unset; at most 1,000. */
+  limit: number;
+  cursor: string;
+}
+
+export interface ListForksResponse {
+  forks: Fork[];
+  nextCursor: string;
+}
+
+export interface Fork {
+  session:
+    | Session
+    | undefined;
+  /** The leaf that it began with; 0 for none. */
+  entryId: number;
 }
 
 export interface ForkSessionResponse {
@@ -823,7 +845,7 @@ export const ReadTreeResponse: MessageFns<ReadTreeResponse> = {
 };
 
 function createBaseReadThreadRequest(): ReadThreadRequest {
-  return { sessionId: "", entryId: 0, limit: 0 };
+  return { sessionId: "", entryId: 0, limit: 0, afterId: undefined };
 }
 
 export const ReadThreadRequest: MessageFns<ReadThreadRequest> = {
@@ -836,6 +858,9 @@ export const ReadThreadRequest: MessageFns<ReadThreadRequest> = {
     }
     if (message.limit !== 0) {
       writer.uint32(24).uint32(message.limit);
+    }
+    if (message.afterId !== undefined) {
+      writer.uint32(32).uint64(message.afterId);
     }
     return writer;
   },
@@ -877,6 +902,14 @@ export const ReadThreadRequest: MessageFns<ReadThreadRequest> = {
             message.limit = reader.uint32();
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.afterId = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -902,6 +935,11 @@ export const ReadThreadRequest: MessageFns<ReadThreadRequest> = {
         ? globalThis.Number(object.entry_id)
         : 0,
       limit: isSet(object.limit) ? globalThis.Number(object.limit) : 0,
+      afterId: isSet(object.afterId)
+        ? globalThis.Number(object.afterId)
+        : isSet(object.after_id)
+        ? globalThis.Number(object.after_id)
+        : undefined,
     };
   },
 
@@ -916,6 +954,9 @@ export const ReadThreadRequest: MessageFns<ReadThreadRequest> = {
     if (message.limit !== 0) {
       obj.limit = Math.round(message.limit);
     }
+    if (message.afterId !== undefined) {
+      obj.afterId = Math.round(message.afterId);
+    }
     return obj;
   },
 
@@ -927,6 +968,7 @@ export const ReadThreadRequest: MessageFns<ReadThreadRequest> = {
     message.sessionId = object.sessionId ?? "";
     message.entryId = object.entryId ?? 0;
     message.limit = object.limit ?? 0;
+    message.afterId = object.afterId ?? undefined;
     return message;
   },
 };
@@ -2057,6 +2099,291 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
   },
 };
 
+function createBaseListForksRequest(): ListForksRequest {
+  return { sessionId: "", limit: 0, cursor: "" };
+}
+
+export const ListForksRequest: MessageFns<ListForksRequest> = {
+  encode(message: ListForksRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.limit !== 0) {
+      writer.uint32(16).uint32(message.limit);
+    }
+    if (message.cursor !== "") {
+      writer.uint32(26).string(message.cursor);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListForksRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListForksRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.limit = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.cursor = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListForksRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      limit: isSet(object.limit) ? globalThis.Number(object.limit) : 0,
+      cursor: isSet(object.cursor) ? globalThis.String(object.cursor) : "",
+    };
+  },
+
+  toJSON(message: ListForksRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.limit !== 0) {
+      obj.limit = Math.round(message.limit);
+    }
+    if (message.cursor !== "") {
+      obj.cursor = message.cursor;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListForksRequest>): ListForksRequest {
+    return ListForksRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListForksRequest>): ListForksRequest {
+    const message = createBaseListForksRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.limit = object.limit ?? 0;
+    message.cursor = object.cursor ?? "";
+    return message;
+  },
+};
+
+function createBaseListForksResponse(): ListForksResponse {
+  return { forks: [], nextCursor: "" };
+}
+
+export const ListForksResponse: MessageFns<ListForksResponse> = {
+  encode(message: ListForksResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.forks) {
+      Fork.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextCursor !== "") {
+      writer.uint32(18).string(message.nextCursor);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListForksResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListForksResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.forks.push(Fork.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextCursor = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListForksResponse {
+    return {
+      forks: globalThis.Array.isArray(object?.forks) ? object.forks.map((e: any) => Fork.fromJSON(e)) : [],
+      nextCursor: isSet(object.nextCursor)
+        ? globalThis.String(object.nextCursor)
+        : isSet(object.next_cursor)
+        ? globalThis.String(object.next_cursor)
+        : "",
+    };
+  },
+
+  toJSON(message: ListForksResponse): unknown {
+    const obj: any = {};
+    if (message.forks?.length) {
+      obj.forks = message.forks.map((e) => Fork.toJSON(e));
+    }
+    if (message.nextCursor !== "") {
+      obj.nextCursor = message.nextCursor;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListForksResponse>): ListForksResponse {
+    return ListForksResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListForksResponse>): ListForksResponse {
+    const message = createBaseListForksResponse();
+    message.forks = object.forks?.map((e) => Fork.fromPartial(e)) || [];
+    message.nextCursor = object.nextCursor ?? "";
+    return message;
+  },
+};
+
+function createBaseFork(): Fork {
+  return { session: undefined, entryId: 0 };
+}
+
+export const Fork: MessageFns<Fork> = {
+  encode(message: Fork, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    if (message.entryId !== 0) {
+      writer.uint32(16).uint64(message.entryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Fork {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFork();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.entryId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Fork {
+    return {
+      session: isSet(object.session) ? Session.fromJSON(object.session) : undefined,
+      entryId: isSet(object.entryId)
+        ? globalThis.Number(object.entryId)
+        : isSet(object.entry_id)
+        ? globalThis.Number(object.entry_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: Fork): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    if (message.entryId !== 0) {
+      obj.entryId = Math.round(message.entryId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Fork>): Fork {
+    return Fork.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Fork>): Fork {
+    const message = createBaseFork();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    message.entryId = object.entryId ?? 0;
+    return message;
+  },
+};
+
 function createBaseForkSessionResponse(): ForkSessionResponse {
   return { session: undefined, message: undefined, sourceRunId: "", interruptProblem: undefined };
 }
@@ -2253,6 +2580,18 @@ export const TreeServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /**
+     * The sessions that were forked from this one, side threads apart. A page may be short or empty and still have
+     * a `next_cursor`.
+     */
+    listForks: {
+      name: "ListForks",
+      requestType: ListForksRequest as typeof ListForksRequest,
+      requestStream: false,
+      responseType: ListForksResponse as typeof ListForksResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
   },
 } as const;
 
@@ -2283,6 +2622,11 @@ export interface TreeServiceImplementation<CallContextExt = {}> {
     request: ForkSessionRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ForkSessionResponse>>;
+  /**
+   * The sessions that were forked from this one, side threads apart. A page may be short or empty and still have
+   * a `next_cursor`.
+   */
+  listForks(request: ListForksRequest, context: CallContext & CallContextExt): Promise<DeepPartial<ListForksResponse>>;
 }
 
 export interface TreeServiceClient<CallOptionsExt = {}> {
@@ -2312,6 +2656,11 @@ export interface TreeServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ForkSessionRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ForkSessionResponse>;
+  /**
+   * The sessions that were forked from this one, side threads apart. A page may be short or empty and still have
+   * a `next_cursor`.
+   */
+  listForks(request: DeepPartial<ListForksRequest>, options?: CallOptions & CallOptionsExt): Promise<ListForksResponse>;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import { choosePort } from '../ports';
+import { choosePort } from './ports';
 
-/** The ports of a stack's processes. Each gets the one that it had before if it can, so clients find it again. */
-export class StackPorts {
+/** The ports of a home's listeners. Each gets the one that it had before if it can, so clients find it again. */
+export class KeptPorts {
   private readonly path: string;
   private readonly previous: Readonly<Record<string, number>>;
   private readonly chosen: Record<string, number> = {};

@@ -1,0 +1,28 @@
+import { CoppiceError, DEFAULT_PROFILE, ProblemCode } from '@coppice/protocol';
+import type { Cli, Report } from '../cli';
+import { dashboardUrlFromHere } from '../dashboard-url';
+import { openUrl } from '../export/open-browser';
+import { findSession, openGateway } from '../gateway';
+
+export async function run(cli: Cli, [id]: string[], { open }: { open: boolean }): Promise<Report> {
+  const link = await openGateway(cli);
+  const session = id === undefined ? undefined : await findSession(cli, link, id);
+  const { code, expiresAt, dashboardUrl } = await link.call(({ signIns }) => signIns.createSignInLink({}));
+  if (!dashboardUrl) {
+    const message = 'This gateway serves no dashboard. Start it with COPPICE_DASHBOARD_LISTEN set.';
+    throw new CoppiceError(ProblemCode.BAD_CONFIG, message);
+  }
+  const url = dashboardUrlFromHere(dashboardUrl, link.endpoint);
+  if (session) url.pathname = `/sessions/${session.id}`;
+  else if (cli.isProfileNamed || cli.profile !== DEFAULT_PROFILE)
+    url.searchParams.set('profile', cli.profile);
+  url.hash = `code=${code}`;
+  return {
+    json: { url: url.href, dashboardUrl: url.origin, expiresAt },
+    lines: [url.href],
+    notes: [
+      ...(open && cli.format === 'text' ? await openUrl(url) : []),
+      'The link signs one browser in, within 10 minutes.',
+    ],
+  };
+}
