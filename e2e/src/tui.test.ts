@@ -287,6 +287,10 @@ describe('the terminal', () => {
 
     tui.type(KEY.ctrl('o'));
     await tui.shows('  101\n  102');
+    tui.type('字');
+    await tui.composerHolds('字');
+    tui.resize(2, 5);
+    await tui.shows(/^C…$/m);
     tui.resize(160, 50);
     await tui.shows(wide);
     // eslint-disable-next-line no-control-regex -- Colours are what it looks for.

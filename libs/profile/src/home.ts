@@ -90,3 +90,8 @@ export function rolloutsDir(home: Home, profile: string): string {
 export function tokenPath(home: Home): string {
   return join(home.dataDir, 'token');
 }
+
+/** The terminal UI's remapped keys. */
+export function keybindingsPath(home: Home): string {
+  return join(home.configDir, 'keybindings.json');
+}

@@ -85,6 +85,7 @@ export class App {
     const { screen, connection, keys, leaving } = this.#around;
     const left = Promise.race([once(leaving, 'abort'), once(stopped, 'abort')]);
     connection.onChange = this.tui.redraw;
+    process.on('uncaughtExceptionMonitor', () => this.#takeUnsent());
     screen.addChild(this.#page);
     screen.addInputListener((data) => {
       const suspends = keys.matches(data, 'app.suspend') && !isKeyRelease(data);
@@ -100,19 +101,24 @@ export class App {
 
   async #leave(): Promise<Draft[]> {
     const { screen, connection } = this.#around;
-    const { composer, outbox } = this.#pane;
     this.#leaving.abort();
     screen.setFocus(null);
     this.#dispatch.shell.stop();
-    const waiting = this.#dispatch.backlog.takeAll();
+    this.#dispatch.backlog.setHeld(true);
     if (!connection.trouble) await Promise.race([this.#dispatch.settled(), sleep(LEAVING_PATIENCE_MS)]);
-    const unsent = [...outbox.sending.map(({ draft }) => draft), ...waiting, composer.take()].filter(
-      (draft) => !isBlank(draft),
-    );
-    for (const { text } of unsent) this.#remember(text);
+    const unsent = this.#takeUnsent();
     await this.#page.finish();
     await this.#terminal.close();
     return unsent;
+  }
+
+  /** It goes into the history too, where the next launch finds it. */
+  #takeUnsent(): Draft[] {
+    const { composer, outbox } = this.#pane;
+    const sending = outbox.sending.map(({ draft }) => draft);
+    const unsent = [...sending, ...this.#dispatch.backlog.takeAll(), composer.take()];
+    for (const { text } of unsent) this.#remember(text);
+    return unsent.filter((draft) => !isBlank(draft));
   }
 
   #context(launched: Cli): TuiContext {

@@ -36,12 +36,14 @@ beforeEach(() => {
 afterEach(() => fs.rmSync(env.HOME, { recursive: true }));
 
 test('each file goes to its kind of folder with its mode, and the new home is found from then on', async () => {
+  write(join(old.dataDir, 'keybindings.json'), 'remapped');
   const before = files();
   await copyHome(old, xdg);
 
   expect(files()).toEqual({
     ...before,
     '.config/coppice/profiles/default/keys.yml': 'keys',
+    '.config/coppice/keybindings.json': 'remapped',
     '.local/share/coppice/embedded/postgres/base': 'sessions',
     '.local/share/coppice/my-notes.txt': 'notes',
     '.local/share/coppice/folders.json': expect.any(String),

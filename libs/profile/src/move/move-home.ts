@@ -4,7 +4,7 @@ import { basename, dirname, join, relative, sep } from 'node:path';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import writeFileAtomic from 'write-file-atomic';
 import { lockPath, recordPath } from '../gateway-record';
-import { foldersPath, type Home } from '../home';
+import { foldersPath, type Home, keybindingsPath } from '../home';
 import { copyTree, flush } from './copy-tree';
 
 /** Where copies wait until all are made. One that a crash left holds nothing that the old home lacks. */
@@ -84,9 +84,10 @@ async function partRollouts(stagedProfiles: string, { configDir, dataDir }: Home
   return existsSync(staged) ? [[staged, join(dataDir, 'profiles')]] : [];
 }
 
-function folderFor(pathInHome: string, { configDir, dataDir, stateDir }: Home): string {
+function folderFor(pathInHome: string, home: Home): string {
   const [top] = pathInHome.split(sep);
-  return top === 'profiles' ? configDir : top === 'logs' ? stateDir : dataDir;
+  if (top === 'profiles' || top === basename(keybindingsPath(home))) return home.configDir;
+  return top === 'logs' ? home.stateDir : home.dataDir;
 }
 
 async function makeFolderOutside(source: string, folder: string): Promise<void> {

@@ -1,9 +1,9 @@
+import { keybindingsPath } from '@coppice/profile/home';
 import { type Keybinding, visibleWidth } from '@earendil-works/pi-tui';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import type { Draw, Look } from '../conversation/block';
 import { APP_KEYS, keyNames } from '../keys/bindings';
-import { keysPath } from '../keys/load-keys';
 
 type Row = readonly [name: string, meaning: string];
 
@@ -35,7 +35,7 @@ export function drawHelp({ commands, keys, cli }: TuiContext): Draw {
       keyRows.filter(([name]) => name !== ''),
       look,
     ),
-    ...look.theme.wrap(styled('dim', `Remap them in ${keysPath(cli.home)}.`), look.width),
+    ...look.theme.wrap(styled('dim', `Remap them in ${keybindingsPath(cli.home)}.`), look.width),
   ];
 }
 

@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Home } from '@coppice/profile/home';
+import { type Home, keybindingsPath } from '@coppice/profile/home';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import { Key, type KeybindingsConfig, KeybindingsManager, type KeyId } from '@earendil-works/pi-tui';
 import { KEY_DEFINITIONS } from './bindings';
@@ -9,10 +8,8 @@ const NAMED_KEYS = new Set(
   Object.values(Key).flatMap((key) => (typeof key === 'string' ? key.toLowerCase() : [])),
 );
 
-export const keysPath = (home: Home): string => join(home.configDir, 'keybindings.json');
-
 export function loadKeys(home: Home): KeybindingsManager {
-  const path = keysPath(home);
+  const path = keybindingsPath(home);
   try {
     const remapped = existsSync(path) ? parseKeybindings(readFileSync(path, 'utf8')) : {};
     return new KeybindingsManager(KEY_DEFINITIONS, remapped);

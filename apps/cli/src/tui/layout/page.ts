@@ -11,6 +11,9 @@ import { queueRows } from './queue-rows';
 import type { SessionPane } from './session-pane';
 import { StatusLine } from './status-line';
 
+/** The editor can't wrap a wide character into less than its own width, so a narrower screen shows a cut page. */
+const NARROWEST = 12;
+
 export interface PageParts {
   readonly pane: SessionPane;
   readonly dispatch: Dispatch;
@@ -43,6 +46,7 @@ export class Page implements Component {
   invalidate(): void {}
 
   render(width: number): string[] {
+    if (width < NARROWEST) return this.render(NARROWEST).map((row) => clip(row, width));
     const { theme, screen } = this.around;
     const { pane, dialogs, hint } = this.parts;
     if (this.#onFinished) {
