@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { parentPort } from 'node:worker_threads';
 import type { StartReport } from '@coppice/profile/gateway-record';
 import type { Logger } from '@coppice/runtime';
 
@@ -44,6 +45,8 @@ export class Lifetime {
   async run(start: () => Promise<void>): Promise<void> {
     const stopRequested = once(this.signal, 'abort');
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => this.requestStop(signal));
+    // A thread gets no signals.
+    parentPort?.once('message', () => this.requestStop('the host asked'));
     try {
       await Promise.race([start(), stopRequested]);
       if (!this.signal.aborted) await reportStart({ ready: true });
@@ -65,10 +68,11 @@ export class Lifetime {
   }
 }
 
-/** Tells the command or the supervisor that started this process, if one did and is still there. */
+/** Tells the command, the supervisor or the host that started this, if one did and is still there. */
 export function reportStart(report: StartReport): Promise<void> {
   return new Promise((resolve) => {
-    if (process.connected) process.send?.(report, () => resolve());
+    parentPort?.postMessage(report);
+    if (!parentPort && process.connected) process.send?.(report, () => resolve());
     else resolve();
   });
 }

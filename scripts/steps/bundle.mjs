@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { build } from 'esbuild';
 import { tsImport } from 'tsx/esm/api';
+import { sdkDeclarations } from './declarations.mjs';
 import { root } from './root.mjs';
 
 // Bundled CommonJS packages still call require for Node's own modules.
@@ -60,11 +61,18 @@ export async function bundle() {
     bundleWorker('pglite-worker', 'libs/embedded-postgres/src/worker'),
     bundleWorker('image-worker', 'libs/models/src/attachments/worker'),
   ]);
-  const [cli, server] = await Promise.all([
+  const [cli, sdk, server] = await Promise.all([
     bundleEntry('cli', 'apps/cli/src/main.ts'),
+    bundleEntry('sdk', 'apps/sdk/src/main.ts'),
     bundleEntry('server', 'deploy/src/main.ts', {
       plugins: [inlineAssets, ...workers.map(({ plugin }) => plugin)],
     }),
   ]);
-  return new Map([...workers.map(({ file }) => file), ...cli, ...server]);
+  return new Map([
+    ...workers.map(({ file }) => file),
+    ...cli,
+    ...sdk,
+    ['sdk.d.ts', sdkDeclarations()],
+    ...server,
+  ]);
 }

@@ -14,7 +14,7 @@ import { styled } from './screen/screen';
 
 export interface OpenOptions {
   /** False for a command that only looks on: it shouldn't undo a `gateway stop`. */
-  readonly startsAgain?: boolean;
+  readonly startsAgain?: boolean | (() => boolean);
   /** For a caller that deals with outages in its own way. */
   readonly link?: LinkOptions;
 }
@@ -27,9 +27,10 @@ export async function openGateway(cli: Cli, options: OpenOptions = {}): Promise<
   const ensure = (): Promise<GatewayEndpoint> => ensureGateway({ home, env, onProgress: say });
   const endpoint = await ensure();
   // A stack's sessions are in its own database, so an embedded gateway can't stand in for it.
-  const mayStart = startsAgain && endpoint.local;
+  const mayStart = (): boolean =>
+    endpoint.local && (typeof startsAgain === 'boolean' ? startsAgain : startsAgain());
   const link = new GatewayLink(endpoint, {
-    findAgain: async () => (mayStart || findGateway(home) ? ensure() : undefined),
+    findAgain: async () => (mayStart() || findGateway(home) ? ensure() : undefined),
     environment: env,
     // With no cause, the gateway itself has said what it is missing.
     onLost: ({ cause, message }) => say(`${cause ? 'Lost the gateway.' : message} Trying again…`),

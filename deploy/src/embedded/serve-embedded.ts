@@ -1,6 +1,7 @@
-import { gatewayLogPath, resetStopNote } from '@coppice/profile/gateway-record';
+import { isMainThread } from 'node:worker_threads';
+import { gatewayLogPath, openGatewayLog, resetStopNote } from '@coppice/profile/gateway-record';
 import { type Environment, findHome } from '@coppice/profile/home';
-import { createLogger, startTracing } from '@coppice/runtime';
+import { createLogger, sendLogsTo, startTracing } from '@coppice/runtime';
 import { claimHome } from '../home/claim-home';
 import { Lifetime } from '../lifetime';
 import { SERVICE_NAMES, SERVICES } from '../services';
@@ -8,6 +9,7 @@ import { keepLogBounded } from './bounded-log';
 
 export async function serveEmbedded(env: Environment): Promise<void> {
   const home = findHome(env);
+  if (!isMainThread) sendLogsTo(openGatewayLog(home));
   const lifetime = new Lifetime(createLogger('embedded'));
   await lifetime.run(async () => {
     const claimed = await claimHome(home, 'embedded', lifetime);

@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isMainThread } from 'node:worker_threads';
 import { acquireLock } from '@coppice/embedded-postgres';
 import {
   type GatewayMode,
@@ -54,6 +55,7 @@ export async function claimHome(home: Home, mode: GatewayMode, lifetime: Lifetim
   let record: GatewayRecord = {
     ...self,
     mode,
+    hosted: !isMainThread,
     build,
     phase: 'starting',
     notices: [],

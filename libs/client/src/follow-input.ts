@@ -3,6 +3,7 @@ import {
   InputState,
   type InputStatus,
   Outcome,
+  type Question,
   required,
   type Run,
   type Session,
@@ -66,6 +67,26 @@ export async function withAnswer(
   const request = { sessionId: run.sessionId, runId: run.id };
   const { answer } = await link.call(({ runs }) => runs.getRun(request, { signal }), signal);
   return { ...status, answer };
+}
+
+/** How an input stands now. One with no id stands for its run, as in `statusOfRun`. */
+export async function readStatus(
+  link: Link,
+  { sessionId, id: submissionId, runId }: Pick<Input, 'sessionId'> & Partial<Input>,
+  signal?: AbortSignal,
+): Promise<InputStatus> {
+  if (submissionId || !runId) {
+    const request = { sessionId, submissionId };
+    const { status } = await link.call(({ inputs }) => inputs.getInput(request, { signal }), signal);
+    return required(status, 'status');
+  }
+  const now = await link.call(({ runs }) => runs.getRun({ sessionId, runId }, { signal }), signal);
+  return { ...statusOfRun(required(now.run, 'run'), required(now.session, 'session')), answer: now.answer };
+}
+
+/** The question that holds an input up: its own run's, or that of the run ahead of it. */
+export function openQuestion({ outcome, run, session }: InputStatus): Question | undefined {
+  return outcome === Outcome.SUSPENDED ? (run ?? session?.activeRun)?.question : undefined;
 }
 
 /** Lets a run be followed as an input is, for a caller that continued it or answered its question. */

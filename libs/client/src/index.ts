@@ -1,10 +1,12 @@
 export * from './attachments';
 export * from './connect';
+export * from './directory';
 export * from './follow-input';
 export * from './link';
 export * from './live/live-session';
 export type { LiveDraft, SessionView } from './live/session-view';
 export * from './paging';
+export * from './resend-environment';
 export type { GatewayClient } from './services';
 export { draftKey } from './unseen-text';
 export * from './watch-session';

@@ -1,4 +1,4 @@
-import type { Entry, Input, ListSessionsRequest, Session } from '@coppice/protocol';
+import type { Entry, Input, ListSessionsRequest, ReadThreadResponse, Session } from '@coppice/protocol';
 import type { GatewayClient } from './services';
 import type { Link } from './link';
 
@@ -32,6 +32,19 @@ export async function* contextEntries(link: Link, sessionId: string): AsyncGener
   )) {
     yield* page.entries;
   }
+}
+
+/** The path to an entry, or to the leaf, from its last page back to its first. */
+export async function* threadPages(
+  link: Link,
+  sessionId: string,
+  entryId = 0,
+): AsyncGenerator<ReadThreadResponse> {
+  do {
+    const page = await link.call(({ tree }) => tree.readThread({ sessionId, entryId }));
+    yield page;
+    entryId = page.earlierId;
+  } while (entryId !== 0);
 }
 
 export async function* waitingInputs(link: Link, sessionId: string): AsyncGenerator<Input> {

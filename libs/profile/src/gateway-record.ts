@@ -1,5 +1,6 @@
-import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import type { Home } from './home';
 import type { Build } from './installation';
 import { isRunning, type ProcessIdentity } from './process-identity';
@@ -22,6 +23,8 @@ export interface RecordedService extends ProcessIdentity {
 /** What runs in a home. Only the holder of the home's lock writes it; `pid` is that process. */
 export interface GatewayRecord extends ProcessIdentity {
   readonly mode: GatewayMode;
+  /** The services are a thread of another program, which nobody but that program may stop or replace. */
+  readonly hosted?: boolean;
   readonly build: Build;
   readonly phase: 'starting' | 'ready' | 'stopping';
   /** What a user who waits for the start should be told, oldest first. */
@@ -54,6 +57,19 @@ export function lockPath(home: Home): string {
 /** The output of the embedded process, when a command started it. */
 export function gatewayLogPath(home: Home): string {
   return join(home.stateDir, 'logs', 'gateway.log');
+}
+
+export function openGatewayLog(home: Home): number {
+  try {
+    mkdirSync(dirname(gatewayLogPath(home)), { recursive: true, mode: 0o700 });
+    return openSync(gatewayLogPath(home), 'a', 0o600);
+  } catch (cause) {
+    throw new CoppiceError(
+      ProblemCode.UNAVAILABLE,
+      `Coppice can't write in its home, ${home.dataDir}: ${describeError(cause)}. Put that right, or set COPPICE_HOME to another folder.`,
+      { cause, retryable: false },
+    );
+  }
 }
 
 /** The record as it was last written. Its process may be long gone. */

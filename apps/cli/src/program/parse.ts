@@ -2,6 +2,7 @@ import { required, VERSION } from '@coppice/protocol';
 import { Command, CommanderError, type Option } from 'commander';
 import type { Cli, Report } from '../cli';
 import { accessCommands } from './access';
+import { acpCommand } from './acp';
 import { chatCommand } from './chat';
 import { parseProfile } from './flags';
 import type { CommandSpec } from './grammar';
@@ -73,7 +74,7 @@ export function parseCommandLine(argv: string[]): Parsed {
   define(program.argument('[prompt...]'), {
     ...chat,
     options: chatCommand().options?.map((option) => option.hideHelp()),
-    subcommands: [chat, sessionCommand(), ...accessCommands(), ...installationCommands()],
+    subcommands: [chat, sessionCommand(), acpCommand(), ...accessCommands(), ...installationCommands()],
   });
 
   try {

@@ -1,3 +1,4 @@
+import { openQuestion } from '@coppice/client';
 import { describeError, type InputStatus, Outcome, required, type Session } from '@coppice/protocol';
 import { hasEnded, isOnlyForSummary, proposedPlanIn } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
@@ -11,7 +12,7 @@ import { shortId, usageText } from '../render/words';
 import { canPrompt } from '../screen/prompt';
 import { type Line, styled } from '../screen/screen';
 import type { Aborted } from './abort-own-work';
-import { openQuestion, type WaitEnd } from './wait';
+import type { WaitEnd } from './wait';
 
 export class WaitTimeout extends Error {
   constructor(seconds: number) {

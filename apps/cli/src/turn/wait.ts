@@ -1,4 +1,4 @@
-import { followInput, type GatewayLink, type WatchItem, withAnswer } from '@coppice/client';
+import { followInput, type GatewayLink, openQuestion, type WatchItem, withAnswer } from '@coppice/client';
 import {
   hasProblem,
   type InputStatus,
@@ -17,11 +17,6 @@ export interface WaitEnd {
   readonly status: InputStatus;
   /** Why the wait ended before the input had an outcome: the signal's reason, or a failure. */
   readonly cutShortBy?: unknown;
-}
-
-/** The question that holds an input up: its own run's, or that of the run ahead of it. */
-export function openQuestion({ outcome, run, session }: InputStatus): Question | undefined {
-  return outcome === Outcome.SUSPENDED ? (run ?? session?.activeRun)?.question : undefined;
 }
 
 const LEFT_UNANSWERED = Symbol('left unanswered');

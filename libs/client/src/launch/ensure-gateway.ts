@@ -48,7 +48,8 @@ async function ensureInHome(options: LaunchOptions): Promise<GatewayEndpoint> {
   const record = findGateway(options.home);
   const endpoint = record && endpointOf(options.home, record);
   if (!endpoint) return waitForGateway(options);
-  if (record.mode === 'stack' || !isNewerBuild(installedBuild(), record.build)) return endpoint;
+  const isReplaceable = record.mode === 'embedded' && !record.hosted;
+  if (!isReplaceable || !isNewerBuild(installedBuild(), record.build)) return endpoint;
 
   const { isIdle } = await import('./is-idle');
   if (await isIdle(endpoint)) {
@@ -59,7 +60,7 @@ async function ensureInHome(options: LaunchOptions): Promise<GatewayEndpoint> {
   return waitForGateway(options);
 }
 
-function endpointOf(home: Home, record: GatewayRecord): GatewayEndpoint | undefined {
+export function endpointOf(home: Home, record: GatewayRecord): GatewayEndpoint | undefined {
   const gateway = record.services.find((service) => service.socket && service.ready && isRunning(service));
   if (record.phase !== 'ready' || !gateway) return undefined;
   return {

@@ -1,4 +1,5 @@
 export type { GatewayRecord } from '@coppice/profile/gateway-record';
 export { type GatewayEndpoint, namedToken, remoteEndpoint } from './endpoint';
 export { ensureGateway, findGateway, type LaunchOptions } from './ensure-gateway';
+export { type HostedGateway, hostGateway } from './host-gateway';
 export { stopGateway } from './stop-gateway';

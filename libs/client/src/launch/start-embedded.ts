@@ -1,15 +1,14 @@
 import { spawn } from 'node:child_process';
-import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { closeSync, fstatSync, readFileSync } from 'node:fs';
 import {
   coppiceScript,
   EXIT_HOME_IN_USE,
   gatewayLogPath,
+  openGatewayLog,
   type StartReport,
 } from '@coppice/profile/gateway-record';
 import { type Environment, type Home, isMovable } from '@coppice/profile/home';
 import { describeError } from '@coppice/protocol';
-import { unavailable } from './endpoint';
 
 export interface EmbeddedStart {
   /** Why the process ended, once it has failed. */
@@ -23,7 +22,7 @@ export interface EmbeddedStart {
 const LAST_WORDS_BYTES = 1500;
 
 export function startEmbedded(home: Home, env: Environment): EmbeddedStart {
-  const log = openLog(home);
+  const log = openGatewayLog(home);
   const logOffset = fstatSync(log).size;
   const child = spawn(process.execPath, [coppiceScript(), 'serve', 'embedded'], {
     // In the user's project it would keep a disk from being ejected, long after the command has ended.
@@ -55,18 +54,6 @@ export function startEmbedded(home: Home, env: Environment): EmbeddedStart {
     else start.failure ??= reason ?? describeCrash(home, logOffset, signal ?? `exit code ${code}`);
   });
   return start;
-}
-
-function openLog(home: Home): number {
-  try {
-    mkdirSync(dirname(gatewayLogPath(home)), { recursive: true, mode: 0o700 });
-    return openSync(gatewayLogPath(home), 'a', 0o600);
-  } catch (error) {
-    throw unavailable(
-      `Coppice can't write in its home, ${home.dataDir}: ${describeError(error)}. Put that right, or set COPPICE_HOME to another folder.`,
-      error,
-    );
-  }
 }
 
 function describeCrash(home: Home, logOffset: number, ending: string): string {

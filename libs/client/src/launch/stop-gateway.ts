@@ -7,6 +7,7 @@ import {
   signalProcess,
 } from '@coppice/profile/gateway-record';
 import type { Home } from '@coppice/profile/home';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { unavailable } from './endpoint';
 
 const POLL_MS = 20;
@@ -17,6 +18,10 @@ const KILL_TIMEOUT_MS = 10_000;
 /** Stops what runs in the home, even if it is still starting. Returns its record; undefined if nothing ran. */
 export async function stopGateway(home: Home): Promise<GatewayRecord | undefined> {
   const record = readLiveRecord(home);
+  if (record?.hosted) {
+    const message = `Coppice runs inside process ${record.pid}, a program that embeds it. It stops when that program does.`;
+    throw new CoppiceError(ProblemCode.CONFLICT, message);
+  }
   if (record) await stopProcess(record);
   return record;
 }

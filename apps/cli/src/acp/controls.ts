@@ -1,0 +1,116 @@
+import type * as acp from '@agentclientprotocol/sdk';
+import { type GatewayLink, pages } from '@coppice/client';
+import {
+  ApprovalMode,
+  CoppiceError,
+  enumName,
+  enumValue,
+  hasProblem,
+  ProblemCode,
+  type Session,
+  type SettingsChange,
+} from '@coppice/protocol';
+
+const PLAN = 'plan';
+const MODES = [
+  { id: 'ask', name: 'Ask', description: 'Edits and commands ask first' },
+  {
+    id: 'ask-command',
+    name: 'Accept edits',
+    description: 'Commands ask, and so do paths outside the project',
+  },
+  { id: 'auto', name: 'Auto', description: 'Nothing asks' },
+  { id: PLAN, name: 'Plan', description: 'Looks and proposes a plan, and changes nothing' },
+];
+
+export function modesOf({ selection, approvalMode }: Session): acp.SessionModeState {
+  return {
+    currentModeId: selection?.planning ? PLAN : enumName(ApprovalMode, approvalMode),
+    availableModes: MODES,
+  };
+}
+
+/** An editor that knows options ignores the modes, so the mode is one of them. */
+export function configOptionsOf(session: Session, models: readonly string[]): acp.SessionConfigOption[] {
+  const model = session.selection?.model ?? '';
+  return [
+    {
+      id: 'mode',
+      name: 'Mode',
+      category: 'mode',
+      type: 'select',
+      currentValue: modesOf(session).currentModeId,
+      options: MODES.map(({ id, ...words }) => ({ value: id, ...words })),
+    },
+    {
+      id: 'model',
+      name: 'Model',
+      category: 'model',
+      type: 'select',
+      currentValue: model,
+      options: [...new Set([...models, model])].map((name) => ({ value: name, name: name || 'Default' })),
+    },
+  ];
+}
+
+/** What tells the editor that a client, itself or another, changed one of these. */
+export function controlUpdates(
+  before: Session,
+  after: Session,
+  models: readonly string[],
+): acp.SessionUpdate[] {
+  const updates: acp.SessionUpdate[] = [];
+  const { currentModeId } = modesOf(after);
+  const isNewMode = currentModeId !== modesOf(before).currentModeId;
+  if (isNewMode) updates.push({ sessionUpdate: 'current_mode_update', currentModeId });
+  if (isNewMode || after.selection?.model !== before.selection?.model)
+    updates.push({ sessionUpdate: 'config_option_update', configOptions: configOptionsOf(after, models) });
+  if (after.title !== before.title)
+    updates.push({ sessionUpdate: 'session_info_update', title: after.title });
+  return after.branch?.contextTokens === before.branch?.contextTokens
+    ? updates
+    : [...updates, ...usageUpdates(after)];
+}
+
+export function usageUpdates({ branch, usage }: Session): acp.SessionUpdate[] {
+  if (!branch?.contextWindow) return [];
+  const cost = usage?.costUsd ? { amount: usage.costUsd, currency: 'USD' } : undefined;
+  return [{ sessionUpdate: 'usage_update', used: branch.contextTokens, size: branch.contextWindow, cost }];
+}
+
+export function modeChange(modeId: string): Partial<SettingsChange> {
+  if (modeId === PLAN) return { planning: true };
+  const approvalMode = enumValue(ApprovalMode, modeId);
+  if (approvalMode) return { planning: false, approvalMode };
+  throw noSuch(
+    'mode',
+    modeId,
+    MODES.map(({ id }) => id),
+  );
+}
+
+export function optionChange(optionId: string, value: string): Partial<SettingsChange> {
+  if (optionId === 'mode') return modeChange(value);
+  if (optionId === 'model') return { model: value };
+  throw noSuch('option', optionId, ['mode', 'model']);
+}
+
+/** The ones that are ready. A mistake in config.yml doesn't keep a saved session from being read. */
+export async function offeredModels(link: GatewayLink, profile: string): Promise<string[]> {
+  const names: string[] = [];
+  const request = { profile, environment: link.environment };
+  try {
+    for await (const { models } of pages(link, ({ profiles }, cursor) =>
+      profiles.listModels({ ...request, cursor }),
+    ))
+      names.push(...models.filter(({ ready }) => ready).map(({ name }) => name));
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.BAD_CONFIG)) throw error;
+  }
+  return names;
+}
+
+function noSuch(what: string, name: string, known: string[]): CoppiceError {
+  const message = `There is no ${what} ${JSON.stringify(name)}. Use one of: ${known.join(', ')}.`;
+  return new CoppiceError(ProblemCode.INVALID_ARGUMENT, message);
+}

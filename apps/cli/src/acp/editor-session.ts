@@ -1,0 +1,76 @@
+import type * as acp from '@agentclientprotocol/sdk';
+import type { GatewayLink } from '@coppice/client';
+import { CoppiceError, ProblemCode, required, type Session, type SettingsChange } from '@coppice/protocol';
+import { configOptionsOf, modeChange, modesOf, offeredModels, optionChange } from './controls';
+import { Feed } from './feed';
+import { runTurn } from './turn';
+
+/** One session, as an editor has it open. */
+export class EditorSession {
+  readonly #feed: Feed;
+  readonly #turns = new Map<AbortController, Promise<unknown>>();
+
+  constructor(
+    private readonly editor: acp.AgentConnection,
+    private readonly link: GatewayLink,
+    session: Session,
+  ) {
+    this.#feed = new Feed(editor.client, link, session);
+  }
+
+  /** Sends the history, and from then on all that happens. */
+  async open(): Promise<acp.LoadSessionResponse> {
+    const feed = this.#feed;
+    feed.models = await offeredModels(this.link, feed.session.profile);
+    await feed.replayAndFollow();
+    return { modes: modesOf(feed.session), configOptions: configOptionsOf(feed.session, feed.models) };
+  }
+
+  async prompt(prompt: acp.ContentBlock[], request: AbortSignal): Promise<acp.PromptResponse> {
+    const { editor, link } = this;
+    const cancel = new AbortController();
+    // Hanging up also ends the request, and must leave the run alone.
+    request.addEventListener('abort', () => setImmediate(() => editor.signal.aborted || cancel.abort()));
+    const turn = runTurn({ editor: editor.client, link, feed: this.#feed, cancelled: cancel.signal }, prompt);
+    this.#turns.set(cancel, turn);
+    try {
+      return { stopReason: await turn };
+    } finally {
+      this.#turns.delete(cancel);
+    }
+  }
+
+  cancel(): void {
+    for (const cancel of this.#turns.keys()) cancel.abort();
+  }
+
+  async setMode(modeId: string): Promise<acp.SetSessionModeResponse> {
+    await this.#configure(modeChange(modeId));
+    return {};
+  }
+
+  async setOption({
+    configId,
+    value,
+  }: acp.SetSessionConfigOptionRequest): Promise<acp.SetSessionConfigOptionResponse> {
+    if (typeof value !== 'string')
+      throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, `${configId} takes a name.`);
+    return {
+      configOptions: configOptionsOf(await this.#configure(optionChange(configId, value)), this.#feed.models),
+    };
+  }
+
+  async close(): Promise<void> {
+    this.cancel();
+    await Promise.allSettled(this.#turns.values());
+    await this.#feed.stop();
+  }
+
+  async #configure(settings: Partial<SettingsChange>): Promise<Session> {
+    const request = { sessionId: this.#feed.session.id, settings, environment: this.link.environment };
+    const changed = await this.link.call(({ sessions }) => sessions.configureSession(request));
+    const session = required(changed.session, 'session');
+    await this.#feed.reach(session.cursor);
+    return session;
+  }
+}

@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { isAbsolute } from 'node:path';
+import type * as acp from '@agentclientprotocol/sdk';
+import { type GatewayLink, sessionDirectory } from '@coppice/client';
+import { CoppiceError, ProblemCode, required, type Session } from '@coppice/protocol';
+import { type ChatFlags, settingsOf } from '../program/chat-flags';
+import { commandLine } from '../render/command-line';
+import { EditorSession } from './editor-session';
+import { mcpServerOf } from './mcp-servers';
+
+/** The sessions that one editor has open. */
+export class EditorSessions {
+  readonly #open = new Map<string, EditorSession>();
+  #link: Promise<GatewayLink> | undefined;
+
+  constructor(
+    private readonly editor: acp.AgentConnection,
+    private readonly openLink: () => Promise<GatewayLink>,
+    private readonly profile: string,
+    private readonly flags: ChatFlags,
+  ) {}
+
+  async create({ cwd, mcpServers }: acp.NewSessionRequest): Promise<acp.NewSessionResponse> {
+    const { profile, flags } = this;
+    const wanted = { profile, cwd: await directoryOf(cwd), role: flags.role, settings: settingsOf(flags) };
+    const link = await this.#connect();
+    const request = { sessionId: randomUUID(), session: wanted, environment: link.environment };
+    const { session } = await link.call(({ sessions }) => sessions.createSession(request));
+    const controls = await this.#attach(link, required(session, 'session'), mcpServers);
+    return { sessionId: request.sessionId, ...controls };
+  }
+
+  async load({ sessionId, cwd, mcpServers }: acp.LoadSessionRequest): Promise<acp.LoadSessionResponse> {
+    const link = await this.#connect();
+    const session = required(
+      (await link.call(({ sessions }) => sessions.getSession({ sessionId }))).session,
+      'session',
+    );
+    if (session.profile !== this.profile) {
+      const message = `That session is in the profile ${session.profile}. Run \`coppice acp\` with that --profile.`;
+      throw new CoppiceError(ProblemCode.NOT_FOUND, message);
+    }
+    // The agent would change files that the editor doesn't show.
+    if (session.cwd !== cwd && session.cwd !== (await directoryOf(cwd))) {
+      const move = commandLine(session.profile, 'session', 'move', session.id, cwd);
+      throw new CoppiceError(
+        ProblemCode.CONFLICT,
+        `That session works in ${session.cwd}. Open that folder, or run: ${move}`,
+      );
+    }
+    return this.#attach(link, session, mcpServers);
+  }
+
+  async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
+    const request = { profile: this.profile, cwd: cwd ? await directoryOf(cwd) : '', cursor: cursor ?? '' };
+    const page = await (await this.#connect()).call(({ sessions }) => sessions.listSessions(request));
+    return {
+      sessions: page.sessions.map((session) => ({
+        sessionId: session.id,
+        // The editor knows its folder by the path that it gave, which may lead through a link.
+        cwd: cwd || session.cwd,
+        title: session.title || null,
+        updatedAt: session.updatedAt?.toISOString(),
+      })),
+      nextCursor: page.nextCursor || undefined,
+    };
+  }
+
+  get(sessionId: string): EditorSession {
+    const session = this.#open.get(sessionId);
+    if (session) return session;
+    throw new CoppiceError(ProblemCode.NOT_FOUND, `Session ${sessionId} isn't open here. Load it first.`);
+  }
+
+  cancel(sessionId: string): void {
+    this.#open.get(sessionId)?.cancel();
+  }
+
+  async close(sessionId: string): Promise<acp.CloseSessionResponse> {
+    const session = this.#open.get(sessionId);
+    this.#open.delete(sessionId);
+    await session?.close();
+    return {};
+  }
+
+  async #attach(
+    link: GatewayLink,
+    session: Session,
+    mcpServers: acp.McpServer[],
+  ): Promise<acp.LoadSessionResponse> {
+    const request = { sessionId: session.id, servers: mcpServers.map(mcpServerOf) };
+    await link.call(({ sessions }) => sessions.setMcpServers(request));
+    const opened = this.#open.get(session.id) ?? new EditorSession(this.editor, link, session);
+    this.#open.set(session.id, opened);
+    return opened.open();
+  }
+
+  /** Only when it is needed, and again after a failure, so that the editor can show the reason and retry. */
+  #connect(): Promise<GatewayLink> {
+    return (this.#link ??= this.openLink().catch((error: unknown) => {
+      this.#link = undefined;
+      throw error;
+    }));
+  }
+}
+
+function directoryOf(cwd: string): Promise<string> {
+  if (isAbsolute(cwd)) return sessionDirectory(cwd);
+  throw new CoppiceError(
+    ProblemCode.INVALID_ARGUMENT,
+    `cwd must be an absolute path, not ${JSON.stringify(cwd)}.`,
+  );
+}

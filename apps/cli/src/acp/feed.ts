@@ -1,0 +1,127 @@
+import { EventEmitter, once } from 'node:events';
+import { type AgentContext, methods, type SessionUpdate } from '@agentclientprotocol/sdk';
+import {
+  type GatewayLink,
+  resendEnvironment,
+  threadPages,
+  type WatchItem,
+  watchSession,
+} from '@coppice/client';
+import { type Entry, type Event, required, type Session } from '@coppice/protocol';
+import { applyEvent } from '@coppice/thread';
+import { controlUpdates, usageUpdates } from './controls';
+import { aside, Narrator } from './narrator';
+
+/** An editor holds all that it is sent, and a session has no limit. */
+const MAX_REPLAYED_ENTRIES = 5000;
+
+/** Keeps an editor's view of one session current, whichever client drives it. */
+export class Feed {
+  /** As far as the editor has been told. */
+  session: Session;
+  narrator: Narrator;
+  models: readonly string[] = [];
+  /** The editor has shown these inputs' messages itself. */
+  readonly ownInputs = new Set<string>();
+  readonly #changes = new EventEmitter().setMaxListeners(0);
+  #watch: { stop: AbortController; ended: Promise<void> } | undefined;
+  /** Whose it is shows only with the next event, which is its input's. */
+  #heldMessage: Entry | undefined;
+
+  constructor(
+    private readonly editor: AgentContext,
+    private readonly link: GatewayLink,
+    session: Session,
+  ) {
+    this.session = session;
+    this.narrator = new Narrator(session.cwd);
+  }
+
+  async replayAndFollow(): Promise<void> {
+    await this.stop();
+    const newestFirst: Entry[] = [];
+    for await (const page of threadPages(this.link, this.session.id)) {
+      if (newestFirst.length === 0) this.session = required(page.session, 'session');
+      if (newestFirst.push(...page.entries.reverse()) >= MAX_REPLAYED_ENTRIES) break;
+    }
+    const narrator = (this.narrator = new Narrator(this.session.cwd));
+    this.#heldMessage = undefined;
+    if (newestFirst.at(-1)?.parentId)
+      await this.send([aside('Earlier messages are left out here. `coppice session export` has them all.')]);
+    for (const entry of newestFirst.reverse()) await this.send(narrator.entry(entry));
+    if (this.session.activeRun) await this.send(narrator.run(this.session.activeRun));
+    await this.send(usageUpdates(this.session));
+    this.follow();
+  }
+
+  /** A watch that gave the gateway up goes on from where it was. */
+  follow(): void {
+    if (this.#watch) return;
+    const stop = new AbortController();
+    const ended = this.#relay(stop.signal).catch((error: unknown) => {
+      this.#watch = undefined;
+      if (!stop.signal.aborted) this.#changes.emit('change', error);
+    });
+    this.#watch = { stop, ended };
+  }
+
+  /** Resolves once the editor has been told of a session that meets the condition. */
+  async until(isMet: (session: Session) => boolean, signal?: AbortSignal): Promise<void> {
+    this.follow();
+    while (!isMet(this.session)) {
+      const [failure] = (await once(this.#changes, 'change', { signal })) as [Error?];
+      if (failure) throw failure;
+    }
+  }
+
+  reach(cursor: number): Promise<void> {
+    return this.until((session) => session.cursor >= cursor);
+  }
+
+  async send(updates: readonly SessionUpdate[]): Promise<void> {
+    for (const update of updates)
+      await this.editor.notify(methods.client.session.update, { sessionId: this.session.id, update });
+  }
+
+  async stop(): Promise<void> {
+    this.#watch?.stop.abort();
+    await this.#watch?.ended;
+  }
+
+  async #relay(signal: AbortSignal): Promise<void> {
+    const { id: sessionId, cursor } = this.session;
+    const beforeReconnect = (): Promise<void> => resendEnvironment(this.link, sessionId, signal);
+    for await (const item of watchSession(this.link, { sessionId, cursor }, { signal, beforeReconnect })) {
+      const after = item.$case === 'event' ? applyEvent(this.session, item.event) : this.session;
+      await this.send([...this.#updatesOf(item), ...controlUpdates(this.session, after, this.models)]);
+      this.session = after;
+      this.#changes.emit('change');
+    }
+  }
+
+  #updatesOf(item: WatchItem): SessionUpdate[] {
+    switch (item.$case) {
+      case 'event':
+        return this.#eventUpdates(item.event);
+      case 'delta':
+        return this.narrator.delta(item.delta);
+      case 'holdup':
+        return [aside(item.holdup.problem?.message ?? 'The run is held up.')];
+      case 'heartbeat':
+        return [];
+    }
+  }
+
+  #eventUpdates({ change }: Event): SessionUpdate[] {
+    const held = this.#heldMessage;
+    this.#heldMessage = undefined;
+    const isOwn = held && change?.$case === 'input' && this.ownInputs.delete(change.input.id);
+    const updates = held && !isOwn ? this.narrator.entry(held) : [];
+    if (change?.$case === 'run') return [...updates, ...this.narrator.run(change.run)];
+    if (change?.$case !== 'entry') return updates;
+    if (change.entry.body?.kind?.$case !== 'userMessage')
+      return [...updates, ...this.narrator.entry(change.entry)];
+    this.#heldMessage = change.entry;
+    return updates;
+  }
+}

@@ -1,0 +1,43 @@
+import {
+  ApprovalMode,
+  CoppiceError,
+  enumNames,
+  enumValue,
+  ProblemCode,
+  type SettingsChange,
+} from '@coppice/protocol';
+import type { Settings } from './surface';
+
+export function invalid(message: string): CoppiceError {
+  return new CoppiceError(ProblemCode.INVALID_ARGUMENT, message);
+}
+
+/** The value that a word stands for. A caller without types may pass any word, and a default mustn't hide that. */
+export function choice<Values extends Record<string, number>>(
+  option: string,
+  values: Values,
+  word: string | undefined,
+): Values[keyof Values] | undefined {
+  if (word === undefined) return undefined;
+  const value = enumValue(values, String(word));
+  if (value !== undefined) return value;
+  throw invalid(`\`${option}\` is ${JSON.stringify(word)}. Use one of: ${enumNames(values).join(', ')}.`);
+}
+
+/** The API reads a missing id as 0, which means the start or the leaf. */
+export function entryIdOf(id: number): number {
+  if (Number.isSafeInteger(id) && id >= 0) return id;
+  throw invalid(`${JSON.stringify(id)} is no entry's id.`);
+}
+
+export function settingsChange({ model, approval, tools, plan }: Settings): SettingsChange {
+  return {
+    model,
+    planning: plan,
+    approvalMode: choice('approval', ApprovalMode, approval) ?? ApprovalMode.UNSPECIFIED,
+    toolChoice:
+      tools === 'all'
+        ? { $case: 'allTools', allTools: true }
+        : tools && { $case: 'tools', tools: { names: [...tools] } },
+  };
+}

@@ -1,0 +1,17 @@
+export {
+  ApprovalMode,
+  ApprovalScope,
+  Channel,
+  CoppiceError,
+  InputState,
+  ProblemCode,
+  Queue,
+  QueueMode,
+  RunState,
+  SessionKind,
+  SessionStatus,
+  StopReason,
+  SummaryReason,
+  ToolStatus,
+} from '@coppice/protocol';
+export { connect, embed } from './open';

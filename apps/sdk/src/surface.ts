@@ -1,0 +1,229 @@
+// All that the package promises to programs. The build makes its declarations of this file, and of the protocol's
+// types that it reaches. So it holds types alone, and imports nothing else.
+import type {
+  Attachment,
+  Entry,
+  Input,
+  PeekQueueResponse,
+  Problem,
+  ProblemCode,
+  Question,
+  QueueModes,
+  Run,
+  Session,
+  TreeNode,
+  UserMessage,
+  WatchSessionResponse,
+} from '@coppice/protocol';
+
+/** Finds the gateway as a `coppice` command does, and starts this machine's if it must. */
+export declare function connect(options?: ConnectOptions): Promise<Coppice>;
+
+/** Runs Coppice inside this process, until `close`. */
+export declare function embed(options: EmbedOptions): Promise<Coppice>;
+
+/** What a refused or failed call throws. A run that fails throws nothing: see `Result`. */
+export declare class CoppiceError extends Error {
+  private constructor();
+  readonly code: ProblemCode;
+  /** Whether the same call may succeed later. */
+  readonly retryable: boolean;
+}
+
+export interface ConnectOptions {
+  /** `host:port`, `https://host:port` or `unix:PATH`. Default: COPPICE_GATEWAY, or else the home's own. */
+  gateway?: string;
+  /** Default: COPPICE_TOKEN, or else, for the home's own gateway, the owner's. */
+  token?: string;
+  /** Default: COPPICE_HOME, or else the usual one. */
+  home?: string;
+  /** Default: `default`. */
+  profile?: string;
+  /** In place of `process.env`. An embedded gateway gets it for provider keys and tools; no other does. */
+  env?: Record<string, string | undefined>;
+  /** How long a call, a wait or a watch tries to reach a gateway that it lost. Default: a minute. */
+  patienceMs?: number;
+}
+
+export interface EmbedOptions extends Pick<ConnectOptions, 'profile' | 'env'> {
+  /** The folder for the database and the profiles. It is made if it is missing. Nothing else may be serving it. */
+  home: string;
+}
+
+/** One profile of one gateway. */
+export interface Coppice {
+  createSession(options?: SessionOptions): Promise<SessionHandle>;
+  /** By its id, or a unique prefix of that. */
+  openSession(id: string): Promise<SessionHandle>;
+  /** The most recently active first. */
+  listSessions(filter?: { cwd?: string; archived?: boolean }): AsyncIterable<Session>;
+  /** Ends every watch and wait. After `connect` the runs go on; after `embed` they go on at the next start. */
+  close(): Promise<void>;
+}
+
+/** What is left out stays as it is, or comes from the profile. */
+export interface Settings {
+  /** `provider/model`, with an optional `:effort`. */
+  model?: string;
+  approval?: 'ask' | 'ask-command' | 'auto';
+  tools?: readonly string[] | 'all';
+  /** Plan mode. */
+  plan?: boolean;
+}
+
+export interface SessionOptions extends Settings {
+  /** A UUID. The same one again gives the first session. */
+  id?: string;
+  /** A directory on the runners' machine. Default: this process's. */
+  cwd?: string;
+  title?: string;
+  role?: string;
+}
+
+export type QueueName = 'follow-up' | 'steering';
+
+export interface SendOptions {
+  /** The same one again gives the first submission, so that a program can be rerun. */
+  id?: string;
+  /** Where it waits if the session is busy. Default: `follow-up`. */
+  queue?: QueueName;
+  /** Files to upload, or the attachments of an earlier message. */
+  attachments?: readonly (Upload | Attachment)[];
+  maxSteps?: number;
+  maxCostUsd?: number;
+}
+
+export interface Upload {
+  name: string;
+  mediaType: string;
+  bytes: Uint8Array;
+}
+
+/** Work that the gateway has stored. */
+export interface Work {
+  /** Waits for an outcome. After an answer to `suspended`, call it again. The signal stops only the waiting. */
+  result(options?: { signal?: AbortSignal }): Promise<Result>;
+}
+
+export interface Submission extends Work {
+  readonly id: string;
+}
+
+export interface Result {
+  outcome: 'completed' | 'failed' | 'suspended' | 'interrupted' | 'cleared';
+  /** The text of the run's last reply. Empty until the run has ended. */
+  answer: string;
+  /** With `suspended`: what this run, or the one ahead of it, waits for. */
+  question?: Question;
+  /** Why the run failed or was interrupted. */
+  problem?: Problem;
+  /** Unset if the message never left its queue. */
+  run?: Run;
+}
+
+export interface EventOptions {
+  /** The last event seen; 0 for the whole history. Default: the session's when the handle was made. */
+  cursor?: number;
+  /** Leaves deltas and holdups out. */
+  eventsOnly?: boolean;
+  /** Ends the iteration, which then throws the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** A committed `event`, a `delta` of text that is being written, or a `holdup` such as a full disk. */
+export type SessionUpdate = Exclude<NonNullable<WatchSessionResponse['item']>, { $case: 'heartbeat' }>;
+
+export interface SessionHandle {
+  readonly id: string;
+  readonly queue: SessionQueue;
+  readonly tree: SessionTree;
+  /** The session as it is now. */
+  state(): Promise<Session>;
+  /** Resolves once the message is stored. */
+  send(text: string, options?: SendOptions): Promise<Submission>;
+  /** One that was sent before, by any process. */
+  submission(id: string): Submission;
+  /** With no gap and no repeat, across reconnects. It ends with `close`, or when the session is deleted. */
+  events(options?: EventOptions): AsyncIterable<SessionUpdate>;
+  approve(questionId: string, scope?: 'once' | 'session' | 'always'): Promise<void>;
+  deny(questionId: string, reason?: string): Promise<void>;
+  /** Replies to a clarification. */
+  answer(questionId: string, text: string): Promise<void>;
+  /** The id is a run's `planId`. A rejection needs a comment. */
+  answerPlan(planId: number, verdict: { approve: boolean; comment?: string }): Promise<Submission>;
+  /** Stops a run, by default the current one, and holds the queues. Gives that run, if there was one. */
+  abort(runId?: string): Promise<Run | undefined>;
+  /** Releases held inputs, or takes up work that was cut short. */
+  continue(): Promise<Work>;
+  compact(options?: { focus?: string }): Promise<Work>;
+  configure(settings: Settings): Promise<void>;
+  rename(title: string): Promise<void>;
+  delete(): Promise<void>;
+}
+
+/** An id names a waiting input. With a `revision` too, a change that someone made meanwhile is a CONFLICT. */
+export interface InputRef {
+  readonly id: string;
+  readonly revision?: number;
+}
+
+export interface SessionQueue {
+  /** Steering first, then follow-ups, each oldest first. */
+  list(): AsyncIterable<Input>;
+  /** The oldest input of each queue, and how many wait there. */
+  peek(): Promise<PeekQueueResponse>;
+  /** Moves a follow-up to the steering queue. */
+  steer(input: InputRef): Promise<Input>;
+  /** The input keeps its place, and the attachments whose SHA-256 isn't listed. */
+  update(input: InputRef, text: string, options?: { removeAttachments?: readonly string[] }): Promise<Input>;
+  cancel(input: InputRef): Promise<Input>;
+  /** Empties one queue or both, and gives their inputs. */
+  clear(queue?: QueueName): Promise<Input[]>;
+  /** How many waiting inputs are delivered together. */
+  setModes(modes: {
+    steering?: 'one-at-a-time' | 'all';
+    followUp?: 'one-at-a-time' | 'all';
+  }): Promise<QueueModes>;
+}
+
+export interface NodeOptions {
+  /** Default: `all`. The others may hide a node's parent. */
+  filter?: 'all' | 'default' | 'no-tools' | 'user-only' | 'labeled-only';
+  /** Words that its preview or its label must match. */
+  text?: string;
+  newestFirst?: boolean;
+}
+
+export interface ForkOptions {
+  /** Takes only the path to this entry. With neither this nor `before`, it takes the whole tree. */
+  at?: number;
+  /** Takes only the path up to just before this user message. */
+  before?: number;
+  /** A UUID. The same one again gives the first fork. */
+  id?: string;
+  title?: string;
+  cwd?: string;
+}
+
+export interface SessionTree {
+  /** A line for each entry, on every branch. */
+  nodes(options?: NodeOptions): AsyncIterable<TreeNode>;
+  /** Whole entries, newest first: from an entry, by default the leaf, back to its root. */
+  thread(entryId?: number): AsyncIterable<Entry>;
+  /**
+   * Moves the leaf. For a user message it lands just before that, and `message` has it. With `summarize` it
+   * moves when `summary` completes, unless the branch that is left has nothing to summarize.
+   */
+  navigate(
+    entryId: number,
+    options?: { summarize?: boolean; focus?: string },
+  ): Promise<{ message?: UserMessage; summary?: Work }>;
+  /** Blank text clears the label. */
+  label(entryId: number, text: string): Promise<void>;
+  /** Leaves a message out of later requests on this branch. */
+  exclude(entryId: number): Promise<void>;
+  /** Takes an excluded message back in. */
+  include(entryId: number): Promise<void>;
+  /** With `before`, `message` is that message. */
+  fork(options?: ForkOptions): Promise<{ session: SessionHandle; message?: UserMessage }>;
+}

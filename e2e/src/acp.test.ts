@@ -1,0 +1,263 @@
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { statusOfRun, waitForOutcome } from '@coppice/client';
+import { coppiceScript } from '@coppice/profile/gateway-record';
+import { ApprovalScope, Outcome, SessionStatus } from '@coppice/protocol';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { Editor } from './support/editor';
+import { useWorld } from './support/world';
+
+const world = useWorld('embedded');
+let editor;
+beforeAll(async () => {
+  editor = new Editor(world.cluster);
+  await editor.agent.request('initialize', { protocolVersion: 1 });
+});
+afterAll(() => editor.hangUp());
+
+const bash = (command) => ({ name: 'bash', arguments: { command }, id: 'same' });
+const lastSent = () => world.model.requests.at(-1).messages.at(-1);
+const stored = async (sessionId) => (await world.link.client.sessions.getSession({ sessionId })).session;
+
+async function newSession(modeId?) {
+  const cwd = world.newDirectory();
+  const made = await editor.agent.request('session/new', { cwd, mcpServers: [] });
+  if (modeId) await editor.agent.request('session/set_mode', { sessionId: made.sessionId, modeId });
+  return { ...made, cwd };
+}
+
+test('acpx runs a turn with a permission request, and loads it again', async () => {
+  world.configure({ approval: 'ask' });
+  const cwd = world.newDirectory();
+  const program = join(createRequire(import.meta.url).resolve('acpx/package.json'), '../dist/cli.js');
+  const agent = `'${process.execPath}' '${coppiceScript()}' acp`;
+  const flags = ['--agent', agent, '--approve-all', '--format', 'json', '--ttl', '0'];
+  const acpx = async (...args) => {
+    const run = promisify(execFile)(process.execPath, [program, ...flags, ...args], {
+      cwd,
+      env: world.cluster.env,
+    });
+    return (await run).stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+  };
+  world.model.callTools([bash('echo made > made.txt')]);
+  world.model.replyWith('Made it');
+  world.model.replyWith('It was made.txt');
+
+  const [{ acpxSessionId: sessionId }] = await acpx('sessions', 'new');
+  try {
+    const first = await acpx('prompt', 'Make a file');
+    expect(first.find(({ method }) => method === 'session/request_permission').params).toMatchObject({
+      sessionId,
+      toolCall: { title: 'echo made > made.txt', kind: 'execute' },
+    });
+    expect(first.at(-1).result).toEqual({ stopReason: 'end_turn' });
+    expect(readFileSync(join(cwd, 'made.txt'), 'utf8')).toBe('made\n');
+
+    const second = await acpx('prompt', 'Which file?');
+    expect(second.filter(({ id, method }) => id !== undefined && method)).toMatchObject([
+      { method: 'initialize' },
+      { method: 'session/load', params: { sessionId } },
+      { method: 'session/prompt', params: { sessionId } },
+    ]);
+    expect(JSON.stringify(second)).toContain('It was made.txt');
+    expect(world.model.requests.at(-1).messages).toContainEqual({ role: 'assistant', text: 'Made it' });
+  } finally {
+    // It keeps a process of its own until then.
+    await acpx('sessions', 'close');
+  }
+});
+
+test('an edit is streamed with its diff, asks, and is replayed before a load answers', async () => {
+  const { sessionId, cwd } = await newSession('ask');
+  const path = join(cwd, 'a.txt');
+  writeFileSync(path, 'one\r\ntwo');
+  const edit = { name: 'edit', arguments: { path: 'a.txt', oldText: 'two', newText: '2' }, id: 'same' };
+  world.model.callTools([edit], { reasoning: 'Hm', text: ['On ', 'it'] });
+  world.model.callTools([bash('rm a.txt')]);
+  world.model.replyWith('Done');
+
+  const turn = editor.prompt(sessionId, 'Use digits');
+  const diff = [{ type: 'diff', path, oldText: 'one\r\ntwo', newText: 'one\r\n2' }];
+  const first = await editor.nextRequest();
+  expect(first.toolCall).toMatchObject({ kind: 'edit', content: diff });
+  first.choose('once');
+  (await editor.nextRequest()).choose('deny');
+  expect(await turn).toBe('end_turn');
+
+  const shown = ['thought: Hm', 'agent: On it', 'completed: edit a.txt', 'failed: rm a.txt', 'agent: Done'];
+  expect(editor.thread(sessionId)).toEqual(shown);
+  expect(editor.updates(sessionId)).toContainEqual(
+    expect.objectContaining({ status: 'completed', content: diff }),
+  );
+  expect(readFileSync(path, 'utf8')).toBe('one\r\n2');
+
+  const link = join(world.newDirectory(), 'link');
+  symlinkSync(cwd, link);
+  expect((await editor.agent.request('session/list', { cwd: link })).sessions).toEqual([
+    { sessionId, cwd: link, title: 'Use digits', updatedAt: expect.any(String) },
+  ]);
+  await editor.agent.request('session/close', { sessionId });
+  const loaded = await editor.agent.request('session/load', { sessionId, cwd: link, mcpServers: [] });
+  expect(loaded.modes.currentModeId).toBe('ask');
+  expect(editor.thread(sessionId)).toEqual([...shown, 'user: Use digits', ...shown]);
+});
+
+test('cancel stops a reply or an open request, and the next prompt goes on', async () => {
+  const { sessionId, cwd } = await newSession('ask');
+  world.model.holdAfter('Let me');
+  world.model.callTools([bash('touch no')]);
+  world.model.replyWith('Again');
+
+  const first = editor.prompt(sessionId, 'One');
+  await editor.until(() => editor.thread(sessionId).includes('agent: Let me'));
+  await editor.agent.notify('session/cancel', { sessionId });
+  expect(await first).toBe('cancelled');
+
+  const second = editor.prompt(sessionId, 'Two');
+  const request = await editor.nextRequest();
+  await editor.agent.notify('session/cancel', { sessionId });
+  request.choose();
+  expect(await second).toBe('cancelled');
+
+  expect(await editor.prompt(sessionId, 'Three')).toBe('end_turn');
+  expect(editor.thread(sessionId)).toEqual(['agent: Let me', 'failed: touch no', 'agent: Again']);
+  expect(existsSync(join(cwd, 'no'))).toBe(false);
+});
+
+test("another client's turn shows in the editor, and its answer takes a request back", async () => {
+  const { sessionId } = await newSession('ask');
+  const { inputs, runs } = world.link.client;
+  world.model.replyWith('Hello');
+  await inputs.submitInput({ sessionId, message: { text: 'From a terminal' } });
+  await editor.until(() => editor.thread(sessionId).includes('agent: Hello'));
+
+  world.model.callTools([bash('touch yes')]);
+  world.model.replyWith('Done');
+  const turn = editor.prompt(sessionId, 'Go');
+  const { withdrawn } = await editor.nextRequest();
+  const takenBack = once(withdrawn, 'abort');
+  const questionId = (await stored(sessionId)).activeRun.question.id;
+  await runs.answerQuestion({
+    sessionId,
+    questionId,
+    answer: { kind: { $case: 'approve', approve: ApprovalScope.ONCE } },
+  });
+  await takenBack;
+  expect(await turn).toBe('end_turn');
+  expect(editor.thread(sessionId)).toEqual([
+    'user: From a terminal',
+    'agent: Hello',
+    'completed: touch yes',
+    'agent: Done',
+  ]);
+});
+
+test("a spawned agent's approval gets a card of its own", async () => {
+  const { sessionId } = await newSession('ask');
+  world.model.callTools([{ name: 'task', arguments: { prompt: 'Touch it' }, id: 'same' }]);
+  world.model.callTools([bash('touch it')]);
+  world.model.replyWith('Touched');
+  world.model.replyWith('Done');
+  const turn = editor.prompt(sessionId, 'Delegate');
+  (await editor.nextRequest()).choose('once');
+  expect(await turn).toBe('end_turn');
+  expect(editor.thread(sessionId)).toEqual([
+    'completed: task Touch it',
+    'completed: touch it',
+    'agent: Done',
+  ]);
+});
+
+test("the agent's question ends the turn, and the next prompt answers it", async () => {
+  const { sessionId } = await newSession();
+  world.model.callTools([{ name: 'ask_user', arguments: { question: 'Which one?' } }]);
+  world.model.replyWith('Blue it is');
+  expect(await editor.prompt(sessionId, 'Paint it')).toBe('end_turn');
+  expect(editor.thread(sessionId).at(-1)).toBe('agent: Which one?');
+  expect(await editor.prompt(sessionId, 'Blue')).toBe('end_turn');
+  expect(lastSent()).toMatchObject({ role: 'tool', text: expect.stringContaining('Blue') });
+});
+
+test('an approved plan is carried out in the same turn, and leaves plan mode', async () => {
+  const { sessionId } = await newSession('plan');
+  const plan = '<proposed_plan>Do it</proposed_plan>';
+  world.model.replyWith(plan);
+  world.model.replyWith('Did it');
+  const turn = editor.prompt(sessionId, 'Plan it');
+  (await editor.nextRequest()).choose('approve');
+  expect(await turn).toBe('end_turn');
+  expect(editor.thread(sessionId)).toEqual([
+    `agent: ${plan}`,
+    'completed: Carry out this plan?',
+    'agent: Did it',
+  ]);
+  expect(editor.updates(sessionId).flatMap(({ currentModeId }) => currentModeId ?? [])).toEqual([
+    'plan',
+    'auto',
+  ]);
+});
+
+test('mentions reach the model as paths, with the text that the editor sent', async () => {
+  const { sessionId, cwd } = await newSession();
+  const uri = (name) => pathToFileURL(join(cwd, name)).href;
+  world.model.replyWith({ text: 'Well', end: 'length' });
+  const stopReason = await editor.prompt(sessionId, [
+    { type: 'text', text: 'Compare' },
+    { type: 'resource_link', name: 'a b.ts', uri: uri('a b.ts') },
+    { type: 'text', text: ' with ' },
+    { type: 'resource', resource: { uri: `${uri('c.ts')}#L3:4`, text: 'unsaved text' } },
+  ]);
+  expect(stopReason).toBe('max_tokens');
+  expect(lastSent().text).toContain(`Compare ${cwd}/a b.ts with ${cwd}/c.ts#L3:4`);
+  expect(lastSent().text).toContain('unsaved text');
+});
+
+test('a failure or a mistake is an error that names its cause', async () => {
+  const { sessionId, cwd } = await newSession();
+  const ask = (method, params) => editor.agent.request(method, params);
+  world.model.failWith({ status: 401, message: 'Bad key' });
+  await expect(editor.prompt(sessionId, 'Hi')).rejects.toMatchObject({ data: { code: 'model-auth' } });
+  await expect(editor.prompt('other', 'Hi')).rejects.toThrow('Load it first');
+  await expect(ask('session/set_mode', { sessionId, modeId: 'yolo' })).rejects.toThrow(
+    'ask, ask-command, auto, plan',
+  );
+  await expect(ask('session/new', { cwd: 'here', mcpServers: [] })).rejects.toThrow('absolute');
+  await expect(ask('session/load', { sessionId, cwd: '/', mcpServers: [] })).rejects.toThrow(
+    `works in ${cwd}`,
+  );
+  const { configOptions } = await ask('session/set_config_option', {
+    sessionId,
+    configId: 'model',
+    value: 'demo',
+  });
+  expect(configOptions.map(({ currentValue }) => currentValue)).toEqual(['auto', 'demo']);
+});
+
+test('a turn outlives the gateway, which is started again, and then the editor', async () => {
+  const { sessionId } = await newSession();
+  world.model.holdAfter('First try');
+  const second = world.model.holdAfter('Second try');
+  editor.prompt(sessionId, 'Go').catch(() => {});
+  await editor.until(() => editor.thread(sessionId).length > 0);
+  await world.cluster.crash('gateway');
+  await editor.until(() => editor.thread(sessionId)[0].endsWith('Second try'));
+  expect(editor.thread(sessionId)).toEqual([
+    'agent: First try\n\n> The unfinished reply above was given up.\n\nSecond try',
+  ]);
+
+  expect(await editor.hangUp()).toBe(0);
+  const { session } = await world.link.call(({ sessions }) => sessions.getSession({ sessionId }));
+  expect(session).toMatchObject({ status: SessionStatus.RUNNING, activeRun: { stopRequested: false } });
+  second.release('.');
+  expect((await waitForOutcome(world.link, statusOfRun(session.activeRun, session))).outcome).toBe(
+    Outcome.COMPLETED,
+  );
+});
