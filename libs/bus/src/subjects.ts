@@ -1,9 +1,12 @@
 import {
+  CommandsQuery,
+  CommandsReply,
   Delta,
   DraftQuery,
   DraftReply,
   EventBatch,
   Holdup,
+  McpCheckReply,
   ModelsQuery,
   ModelsReply,
   PreflightQuery,
@@ -17,6 +20,7 @@ import {
   RunSignal,
   ServiceInstance,
   Session,
+  SetupQuery,
   TokenRevoked,
 } from '@coppice/protocol';
 import type { Query, Topic, WorkQueue } from './bus';
@@ -83,6 +87,18 @@ export const usableModels: Query<ModelsQuery, ModelsReply> = {
   subject: 'coppice.runner.models',
   question: ModelsQuery,
   reply: ModelsReply,
+};
+
+export const directoryCommands: Query<CommandsQuery, CommandsReply> = {
+  subject: 'coppice.runner.commands',
+  question: CommandsQuery,
+  reply: CommandsReply,
+};
+
+export const mcpCheck: Query<SetupQuery, McpCheckReply> = {
+  subject: 'coppice.runner.mcp-check',
+  question: SetupQuery,
+  reply: McpCheckReply,
 };
 
 export const rollCall: Query<RollCall, ServiceInstance> = {

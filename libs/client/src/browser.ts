@@ -5,6 +5,7 @@ import { Link, type LinkOptions } from './link';
 import { clientOf, type GatewayClient, withProblems } from './services';
 
 export * from './attachments';
+export * from './commands';
 export * from './live/live-session';
 export type { LiveDraft, SessionView } from './live/session-view';
 export * from './paging';

@@ -1,4 +1,5 @@
 export * from './attachments';
+export * from './commands';
 export * from './connect';
 export * from './directory';
 export * from './follow-input';

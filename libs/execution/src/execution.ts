@@ -4,6 +4,7 @@ import {
   type CommitStepRequest,
   type Entry,
   type EntryBody,
+  Equipment,
   type Lease,
   type OpenCall,
   required,
@@ -24,11 +25,19 @@ export type NextMove = NonNullable<CommitStepRequest['next']>;
 
 export const PROCEED: NextMove = { $case: 'proceed', proceed: true };
 
+/** What a session keeps until it is reloaded, and what its user should hear about that. */
+export interface Setup {
+  readonly instructions: string;
+  readonly equipment: Equipment;
+  readonly warnings: string[];
+}
+
 /** One worker's try at a run: its lease, and the run as of its last commit. */
 export class Execution {
   readonly draft: Draft;
   private step = 0;
   private spent: Spend[] = [];
+  private unsavedSetup: Setup | undefined;
 
   private constructor(
     readonly worker: Worker,
@@ -36,7 +45,8 @@ export class Execution {
     readonly interruptions: Interruptions,
     private view: RunView,
     private known: KnownSession,
-    private readonly roleInstructions: string,
+    /** Empty unless the session has yet to be set up. */
+    readonly roleInstructions: string,
   ) {
     this.draft = new Draft(worker.bus, this.run);
   }
@@ -58,12 +68,14 @@ export class Execution {
     };
     const claim = (): ReturnType<Worker['store']['claimRun']> =>
       worker.store.claimRun(request, { timeoutMs: STORE_CALL_TIMEOUT_MS });
-    const { lease, view, instructions, instructionsRevision, roleInstructions } = await persist(
-      worker,
-      owed,
-      claim,
-      interruptions.modelSignal,
-    );
+    const {
+      lease,
+      view,
+      instructions,
+      equipment = Equipment.create(),
+      instructionsRevision,
+      roleInstructions,
+    } = await persist(worker, owed, claim, interruptions.modelSignal);
     if (!lease || !view) return undefined;
 
     const isKnown = instructionsRevision !== 0 && instructionsRevision === known.instructionsRevision;
@@ -72,7 +84,7 @@ export class Execution {
       lease,
       interruptions,
       view,
-      isKnown ? known : { ...known, instructions, instructionsRevision },
+      isKnown ? known : { ...known, instructions, equipment, instructionsRevision },
       roleInstructions,
     );
     await execution.adopt(view, instructionsRevision);
@@ -99,11 +111,19 @@ export class Execution {
     return this.run.state === RunState.RUNNING;
   }
 
-  /** The session's instructions. If it has none they are written now, and stored with the next step. */
-  async instructions(write: (roleInstructions: string) => Promise<string>): Promise<string> {
-    if (!this.known.instructions)
-      this.known = { ...this.known, instructions: await write(this.roleInstructions) };
+  /** Empty until the session has been set up. */
+  get instructions(): string {
     return this.known.instructions;
+  }
+
+  get equipment(): Equipment {
+    return this.known.equipment;
+  }
+
+  /** It holds at once, and is stored with the next step. */
+  setUp(setup: Setup): void {
+    this.known = { ...this.known, instructions: setup.instructions, equipment: setup.equipment };
+    this.unsavedSetup = setup;
   }
 
   /** Has the next commit count a model call whose reply won't be an entry. */
@@ -120,7 +140,7 @@ export class Execution {
       step: ++this.step,
       knownLeafId: leafIdOf(known),
       entries: produced.map((kind) => ({ kind })),
-      instructions: known.instructionsRevision === 0 ? known.instructions : '',
+      ...this.unsavedSetup,
       spent: this.spent.splice(0),
       next,
     };
@@ -128,6 +148,7 @@ export class Execution {
     const commit = (): ReturnType<Worker['store']['commitStep']> =>
       worker.store.commitStep(request, { signal, timeoutMs: STORE_CALL_TIMEOUT_MS });
     const { view, instructionsRevision } = await persist(worker, this.lease, commit, signal);
+    this.unsavedSetup = undefined;
     await this.adopt(required(view, 'the view'), instructionsRevision);
   }
 

@@ -1,4 +1,4 @@
-import { Entry } from '@coppice/protocol';
+import { Entry, Equipment } from '@coppice/protocol';
 import { contextStartOf } from '@coppice/thread';
 import { LRUCache } from 'lru-cache';
 
@@ -11,6 +11,7 @@ export interface KnownSession {
   readonly context: readonly Entry[];
   readonly contextBytes: number;
   readonly instructions: string;
+  readonly equipment: Equipment;
   /** 0 until the store has the instructions. */
   readonly instructionsRevision: number;
 }
@@ -21,13 +22,18 @@ export const UNKNOWN_SESSION: KnownSession = {
   context: [],
   contextBytes: 0,
   instructions: '',
+  equipment: Equipment.create(),
   instructionsRevision: 0,
 };
 
 export function createSessionMemory(): SessionMemory {
   return new LRUCache({
     maxSize: MAX_BYTES,
-    sizeCalculation: (known) => known.contextBytes + known.instructions.length + ENTRY_OVERHEAD_BYTES,
+    sizeCalculation: ({ contextBytes, instructions, equipment }) =>
+      equipment.mcpTools.reduce(
+        (sum, tool) => sum + tool.description.length + tool.parameters.length,
+        contextBytes + instructions.length + ENTRY_OVERHEAD_BYTES,
+      ),
   });
 }
 

@@ -58,7 +58,7 @@ function homeAt(dataDir: string): Home {
   }
 }
 
-function userDir(env: Environment): string {
+export function userDir(env: Environment): string {
   return env['HOME'] || homedir();
 }
 

@@ -17,3 +17,4 @@ export * from './title';
 export * from './tree';
 export * from './turn-end';
 export * from './usage';
+export * from './slash-command';

@@ -22,7 +22,7 @@ export function parseArguments<Schema extends z.ZodObject>(json: string, schema:
   throw new Error(`Invalid arguments. ${problems.join('. ')}. This tool takes: ${names}.`);
 }
 
-function parseObject(json: string): object {
+export function parseObject(json: string): object {
   if (json.trim() === '') return {};
   if (nestsTooDeeply(json)) {
     throw new Error(`The arguments are nested more than ${LIMITS.jsonNesting} levels deep.`);

@@ -1,2 +1,4 @@
+export type { McpLaunch } from './mcp/launch';
+export { isMcpName, namesTool } from './mcp/tool-names';
 export { createToolbox } from './toolbox';
 export * from './toolbox-contract';

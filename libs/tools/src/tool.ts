@@ -6,7 +6,7 @@ import type { Place } from './files/place';
 import type { JobTable } from './process/job-table';
 import type { CallIo, CallScope, ToolDefinition } from './toolbox-contract';
 
-export interface ToolContext extends Pick<CallScope, 'history' | 'memory'> {
+export interface ToolContext extends Pick<CallScope, 'history' | 'memory' | 'mcp'> {
   /** The session's directory, after symlinks. */
   readonly cwd: string;
   readonly sessionId: string;

@@ -3,11 +3,13 @@ import type {
   ApprovalRequest,
   ApprovalRule,
   BlobRef,
+  McpTool,
   SearchEntriesResponse,
   ToolCall,
   ToolResult,
   ToolSet,
 } from '@coppice/protocol';
+import type { McpLaunch } from './mcp/launch';
 
 /** What the model is told about a tool. */
 export interface ToolDefinition {
@@ -37,6 +39,23 @@ export interface Memory {
   append(file: 'USER.md' | 'MEMORY.md', note: string): Promise<{ path: string; added: boolean }>;
 }
 
+export interface McpAccess {
+  /** As the session's model was told of them. */
+  readonly tools: readonly McpTool[];
+  /** As the server is configured now. Rejects, with the reason, if the session no longer has it. */
+  launchOf(server: string): Promise<McpLaunch>;
+}
+
+/** What one MCP server offers. */
+export interface McpSurvey {
+  readonly server: string;
+  readonly tools: McpTool[];
+  /** What it wants a model to know. */
+  readonly instructions: string;
+  /** Why it offers nothing; empty if all is well. */
+  readonly problem: string;
+}
+
 /** The session that a call belongs to. */
 export interface CallScope {
   readonly sessionId: string;
@@ -47,6 +66,7 @@ export interface CallScope {
   readonly policy: ApprovalPolicy;
   readonly history: CompactedHistory;
   readonly memory: Memory;
+  readonly mcp: McpAccess;
 }
 
 export interface CallIo {
@@ -79,7 +99,10 @@ export interface Toolbox {
   /** Of the tools that can't change anything. */
   readonly harmlessNames: readonly string[];
   /** In a fixed order and wording, so that requests begin with the same bytes. */
-  definitions(tools: ToolSet | undefined): readonly ToolDefinition[];
+  definitions(tools: ToolSet | undefined, mcpTools?: readonly McpTool[]): readonly ToolDefinition[];
+  /** Starts a session's servers afresh, which brings in their new code, and asks them for their tools. It never rejects. */
+  surveyMcp(sessionId: string, launches: readonly McpLaunch[], signal: AbortSignal): Promise<McpSurvey[]>;
+  stopMcp(sessionId: string): Promise<void>;
   /** Checks and judges a call. It changes nothing, and never rejects. */
   prepare(call: ToolCall, scope: CallScope): Promise<PreparedCall>;
   /** Ends a session's background commands. */

@@ -1,12 +1,22 @@
 import { setMaxListeners } from 'node:events';
-import { describeError, type ToolCall, ToolResult, type ToolSet, ToolStatus } from '@coppice/protocol';
+import {
+  describeError,
+  type McpTool,
+  type ToolCall,
+  ToolResult,
+  type ToolSet,
+  ToolStatus,
+} from '@coppice/protocol';
 import { judge } from './approval/judge';
 import { placesOfCommand, resolvePolicy } from './approval/resolve';
 import { deniedPaths } from './approval/rules';
 import { confirmUnmoved, locate, resolveDirectory } from './files/place';
+import { McpConnections } from './mcp/connections';
+import { remoteTool } from './mcp/remote-tool';
+import { surveyServers } from './mcp/survey';
 import { clip } from './output/clip';
 import { JobTable } from './process/job-table';
-import type { Outcome, Plan } from './tool';
+import type { Outcome, Plan, Tool } from './tool';
 import type { CallIo, CallScope, PreparedCall, Toolbox } from './toolbox-contract';
 import { HARMLESS_TOOLS, TOOLS } from './tools';
 
@@ -14,6 +24,7 @@ const STOPPED: Outcome = { status: ToolStatus.STOPPED, text: 'The call was stopp
 
 export function createToolbox(): Toolbox {
   const jobs = new JobTable();
+  const connections = new McpConnections();
   const closing = new AbortController();
   const running = new Set<Promise<ToolResult>>();
 
@@ -38,8 +49,13 @@ export function createToolbox(): Toolbox {
     return result;
   }
 
+  function selectTools(tools: ToolSet | undefined, mcpTools: readonly McpTool[] = []): Tool[] {
+    const all = [...TOOLS, ...mcpTools.map((tool) => remoteTool(tool, connections))];
+    return all.filter(({ definition }) => tools?.names.includes(definition.name) ?? true);
+  }
+
   async function prepare(call: ToolCall, scope: CallScope): Promise<PreparedCall> {
-    const available = selectTools(scope.tools);
+    const available = selectTools(scope.tools, scope.mcp.tools);
     const tool = available.find(({ definition }) => definition.name === call.name);
     if (!tool) {
       const names = available.map(({ definition }) => definition.name).join(', ') || 'none';
@@ -53,6 +69,7 @@ export function createToolbox(): Toolbox {
       env: scope.env,
       history: scope.history,
       memory: scope.memory,
+      mcp: scope.mcp,
       jobs,
       deniedPaths: deniedPaths(call.name, policy.deny),
       locate: (path) => locate(path, base),
@@ -77,20 +94,18 @@ export function createToolbox(): Toolbox {
   return {
     names: TOOLS.map(({ definition }) => definition.name),
     harmlessNames: HARMLESS_TOOLS.map(({ definition }) => definition.name),
-    definitions: (tools) => selectTools(tools).map(({ definition }) => definition),
+    definitions: (tools, mcpTools) => selectTools(tools, mcpTools).map(({ definition }) => definition),
+    surveyMcp: (sessionId, launches, signal) => surveyServers(connections, sessionId, launches, signal),
     prepare: (call, scope) =>
       prepare(call, scope).catch((error: unknown) => refuse(call, ToolStatus.ERROR, explain(error))),
+    stopMcp: (sessionId) => connections.stopSession(sessionId),
     stopJobs: (sessionId) => jobs.stopSession(sessionId),
     runningJobs: () => jobs.runningCount(),
     async close() {
       closing.abort();
-      await Promise.all([...running, jobs.stopAll()]);
+      await Promise.all([...running, jobs.stopAll(), connections.close()]);
     },
   };
-}
-
-function selectTools(tools: ToolSet | undefined): typeof TOOLS {
-  return TOOLS.filter(({ definition }) => tools?.names.includes(definition.name) ?? true);
 }
 
 async function execute(call: ToolCall, plan: Plan, io: CallIo): Promise<ToolResult> {

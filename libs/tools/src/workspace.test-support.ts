@@ -22,6 +22,7 @@ export class Workspace {
     policy: { mode: ApprovalMode.AUTO, allow: [], deny: [] },
     history: { search: unavailable, read: unavailable },
     memory: { append: unavailable },
+    mcp: { tools: [], launchOf: unavailable },
   };
 
   constructor() {

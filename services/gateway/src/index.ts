@@ -40,6 +40,7 @@ import { runApi } from './api/run-api';
 import { searchApi } from './api/search-api';
 import { sessionApi } from './api/session-api';
 import { signInApi } from './api/sign-in-api';
+import { setupApi } from './api/setup-api';
 import { tokenApi } from './api/token-api';
 import { treeApi } from './api/tree-api';
 import { watchApi } from './api/watch-api';
@@ -69,6 +70,7 @@ const PUBLIC_APIS = [
   adminApi,
   operationsApi,
   profileApi,
+  setupApi,
   tokenApi,
   signInApi,
 ];

@@ -1,4 +1,12 @@
-import { owedRuns, preflight, requestFrame, runStops, usableModels } from '@coppice/bus';
+import {
+  directoryCommands,
+  mcpCheck,
+  owedRuns,
+  preflight,
+  requestFrame,
+  runStops,
+  usableModels,
+} from '@coppice/bus';
 import { createWorker, Executions, type WorkerOptions } from '@coppice/execution';
 import { BlobServiceDefinition, required, SearchServiceDefinition } from '@coppice/protocol';
 import type { Service } from '@coppice/runtime';
@@ -7,6 +15,7 @@ import type { Runner } from './runner';
 import { offeredModels } from './session/offered-models';
 import { checkSession } from './session/preflight';
 import { requestFrameOf } from './session/request-frame';
+import { answerCommands, answerMcpCheck } from './setup/answer-queries';
 import { beginTurn } from './turn/begin-turn';
 
 export async function startTurnRunner(options: WorkerOptions): Promise<Service> {
@@ -23,10 +32,10 @@ export async function startTurnRunner(options: WorkerOptions): Promise<Service> 
       if (byClient) void runner.toolbox.stopJobs(sessionId);
     }),
     bus.respond(preflight, (query) => checkSession(runner, query)),
-    bus.respond(requestFrame, async ({ session }) =>
-      requestFrameOf(runner.toolbox, required(session, 'the session')),
-    ),
+    bus.respond(requestFrame, ({ session }) => requestFrameOf(runner, required(session, 'the session'))),
     bus.respond(usableModels, (query) => offeredModels(runner, query)),
+    bus.respond(directoryCommands, (query) => answerCommands(runner, query)),
+    bus.respond(mcpCheck, (query) => answerMcpCheck(runner, query)),
     // A wake-up is acknowledged at once: if this runner dies before its claim, the sweep sends another.
     bus.consume(owedRuns, async (owed) => void executions.wake(owed)),
   ]);

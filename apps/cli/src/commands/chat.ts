@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { type GatewayLink, uploadAttachment } from '@coppice/client';
+import { expandCommand, type GatewayLink, uploadAttachment } from '@coppice/client';
 import {
   type Attachment,
   derivedId,
@@ -13,6 +13,7 @@ import {
   type Session,
   SubmitInputRequest,
 } from '@coppice/protocol';
+import { parseSlashCommand } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { sessionDirectory } from '../directory';
 import { exitCodeOf, UsageError } from '../failure';
@@ -45,7 +46,10 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
   const request = SubmitInputRequest.create({
     ...target,
     submissionId,
-    message: { text, attachments },
+    message: {
+      text: await expand(cli, link, saved ?? required(target.newSession, 'the session'), text),
+      attachments,
+    },
     queue: flags.steer ? Queue.STEERING : Queue.FOLLOW_UP,
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,
@@ -77,6 +81,21 @@ async function targetOf(
   if (saved) return { sessionId: saved.id, settings };
   const cwd = await sessionDirectory(flags.cwd ?? '.');
   return { newSession: NewSession.create({ profile: cli.profile, cwd, role: flags.role, settings }) };
+}
+
+async function expand(
+  cli: Cli,
+  link: GatewayLink,
+  where: Session | NewSession,
+  typed: string,
+): Promise<string> {
+  const { text, command } = await expandCommand(link, where, typed);
+  const unknown = command ? undefined : parseSlashCommand(typed);
+  if (unknown)
+    cli.screen.note(
+      styled('yellow', `No prompt file or skill is named /${unknown.name}, so the text is sent as it is.`),
+    );
+  return text;
 }
 
 async function environmentOf(

@@ -31,6 +31,7 @@ export function runJson(run: Run): object {
     agents: run.agents.map(({ callId, sessionId }) => ({ callId, sessionId })),
     usage: usageJson(run.usage),
     error: run.problem ? problemJson(run.problem) : null,
+    warnings: run.warnings,
     startedAt: run.startedAt ?? null,
     endedAt: run.endedAt ?? null,
   };

@@ -8,6 +8,7 @@ import { parseProfile } from './flags';
 import type { CommandSpec } from './grammar';
 import { installationCommands } from './installation';
 import { sessionCommand } from './session';
+import { setupCommands } from './setup';
 
 type Request =
   | { readonly kind: 'help'; readonly text: string }
@@ -74,7 +75,14 @@ export function parseCommandLine(argv: string[]): Parsed {
   define(program.argument('[prompt...]'), {
     ...chat,
     options: chatCommand().options?.map((option) => option.hideHelp()),
-    subcommands: [chat, sessionCommand(), acpCommand(), ...accessCommands(), ...installationCommands()],
+    subcommands: [
+      chat,
+      sessionCommand(),
+      acpCommand(),
+      ...setupCommands(),
+      ...accessCommands(),
+      ...installationCommands(),
+    ],
   });
 
   try {

@@ -107,6 +107,8 @@ export class Transcript {
   run(run: Run): void {
     const before = this.#run?.id === run.id ? this.#run : undefined;
     this.#run = run;
+    for (const warning of run.warnings)
+      if (!before?.warnings.includes(warning)) this.#write(styled('yellow', warning));
     if (run.question?.kind?.$case === 'approval') this.#askedDiff = run.question.kind.approval.diff;
     const isNewRetry = run.retry && run.retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
     if (isNewRetry || hasEnded(run)) this.#replies?.giveUp();

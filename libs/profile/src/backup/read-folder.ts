@@ -47,8 +47,7 @@ async function* readConfig(file: FileHandle, omissions: Omission[]): AsyncIterab
     omissions.push({ path: 'config.yml', reason });
     return;
   }
-  for (const key of clean.removed)
-    omissions.push({ path: `config.yml: ${key}`, reason: 'a header may be a key' });
+  for (const { key, reason } of clean.removed) omissions.push({ path: `config.yml: ${key}`, reason });
   yield clean.bytes;
 }
 

@@ -23,13 +23,25 @@ export function configPath(home: Home, profile: string): string {
 
 export const readConfig = cachedReader((path, text) => parseYaml(path, text, configSchema));
 
-/** The config in force, spelled as in the file. Headers often hold secrets, so their values are hidden. */
+/** The config in force, spelled as in the file. Headers and variables often hold secrets, so their values are hidden. */
 export function showConfig(config: Config): Record<string, unknown> {
-  const providers = Object.entries(config.providers).map(([name, provider]) => {
-    const headers = Object.fromEntries(Object.keys(provider.headers).map((header) => [header, '(hidden)']));
-    return [name, { ...provider, headers }] as const;
-  });
-  return { ...spellEnums(config), providers: Object.fromEntries(providers) };
+  const hidden = (values: Record<string, string>): object => mapValues(values, () => '(hidden)');
+  return {
+    ...spellEnums(config),
+    providers: mapValues(config.providers, (provider) => ({
+      ...provider,
+      headers: hidden(provider.headers),
+    })),
+    mcpServers: mapValues(config.mcpServers, (server) => ({
+      ...server,
+      env: hidden(server.env),
+      headers: hidden(server.headers),
+    })),
+  };
+}
+
+function mapValues<Value>(values: Record<string, Value>, change: (value: Value) => unknown): object {
+  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, change(value)]));
 }
 
 /** The value in force for a key such as `retry.maxRetries`; undefined where there is none. */

@@ -3,6 +3,7 @@ import { CronExpressionParser } from 'cron-parser';
 import { z } from 'zod';
 import { CODEX_PROVIDER } from '../codex/token';
 import { section } from '../files/parse-yaml';
+import { ownMcpServers } from '../mcp/server-schema';
 import { BUILT_IN_PROVIDERS, PROVIDER_APIS } from './built-in-providers';
 import { DEMO_MODEL, providerNames, splitModelName } from './model-names';
 import { amount, namedMap, oneOf, protoEnum, text, variableName, wholeNumber } from './value-schemas';
@@ -80,6 +81,7 @@ const settingsSchema = section({
   tools: section({
     passEnv: z.array(variableName, 'must be a list of variable names, such as [OPENAI_API_KEY]').default([]),
   }).prefault({}),
+  mcpServers: ownMcpServers,
   gc: section({
     schedule: text(SCHEDULE)
       .transform((value) => (value.toLowerCase() === 'off' ? 'off' : value))

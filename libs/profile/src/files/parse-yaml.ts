@@ -22,22 +22,27 @@ export function section<Shape extends z.core.$ZodLooseShape>(
   });
 }
 
-export function parseYamlDocument(path: string, text: string): Document {
+export function parseYamlDocument(path: string, text: string, format = 'YAML'): Document {
   // YAML allows a bare CR as a line end, but the parser would read on through it.
   const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), { prettyErrors: false, merge: true });
   const [error] = document.errors;
   if (error)
-    throw refusal(path, text, [{ offset: error.pos[0], message: `not valid YAML: ${error.message}` }]);
+    throw refusal(path, text, [{ offset: error.pos[0], message: `not valid ${format}: ${error.message}` }]);
   return document;
 }
 
-export function parseYaml<Value>(path: string, text: string, schema: z.ZodType<Value>): Value {
-  const document = parseYamlDocument(path, text);
+export function parseYaml<Value>(
+  path: string,
+  text: string,
+  schema: z.ZodType<Value>,
+  format = 'YAML',
+): Value {
+  const document = parseYamlDocument(path, text, format);
   let data: unknown;
   try {
     data = blankToUnset(document.toJS());
   } catch (error) {
-    throw refusal(path, text, [{ offset: 0, message: `not valid YAML: ${describeError(error)}` }]);
+    throw refusal(path, text, [{ offset: 0, message: `not valid ${format}: ${describeError(error)}` }]);
   }
   const result = schema.safeParse(data ?? {});
   if (result.success) return result.data;

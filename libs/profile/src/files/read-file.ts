@@ -38,6 +38,15 @@ export async function readProse(path: string, maxBytes: number): Promise<Prose> 
   return { text: whole.slice(0, read), isCut: read < whole.length || (bytes?.length ?? 0) > mostToRead };
 }
 
+/** The same, for a file that is of no use in part. */
+export async function readWhole(path: string, maxBytes: number): Promise<string> {
+  const { text, isCut } = await readProse(path, maxBytes);
+  if (isCut)
+    throw new CoppiceError(ProblemCode.BAD_CONFIG, `${path} is over the limit of ${maxBytes / 1024} KB.`);
+  if (text.includes('\0')) throw new CoppiceError(ProblemCode.BAD_CONFIG, `${path} must be saved as UTF-8.`);
+  return text.replaceAll('\r', '\n');
+}
+
 /** Makes a reader that costs one stat while the file stays the same, and then returns the same object. */
 export function cachedReader<Value>(
   parse: (path: string, text: string) => Value | Promise<Value>,

@@ -24,6 +24,7 @@ export * from './coppice/v1/search_service';
 export * from './coppice/v1/session';
 export * from './coppice/v1/session_service';
 export * from './coppice/v1/settings';
+export * from './coppice/v1/setup_service';
 export * from './coppice/v1/sign_in_service';
 export * from './coppice/v1/store_service';
 export * from './coppice/v1/stored';

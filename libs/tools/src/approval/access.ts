@@ -7,5 +7,7 @@ export type Access =
   | { readonly kind: 'none' }
   /** A note for the profile's later sessions. */
   | { readonly kind: 'memory'; readonly text: string }
+  /** Whatever an MCP server makes of these arguments. */
+  | { readonly kind: 'remote'; readonly server: string; readonly text: string }
   | { readonly kind: 'read' | 'write'; readonly places: readonly Place[] }
   | { readonly kind: 'command'; readonly text: string; readonly script: ShellScript };

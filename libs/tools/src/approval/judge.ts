@@ -54,8 +54,14 @@ function findObjection(call: JudgedCall, policy: ApprovalPolicy): Objection | un
   switch (access.kind) {
     case 'none':
       return undefined;
-    case 'memory':
-      return objectToMemory(call, access.text, policy);
+    case 'memory': {
+      const reason = "In the mode ask, a note for all of the profile's later sessions needs approval.";
+      return policy.mode === ApprovalMode.ASK ? objectToTool(call, access.text, reason, policy) : undefined;
+    }
+    case 'remote': {
+      const reason = `No rule allows this tool of the MCP server ${access.server}.`;
+      return policy.mode === ApprovalMode.AUTO ? undefined : objectToTool(call, access.text, reason, policy);
+    }
     case 'command': {
       const objection = objectToCommand(call, access.script, policy);
       return objection && { subject: access.text, ...objection };
@@ -66,15 +72,15 @@ function findObjection(call: JudgedCall, policy: ApprovalPolicy): Objection | un
   }
 }
 
-function objectToMemory(
+/** For a call that only a rule for its whole tool can cover. */
+function objectToTool(
   { toolName }: JudgedCall,
   subject: string,
+  reason: string,
   policy: ApprovalPolicy,
 ): Objection | undefined {
   const isAllowed = policy.allow.some(({ path, commandPrefix }) => path === '' && commandPrefix === '');
-  if (policy.mode !== ApprovalMode.ASK || isAllowed) return undefined;
-  const reason = "In the mode ask, a note for all of the profile's later sessions needs approval.";
-  return { subject, reason, rules: [ApprovalRule.create({ toolName })] };
+  return isAllowed ? undefined : { subject, reason, rules: [ApprovalRule.create({ toolName })] };
 }
 
 function objectToCommand(

@@ -1,4 +1,5 @@
 import type { ApprovalRule } from '@coppice/protocol';
+import { namesTool } from '../mcp/tool-names';
 
 /** Keeping a file from `read` would be no use if `grep` showed it. */
 const SHARED_PATH_RULES = new Map([
@@ -10,7 +11,7 @@ const SHARED_PATH_RULES = new Map([
 export function rulesForTool(toolName: string, rules: readonly ApprovalRule[]): ApprovalRule[] {
   return rules.filter(
     (rule) =>
-      rule.toolName === toolName ||
+      namesTool(rule.toolName, toolName) ||
       (rule.path !== '' && SHARED_PATH_RULES.get(rule.toolName)?.includes(toolName)),
   );
 }

@@ -2,19 +2,13 @@ import { LIMITS } from '@coppice/protocol';
 import { basename } from 'node:path';
 import { z } from 'zod';
 import { pathText } from '../arguments';
+import { imageTypeOf } from '../files/image-type';
 import { looksBinary, missingFileError, openRegularFile, SNIFF_BYTES } from '../files/regular-file';
 import { type PageRequest, readTextPage } from '../files/text-page';
 import { defineTool, type Outcome, type Tool } from '../tool';
 import type { CallIo } from '../toolbox-contract';
 
 const DEFAULT_LINES = 2000;
-/** The kinds that providers accept, by their first bytes in hex. */
-const IMAGE_SIGNATURES = Object.entries({
-  'image/png': /^89504e470d0a1a0a/,
-  'image/jpeg': /^ffd8ff/,
-  'image/gif': /^474946383[79]61/,
-  'image/webp': /^52494646.{8}57454250/,
-});
 
 export const read: Tool = defineTool({
   name: 'read',
@@ -78,9 +72,7 @@ async function present(
       head = Buffer.concat([head, chunk]);
       if (head.length >= SNIFF_BYTES) break;
     }
-    const mediaType = IMAGE_SIGNATURES.find(([, signature]) =>
-      signature.test(head.toString('hex', 0, 12)),
-    )?.[0];
+    const mediaType = imageTypeOf(head);
     if (mediaType) return await saveImage(path, mediaType, following(head), io);
     if (refuseBinary && looksBinary(head)) {
       throw new Error(`${path} is a binary file, or text in UTF-16. Inspect or convert it with bash.`);

@@ -1,8 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { usableModels } from '@coppice/bus';
-import { CoppiceError, type ModelChoice, ProblemCode } from '@coppice/protocol';
+import type { ModelChoice } from '@coppice/protocol';
 import type { Call } from '../gateway';
-import { takeEnvironment } from './environment';
+import { askAnyRunner } from './ask-any-runner';
 
 const TIMEOUT_MS = 3000;
 
@@ -12,15 +11,8 @@ export async function askForModels(
   profile: string,
   environment: Record<string, string>,
 ): Promise<ModelChoice[]> {
-  const { sessionId: environmentId } = takeEnvironment(call, { sessionId: randomUUID(), environment });
-  const reply = await call.bus
-    .ask(usableModels, { profile, environmentId }, TIMEOUT_MS)
-    .finally(() => call.environments.forget(environmentId));
-  if (!reply)
-    throw new CoppiceError(
-      ProblemCode.UNAVAILABLE,
-      'No turn-runner answered, and only they know the models.',
-    );
-  if (reply.problem) throw CoppiceError.from(reply.problem);
-  return reply.models;
+  const { models } = await askAnyRunner(call, environment, 'the models', (environmentId) =>
+    call.bus.ask(usableModels, { profile, environmentId }, TIMEOUT_MS),
+  );
+  return models;
 }

@@ -1,12 +1,19 @@
-import { LIMITS, type Session, SessionKind, type ToolSet } from '@coppice/protocol';
-import type { Toolbox } from '@coppice/tools';
+import { LIMITS, type McpTool, type Session, SessionKind, type ToolSet } from '@coppice/protocol';
+import { namesTool, type Toolbox } from '@coppice/tools';
 
 /** Both what the model is offered and what is run, so no prompt can get round it. */
-export function allowedTools(toolbox: Toolbox, { selection, kind, spawn }: Session): ToolSet {
+export function allowedTools(
+  toolbox: Toolbox,
+  { selection, kind, spawn }: Session,
+  mcpTools: readonly McpTool[],
+): ToolSet {
   const mayOnlyLook = selection?.planning || kind === SessionKind.SIDE;
   const maySpawn = (spawn?.depth ?? 0) < LIMITS.spawnDepth;
-  const names = (mayOnlyLook ? toolbox.harmlessNames : toolbox.names).filter(
-    (name) => (selection?.tools?.names.includes(name) ?? true) && (maySpawn || name !== 'task'),
-  );
-  return { names };
+  const isChosen = (name: string): boolean =>
+    selection?.tools?.names.some((chosen) => namesTool(chosen, name)) ?? true;
+  const names = [
+    ...(mayOnlyLook ? toolbox.harmlessNames : toolbox.names),
+    ...mcpTools.filter(({ readOnly }) => readOnly || !mayOnlyLook).map(({ name }) => name),
+  ];
+  return { names: names.filter((name) => isChosen(name) && (maySpawn || name !== 'task')) };
 }

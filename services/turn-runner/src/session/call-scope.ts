@@ -1,34 +1,33 @@
-import { accessFor } from '@coppice/execution';
-import { keyVariables, type ModelAccess } from '@coppice/models';
-import { appendMemory, approvalRulesFor, CODEX_TOKEN_VARIABLE } from '@coppice/profile';
-import type { Session } from '@coppice/protocol';
+import { accessFor, type Execution } from '@coppice/execution';
+import { appendMemory, approvalRulesFor } from '@coppice/profile';
+import { ApprovalRule } from '@coppice/protocol';
 import type { CallScope } from '@coppice/tools';
 import type { Runner } from '../runner';
+import { launchNamed, serversOfSession } from '../setup/mcp-servers';
 import { allowedTools } from './allowed-tools';
 import { compactedHistory } from './compacted-history';
+import { toolEnvironment } from './tool-environment';
 
-/** The services' settings and secrets, and the trace exporter's, whose headers often hold a key. */
-const SERVICE_VARIABLE = /^(COPPICE_|OTEL_EXPORTER_)/;
-
-export async function scopeOf(runner: Runner, session: Session): Promise<CallScope> {
+export async function scopeOf(
+  runner: Runner,
+  { session, equipment, interruptions }: Execution,
+): Promise<CallScope> {
+  const { mcpTools, skillFolders } = equipment;
   const access = await accessFor(runner, session);
   const { allow, deny } = approvalRulesFor(access.profile, session.cwd);
+  const skillRules = skillFolders.map((path) => ApprovalRule.create({ toolName: 'read', path }));
   return {
     sessionId: session.id,
     cwd: session.cwd,
     env: toolEnvironment(access),
-    tools: allowedTools(runner.toolbox, session),
-    policy: { mode: session.approvalMode, allow: [...allow, ...session.approvalRules], deny },
+    tools: allowedTools(runner.toolbox, session, mcpTools),
+    policy: { mode: session.approvalMode, allow: [...allow, ...session.approvalRules, ...skillRules], deny },
     history: compactedHistory(runner, session.id),
     memory: { append: (file, note) => appendMemory(runner.home, session.profile, file, note) },
+    mcp: {
+      tools: mcpTools,
+      launchOf: async (name) =>
+        launchNamed(await serversOfSession(runner, access, session, interruptions.toolSignal), name),
+    },
   };
-}
-
-function toolEnvironment({ env, profile: { config } }: ModelAccess): CallScope['env'] {
-  const keys = new Set(keyVariables(config));
-  const isInherited = (name: string): boolean =>
-    !SERVICE_VARIABLE.test(name) &&
-    name !== CODEX_TOKEN_VARIABLE &&
-    (!keys.has(name) || config.tools.passEnv.includes(name));
-  return Object.fromEntries(Object.entries(env).filter(([name]) => isInherited(name)));
 }

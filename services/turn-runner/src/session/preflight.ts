@@ -7,6 +7,7 @@ import {
   toProblem,
   type ToolSet,
 } from '@coppice/protocol';
+import { isMcpName } from '@coppice/tools';
 import type { Runner } from '../runner';
 import { checkDirectory } from './directory';
 
@@ -29,7 +30,8 @@ export async function checkSession(
 }
 
 function checkTools({ names }: ToolSet, known: readonly string[]): void {
-  const unknown = names.find((name) => !known.includes(name));
+  // Only a server that has started can say which tools it has.
+  const unknown = names.find((name) => !known.includes(name) && !isMcpName(name));
   if (unknown === undefined) return;
   throw new CoppiceError(
     ProblemCode.INVALID_ARGUMENT,

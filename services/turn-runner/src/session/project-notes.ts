@@ -1,7 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { projectFolders } from '@coppice/profile';
 
 /** In order of preference. A folder gives one file. */
 const NOTE_NAMES = ['agents.md', 'claude.md'];
@@ -14,21 +15,12 @@ export interface ProjectNote {
 
 /** The notes from the repository's root down to `cwd`. Outside a repository, only those of `cwd`. */
 export async function readProjectNotes(cwd: string): Promise<ProjectNote[]> {
-  const folders: { path: string; names: string[] }[] = [];
-  for (let path = cwd; ; path = dirname(path)) {
-    const names = await readdir(path).catch((): string[] => []);
-    folders.unshift({ path, names: names.sort() });
-    if (names.includes('.git')) break;
-    if (path === dirname(path)) {
-      folders.splice(0, folders.length - 1);
-      break;
-    }
-  }
-  const notes = await Promise.all(folders.map(({ path, names }) => readNote(path, names)));
+  const notes = await Promise.all((await projectFolders(cwd)).map(readNote));
   return notes.filter((note) => note !== undefined);
 }
 
-async function readNote(folder: string, names: readonly string[]): Promise<ProjectNote | undefined> {
+async function readNote(folder: string): Promise<ProjectNote | undefined> {
+  const names = (await readdir(folder).catch((): string[] => [])).sort();
   for (const name of NOTE_NAMES.flatMap((wanted) => names.filter((name) => name.toLowerCase() === wanted))) {
     const path = join(folder, name);
     const file = await stat(path).catch(() => undefined);

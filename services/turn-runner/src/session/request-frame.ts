@@ -1,11 +1,13 @@
 import type { RequestFrame, Session } from '@coppice/protocol';
-import type { Toolbox } from '@coppice/tools';
+import type { Runner } from '../runner';
 import { allowedTools } from './allowed-tools';
 import { standingOrders } from './standing-orders';
 
 /** For a prediction that is sent as a fork of the session, and so must begin as the session's own requests do. */
-export function requestFrameOf(toolbox: Toolbox, session: Session): RequestFrame {
-  const tools = toolbox.definitions(allowedTools(toolbox, session));
+export async function requestFrameOf({ toolbox, store }: Runner, session: Session): Promise<RequestFrame> {
+  const { equipment } = await store.readInstructions({ sessionId: session.id });
+  const mcpTools = equipment?.mcpTools ?? [];
+  const tools = toolbox.definitions(allowedTools(toolbox, session, mcpTools), mcpTools);
   return {
     standingOrders: standingOrders(session),
     tools: tools.map((tool) => ({ ...tool, parameters: JSON.stringify(tool.parameters) })),

@@ -1,6 +1,7 @@
 import type { Execution } from '@coppice/execution';
 import type { Runner } from '../runner';
 import { checkDirectory } from '../session/directory';
+import { setUpSession } from '../setup/set-up-session';
 import { ModelSteps } from './model-steps';
 import { workOnCalls } from './work-on-calls';
 
@@ -11,6 +12,7 @@ export async function beginTurn(runner: Runner, execution: Execution): Promise<(
     cwd,
     ` If it has moved, run \`coppice session move ${id} DIR\`, then continue the session.`,
   );
+  if (!execution.instructions) await setUpSession(runner, execution);
   const modelSteps = new ModelSteps(runner, execution);
   return () => (execution.openCalls.length > 0 ? workOnCalls(runner, execution) : modelSteps.take());
 }

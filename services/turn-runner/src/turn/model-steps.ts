@@ -15,7 +15,6 @@ import { proposedPlanIn, replyText, toolCallsOf } from '@coppice/thread';
 import type { Runner } from '../runner';
 import { allowedTools } from '../session/allowed-tools';
 import { readBlob } from '../session/blobs';
-import { writeInstructions } from '../session/instructions';
 import { standingOrders } from '../session/standing-orders';
 import { summaryAfterOverflow, summaryDue } from './room';
 
@@ -45,7 +44,7 @@ export class ModelSteps {
 
     const model = retries.nextModel(models);
     if (execution.run.maxCostUsd > 0 && !model.hasPrices) throw unpriced(model);
-    const request = await this.buildRequest();
+    const request = this.buildRequest();
     const due = summaryDue(request, model, config.compaction);
     if (due) return execution.commit([], { $case: 'summarize', summarize: due });
 
@@ -66,17 +65,15 @@ export class ModelSteps {
     return retries.failed({ problem, retryAfterMs }, models, config.retry, partial(message));
   }
 
-  private async buildRequest(): Promise<ReplyRequest> {
+  private buildRequest(): ReplyRequest {
     const { runner, execution } = this;
-    const { session } = execution;
-    const instructions = await execution.instructions((role) =>
-      writeInstructions(runner.home, session, role),
-    );
+    const { session, instructions } = execution;
+    const { mcpTools } = execution.equipment;
     return {
       sessionId: session.id,
       instructions: [instructions, ...standingOrders(session)].join('\n\n'),
       context: execution.context,
-      tools: runner.toolbox.definitions(allowedTools(runner.toolbox, session)),
+      tools: runner.toolbox.definitions(allowedTools(runner.toolbox, session, mcpTools), mcpTools),
       effort: session.selection?.effort ?? '',
       withoutReasoning: this.withoutReasoning,
     };

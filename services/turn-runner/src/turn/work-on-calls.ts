@@ -28,7 +28,7 @@ interface Work {
 
 /** Moves the open calls on by one step. They keep their order, but reads, or tasks, that follow each other go side by side. */
 export async function workOnCalls(runner: Runner, execution: Execution): Promise<void> {
-  const scope = await scopeOf(runner, execution.session);
+  const scope = await scopeOf(runner, execution);
   const calls = callsOfLatestReply(execution);
   const harmless: Work[] = [];
   const tasks: AgentTask[] = [];

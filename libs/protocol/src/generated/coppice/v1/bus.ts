@@ -7,6 +7,7 @@ import { Problem } from "./error";
 import { Delta } from "./event";
 import { Session } from "./session";
 import { ModelChoice, ToolSet } from "./settings";
+import { CheckMcpServersResponse, Command } from "./setup_service";
 
 /** Wakes a runner. Only a hint: the claim decides. */
 export interface RunOwed {
@@ -90,6 +91,36 @@ export interface ModelsQuery {
 export interface ModelsReply {
   problem: Problem | undefined;
   models: ModelChoice[];
+}
+
+/** Where a runner is to look for commands or MCP servers. */
+export interface SetupQuery {
+  profile: string;
+  cwd: string;
+  /** See ModelsQuery. */
+  environmentId: string;
+}
+
+export interface CommandsQuery {
+  setup:
+    | SetupQuery
+    | undefined;
+  /** Set: only this command, with its body. Empty: a page of all. */
+  name: string;
+  limit: number;
+  cursor: string;
+}
+
+export interface CommandsReply {
+  problem: Problem | undefined;
+  commands: Command[];
+  nextCursor: string;
+  body: string;
+}
+
+export interface McpCheckReply {
+  problem: Problem | undefined;
+  check: CheckMcpServersResponse | undefined;
 }
 
 /** Tells the gateways at once what their next look at a token in use would. */
@@ -1278,6 +1309,442 @@ export const ModelsReply: MessageFns<ModelsReply> = {
       ? Problem.fromPartial(object.problem)
       : undefined;
     message.models = object.models?.map((e) => ModelChoice.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseSetupQuery(): SetupQuery {
+  return { profile: "", cwd: "", environmentId: "" };
+}
+
+export const SetupQuery: MessageFns<SetupQuery> = {
+  encode(message: SetupQuery, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.profile !== "") {
+      writer.uint32(10).string(message.profile);
+    }
+    if (message.cwd !== "") {
+      writer.uint32(18).string(message.cwd);
+    }
+    if (message.environmentId !== "") {
+      writer.uint32(26).string(message.environmentId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SetupQuery {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSetupQuery();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.profile = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.cwd = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.environmentId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SetupQuery {
+    return {
+      profile: isSet(object.profile) ? globalThis.String(object.profile) : "",
+      cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "",
+      environmentId: isSet(object.environmentId)
+        ? globalThis.String(object.environmentId)
+        : isSet(object.environment_id)
+        ? globalThis.String(object.environment_id)
+        : "",
+    };
+  },
+
+  toJSON(message: SetupQuery): unknown {
+    const obj: any = {};
+    if (message.profile !== "") {
+      obj.profile = message.profile;
+    }
+    if (message.cwd !== "") {
+      obj.cwd = message.cwd;
+    }
+    if (message.environmentId !== "") {
+      obj.environmentId = message.environmentId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SetupQuery>): SetupQuery {
+    return SetupQuery.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SetupQuery>): SetupQuery {
+    const message = createBaseSetupQuery();
+    message.profile = object.profile ?? "";
+    message.cwd = object.cwd ?? "";
+    message.environmentId = object.environmentId ?? "";
+    return message;
+  },
+};
+
+function createBaseCommandsQuery(): CommandsQuery {
+  return { setup: undefined, name: "", limit: 0, cursor: "" };
+}
+
+export const CommandsQuery: MessageFns<CommandsQuery> = {
+  encode(message: CommandsQuery, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.setup !== undefined) {
+      SetupQuery.encode(message.setup, writer.uint32(10).fork()).join();
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    if (message.limit !== 0) {
+      writer.uint32(24).uint32(message.limit);
+    }
+    if (message.cursor !== "") {
+      writer.uint32(34).string(message.cursor);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CommandsQuery {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCommandsQuery();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.setup = SetupQuery.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.limit = reader.uint32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.cursor = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CommandsQuery {
+    return {
+      setup: isSet(object.setup) ? SetupQuery.fromJSON(object.setup) : undefined,
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      limit: isSet(object.limit) ? globalThis.Number(object.limit) : 0,
+      cursor: isSet(object.cursor) ? globalThis.String(object.cursor) : "",
+    };
+  },
+
+  toJSON(message: CommandsQuery): unknown {
+    const obj: any = {};
+    if (message.setup !== undefined) {
+      obj.setup = SetupQuery.toJSON(message.setup);
+    }
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.limit !== 0) {
+      obj.limit = Math.round(message.limit);
+    }
+    if (message.cursor !== "") {
+      obj.cursor = message.cursor;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CommandsQuery>): CommandsQuery {
+    return CommandsQuery.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CommandsQuery>): CommandsQuery {
+    const message = createBaseCommandsQuery();
+    message.setup = (object.setup !== undefined && object.setup !== null)
+      ? SetupQuery.fromPartial(object.setup)
+      : undefined;
+    message.name = object.name ?? "";
+    message.limit = object.limit ?? 0;
+    message.cursor = object.cursor ?? "";
+    return message;
+  },
+};
+
+function createBaseCommandsReply(): CommandsReply {
+  return { problem: undefined, commands: [], nextCursor: "", body: "" };
+}
+
+export const CommandsReply: MessageFns<CommandsReply> = {
+  encode(message: CommandsReply, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.problem !== undefined) {
+      Problem.encode(message.problem, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.commands) {
+      Command.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.nextCursor !== "") {
+      writer.uint32(26).string(message.nextCursor);
+    }
+    if (message.body !== "") {
+      writer.uint32(34).string(message.body);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CommandsReply {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCommandsReply();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.problem = Problem.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.commands.push(Command.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.nextCursor = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.body = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CommandsReply {
+    return {
+      problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+      commands: globalThis.Array.isArray(object?.commands) ? object.commands.map((e: any) => Command.fromJSON(e)) : [],
+      nextCursor: isSet(object.nextCursor)
+        ? globalThis.String(object.nextCursor)
+        : isSet(object.next_cursor)
+        ? globalThis.String(object.next_cursor)
+        : "",
+      body: isSet(object.body) ? globalThis.String(object.body) : "",
+    };
+  },
+
+  toJSON(message: CommandsReply): unknown {
+    const obj: any = {};
+    if (message.problem !== undefined) {
+      obj.problem = Problem.toJSON(message.problem);
+    }
+    if (message.commands?.length) {
+      obj.commands = message.commands.map((e) => Command.toJSON(e));
+    }
+    if (message.nextCursor !== "") {
+      obj.nextCursor = message.nextCursor;
+    }
+    if (message.body !== "") {
+      obj.body = message.body;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CommandsReply>): CommandsReply {
+    return CommandsReply.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CommandsReply>): CommandsReply {
+    const message = createBaseCommandsReply();
+    message.problem = (object.problem !== undefined && object.problem !== null)
+      ? Problem.fromPartial(object.problem)
+      : undefined;
+    message.commands = object.commands?.map((e) => Command.fromPartial(e)) || [];
+    message.nextCursor = object.nextCursor ?? "";
+    message.body = object.body ?? "";
+    return message;
+  },
+};
+
+function createBaseMcpCheckReply(): McpCheckReply {
+  return { problem: undefined, check: undefined };
+}
+
+export const McpCheckReply: MessageFns<McpCheckReply> = {
+  encode(message: McpCheckReply, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.problem !== undefined) {
+      Problem.encode(message.problem, writer.uint32(10).fork()).join();
+    }
+    if (message.check !== undefined) {
+      CheckMcpServersResponse.encode(message.check, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): McpCheckReply {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMcpCheckReply();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.problem = Problem.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.check = CheckMcpServersResponse.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): McpCheckReply {
+    return {
+      problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+      check: isSet(object.check) ? CheckMcpServersResponse.fromJSON(object.check) : undefined,
+    };
+  },
+
+  toJSON(message: McpCheckReply): unknown {
+    const obj: any = {};
+    if (message.problem !== undefined) {
+      obj.problem = Problem.toJSON(message.problem);
+    }
+    if (message.check !== undefined) {
+      obj.check = CheckMcpServersResponse.toJSON(message.check);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<McpCheckReply>): McpCheckReply {
+    return McpCheckReply.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<McpCheckReply>): McpCheckReply {
+    const message = createBaseMcpCheckReply();
+    message.problem = (object.problem !== undefined && object.problem !== null)
+      ? Problem.fromPartial(object.problem)
+      : undefined;
+    message.check = (object.check !== undefined && object.check !== null)
+      ? CheckMcpServersResponse.fromPartial(object.check)
+      : undefined;
     return message;
   },
 };

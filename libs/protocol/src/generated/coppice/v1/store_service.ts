@@ -44,6 +44,8 @@ export interface Equipment {
   mcpTools: McpTool[];
   /** Reading in these needs no approval. */
   skillFolders: string[];
+  /** The part of the instructions that the MCP servers gave, for the session's agents. */
+  mcpInstructions: string;
 }
 
 /** How a run stands after a claim or a step. */
@@ -631,7 +633,7 @@ export const OpenCall: MessageFns<OpenCall> = {
 };
 
 function createBaseEquipment(): Equipment {
-  return { mcpTools: [], skillFolders: [] };
+  return { mcpTools: [], skillFolders: [], mcpInstructions: "" };
 }
 
 export const Equipment: MessageFns<Equipment> = {
@@ -641,6 +643,9 @@ export const Equipment: MessageFns<Equipment> = {
     }
     for (const v of message.skillFolders) {
       writer.uint32(18).string(v!);
+    }
+    if (message.mcpInstructions !== "") {
+      writer.uint32(26).string(message.mcpInstructions);
     }
     return writer;
   },
@@ -674,6 +679,14 @@ export const Equipment: MessageFns<Equipment> = {
             message.skillFolders.push(reader.string());
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.mcpInstructions = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -698,6 +711,11 @@ export const Equipment: MessageFns<Equipment> = {
         : globalThis.Array.isArray(object?.skill_folders)
         ? object.skill_folders.map((e: any) => globalThis.String(e))
         : [],
+      mcpInstructions: isSet(object.mcpInstructions)
+        ? globalThis.String(object.mcpInstructions)
+        : isSet(object.mcp_instructions)
+        ? globalThis.String(object.mcp_instructions)
+        : "",
     };
   },
 
@@ -709,6 +727,9 @@ export const Equipment: MessageFns<Equipment> = {
     if (message.skillFolders?.length) {
       obj.skillFolders = message.skillFolders;
     }
+    if (message.mcpInstructions !== "") {
+      obj.mcpInstructions = message.mcpInstructions;
+    }
     return obj;
   },
 
@@ -719,6 +740,7 @@ export const Equipment: MessageFns<Equipment> = {
     const message = createBaseEquipment();
     message.mcpTools = object.mcpTools?.map((e) => McpTool.fromPartial(e)) || [];
     message.skillFolders = object.skillFolders?.map((e) => e) || [];
+    message.mcpInstructions = object.mcpInstructions ?? "";
     return message;
   },
 };

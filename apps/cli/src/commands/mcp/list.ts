@@ -1,0 +1,28 @@
+import type { McpServerCheck } from '@coppice/protocol';
+import type { Cli, Report } from '../../cli';
+import { sessionDirectory } from '../../directory';
+import { EXIT } from '../../failure';
+import { openGateway } from '../../gateway';
+import { type Line, styled } from '../../screen/screen';
+
+export async function run(cli: Cli, [dir = '.']: string[]): Promise<Report> {
+  const link = await openGateway(cli);
+  const request = { profile: cli.profile, cwd: await sessionDirectory(dir), environment: link.environment };
+  const { servers, warnings } = await link.call(({ setup }) => setup.checkMcpServers(request));
+  return {
+    json: { servers: servers.map((server) => ({ ...server, problem: server.problem || null })), warnings },
+    lines:
+      servers.length > 0
+        ? servers.flatMap(serverLines)
+        : ['There are no MCP servers. Add them to config.yml, under mcpServers.'],
+    notes: warnings.map((warning) => styled('yellow', warning)),
+    exitCode: servers.some(({ problem }) => problem) ? EXIT.failed : 0,
+  };
+}
+
+function serverLines({ name, path, tools, problem }: McpServerCheck): Line[] {
+  const details = problem
+    ? problem.split('\n').map((line) => styled('red', `  ${line}`))
+    : (tools.length > 0 ? tools : ['It has no tools.']).map((tool) => `  ${tool}`);
+  return [[styled('bold', name), styled('dim', `, from ${path}`)], ...details];
+}

@@ -1,0 +1,54 @@
+import {
+  findProjectServers,
+  type McpServerConfig,
+  readProjectServers,
+  trustDirectory,
+  trustedDirectories,
+  trustIn,
+} from '@coppice/profile';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import type { Cli, Report } from '../cli';
+import { sessionDirectory } from '../directory';
+import { UsageError } from '../failure';
+import { table } from '../render/table';
+
+export async function run(cli: Cli, [dir]: string[], { list }: { list?: boolean }): Promise<Report> {
+  if (list && dir) throw new UsageError("--list doesn't go with a directory.");
+  if (list) return listTrusted(cli);
+
+  const cwd = await sessionDirectory(dir ?? '.');
+  const directory = await findProjectServers(cwd);
+  if (!directory)
+    throw new CoppiceError(ProblemCode.NOT_FOUND, `${cwd} has no .mcp.json, so there is nothing to trust.`);
+  const project = await readProjectServers(directory);
+  await trustDirectory(cli.home, cli.profile, project);
+  const servers = Object.entries(project.servers).filter(([, { disabled }]) => !disabled);
+  return {
+    json: { directory, servers: servers.map(([name]) => name) },
+    lines: [
+      `Trusted ${project.path}, as it is now. New and reloaded sessions there use:`,
+      ...servers.map(([name, server]) => `  ${name}: ${targetText(server)}`),
+    ],
+  };
+}
+
+function targetText({ command, args, url = '' }: McpServerConfig): string {
+  return command ? [command, ...args].join(' ') : url;
+}
+
+async function listTrusted({ home, profile }: Cli): Promise<Report> {
+  const directories = await Promise.all(
+    (await trustedDirectories(home, profile)).map(async (directory) => ({
+      directory,
+      state: await readProjectServers(directory).then(
+        (project) => trustIn(home, profile, project),
+        () => 'changed',
+      ),
+    })),
+  );
+  const rows = directories.map(({ directory, state }) => [state, directory]);
+  return {
+    json: { directories },
+    lines: rows.length > 0 ? table(['STATE', 'DIRECTORY'], rows) : ['No directory is trusted.'],
+  };
+}

@@ -1,0 +1,34 @@
+import { Option } from 'commander';
+import type { CommandSpec } from './grammar';
+
+export const setupCommands = (): CommandSpec[] => [
+  {
+    usage: 'commands [dir]',
+    summary: 'list the prompt files and skills that a prompt can name as /NAME',
+    load: () => import('../commands/commands'),
+  },
+  {
+    usage: 'mcp',
+    summary: 'check MCP servers',
+    subcommands: [
+      {
+        usage: 'list [dir]',
+        summary: 'start the servers that a session there would have, and list their tools',
+        details: 'It exits with 1 if a server fails.',
+        load: () => import('../commands/mcp/list'),
+      },
+    ],
+  },
+  {
+    usage: 'trust [dir]',
+    summary: "let sessions start the servers in a directory's .mcp.json",
+    details: 'They run as you, with no approval. Once the file changes, it must be trusted again.',
+    options: [new Option('--list', 'list the trusted directories')],
+    load: () => import('../commands/trust'),
+  },
+  {
+    usage: 'untrust [dir]',
+    summary: "stop using a directory's .mcp.json",
+    load: () => import('../commands/untrust'),
+  },
+];

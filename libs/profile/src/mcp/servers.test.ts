@@ -1,0 +1,59 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, expect, test } from '@jest/globals';
+import { configWithoutSecrets } from '../backup/config-without-secrets';
+import { showConfig } from '../config/config-file';
+import { configSchema } from '../config/schema';
+import { parseYaml } from '../files/parse-yaml';
+import { readProjectServers } from './project-servers';
+
+const directory = mkdtempSync(join(tmpdir(), 'coppice-mcp-'));
+afterAll(() => rmSync(directory, { recursive: true }));
+
+function readProject(text) {
+  writeFileSync(join(directory, '.mcp.json'), text);
+  return readProjectServers(directory);
+}
+
+const CONFIG = `approval: ask
+mcpServers:
+  db: { command: db-server, args: [postgres://me:SECRET@db], env: { KEY: SECRET } }
+  web: { type: streamable-http, url: https://example.com/mcp, headers: { Authorization: SECRET } }
+`;
+
+test.each([
+  ['{}', 'needs either a command or a url'],
+  ['{ command: a, url: "http://a" }', 'needs either a command or a url'],
+  ['{ command: a, type: http }', 'has the wrong type'],
+  ['{ url: example.com }', 'must be an http or https URL'],
+  ['{ command: a, timeout: 5 }', 'timeoutSeconds'],
+])('the server %s is refused, with its line', (server, message) => {
+  const parse = () => parseYaml('config.yml', `mcpServers:\n  a: ${server}`, configSchema);
+  expect(parse).toThrow(new RegExp(`line 2: mcpServers.a.*${message}`));
+});
+
+test("a server's variables and headers aren't shown, and no server is backed up", () => {
+  expect(showConfig(parseYaml('config.yml', CONFIG, configSchema)).mcpServers).toMatchObject({
+    db: { env: { KEY: '(hidden)' } },
+    web: { type: 'http', headers: { Authorization: '(hidden)' } },
+  });
+  const { bytes, removed } = configWithoutSecrets(Buffer.from(CONFIG));
+  expect(bytes.toString()).toBe('approval: ask\n');
+  expect(removed.map(({ key }) => key)).toEqual(['mcpServers.db', 'mcpServers.web']);
+});
+
+test(".mcp.json may have a BOM, CRLF, tabs and other agents' keys", async () => {
+  const file = { $schema: 'x', mcpServers: { a: { command: 'a', args: [8080], alwaysAllow: [] } } };
+  const { servers } = await readProject(`\ufeff${JSON.stringify(file, null, '\t').replaceAll('\n', '\r\n')}`);
+  expect(servers).toEqual({ a: { command: 'a', args: ['8080'], env: {}, headers: {} } });
+});
+
+test.each([
+  ['{\n"mcpServers": {', 'line 2: not valid JSON'],
+  ['{ "servers": {} }', 'with the key mcpServers'],
+  [
+    '{ "mcpServers": {\n"a": { "command": "a", "args": "-y" } } }',
+    'line 2: mcpServers.a.args must be a list',
+  ],
+])('the .mcp.json %j is refused', (text, message) => expect(readProject(text)).rejects.toThrow(message));

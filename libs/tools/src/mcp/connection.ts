@@ -1,0 +1,158 @@
+import { describeError, VERSION } from '@coppice/protocol';
+import {
+  type CallToolResult,
+  Client,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  SSEClientTransport,
+  StreamableHTTPClientTransport,
+  type Tool,
+  type Transport,
+} from '@modelcontextprotocol/client';
+import { within } from '../process/within';
+import type { CallIo } from '../toolbox-contract';
+import { secretHider } from './hide-secrets';
+import type { McpLaunch } from './launch';
+import { ProgramTransport } from './program-transport';
+
+/** However much progress a call reports. */
+const MAX_CALL_MS = 3_600_000;
+const FAREWELL_MS = 1000;
+const SHOWN_CHARACTERS = 1000;
+
+/** One conversation with one server. This module loads the SDK, so it is imported only when a server is needed. */
+export class McpConnection {
+  private readonly client = new Client({ name: 'coppice', version: VERSION }, { logger: {} });
+  private readonly transport: Transport;
+  private closing: Promise<void> | undefined;
+  private isInDoubt = false;
+
+  constructor(private readonly launch: McpLaunch) {
+    this.transport = transportOf(launch);
+    this.client.onclose = () => void this.close();
+  }
+
+  get isOpen(): boolean {
+    return !this.closing && !this.program?.ending;
+  }
+
+  /** What the server wants a model to know. */
+  get instructions(): string {
+    return this.client.getInstructions() ?? '';
+  }
+
+  async open(signal: AbortSignal): Promise<void> {
+    await this.startUp(signal, (options) => this.client.connect(this.transport, options));
+    if (!this.program) this.client.onerror = () => void this.closeIfGone();
+  }
+
+  listTools(signal: AbortSignal): Promise<Tool[]> {
+    return this.startUp(signal, async (options) => (await this.client.listTools(undefined, options)).tools);
+  }
+
+  async call(name: string, args: object, io: CallIo): Promise<CallToolResult> {
+    const { timeoutSeconds } = this.launch;
+    try {
+      // Not `callTool`, which throws away the result of a call that has run if it strays from the output's schema.
+      return await this.client.request(
+        { method: 'tools/call', params: { name, arguments: args } },
+        {
+          signal: io.signal,
+          timeout: timeoutSeconds * 1000,
+          maxTotalTimeout: MAX_CALL_MS,
+          resetTimeoutOnProgress: true,
+          onprogress: ({ progress, total, message }) =>
+            io.onOutput(
+              `${secretHider(this.launch, 'output')(message ?? `${progress} of ${total ?? '?'}`)}\n`,
+            ),
+        },
+      );
+    } catch (error) {
+      if (io.signal.aborted) throw error;
+      if (error instanceof ProtocolError) throw this.failure('refused the call', error, timeoutSeconds);
+      await this.close();
+      const advice = '\nThe call may have taken effect. The next call begins afresh with the server.';
+      throw this.failure('failed', error, timeoutSeconds, advice);
+    }
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= Promise.resolve().then(() => this.end()));
+  }
+
+  private get program(): ProgramTransport | undefined {
+    return this.transport instanceof ProgramTransport ? this.transport : undefined;
+  }
+
+  /** The SDK times requests, but not a transport's own start, nor a list of many pages. */
+  private async startUp<Result>(
+    signal: AbortSignal,
+    step: (options: { timeout: number }) => Promise<Result>,
+  ): Promise<Result> {
+    const seconds = this.launch.startupTimeoutSeconds;
+    let giveUp = (): void => undefined;
+    const givenUp = new Promise<never>((_, reject) => {
+      giveUp = () => reject(new SdkError(SdkErrorCode.RequestTimeout, 'Out of time'));
+    });
+    const timer = setTimeout(giveUp, seconds * 1000);
+    signal.addEventListener('abort', giveUp);
+    try {
+      signal.throwIfAborted();
+      return await Promise.race([step({ timeout: seconds * 1000 }), givenUp]);
+    } catch (error) {
+      await this.close();
+      throw this.failure("didn't start", error, seconds);
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', giveUp);
+    }
+  }
+
+  /** Over HTTP a server's death shows only as a broken stream, and a call would wait out its whole time. */
+  private async closeIfGone(): Promise<void> {
+    if (this.isInDoubt || this.closing) return;
+    this.isInDoubt = true;
+    await this.client
+      .ping({ timeout: this.launch.timeoutSeconds * 1000 })
+      .catch((error: unknown) => (error instanceof ProtocolError ? undefined : this.close()));
+    this.isInDoubt = false;
+  }
+
+  private async end(): Promise<void> {
+    if (this.transport instanceof StreamableHTTPClientTransport)
+      await within(
+        FAREWELL_MS,
+        this.transport.terminateSession().catch(() => undefined),
+      );
+    await this.transport.close();
+  }
+
+  /** It has no `cause`, which could carry a secret into a log. */
+  private failure(what: string, error: unknown, timeoutSeconds: number, advice = ''): Error {
+    const hide = secretHider(this.launch, 'failure');
+    const reason = hide(this.program?.ending ?? reasonOf(error, timeoutSeconds)).slice(0, SHOWN_CHARACTERS);
+    const lastWords = this.isOpen ? '' : hide(this.program?.lastWords ?? '').slice(-SHOWN_CHARACTERS);
+    const said = lastWords && `\nIts last output:\n${lastWords}`;
+    return new Error(`The MCP server ${this.launch.name} ${what}. ${reason}${said}${advice}`.toWellFormed());
+  }
+}
+
+function transportOf({ target }: McpLaunch): Transport {
+  if (target.type === 'stdio') return new ProgramTransport(target);
+  const options = { requestInit: { headers: target.headers }, fetch: target.fetch };
+  const url = new URL(target.url);
+  if (target.type === 'http') return new StreamableHTTPClientTransport(url, options);
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- Servers and editors still use it.
+  return new SSEClientTransport(url, options);
+}
+
+function reasonOf(error: unknown, timeoutSeconds: number): string {
+  if (error instanceof SdkHttpError && [401, 403].includes(error.status))
+    return `It refused access (HTTP ${error.status}). Give it a token in \`headers\`.`;
+  if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
+    return `It gave no answer within ${timeoutSeconds} s.`;
+  const cause = error instanceof Error && error.cause ? `: ${describeError(error.cause)}` : '';
+  return `${describeError(error)}${cause}`.replace(/\.?$/, '.');
+}

@@ -1,0 +1,53 @@
+import { type Attachment, ToolStatus } from '@coppice/protocol';
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import { imageTypeOf } from '../files/image-type';
+import { presentOutput } from '../output/present-output';
+import type { Outcome } from '../tool';
+import type { CallIo } from '../toolbox-contract';
+
+const MAX_IMAGES = 20;
+
+/** A server's result as the model reads it: text, images, and a line for whatever is neither. */
+export async function presentResult(
+  { content, structuredContent, isError }: CallToolResult,
+  hide: (text: string) => string,
+  io: CallIo,
+): Promise<Outcome> {
+  const images: Attachment[] = [];
+
+  async function binary(base64: string, claimedType = 'unknown type'): Promise<string> {
+    const bytes = Buffer.from(base64, 'base64');
+    const mediaType = imageTypeOf(bytes);
+    if (!mediaType || images.length === MAX_IMAGES)
+      return `[${bytes.length} bytes of ${claimedType}, which can't be shown.]`;
+    images.push({ name: `image-${images.length + 1}`, mediaType, blob: await io.saveBlob([bytes]) });
+    return `[Image ${images.length}: ${mediaType}, ${bytes.length} bytes.]`;
+  }
+
+  async function textOf(block: CallToolResult['content'][number]): Promise<string> {
+    switch (block.type) {
+      case 'text':
+        return block.text;
+      case 'image':
+      case 'audio':
+        return binary(block.data, block.mimeType);
+      case 'resource_link':
+        return `[${block.name}: ${block.uri}] ${block.description ?? ''}`.trim();
+      case 'resource': {
+        const { resource } = block;
+        const body = 'text' in resource ? resource.text : await binary(resource.blob, resource.mimeType);
+        return `[${resource.uri}]\n${body}`;
+      }
+    }
+  }
+
+  const texts: string[] = [];
+  for (const block of content) texts.push(await textOf(block));
+  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text'))
+    texts.push(JSON.stringify(structuredContent));
+  return {
+    ...(await presentOutput(Buffer.from(hide(texts.join('\n'))), [], io)),
+    images,
+    status: isError ? ToolStatus.ERROR : ToolStatus.OK,
+  };
+}

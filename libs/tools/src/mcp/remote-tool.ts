@@ -1,0 +1,42 @@
+import { type McpTool, ToolStatus } from '@coppice/protocol';
+import { parseObject } from '../arguments';
+import type { Outcome, Tool } from '../tool';
+import type { McpConnections } from './connections';
+import { secretHider } from './hide-secrets';
+import { presentResult } from './present-result';
+
+const STOPPED: Outcome = {
+  status: ToolStatus.STOPPED,
+  text: 'The call was stopped. The server may have carried it out all the same.',
+};
+
+/** An MCP server's tool as one of ours. */
+export function remoteTool(tool: McpTool, connections: McpConnections): Tool {
+  const { name, description, server, remoteName } = tool;
+  return {
+    definition: { name, description, parameters: JSON.parse(tool.parameters) as Record<string, unknown> },
+    async plan(argumentsJson, { sessionId, mcp }) {
+      const args = parseObject(argumentsJson);
+      const launch = await mcp.launchOf(server);
+      if (!launch.offers(remoteName)) throw new Error(`The user has turned the tool ${name} off.`);
+      return {
+        access: { kind: 'remote', server, text: JSON.stringify(args, undefined, 2) },
+        // Even one that calls itself read-only: never running it twice costs little, and the server may be wrong.
+        mayChangeSomething: true,
+        async run(io) {
+          try {
+            const result = await connections.use(
+              { sessionId, launch, purpose: 'call' },
+              io.signal,
+              (connection) => connection.call(remoteName, args, io),
+            );
+            return await presentResult(result, secretHider(launch, 'output'), io);
+          } catch (error) {
+            if (io.signal.aborted) return STOPPED;
+            throw error;
+          }
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,89 @@
+import { describeError, type McpTool } from '@coppice/protocol';
+import type { Tool } from '@modelcontextprotocol/client';
+import { clip } from '../output/clip';
+import type { McpSurvey } from '../toolbox-contract';
+import type { McpConnections } from './connections';
+import { secretHider } from './hide-secrets';
+import type { McpLaunch } from './launch';
+import { nameMcpTool } from './tool-names';
+
+const MAX_DESCRIPTION_CHARACTERS = 4000;
+/** Of all of a session's servers. Every request carries them. */
+const MAX_DEFINITION_BYTES = 512 * 1024;
+
+interface Listing {
+  readonly launch: McpLaunch;
+  readonly tools: Tool[];
+  readonly instructions: string;
+  readonly problem: string;
+}
+
+/** Asks servers for their tools, side by side. One that fails has a problem, and holds no other back. */
+export async function surveyServers(
+  connections: McpConnections,
+  sessionId: string,
+  launches: readonly McpLaunch[],
+  signal: AbortSignal,
+): Promise<McpSurvey[]> {
+  const list = (launch: McpLaunch): Promise<Listing> =>
+    connections
+      .use({ sessionId, launch, purpose: 'listing' }, signal, async (connection) => {
+        const tools = await connection.listTools(signal);
+        return { launch, tools, instructions: connection.instructions, problem: '' };
+      })
+      .catch((error: unknown) => ({ launch, tools: [], instructions: '', problem: describeError(error) }));
+
+  await connections.stopSession(sessionId);
+  const taken = new Set<string>();
+  let bytesLeft = MAX_DEFINITION_BYTES;
+  return (await Promise.all(launches.map(list))).map(({ launch, tools: listed, instructions, problem }) => {
+    const hide = secretHider(launch, 'output');
+    const byName = new Map(listed.filter(({ name }) => launch.offers(name)).map((tool) => [tool.name, tool]));
+    const tools = [...byName.values()]
+      .sort((a, b) => (a.name < b.name ? -1 : 1))
+      .map((tool) => describeTool(launch.name, tool, taken, hide));
+    const bytes = Buffer.byteLength(JSON.stringify(tools));
+    if (bytes > bytesLeft)
+      return { server: launch.name, tools: [], instructions: '', problem: tooMany(launch) };
+    bytesLeft -= bytes;
+    return {
+      server: launch.name,
+      tools,
+      instructions: clip(hide(instructions).trim(), MAX_DESCRIPTION_CHARACTERS),
+      problem,
+    };
+  });
+}
+
+function describeTool(
+  server: string,
+  tool: Tool,
+  taken: Set<string>,
+  hide: (text: string) => string,
+): McpTool {
+  return {
+    name: nameMcpTool(server, tool.name, taken),
+    server,
+    remoteName: tool.name,
+    description: clip(
+      hide(tool.description ?? tool.title ?? tool.name),
+      MAX_DESCRIPTION_CHARACTERS,
+    ).toWellFormed(),
+    parameters: JSON.stringify(plainObjectSchema(tool.inputSchema)),
+    readOnly: tool.annotations?.readOnlyHint === true,
+  };
+}
+
+/** Providers refuse a whole request for one schema with alternatives at its top, or with no properties. */
+function plainObjectSchema(schema: Record<string, unknown>): object {
+  const parts = [schema.allOf, schema.anyOf, schema.oneOf, schema].flat() as (
+    { properties?: object } | undefined
+  )[];
+  const properties = Object.fromEntries(parts.flatMap((part) => Object.entries(part?.properties ?? {})));
+  const kept = Object.entries(schema).filter(([key]) => !/^(\$schema|allOf|anyOf|oneOf|not|enum)$/.test(key));
+  return { ...Object.fromEntries(kept), type: 'object', properties };
+}
+
+function tooMany({ name }: McpLaunch): string {
+  return `The tools of the MCP server ${name} would take a session's past the limit of ${MAX_DEFINITION_BYTES / 1024} KB. Choose some with includeTools.`;
+}
