@@ -293,7 +293,6 @@ describe('the terminal', () => {
     await tui.shows(/^C…$/m);
     tui.resize(160, 50);
     await tui.shows(wide);
-    // eslint-disable-next-line no-control-regex -- Colours are what it looks for.
     expect(tui.output).not.toMatch(/\x1b\[[349]\d[;m]|\x1b\]0;title/);
   });
 

@@ -162,7 +162,7 @@ export class Composer implements DraftAccess {
     const path = unquotedPath(text);
     const isCommand = /^[/!]/.test(this.#editor.getText());
     if (!isCommand && isAbsolute(path) && isMediaFile(path) && existsSync(path)) {
-      this.attach(path).catch(this.onProblem);
+      this.attach(path).catch((error: unknown) => this.onProblem?.(error));
       return;
     }
     // The editor decodes the keys that tmux writes into a paste, and drops every other escape.

@@ -10,7 +10,7 @@ const FRAME_MS = 120;
 
 /** What is going on, for how long, and the key that ends it. It redraws itself only while something is. */
 export class StatusLine {
-  #nextFrame: NodeJS.Timeout | undefined;
+  #isFrameDue = false;
 
   constructor(
     private readonly around: Surroundings,
@@ -52,10 +52,13 @@ export class StatusLine {
   }
 
   #spinning(activity: string, detail = ''): Line {
-    this.#nextFrame ??= setTimeout(() => {
-      this.#nextFrame = undefined;
-      this.around.screen.requestRender();
-    }, FRAME_MS);
+    if (!this.#isFrameDue) {
+      this.#isFrameDue = true;
+      setTimeout(() => {
+        this.#isFrameDue = false;
+        this.around.screen.requestRender();
+      }, FRAME_MS);
+    }
     const frame = SPINNER.charAt(Math.floor(performance.now() / FRAME_MS) % SPINNER.length);
     return [styled('cyan', frame), ` ${activity}`, styled('dim', detail && ` · ${detail}`)];
   }
