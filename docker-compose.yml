@@ -26,6 +26,7 @@ x-health: &health
 
 x-environment: &environment
   COPPICE_HEALTH_SOCKET: /tmp/health.sock
+  COPPICE_HOME: /var/lib/coppice
   COPPICE_NATS_URL: nats://nats:4222
   COPPICE_NATS_TOKEN_FILE: /run/secrets/nats/secret
   COPPICE_STORE_TOKEN_FILE: /run/secrets/store/secret
@@ -34,7 +35,6 @@ x-environment: &environment
   OTEL_EXPORTER_OTLP_ENDPOINT:
 
 x-store-user: &store-user
-  COPPICE_HOME: /var/lib/coppice
   COPPICE_STORE_ADDRESS: session-store:7421
 
 x-jobs-user: &jobs-user

@@ -93,6 +93,8 @@ async function newTarget() {
   });
   const { run } = (await owner.watch.waitForInput({ sessionId, submissionId: 'first' })).status;
   await owner.inputs.submitInput({ sessionId, submissionId: 'waiting', message });
+  const work = { cron: '@yearly', prompt: SECRET, session: { cwd: home.configDir } };
+  await owner.schedules.addSchedule({ name: 'changed', work });
   return {
     sessionId,
     idPrefix: sessionId.slice(0, 8),
@@ -114,6 +116,7 @@ async function newTarget() {
     note: { source: 'shell', text: 'changed' },
     change: { $case: 'text', text: 'changed' },
     name: 'changed',
+    work,
     apply: true,
     environment: { WHOSE: 'an intruder' },
   };

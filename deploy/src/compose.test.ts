@@ -71,11 +71,15 @@ test('whatever mounts a volume starts after init, which prepares every secret', 
   expect(mountsOf(services.init)).toEqual(expect.arrayContaining(secrets.map((mount) => mount.slice(0, -3))));
 });
 
-test("the providers' variables go to the runner alone", () => {
+test("the providers' variables go only to the services that call a model", () => {
   const variables = [...BUILT_IN_PROVIDERS.values()].flatMap((provider) => provider.keyVariables ?? []);
   expect(variables).toContain('ANTHROPIC_API_KEY');
   for (const variable of variables) {
-    expect(namesWhere(({ environment }) => variable in (environment ?? {}))).toEqual(['turn-runner']);
+    expect(namesWhere(({ environment }) => variable in (environment ?? {}))).toEqual([
+      'turn-runner',
+      'compactor',
+      'predictor',
+    ]);
   }
 });
 

@@ -49,6 +49,7 @@ describe('completed', () => {
       runId: id,
       outcome: 'completed',
       answer: 'Done.',
+      plan: null,
       error: null,
       question: null,
       aborted: false,

@@ -49,11 +49,11 @@ test('commands in its home use the stack, in which each service is a process', a
   await expectNextTurnToWork();
   const { json } = await cluster.cli(['gateway', 'status', '--json']);
   expect(json).toMatchObject({ running: true, mode: 'stack', pid: cluster.pids('supervisor')[0] });
-  const services = ['session-store', 'turn-runner', 'gc', 'gateway'].flatMap((name) =>
-    cluster.pids(name).map((pid) => expect.objectContaining({ name, pid })),
+  const services = ['session-store', 'turn-runner', 'compactor', 'predictor', 'gc', 'gateway'].flatMap(
+    (name) => cluster.pids(name).map((pid) => expect.objectContaining({ name, pid })),
   );
   expect(json.services).toEqual(expect.arrayContaining(services));
-  expect(new Set(record().services.map(({ pid }) => pid)).size).toBe(8);
+  expect(new Set(record().services.map(({ pid }) => pid)).size).toBe(10);
 });
 
 test('nothing lets a client in without its own credential', async () => {
@@ -141,7 +141,7 @@ test('a service or a server that dies is started again, on its port', async () =
   await cluster.ready();
 
   const survivors = before.services.filter(isRunning).map(({ name }) => name);
-  expect(survivors).toEqual(['session-store', 'session-store', 'gc']);
+  expect(survivors).toEqual(['session-store', 'session-store', 'compactor', 'predictor', 'gc']);
   expect([record().pid, ports()]).toEqual([before.pid, portsBefore]);
   await expectNextTurnToWork();
 });

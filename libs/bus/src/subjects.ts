@@ -15,6 +15,8 @@ import {
   ProAccountReply,
   RequestFrame,
   RequestFrameQuery,
+  RewindReply,
+  RewindRequest,
   RollCall,
   RunOwed,
   RunSignal,
@@ -75,6 +77,12 @@ export const requestFrame: Query<RequestFrameQuery, RequestFrame> = {
   subject: 'coppice.runner.request-frame',
   question: RequestFrameQuery,
   reply: RequestFrame,
+};
+
+export const rewind: Query<RewindRequest, RewindReply> = {
+  subject: 'coppice.runner.rewind',
+  question: RewindRequest,
+  reply: RewindReply,
 };
 
 export const proAccount: Query<ProAccountQuery, ProAccountReply> = {

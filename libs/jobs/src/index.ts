@@ -1,3 +1,4 @@
+export { nextTickMs } from './cron';
 export * from './jobs';
 export * from './kinds';
 export * from './local/local-jobs';

@@ -1,4 +1,12 @@
-import { GcReport, Prediction, PredictionOrder, RunGcRequest, RunOwed } from '@coppice/protocol';
+import {
+  GcReport,
+  Prediction,
+  PredictionOrder,
+  ReadDueScheduleRequest,
+  RunGcRequest,
+  RunOwed,
+  TakeTickResponse,
+} from '@coppice/protocol';
 import type { JobKind } from './jobs';
 
 export const gcJob: JobKind<RunGcRequest, GcReport> = {
@@ -15,6 +23,14 @@ export const predictionJob: JobKind<PredictionOrder, Prediction> = {
   concurrency: 200,
   // What no model worked on costs nothing to find out again, and a login may have changed it.
   isWorthKeeping: ({ model }) => model !== '',
+};
+
+/** Only a wake-up: the store knows whether the schedule is due, and takes each tick once. */
+export const tickJob: JobKind<ReadDueScheduleRequest, TakeTickResponse> = {
+  name: 'schedule',
+  request: ReadDueScheduleRequest,
+  result: TakeTickResponse,
+  concurrency: 20,
 };
 
 /** Only a wake-up: the run in the store holds the order, and takes the summary. */

@@ -12,6 +12,7 @@ export const LIMITS = {
   /** An agent's agent can't spawn one. */
   spawnDepth: 2,
   agentsPerRun: 32,
+  filesPerRewind: 2000,
   jsonNesting: 256,
   searchQueryBytes: 4 * KB,
   roleBytes: 32 * KB,

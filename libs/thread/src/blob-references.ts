@@ -1,7 +1,14 @@
 import type { Attachment, BlobRef, EntryBody } from '@coppice/protocol';
+import { fileChangesOf } from './file-trails';
 
 /** The hashes of the blobs that an entry keeps alive. */
-export function blobsOfEntry({ kind }: EntryBody): string[] {
+export function blobsOfEntry(body: EntryBody): string[] {
+  const versions = hashes(fileChangesOf(body).flatMap(({ before, after }) => [before, after]));
+  return [...new Set([...shownBlobsOf(body), ...versions])];
+}
+
+/** Those that a reader of the conversation may be shown: attachments, images and long output. */
+export function shownBlobsOf({ kind }: EntryBody): string[] {
   switch (kind?.$case) {
     case 'userMessage':
       return blobsOfAttachments(kind.userMessage.attachments);

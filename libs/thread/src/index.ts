@@ -4,6 +4,8 @@ export * from './branch-state';
 export * from './call-subject';
 export * from './compaction';
 export * from './entry-kinds';
+export * from './clock-time';
+export * from './file-trails';
 export * from './input-outcome';
 export * from './live-entries';
 export * from './one-line';

@@ -1,3 +1,4 @@
+export * from './files/restore-file';
 export type { McpLaunch } from './mcp/launch';
 export { isMcpName, namesTool } from './mcp/tool-names';
 export { createToolbox } from './toolbox';

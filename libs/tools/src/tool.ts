@@ -19,7 +19,7 @@ export interface ToolContext extends Pick<CallScope, 'history' | 'memory' | 'mcp
 
 /** A result without what the toolbox fills in. The status is OK unless it is set. */
 export type Outcome = Pick<ToolResult, 'text'> &
-  Partial<Pick<ToolResult, 'status' | 'images' | 'fullOutput' | 'diff'>>;
+  Partial<Pick<ToolResult, 'status' | 'images' | 'fullOutput' | 'diff' | 'fileChanges'>>;
 
 /** What a call would do. Whatever these functions throw becomes a result that the model reads. */
 export interface Plan {

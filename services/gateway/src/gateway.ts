@@ -1,15 +1,16 @@
 import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile';
+import { Caller, CALLER_HEADER } from '@coppice/protocol';
 import type {
   BackupStoreServiceDefinition,
   BlobServiceDefinition,
-  Caller,
   ExportServiceDefinition,
   ImportServiceDefinition,
   InputServiceDefinition,
   OperationsServiceDefinition,
   RunServiceDefinition,
+  ScheduleServiceDefinition,
   SearchServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
@@ -17,7 +18,7 @@ import type {
   TreeServiceDefinition,
 } from '@coppice/protocol';
 import type { Deadline, Logger, SessionEnvironments } from '@coppice/runtime';
-import type { Client, Metadata } from 'nice-grpc';
+import { type Client, Metadata } from 'nice-grpc';
 import type { SignIns } from './auth/sign-ins';
 
 /** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
@@ -31,6 +32,7 @@ export interface Gateway {
   readonly runs: Client<RunServiceDefinition, Deadline>;
   readonly blobs: Client<BlobServiceDefinition, Deadline>;
   readonly backups: Client<BackupStoreServiceDefinition, Deadline>;
+  readonly schedules: Client<ScheduleServiceDefinition, Deadline>;
   readonly tokens: Client<TokenServiceDefinition, Deadline>;
   readonly operations: Client<OperationsServiceDefinition, Deadline>;
   readonly store: Client<StoreServiceDefinition, Deadline>;
@@ -55,4 +57,13 @@ export interface Call extends Gateway {
   readonly signal: AbortSignal;
   /** The options for calling the store on the caller's behalf. */
   readonly asCaller: { readonly metadata: Metadata; readonly signal: AbortSignal };
+}
+
+export function callOf(
+  gateway: Gateway,
+  caller: Caller,
+  circumstances: Pick<Call, 'tokenSha256' | 'isLocal' | 'signal'>,
+): Call {
+  const metadata = Metadata({ [CALLER_HEADER]: Caller.encode(caller).finish() });
+  return { ...gateway, ...circumstances, caller, asCaller: { metadata, signal: circumstances.signal } };
 }

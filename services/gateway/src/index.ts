@@ -9,6 +9,7 @@ import {
   InputServiceDefinition,
   OperationsServiceDefinition,
   RunServiceDefinition,
+  ScheduleServiceDefinition,
   SearchServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
@@ -36,7 +37,9 @@ import { operationsApi } from './api/operations-api';
 import { predictionApi } from './api/prediction-api';
 import { profileApi } from './api/profile-api';
 import { reflectionBindings } from './api/reflection';
+import { rewindApi } from './api/rewind-api';
 import { runApi } from './api/run-api';
+import { scheduleApi } from './api/schedule-api';
 import { searchApi } from './api/search-api';
 import { sessionApi } from './api/session-api';
 import { signInApi } from './api/sign-in-api';
@@ -50,6 +53,7 @@ import { type Revocations, watchRevocations } from './auth/revocations';
 import { SignIns } from './auth/sign-ins';
 import { sweepRestores } from './backup/settle';
 import type { Gateway } from './gateway';
+import { takeTicks } from './sessions/take-ticks';
 import { serveWeb } from './web/serve-web';
 import { dashboardUrlOf, type WebListener } from './web/site';
 
@@ -58,6 +62,7 @@ export type { WebListener };
 const PUBLIC_APIS = [
   sessionApi,
   treeApi,
+  rewindApi,
   searchApi,
   inputApi,
   runApi,
@@ -70,6 +75,7 @@ const PUBLIC_APIS = [
   adminApi,
   operationsApi,
   profileApi,
+  scheduleApi,
   setupApi,
   tokenApi,
   signInApi,
@@ -110,6 +116,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
     runs: store.client(RunServiceDefinition),
     blobs: store.client(BlobServiceDefinition),
     backups: store.client(BackupStoreServiceDefinition),
+    schedules: store.client(ScheduleServiceDefinition),
     tokens: store.client(TokenServiceDefinition),
     operations: store.client(OperationsServiceDefinition),
     store: store.client(StoreServiceDefinition),
@@ -126,11 +133,12 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
   };
   const revocations = await watchRevocations(gateway);
   const restores = await sweepRestores(gateway);
+  const ticks = await takeTicks(gateway);
   const servers: RpcServer[] = [];
   let dashboard: Pick<Service, 'stop'> | undefined;
   const stop = async (): Promise<void> => {
     await Promise.all([dashboard?.stop(), ...servers.map((server) => server.stop())]);
-    await Promise.all([revocations.stop(), restores.stop()]);
+    await Promise.all([revocations.stop(), restores.stop(), ticks.close()]);
   };
 
   try {

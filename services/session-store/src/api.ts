@@ -8,6 +8,7 @@ import {
   InputServiceDefinition,
   OperationsServiceDefinition,
   RunServiceDefinition,
+  ScheduleServiceDefinition,
   SearchServiceDefinition,
   SessionServiceDefinition,
   StoreServiceDefinition,
@@ -47,6 +48,9 @@ import { countRuns, getRun } from './runs/read';
 import { commitStep } from './runs/step';
 import { cancelRetry, requestStop } from './runs/stop';
 import { readCompacted } from './search/compacted';
+import { addSchedule, removeSchedule } from './schedules/edit';
+import { listSchedules } from './schedules/list';
+import { readDueSchedule, takeTick } from './schedules/tick';
 import { searchEntries } from './search/search-entries';
 import { searchSessions } from './search/search-sessions';
 import { createSession } from './sessions/create';
@@ -74,6 +78,7 @@ import { listForks } from './tree/list-forks';
 import { navigate } from './tree/navigate';
 import { readThread } from './tree/read-thread';
 import { readTree } from './tree/read-tree';
+import { planRewind, recordRewind } from './tree/rewind';
 
 type Operation<Request, Result> = (store: Store, request: Request) => Promise<Result>;
 type Handler<Request, Response> = (request: Request, context: CallContext) => Promise<Response>;
@@ -188,6 +193,11 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       getSpend: call(getSpend),
       getStorage: call(getStorage),
     }),
+    bind(ScheduleServiceDefinition, {
+      addSchedule: callFor('schedule', addSchedule),
+      listSchedules: call(listSchedules),
+      removeSchedule: callFor('schedule', removeSchedule),
+    }),
     bind(TokenServiceDefinition, {
       createToken: call(createToken),
       listTokens: call(listTokens),
@@ -206,6 +216,10 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       saveSignIn: call(saveSignIn),
       findSignIn: callFor('tokenSha256', findSignIn),
       endSignIn: call(endSignIn),
+      planRewind: call(planRewind),
+      recordRewind: call(recordRewind),
+      readDueSchedule: callFor('schedule', readDueSchedule),
+      takeTick: call((store, request) => takeTick(store, request).then(() => ({}))),
       reclaimStorage: call(({ sql }, request) => reclaimStorage(sql, request)),
       archiveSessions: callFor('archive', archiveSessions),
       maintainDatabase: callFor('wal', ({ sql }, { apply }) => maintainDatabase(sql, apply)),

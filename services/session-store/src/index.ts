@@ -15,6 +15,7 @@ import { endRolloutLeases } from './rollouts/lease';
 import { rollingOut } from './rollouts/rolling-out';
 import { expireLeases } from './runs/leases';
 import { sweepUntil } from './runs/sweep';
+import { keepAlarmsUntil } from './schedules/alarms';
 import { indexing } from './search/indexing';
 
 export { POSTGRES_OPTIONS } from './database/sql';
@@ -60,7 +61,7 @@ export async function startSessionStore({
     });
   };
   const shared = { sql, bus, jobs, home, turns: new SessionTurns(), followers, tendAgentsOf };
-  const sweeping = sweepUntil(stopping.signal, shared, log);
+  const sweeps = [sweepUntil, keepAlarmsUntil].map((sweep) => sweep(stopping.signal, shared, log));
   return {
     bindings: bindApi(shared),
     async check() {
@@ -68,7 +69,7 @@ export async function startSessionStore({
     },
     async stop() {
       stopping.abort();
-      await Promise.all([sweeping, ...Object.values(followers).map((follower) => follower.stop())]);
+      await Promise.all([...sweeps, ...Object.values(followers).map((follower) => follower.stop())]);
     },
   };
 }

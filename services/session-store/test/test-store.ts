@@ -12,6 +12,7 @@ import {
   Queue,
   QueueMode,
   RunServiceDefinition,
+  ScheduleServiceDefinition,
   SearchServiceDefinition,
   SessionServiceDefinition,
   StopReason,
@@ -52,6 +53,7 @@ export async function openStore(sql, { home = findHome({ COPPICE_HOME: makeTempD
     runs: connection.client(RunServiceDefinition),
     blobs: connection.client(BlobServiceDefinition),
     backups: connection.client(BackupStoreServiceDefinition),
+    schedules: connection.client(ScheduleServiceDefinition),
     internal: connection.client(StoreServiceDefinition),
     async stop() {
       await service.stop();

@@ -4,6 +4,7 @@ import {
   owedRuns,
   preflight,
   requestFrame,
+  rewind,
   runStops,
   usableModels,
 } from '@coppice/bus';
@@ -11,6 +12,7 @@ import { createWorker, Executions, type WorkerOptions } from '@coppice/execution
 import { BlobServiceDefinition, required, SearchServiceDefinition } from '@coppice/protocol';
 import type { Service } from '@coppice/runtime';
 import { createToolbox } from '@coppice/tools';
+import { answerRewind } from './rewind/rewind-files';
 import type { Runner } from './runner';
 import { offeredModels } from './session/offered-models';
 import { checkSession } from './session/preflight';
@@ -32,6 +34,7 @@ export async function startTurnRunner(options: WorkerOptions): Promise<Service> 
       if (byClient) void runner.toolbox.stopJobs(sessionId);
     }),
     bus.respond(preflight, (query) => checkSession(runner, query)),
+    bus.respond(rewind, (request) => answerRewind(runner, request)),
     bus.respond(requestFrame, ({ session }) => requestFrameOf(runner, required(session, 'the session'))),
     bus.respond(usableModels, (query) => offeredModels(runner, query)),
     bus.respond(directoryCommands, (query) => answerCommands(runner, query)),

@@ -7,6 +7,7 @@ import { chatCommand } from './chat';
 import { parseProfile } from './flags';
 import type { CommandSpec } from './grammar';
 import { installationCommands } from './installation';
+import { scheduleCommand } from './schedule';
 import { sessionCommand } from './session';
 import { setupCommands } from './setup';
 
@@ -78,6 +79,7 @@ export function parseCommandLine(argv: string[]): Parsed {
     subcommands: [
       chat,
       sessionCommand(),
+      scheduleCommand(),
       acpCommand(),
       ...setupCommands(),
       ...accessCommands(),

@@ -27,6 +27,16 @@ export const treeCommands = (): CommandSpec[] => [
     load: () => import('../commands/session/navigate'),
   },
   {
+    usage: 'rewind <id> <entry>',
+    summary: 'go to an entry, or to `start`, and put the files back as they were',
+    details: "Without --apply it only shows what would change. What shell commands changed isn't covered.",
+    options: [
+      new Option('--apply', 'do it'),
+      new Option('--force', 'also replace files that someone else has changed since'),
+    ],
+    load: () => import('../commands/session/rewind'),
+  },
+  {
     usage: 'label <id> <entry> [text...]',
     summary: 'label an entry; no text clears its label',
     load: () => import('../commands/session/label'),

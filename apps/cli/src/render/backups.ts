@@ -15,8 +15,8 @@ export function restoreLines(profile: string, sessions: RestoredSessions, files:
   );
   const there = counted(sessions.present, files.same.length);
   return [
-    sessions.added + written > 0
-      ? `Restored ${counted(sessions.added, written)} into the profile "${profile}".`
+    sessions.added + written + sessions.schedules.length > 0
+      ? `Restored ${counted(sessions.added, written) || 'schedules'} into the profile "${profile}".`
       : `Nothing was added to the profile "${profile}".`,
     ...(there ? [`Already there, and left alone: ${there}`] : []),
     ...listed('New ids, since these were taken', some(newIds)),
@@ -24,6 +24,7 @@ export function restoreLines(profile: string, sessions: RestoredSessions, files:
       'Interrupted, with their queues held until you continue them',
       some(sessions.interruptedIds.map(shortId)),
     ),
+    ...listed('Schedules that now run here, so remove them where they came from', sessions.schedules),
     ...listed('Replaced', files.replaced),
     ...listed("Kept, though the backup's differ (--overwrite replaces them)", files.kept),
     ...listed('Not restored, since a link or a folder is in the way', files.blocked),

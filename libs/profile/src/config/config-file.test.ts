@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
-import { ApprovalMode, ProblemCode, QueueMode, TreeFilter } from '@coppice/protocol';
+import { ApprovalMode, PredictionMode, ProblemCode, QueueMode, TreeFilter } from '@coppice/protocol';
 import {
   configPath,
   findHome,
@@ -53,7 +53,8 @@ describe('loading', () => {
         treeFilterMode: TreeFilter.DEFAULT,
         followUpMode: QueueMode.ONE_AT_A_TIME,
         retry: { maxRetries: 3, baseDelayMs: 2000, maxDelayMs: 60_000, stallTimeoutMs: 120_000 },
-        composer: { predictions: { mode: 'off', model: [] } },
+        compaction: { enabled: true, reserveTokens: 16_384, keepRecentTokens: 20_000 },
+        composer: { predictions: { mode: PredictionMode.OFF, model: [] } },
         tools: { passEnv: [] },
         gc: {
           schedule: '0 3 * * *',

@@ -56,8 +56,12 @@ function describe(kind: EntryBody['kind']): string {
       return kind.goal.text ? `Goal${kind.goal.paused ? ' paused' : ''}: ${kind.goal.text}` : 'Goal cleared';
     case 'label':
       return `Entry ${kind.label.targetId}: ${kind.label.text || 'label cleared'}`;
-    case 'leafMove':
-      return kind.leafMove.fromId === 0 ? 'Came here' : `Came here from entry ${kind.leafMove.fromId}`;
+    case 'leafMove': {
+      const { fromId, fileChanges } = kind.leafMove;
+      const files = fileChanges.length === 1 ? '1 file' : `${fileChanges.length} files`;
+      const from = fromId === 0 ? '' : ` from entry ${fromId}`;
+      return `Came here${from}${fileChanges.length > 0 ? `, and put back ${files}` : ''}`;
+    }
     case undefined:
       return '';
   }

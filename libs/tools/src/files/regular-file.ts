@@ -6,6 +6,19 @@ import { unlessMissing } from './place';
 /** Git's own test looks this far for a NUL. */
 export const SNIFF_BYTES = 8000;
 
+/** The largest file that is changed, or put back. */
+export const MAX_FILE_BYTES = 16 * 1024 * 1024;
+
+export interface WholeFile {
+  readonly content: Buffer;
+  /** The permission bits. */
+  readonly mode: number;
+}
+
+export function isSame(one: WholeFile | undefined, other: WholeFile | undefined): boolean {
+  return one && other ? one.content.equals(other.content) : one === other;
+}
+
 export function looksBinary(bytes: Uint8Array): boolean {
   return bytes.subarray(0, SNIFF_BYTES).includes(0);
 }
@@ -19,14 +32,17 @@ export async function openRegularFile(path: string): Promise<{ file: FileHandle;
   return { file: await open(path, constants.O_RDONLY | constants.O_NONBLOCK), stats };
 }
 
-export async function readWholeFile(path: string, maxBytes: number): Promise<Buffer | undefined> {
+export async function readWholeFile(
+  path: string,
+  maxBytes: number = MAX_FILE_BYTES,
+): Promise<WholeFile | undefined> {
   const opened = await openRegularFile(path);
   if (!opened) return undefined;
   try {
     if (opened.stats.size > maxBytes) {
       throw new Error(`${path} has ${opened.stats.size} bytes, over the limit of ${maxBytes}. Use bash.`);
     }
-    return await opened.file.readFile();
+    return { content: await opened.file.readFile(), mode: opened.stats.mode & 0o777 };
   } finally {
     await opened.file.close();
   }

@@ -5,11 +5,11 @@ import { dirname, join } from 'node:path';
 import { hasErrorCode, unlessMissing } from './place';
 
 /** A crash or a full disk leaves the old content or the new, wherever the file can be swapped unnoticed. */
-export async function saveFile(path: string, content: Buffer): Promise<void> {
+export async function saveFile(path: string, content: Buffer, modeIfNew?: number): Promise<void> {
   const old = await unlessMissing(stat(path));
   if (!old) {
     await mkdir(dirname(path), { recursive: true });
-    return swapIn(path, content, undefined);
+    return swapIn(path, content, { mode: modeIfNew });
   }
   // A rename would get past a read-only mode.
   await access(path, constants.W_OK);
@@ -23,15 +23,13 @@ export async function saveFile(path: string, content: Buffer): Promise<void> {
   }
 }
 
-async function swapIn(path: string, content: Buffer, old: Stats | undefined): Promise<void> {
+async function swapIn(path: string, content: Buffer, { uid, gid, mode }: Partial<Stats>): Promise<void> {
   const temporary = join(dirname(path), `.coppice-${randomUUID()}.tmp`);
-  const file = await open(temporary, 'wx', old ? 0o600 : 0o666);
+  const file = await open(temporary, 'wx', mode === undefined ? 0o666 : 0o600);
   try {
     await file.writeFile(content);
-    if (old) {
-      await file.chown(old.uid, old.gid);
-      await file.chmod(old.mode);
-    }
+    if (uid !== undefined && gid !== undefined) await file.chown(uid, gid);
+    if (mode !== undefined) await file.chmod(mode);
     await file.datasync();
     await rename(temporary, path);
   } catch (error) {

@@ -8,14 +8,16 @@ const SEARCH_LIMITS = { context: 3, maxEditLength: 1000, timeout: 500 };
 const MARGIN_LINES = 20;
 const LINE_FEED = 0x0a;
 
-export function unifiedDiff(name: string, before: Buffer | undefined, after: Buffer): string {
-  if (before?.equals(after)) return '';
+/** Undefined stands for no file. */
+export function unifiedDiff(name: string, oldFile: Buffer | undefined, newFile: Buffer | undefined): string {
+  if (newFile && oldFile?.equals(newFile)) return '';
+  const [before, after] = [oldFile ?? Buffer.alloc(0), newFile ?? Buffer.alloc(0)];
   const label = (side: string): string => (isAbsolute(name) ? name : `${side}/${name}`);
-  const [oldFileName, newFileName] = [before ? label('a') : '/dev/null', label('b')];
-  if (looksBinary(after) || (before && looksBinary(before))) {
+  const [oldFileName, newFileName] = [oldFile ? label('a') : '/dev/null', newFile ? label('b') : '/dev/null'];
+  if (looksBinary(after) || looksBinary(before)) {
     return `Binary files ${oldFileName} and ${newFileName} differ\n`;
   }
-  const { oldText, newText, linesBefore } = changedPart(before ?? Buffer.alloc(0), after);
+  const { oldText, newText, linesBefore } = changedPart(before, after);
   const hunks = structuredPatch('', '', oldText, newText, '', '', SEARCH_LIMITS)?.hunks ?? [
     replaceEverything(oldText, newText),
   ];

@@ -33,10 +33,12 @@ export async function enterFolder(
     ['.gitignore', '.gitignore'],
   ] as const) {
     // Like git, go on without a file that can't be read.
-    const text =
+    const found =
       has(name) && (await readWholeFile(join(folder, file), MAX_RULES_BYTES).catch(() => undefined));
-    if (!text) continue;
-    const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(new TextDecoder().decode(text));
+    if (!found) continue;
+    const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(
+      new TextDecoder().decode(found.content),
+    );
     layers = [{ prefix: join(folder, '/'), rules }, ...layers];
   }
   return layers;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type Html, html } from '@coppice/markup';
 import { type Entry, EntryCounts, required, type Session } from '@coppice/protocol';
-import { blobsOfEntry } from '@coppice/thread';
+import { shownBlobsOf } from '@coppice/thread';
 import { renderEntry } from './entry';
 import { SCRIPT, STYLE } from './viewer/assets';
 
@@ -30,7 +30,7 @@ ${String(renderFrame(session, title))}
   const written = new Set<string>();
   for await (const entry of entries) {
     yield `${String(renderEntry(entry))}\n`;
-    for (const sha256 of blobsOfEntry(required(entry.body, "the entry's body"))) {
+    for (const sha256 of shownBlobsOf(required(entry.body, "the entry's body"))) {
       if (written.has(sha256)) continue;
       written.add(sha256);
       const base64 = (await readBlob(sha256)).toString('base64');

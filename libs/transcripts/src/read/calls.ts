@@ -41,6 +41,7 @@ export class Calls {
       durationMs: Math.min(Math.round(output.durationMs ?? 0), MAX_DURATION_MS),
       subject: call?.subject ?? '',
       agentSessionId: '',
+      fileChanges: [],
     };
     return { kind: { $case: 'toolResult', toolResult } };
   }

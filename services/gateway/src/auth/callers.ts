@@ -1,7 +1,7 @@
-import { Caller, CALLER_HEADER, required } from '@coppice/protocol';
-import { type CallContext, Metadata } from 'nice-grpc';
+import { required } from '@coppice/protocol';
+import type { CallContext } from 'nice-grpc';
 import type { OpenCall } from '../api/bind-public';
-import type { Gateway } from '../gateway';
+import { callOf, type Gateway } from '../gateway';
 import type { Identity } from './authenticate';
 import type { Revocations } from './revocations';
 
@@ -19,9 +19,7 @@ export function trackCallers(gateway: Gateway, revocations: Revocations, isLocal
       const { caller, sha256: tokenSha256 } = required(identities.get(context), 'the caller');
       const tracked = tokenSha256 ? revocations.track(tokenSha256, context.signal) : undefined;
       const { signal } = tracked ?? context;
-      const metadata = Metadata({ [CALLER_HEADER]: Caller.encode(caller).finish() });
-      const call = { ...gateway, caller, tokenSha256, isLocal, signal, asCaller: { metadata, signal } };
-      return { call, end: () => tracked?.end() };
+      return { call: callOf(gateway, caller, { tokenSha256, isLocal, signal }), end: () => tracked?.end() };
     },
   };
 }

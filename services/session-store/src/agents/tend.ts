@@ -11,6 +11,7 @@ import {
 import { addUsage, hasEnded, keepEnds } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
+import { readFileTrails } from '../entries/file-trails';
 import { appendResult } from '../runs/calls';
 import { settleStop } from '../runs/end';
 import { putRun } from '../runs/rows';
@@ -43,7 +44,9 @@ async function catchUp(store: Store, change: SessionChange): Promise<void> {
     const { usage: counted = task.counted, question: asked } = status?.run ?? {};
     if (!isDeepStrictEqual(counted, task.counted)) countUsage(change, addUsage(counted, task.counted, -1));
     if (!status?.run || hasEnded(status.run)) {
-      appendResult(change, resultOf(task, status));
+      const trails = status ? await readFileTrails(store.sql, task.sessionId, 0) : [];
+      const fileChanges = trails.flatMap((trail) => trail.change ?? []);
+      appendResult(change, { ...resultOf(task, status), fileChanges });
       continue;
     }
     tasks.push({ ...task, counted });

@@ -10,7 +10,7 @@ import { findRemains } from '../gc/unseen-spans';
 const TABLES = {
   backedUp: [
     ...['sessions', 'session_instructions', 'entry_ranges', 'entries', 'imports', 'entry_aliases'],
-    ...['inputs', 'runs', 'events', 'blobs', 'blob_chunks', 'blob_references'],
+    ...['inputs', 'runs', 'events', 'blobs', 'blob_chunks', 'blob_references', 'schedules'],
   ],
   derived: ['profiles', 'watermarks', 'rollouts', 'search_pieces', 'search_titles'],
   excluded: {
@@ -129,9 +129,12 @@ describe('from PGlite to Postgres', () => {
     await from.imports.importSession(
       each([{ source: { format: 'pi', id: 'a' }, session: NEW_SESSION, entries, end: {} }]),
     );
+    const work = { cron: '@yearly', timeZone: 'UTC', prompt: 'Tidy up' };
+    await from.schedules.addSchedule({ profile: 'default', name: 'yearly', work });
 
     expect(await restore(to, 'default', await backUp(from, 'default'))).toEqual({
       added: 3,
+      schedules: ['yearly'],
       present: 0,
       interruptedIds: [],
       newIds: {},

@@ -6,6 +6,7 @@ import {
   type ReadRecordsResponse,
 } from '@coppice/protocol';
 import type { Sql } from '../database/sql';
+import { listSchedules } from '../schedules/list';
 import type { Store } from '../store';
 import { BlobReader } from './read-blobs';
 import { EntryReader } from './read-entries';
@@ -36,6 +37,13 @@ export async function* readRecords(
     if (!moment) continue;
     for await (const kind of readSession(sql, moment, entries, blobs)) yield { record: { kind } };
   }
+
+  let cursor = '';
+  do {
+    const page = await listSchedules({ sql }, { profile, limit: 0, cursor });
+    for (const schedule of page.schedules) yield { record: { kind: { $case: 'schedule', schedule } } };
+    cursor = page.nextCursor;
+  } while (cursor);
 }
 
 /**

@@ -13,6 +13,7 @@ const TABLES_OF_A_SESSION = [
   'session_instructions',
   'search_titles',
   'watermarks',
+  'rollouts',
   'entry_ranges',
   'events',
 ];

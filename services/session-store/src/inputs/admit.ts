@@ -6,7 +6,6 @@ import {
   LIMITS,
   ProblemCode,
   required,
-  type Session,
   type SubmitInputRequest,
   type UserMessage,
 } from '@coppice/protocol';
@@ -24,8 +23,8 @@ import { digestOf, findInput, putInput, readWaiting } from './rows';
 import { statusOf } from './status';
 
 export interface SubmitOptions {
-  /** Throws to refuse the input. A retry of one that was accepted isn't asked about. */
-  readonly admitIf?: (session: Session) => void;
+  /** May add to the change, or throw to refuse the input. Not called for a retry of one that was accepted. */
+  readonly onAdmit?: (change: SessionChange) => void;
   /** In place of the request's `newSession`. */
   readonly read?: () => Promise<SessionRow>;
 }
@@ -51,7 +50,7 @@ export function submitInput(
         const problem = `The submission id ${JSON.stringify(submissionId)} was already used for another message. Use a new one.`;
         throw new CoppiceError(ProblemCode.CONFLICT, problem);
       }
-      if (!earlier) options.admitIf?.(change.session);
+      if (!earlier) options.onAdmit?.(change);
       return statusOf(change, earlier?.input ?? (await admit(change, request, message)));
     },
     options.read ?? read,

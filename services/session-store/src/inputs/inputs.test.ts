@@ -149,7 +149,11 @@ describe.each(ENGINES)('inputs on %s', (engine) => {
       session.send('third', { settings: { toolChoice: { $case: 'tools', tools: { names: [] } } } }),
     ).rejects.toMatchObject(conflict);
     await session.execution.answer('done');
-    expect((await session.read()).selection).toEqual({ model: 'fake/thinker', effort: 'high' });
+    expect((await session.read()).selection).toEqual({
+      model: 'fake/thinker',
+      effort: 'high',
+      planning: false,
+    });
   });
 });
 

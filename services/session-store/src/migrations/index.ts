@@ -1,6 +1,7 @@
 import type { Migration } from '../database/migrate';
 import { sessions } from './001-sessions';
 import { search } from './002-search';
+import { schedules } from './003-schedules';
 
 /** Append only: a released migration never changes. */
-export const MIGRATIONS: readonly Migration[] = [sessions, search];
+export const MIGRATIONS: readonly Migration[] = [sessions, search, schedules];

@@ -4,11 +4,13 @@ import {
   type EntryRange,
   enumName,
   type IndexedSession,
+  type Schedule,
   SessionKind,
   StoredSession,
 } from '@coppice/protocol';
 import { deleteEntries } from '../entries/write';
 import { deleteOwnRows, inSteps } from '../gc/sweep-remains';
+import { nextTickOf } from '../schedules/rows';
 import { type Choice, chooseIds } from './choose-ids';
 import { abandonRestores, overtaken, type RestoreLease } from './lease';
 
@@ -28,6 +30,7 @@ export class Plan {
   readonly choices = new Map<string, Choice>();
   /** The sessions to add, and the owners of the entries that they inherit. */
   readonly owners = new Map<string, Staged>();
+  readonly schedules: Schedule[] = [];
   private readonly ranges = new Map<string, EntryRange[]>();
 
   constructor(
@@ -60,6 +63,17 @@ export class Plan {
     for (const id of leftOver) await this.takeOver(id);
     const fresh = [...this.owners.values()].filter(({ id }) => !leftOver.has(id));
     while (fresh.length > 0) await this.insert(fresh.splice(0, ROWS_A_CLAIM));
+  }
+
+  /** The ticks that have passed since the backup were its source's. */
+  addSchedule(schedule: Schedule): void {
+    this.schedules.push({
+      ...schedule,
+      id: randomUUID(),
+      profile: this.profile,
+      nextTickAt: nextTickOf(schedule),
+      lastSessionId: this.choices.get(schedule.lastSessionId)?.id ?? '',
+    });
   }
 
   /** Undefined for a session that isn't to be added. */

@@ -1,5 +1,6 @@
 import { type Bus, profileSessions } from '@coppice/bus';
 import { required, RestoredSessions, type Session, SessionKind, StoredSession } from '@coppice/protocol';
+import { insertSchedule } from '../schedules/rows';
 import type { Plan, Staged } from './plan';
 
 /** Makes all that was staged visible, in one commit of a row a session. The followers' sweeps do the rest. */
@@ -8,7 +9,10 @@ export async function publish(bus: Bus, plan: Plan): Promise<RestoredSessions> {
   const { sql } = lease;
   const owners = [...plan.owners.values()];
   const imports = owners.flatMap(({ id, import: record }) => (record ? [{ id, ...record }] : []));
+  const taken = new Set((await sql`select name from schedules where profile = ${profile}`.values()).flat());
+  const schedules = plan.schedules.filter(({ name }) => !taken.has(name));
   await lease.write([
+    ...schedules.flatMap((schedule) => insertSchedule(sql, schedule)),
     sql`
       update sessions
       set record = given.record, last_entry_id = given.last_entry_id, restore_id = null, followers_behind = default,
@@ -35,7 +39,7 @@ export async function publish(bus: Bus, plan: Plan): Promise<RestoredSessions> {
     sql`update restores set state = 'published', active_at = null where id = ${lease.id}`,
   ]);
 
-  const result = RestoredSessions.create();
+  const result = RestoredSessions.create({ schedules: schedules.map(({ name }) => name) });
   for (const [originalId, { id, state }] of plan.choices) {
     if (state === 'present') result.present++;
     const staged = plan.session(originalId);

@@ -35,7 +35,7 @@ async function stageAll(store: Store, plan: Plan, next: () => Promise<BackupReco
   for (; kind?.$case === 'index'; kind = await next()) await plan.addToIndex(kind.index.sessions);
   await plan.claim();
 
-  const stage = (kind: BackupRecord['kind']): Promise<void> => {
+  const stage = async (kind: BackupRecord['kind']): Promise<void> => {
     switch (kind?.$case) {
       case 'blob':
         return stageBlob(store, plan, kind.blob, next);
@@ -49,6 +49,8 @@ async function stageAll(store: Store, plan: Plan, next: () => Promise<BackupReco
         return stageAliases(plan, kind.aliases);
       case 'session':
         return stageSession(plan, kind.session);
+      case 'schedule':
+        return plan.addSchedule(kind.schedule);
       case 'header':
       case 'file':
       case 'index':

@@ -22,7 +22,7 @@ export function answerPlan(store: Store, request: AnswerPlanRequest): Promise<In
     message: { text: `${verdict}\n\n${comment}`.trim() },
     settings: { planning: !approve },
   });
-  const admitIf = (session: Session): void => {
+  const onAdmit = ({ session }: { session: Session }): void => {
     if (planId === 0 || session.branch?.planId !== planId)
       throw new CoppiceError(
         ProblemCode.CONFLICT,
@@ -30,5 +30,5 @@ export function answerPlan(store: Store, request: AnswerPlanRequest): Promise<In
       );
     checkIdle(session, 'answer its plan');
   };
-  return submitInput(store, input, { admitIf });
+  return submitInput(store, input, { onAdmit });
 }

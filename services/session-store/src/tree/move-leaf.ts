@@ -1,10 +1,15 @@
+import type { FileChange } from '@coppice/protocol';
 import type { SessionChange } from '../change/session-change';
 import { positionAt } from './position';
 
-export async function moveLeaf(change: SessionChange, leafId: number): Promise<void> {
+export async function moveLeaf(
+  change: SessionChange,
+  leafId: number,
+  fileChanges: FileChange[] = [],
+): Promise<void> {
   const fromId = change.session.leafId;
-  if (leafId === fromId) return;
+  if (leafId === fromId && fileChanges.length === 0) return;
   const { place, selection } = await positionAt(change.sql, change.stored, leafId);
-  change.appendAt(leafId, place, { $case: 'leafMove', leafMove: { fromId } });
+  change.appendAt(leafId, place, { $case: 'leafMove', leafMove: { fromId, fileChanges } });
   change.updateSession({ selection, branch: place.branch });
 }

@@ -1,3 +1,4 @@
+import { buffer } from 'node:stream/consumers';
 import { type BlobRef, LIMITS, type PutBlobRequest, required, type Session } from '@coppice/protocol';
 import type { Runner } from '../runner';
 
@@ -15,6 +16,10 @@ export async function saveBlob(
     }
   }
   return required((await runner.blobs.putBlob(requests())).blob, 'the blob');
+}
+
+export function readWholeBlob(runner: Runner, session: Session, { sha256 }: BlobRef): Promise<Buffer> {
+  return buffer(readBlob(runner, session, sha256));
 }
 
 export async function* readBlob(runner: Runner, session: Session, sha256: string): AsyncIterable<Uint8Array> {

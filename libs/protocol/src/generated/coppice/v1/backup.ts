@@ -7,6 +7,7 @@ import { Timestamp } from "../../google/protobuf/timestamp";
 import { Entry } from "./entry";
 import { Event } from "./event";
 import { Input } from "./input";
+import { Schedule } from "./schedule_service";
 import { Equipment } from "./store_service";
 import { EntryPlace, StoredSession } from "./stored";
 
@@ -15,7 +16,7 @@ import { EntryPlace, StoredSession } from "./stored";
  * no field of these messages, or of those that they hold, may change its number or its meaning.
  */
 export interface BackupRecord {
-  /** In this order: the header, files, the whole index, each session's records, and the end. */
+  /** In this order: the header, files, the whole index, each session's records, schedules, and the end. */
   kind:
     | { $case: "header"; header: BackupHeader }
     | { $case: "file"; file: BackupFile }
@@ -31,6 +32,7 @@ export interface BackupRecord {
     /** The last of a session's records. One that was deleted during the backup has none. */
     { $case: "session"; session: BackupSession }
     | { $case: "end"; end: BackupSummary }
+    | { $case: "schedule"; schedule: Schedule }
     | undefined;
 }
 
@@ -185,6 +187,9 @@ export const BackupRecord: MessageFns<BackupRecord> = {
       case "end":
         BackupSummary.encode(message.kind.end, writer.uint32(82).fork()).join();
         break;
+      case "schedule":
+        Schedule.encode(message.kind.schedule, writer.uint32(90).fork()).join();
+        break;
     }
     return writer;
   },
@@ -282,6 +287,14 @@ export const BackupRecord: MessageFns<BackupRecord> = {
             message.kind = { $case: "end", end: BackupSummary.decode(reader, reader.uint32()) };
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.kind = { $case: "schedule", schedule: Schedule.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -316,6 +329,8 @@ export const BackupRecord: MessageFns<BackupRecord> = {
         ? { $case: "session", session: BackupSession.fromJSON(object.session) }
         : isSet(object.end)
         ? { $case: "end", end: BackupSummary.fromJSON(object.end) }
+        : isSet(object.schedule)
+        ? { $case: "schedule", schedule: Schedule.fromJSON(object.schedule) }
         : undefined,
     };
   },
@@ -342,6 +357,8 @@ export const BackupRecord: MessageFns<BackupRecord> = {
       obj.session = BackupSession.toJSON(message.kind.session);
     } else if (message.kind?.$case === "end") {
       obj.end = BackupSummary.toJSON(message.kind.end);
+    } else if (message.kind?.$case === "schedule") {
+      obj.schedule = Schedule.toJSON(message.kind.schedule);
     }
     return obj;
   },
@@ -409,6 +426,12 @@ export const BackupRecord: MessageFns<BackupRecord> = {
       case "end": {
         if (object.kind?.end !== undefined && object.kind?.end !== null) {
           message.kind = { $case: "end", end: BackupSummary.fromPartial(object.kind.end) };
+        }
+        break;
+      }
+      case "schedule": {
+        if (object.kind?.schedule !== undefined && object.kind?.schedule !== null) {
+          message.kind = { $case: "schedule", schedule: Schedule.fromPartial(object.kind.schedule) };
         }
         break;
       }

@@ -42,6 +42,8 @@ export interface RestoredSessions {
   interruptedIds: string[];
   /** Of those added, the ones whose id another profile's session, or a deleted one, has: from that id to the new. */
   newIds: { [key: string]: string };
+  /** The names of the schedules that were added. They run from their next tick. */
+  schedules: string[];
 }
 
 export interface RestoredSessions_NewIdsEntry {
@@ -443,7 +445,7 @@ export const RestoreProfileResponse: MessageFns<RestoreProfileResponse> = {
 };
 
 function createBaseRestoredSessions(): RestoredSessions {
-  return { added: 0, present: 0, interruptedIds: [], newIds: {} };
+  return { added: 0, present: 0, interruptedIds: [], newIds: {}, schedules: [] };
 }
 
 export const RestoredSessions: MessageFns<RestoredSessions> = {
@@ -460,6 +462,9 @@ export const RestoredSessions: MessageFns<RestoredSessions> = {
     globalThis.Object.entries(message.newIds).forEach(([key, value]: [string, string]) => {
       RestoredSessions_NewIdsEntry.encode({ key: key as any, value }, writer.uint32(34).fork()).join();
     });
+    for (const v of message.schedules) {
+      writer.uint32(42).string(v!);
+    }
     return writer;
   },
 
@@ -511,6 +516,14 @@ export const RestoredSessions: MessageFns<RestoredSessions> = {
             }
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.schedules.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -559,6 +572,9 @@ export const RestoredSessions: MessageFns<RestoredSessions> = {
           {},
         )
         : {},
+      schedules: globalThis.Array.isArray(object?.schedules)
+        ? object.schedules.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -582,6 +598,9 @@ export const RestoredSessions: MessageFns<RestoredSessions> = {
         });
       }
     }
+    if (message.schedules?.length) {
+      obj.schedules = message.schedules;
+    }
     return obj;
   },
 
@@ -602,6 +621,7 @@ export const RestoredSessions: MessageFns<RestoredSessions> = {
       },
       {},
     );
+    message.schedules = object.schedules?.map((e) => e) || [];
     return message;
   },
 };

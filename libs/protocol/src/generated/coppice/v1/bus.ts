@@ -5,6 +5,7 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Problem } from "./error";
 import { Delta } from "./event";
+import { RewoundFile } from "./rewind_service";
 import { Session } from "./session";
 import { ModelChoice, ToolSet } from "./settings";
 import { CheckMcpServersResponse, Command } from "./setup_service";
@@ -53,6 +54,13 @@ export interface PreflightReply {
     | undefined;
   /** The model asked about, or the default. */
   model: string;
+}
+
+/** A runner's answer to a RewindRequest. It has only what is sure to fit a message on the bus. */
+export interface RewindReply {
+  problem: Problem | undefined;
+  files: RewoundFile[];
+  undoEntryId: number;
 }
 
 /** Asks any runner what it would send a model for a session, beside the stored instructions and the context. */
@@ -734,6 +742,113 @@ export const PreflightReply: MessageFns<PreflightReply> = {
       ? Problem.fromPartial(object.problem)
       : undefined;
     message.model = object.model ?? "";
+    return message;
+  },
+};
+
+function createBaseRewindReply(): RewindReply {
+  return { problem: undefined, files: [], undoEntryId: 0 };
+}
+
+export const RewindReply: MessageFns<RewindReply> = {
+  encode(message: RewindReply, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.problem !== undefined) {
+      Problem.encode(message.problem, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.files) {
+      RewoundFile.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.undoEntryId !== 0) {
+      writer.uint32(24).uint64(message.undoEntryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RewindReply {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRewindReply();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.problem = Problem.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.files.push(RewoundFile.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.undoEntryId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RewindReply {
+    return {
+      problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+      files: globalThis.Array.isArray(object?.files) ? object.files.map((e: any) => RewoundFile.fromJSON(e)) : [],
+      undoEntryId: isSet(object.undoEntryId)
+        ? globalThis.Number(object.undoEntryId)
+        : isSet(object.undo_entry_id)
+        ? globalThis.Number(object.undo_entry_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: RewindReply): unknown {
+    const obj: any = {};
+    if (message.problem !== undefined) {
+      obj.problem = Problem.toJSON(message.problem);
+    }
+    if (message.files?.length) {
+      obj.files = message.files.map((e) => RewoundFile.toJSON(e));
+    }
+    if (message.undoEntryId !== 0) {
+      obj.undoEntryId = Math.round(message.undoEntryId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RewindReply>): RewindReply {
+    return RewindReply.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RewindReply>): RewindReply {
+    const message = createBaseRewindReply();
+    message.problem = (object.problem !== undefined && object.problem !== null)
+      ? Problem.fromPartial(object.problem)
+      : undefined;
+    message.files = object.files?.map((e) => RewoundFile.fromPartial(e)) || [];
+    message.undoEntryId = object.undoEntryId ?? 0;
     return message;
   },
 };

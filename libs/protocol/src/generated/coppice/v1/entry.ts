@@ -7,6 +7,7 @@ import { Timestamp } from "../../google/protobuf/timestamp";
 import {
   AssistantMessage,
   Attachment,
+  FileChange,
   ToolResult,
   ToolStatus,
   toolStatusFromJSON,
@@ -161,6 +162,8 @@ export interface Label {
 /** The leaf moved to this entry's parent. */
 export interface LeafMove {
   fromId: number;
+  /** In a rewind: the files that it put back. They are on record before they are written. */
+  fileChanges: FileChange[];
 }
 
 export interface EntryCounts {
@@ -1971,13 +1974,16 @@ export const Label: MessageFns<Label> = {
 };
 
 function createBaseLeafMove(): LeafMove {
-  return { fromId: 0 };
+  return { fromId: 0, fileChanges: [] };
 }
 
 export const LeafMove: MessageFns<LeafMove> = {
   encode(message: LeafMove, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.fromId !== 0) {
       writer.uint32(8).uint64(message.fromId);
+    }
+    for (const v of message.fileChanges) {
+      FileChange.encode(v!, writer.uint32(18).fork()).join();
     }
     return writer;
   },
@@ -2003,6 +2009,14 @@ export const LeafMove: MessageFns<LeafMove> = {
             message.fromId = longToNumber(reader.uint64());
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.fileChanges.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2022,6 +2036,11 @@ export const LeafMove: MessageFns<LeafMove> = {
         : isSet(object.from_id)
         ? globalThis.Number(object.from_id)
         : 0,
+      fileChanges: globalThis.Array.isArray(object?.fileChanges)
+        ? object.fileChanges.map((e: any) => FileChange.fromJSON(e))
+        : globalThis.Array.isArray(object?.file_changes)
+        ? object.file_changes.map((e: any) => FileChange.fromJSON(e))
+        : [],
     };
   },
 
@@ -2029,6 +2048,9 @@ export const LeafMove: MessageFns<LeafMove> = {
     const obj: any = {};
     if (message.fromId !== 0) {
       obj.fromId = Math.round(message.fromId);
+    }
+    if (message.fileChanges?.length) {
+      obj.fileChanges = message.fileChanges.map((e) => FileChange.toJSON(e));
     }
     return obj;
   },
@@ -2039,6 +2061,7 @@ export const LeafMove: MessageFns<LeafMove> = {
   fromPartial(object: DeepPartial<LeafMove>): LeafMove {
     const message = createBaseLeafMove();
     message.fromId = object.fromId ?? 0;
+    message.fileChanges = object.fileChanges?.map((e) => FileChange.fromPartial(e)) || [];
     return message;
   },
 };

@@ -227,6 +227,22 @@ export interface ToolResult {
   subject: string;
   /** For `task`: the session of the agent that did it. */
   agentSessionId: string;
+  /** What `write` or `edit` did, or a spawned agent with those two. Rewinding works from these. */
+  fileChanges: FileChange[];
+}
+
+export interface FileChange {
+  /** Relative to the session's directory, or absolute outside it. It leads through no symlink. */
+  path: string;
+  /** Unset: there was no file. */
+  before: BlobRef | undefined;
+  after:
+    | BlobRef
+    | undefined;
+  /** The permission bits that the file had before. */
+  mode: number;
+  /** It stands for several changes, and between two of them someone else changed the file. */
+  editedBetween: boolean;
 }
 
 function createBaseBlobRef(): BlobRef {
@@ -1077,6 +1093,7 @@ function createBaseToolResult(): ToolResult {
     durationMs: 0,
     subject: "",
     agentSessionId: "",
+    fileChanges: [],
   };
 }
 
@@ -1111,6 +1128,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     }
     if (message.agentSessionId !== "") {
       writer.uint32(82).string(message.agentSessionId);
+    }
+    for (const v of message.fileChanges) {
+      FileChange.encode(v!, writer.uint32(90).fork()).join();
     }
     return writer;
   },
@@ -1208,6 +1228,14 @@ export const ToolResult: MessageFns<ToolResult> = {
             message.agentSessionId = reader.string();
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.fileChanges.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1252,6 +1280,11 @@ export const ToolResult: MessageFns<ToolResult> = {
         : isSet(object.agent_session_id)
         ? globalThis.String(object.agent_session_id)
         : "",
+      fileChanges: globalThis.Array.isArray(object?.fileChanges)
+        ? object.fileChanges.map((e: any) => FileChange.fromJSON(e))
+        : globalThis.Array.isArray(object?.file_changes)
+        ? object.file_changes.map((e: any) => FileChange.fromJSON(e))
+        : [],
     };
   },
 
@@ -1287,6 +1320,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     if (message.agentSessionId !== "") {
       obj.agentSessionId = message.agentSessionId;
     }
+    if (message.fileChanges?.length) {
+      obj.fileChanges = message.fileChanges.map((e) => FileChange.toJSON(e));
+    }
     return obj;
   },
 
@@ -1307,6 +1343,148 @@ export const ToolResult: MessageFns<ToolResult> = {
     message.durationMs = object.durationMs ?? 0;
     message.subject = object.subject ?? "";
     message.agentSessionId = object.agentSessionId ?? "";
+    message.fileChanges = object.fileChanges?.map((e) => FileChange.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseFileChange(): FileChange {
+  return { path: "", before: undefined, after: undefined, mode: 0, editedBetween: false };
+}
+
+export const FileChange: MessageFns<FileChange> = {
+  encode(message: FileChange, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.path !== "") {
+      writer.uint32(10).string(message.path);
+    }
+    if (message.before !== undefined) {
+      BlobRef.encode(message.before, writer.uint32(18).fork()).join();
+    }
+    if (message.after !== undefined) {
+      BlobRef.encode(message.after, writer.uint32(26).fork()).join();
+    }
+    if (message.mode !== 0) {
+      writer.uint32(32).uint32(message.mode);
+    }
+    if (message.editedBetween !== false) {
+      writer.uint32(40).bool(message.editedBetween);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FileChange {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFileChange();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.path = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.before = BlobRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.after = BlobRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.mode = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.editedBetween = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FileChange {
+    return {
+      path: isSet(object.path) ? globalThis.String(object.path) : "",
+      before: isSet(object.before) ? BlobRef.fromJSON(object.before) : undefined,
+      after: isSet(object.after) ? BlobRef.fromJSON(object.after) : undefined,
+      mode: isSet(object.mode) ? globalThis.Number(object.mode) : 0,
+      editedBetween: isSet(object.editedBetween)
+        ? globalThis.Boolean(object.editedBetween)
+        : isSet(object.edited_between)
+        ? globalThis.Boolean(object.edited_between)
+        : false,
+    };
+  },
+
+  toJSON(message: FileChange): unknown {
+    const obj: any = {};
+    if (message.path !== "") {
+      obj.path = message.path;
+    }
+    if (message.before !== undefined) {
+      obj.before = BlobRef.toJSON(message.before);
+    }
+    if (message.after !== undefined) {
+      obj.after = BlobRef.toJSON(message.after);
+    }
+    if (message.mode !== 0) {
+      obj.mode = Math.round(message.mode);
+    }
+    if (message.editedBetween !== false) {
+      obj.editedBetween = message.editedBetween;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FileChange>): FileChange {
+    return FileChange.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FileChange>): FileChange {
+    const message = createBaseFileChange();
+    message.path = object.path ?? "";
+    message.before = (object.before !== undefined && object.before !== null)
+      ? BlobRef.fromPartial(object.before)
+      : undefined;
+    message.after = (object.after !== undefined && object.after !== null)
+      ? BlobRef.fromPartial(object.after)
+      : undefined;
+    message.mode = object.mode ?? 0;
+    message.editedBetween = object.editedBetween ?? false;
     return message;
   },
 };

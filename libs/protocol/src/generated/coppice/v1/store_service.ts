@@ -9,11 +9,74 @@ import { Entry, EntryBody } from "./entry";
 import { Problem } from "./error";
 import { Event } from "./event";
 import { McpServer, McpTool } from "./mcp";
-import { Usage } from "./message";
+import { FileChange, Usage, UserMessage } from "./message";
 import { Question } from "./question";
 import { RetryWait, Run, SummaryOrder } from "./run";
-import { Session } from "./session";
+import { Schedule } from "./schedule_service";
+import { NewSession, Session } from "./session";
 import { Token } from "./token_service";
+
+export interface PlanRewindRequest {
+  sessionId: string;
+  entryId: number;
+}
+
+export interface PlanRewindResponse {
+  session: Session | undefined;
+  leafId: number;
+  message: UserMessage | undefined;
+  files: FileTrail[];
+  lastEntryId: number;
+}
+
+/** All that a session has done to one file since some moment. */
+export interface FileTrail {
+  /** From that moment to now. */
+  change:
+    | FileChange
+    | undefined;
+  /** The hashes that the file may have if nobody else has touched it. An empty one stands for no file. */
+  expected: string[];
+}
+
+export interface RecordRewindRequest {
+  sessionId: string;
+  /** These two are the plan's. */
+  leafId: number;
+  lastEntryId: number;
+  fileChanges: FileChange[];
+}
+
+export interface RecordRewindResponse {
+  session:
+    | Session
+    | undefined;
+  /** 0 where nothing moved. */
+  entryId: number;
+}
+
+export interface ReadDueScheduleRequest {
+  scheduleId: string;
+}
+
+export interface ReadDueScheduleResponse {
+  /** Unset if it is gone, or not due. */
+  schedule: Schedule | undefined;
+}
+
+export interface TakeTickRequest {
+  /** As ReadDueSchedule gave it. */
+  schedule: Schedule | undefined;
+  preparation:
+    | //
+    /** Filled in from the profile. */
+    { $case: "session"; session: NewSession }
+    | { $case: "problem"; problem: Problem }
+    | undefined;
+}
+
+export interface TakeTickResponse {
+}
 
 /** The client on whose behalf the gateway calls. */
 export interface Caller {
@@ -292,6 +355,868 @@ export interface MaintainDatabaseRequest {
 export interface MaintainDatabaseResponse {
   wal: WalReport | undefined;
 }
+
+function createBasePlanRewindRequest(): PlanRewindRequest {
+  return { sessionId: "", entryId: 0 };
+}
+
+export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
+  encode(message: PlanRewindRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.entryId !== 0) {
+      writer.uint32(16).uint64(message.entryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PlanRewindRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePlanRewindRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.entryId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): PlanRewindRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      entryId: isSet(object.entryId)
+        ? globalThis.Number(object.entryId)
+        : isSet(object.entry_id)
+        ? globalThis.Number(object.entry_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: PlanRewindRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.entryId !== 0) {
+      obj.entryId = Math.round(message.entryId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<PlanRewindRequest>): PlanRewindRequest {
+    return PlanRewindRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<PlanRewindRequest>): PlanRewindRequest {
+    const message = createBasePlanRewindRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.entryId = object.entryId ?? 0;
+    return message;
+  },
+};
+
+function createBasePlanRewindResponse(): PlanRewindResponse {
+  return { session: undefined, leafId: 0, message: undefined, files: [], lastEntryId: 0 };
+}
+
+export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
+  encode(message: PlanRewindResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    if (message.leafId !== 0) {
+      writer.uint32(16).uint64(message.leafId);
+    }
+    if (message.message !== undefined) {
+      UserMessage.encode(message.message, writer.uint32(26).fork()).join();
+    }
+    for (const v of message.files) {
+      FileTrail.encode(v!, writer.uint32(34).fork()).join();
+    }
+    if (message.lastEntryId !== 0) {
+      writer.uint32(40).uint64(message.lastEntryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PlanRewindResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePlanRewindResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.leafId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.message = UserMessage.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.files.push(FileTrail.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.lastEntryId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): PlanRewindResponse {
+    return {
+      session: isSet(object.session) ? Session.fromJSON(object.session) : undefined,
+      leafId: isSet(object.leafId)
+        ? globalThis.Number(object.leafId)
+        : isSet(object.leaf_id)
+        ? globalThis.Number(object.leaf_id)
+        : 0,
+      message: isSet(object.message) ? UserMessage.fromJSON(object.message) : undefined,
+      files: globalThis.Array.isArray(object?.files) ? object.files.map((e: any) => FileTrail.fromJSON(e)) : [],
+      lastEntryId: isSet(object.lastEntryId)
+        ? globalThis.Number(object.lastEntryId)
+        : isSet(object.last_entry_id)
+        ? globalThis.Number(object.last_entry_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: PlanRewindResponse): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    if (message.leafId !== 0) {
+      obj.leafId = Math.round(message.leafId);
+    }
+    if (message.message !== undefined) {
+      obj.message = UserMessage.toJSON(message.message);
+    }
+    if (message.files?.length) {
+      obj.files = message.files.map((e) => FileTrail.toJSON(e));
+    }
+    if (message.lastEntryId !== 0) {
+      obj.lastEntryId = Math.round(message.lastEntryId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<PlanRewindResponse>): PlanRewindResponse {
+    return PlanRewindResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<PlanRewindResponse>): PlanRewindResponse {
+    const message = createBasePlanRewindResponse();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    message.leafId = object.leafId ?? 0;
+    message.message = (object.message !== undefined && object.message !== null)
+      ? UserMessage.fromPartial(object.message)
+      : undefined;
+    message.files = object.files?.map((e) => FileTrail.fromPartial(e)) || [];
+    message.lastEntryId = object.lastEntryId ?? 0;
+    return message;
+  },
+};
+
+function createBaseFileTrail(): FileTrail {
+  return { change: undefined, expected: [] };
+}
+
+export const FileTrail: MessageFns<FileTrail> = {
+  encode(message: FileTrail, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.change !== undefined) {
+      FileChange.encode(message.change, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.expected) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FileTrail {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFileTrail();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.change = FileChange.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.expected.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FileTrail {
+    return {
+      change: isSet(object.change) ? FileChange.fromJSON(object.change) : undefined,
+      expected: globalThis.Array.isArray(object?.expected) ? object.expected.map((e: any) => globalThis.String(e)) : [],
+    };
+  },
+
+  toJSON(message: FileTrail): unknown {
+    const obj: any = {};
+    if (message.change !== undefined) {
+      obj.change = FileChange.toJSON(message.change);
+    }
+    if (message.expected?.length) {
+      obj.expected = message.expected;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FileTrail>): FileTrail {
+    return FileTrail.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FileTrail>): FileTrail {
+    const message = createBaseFileTrail();
+    message.change = (object.change !== undefined && object.change !== null)
+      ? FileChange.fromPartial(object.change)
+      : undefined;
+    message.expected = object.expected?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseRecordRewindRequest(): RecordRewindRequest {
+  return { sessionId: "", leafId: 0, lastEntryId: 0, fileChanges: [] };
+}
+
+export const RecordRewindRequest: MessageFns<RecordRewindRequest> = {
+  encode(message: RecordRewindRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.leafId !== 0) {
+      writer.uint32(16).uint64(message.leafId);
+    }
+    if (message.lastEntryId !== 0) {
+      writer.uint32(24).uint64(message.lastEntryId);
+    }
+    for (const v of message.fileChanges) {
+      FileChange.encode(v!, writer.uint32(34).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RecordRewindRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRecordRewindRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.leafId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.lastEntryId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.fileChanges.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RecordRewindRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      leafId: isSet(object.leafId)
+        ? globalThis.Number(object.leafId)
+        : isSet(object.leaf_id)
+        ? globalThis.Number(object.leaf_id)
+        : 0,
+      lastEntryId: isSet(object.lastEntryId)
+        ? globalThis.Number(object.lastEntryId)
+        : isSet(object.last_entry_id)
+        ? globalThis.Number(object.last_entry_id)
+        : 0,
+      fileChanges: globalThis.Array.isArray(object?.fileChanges)
+        ? object.fileChanges.map((e: any) => FileChange.fromJSON(e))
+        : globalThis.Array.isArray(object?.file_changes)
+        ? object.file_changes.map((e: any) => FileChange.fromJSON(e))
+        : [],
+    };
+  },
+
+  toJSON(message: RecordRewindRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.leafId !== 0) {
+      obj.leafId = Math.round(message.leafId);
+    }
+    if (message.lastEntryId !== 0) {
+      obj.lastEntryId = Math.round(message.lastEntryId);
+    }
+    if (message.fileChanges?.length) {
+      obj.fileChanges = message.fileChanges.map((e) => FileChange.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RecordRewindRequest>): RecordRewindRequest {
+    return RecordRewindRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RecordRewindRequest>): RecordRewindRequest {
+    const message = createBaseRecordRewindRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.leafId = object.leafId ?? 0;
+    message.lastEntryId = object.lastEntryId ?? 0;
+    message.fileChanges = object.fileChanges?.map((e) => FileChange.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseRecordRewindResponse(): RecordRewindResponse {
+  return { session: undefined, entryId: 0 };
+}
+
+export const RecordRewindResponse: MessageFns<RecordRewindResponse> = {
+  encode(message: RecordRewindResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(10).fork()).join();
+    }
+    if (message.entryId !== 0) {
+      writer.uint32(16).uint64(message.entryId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RecordRewindResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRecordRewindResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.entryId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): RecordRewindResponse {
+    return {
+      session: isSet(object.session) ? Session.fromJSON(object.session) : undefined,
+      entryId: isSet(object.entryId)
+        ? globalThis.Number(object.entryId)
+        : isSet(object.entry_id)
+        ? globalThis.Number(object.entry_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: RecordRewindResponse): unknown {
+    const obj: any = {};
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    if (message.entryId !== 0) {
+      obj.entryId = Math.round(message.entryId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<RecordRewindResponse>): RecordRewindResponse {
+    return RecordRewindResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RecordRewindResponse>): RecordRewindResponse {
+    const message = createBaseRecordRewindResponse();
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    message.entryId = object.entryId ?? 0;
+    return message;
+  },
+};
+
+function createBaseReadDueScheduleRequest(): ReadDueScheduleRequest {
+  return { scheduleId: "" };
+}
+
+export const ReadDueScheduleRequest: MessageFns<ReadDueScheduleRequest> = {
+  encode(message: ReadDueScheduleRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.scheduleId !== "") {
+      writer.uint32(10).string(message.scheduleId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadDueScheduleRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadDueScheduleRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.scheduleId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadDueScheduleRequest {
+    return {
+      scheduleId: isSet(object.scheduleId)
+        ? globalThis.String(object.scheduleId)
+        : isSet(object.schedule_id)
+        ? globalThis.String(object.schedule_id)
+        : "",
+    };
+  },
+
+  toJSON(message: ReadDueScheduleRequest): unknown {
+    const obj: any = {};
+    if (message.scheduleId !== "") {
+      obj.scheduleId = message.scheduleId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadDueScheduleRequest>): ReadDueScheduleRequest {
+    return ReadDueScheduleRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadDueScheduleRequest>): ReadDueScheduleRequest {
+    const message = createBaseReadDueScheduleRequest();
+    message.scheduleId = object.scheduleId ?? "";
+    return message;
+  },
+};
+
+function createBaseReadDueScheduleResponse(): ReadDueScheduleResponse {
+  return { schedule: undefined };
+}
+
+export const ReadDueScheduleResponse: MessageFns<ReadDueScheduleResponse> = {
+  encode(message: ReadDueScheduleResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.schedule !== undefined) {
+      Schedule.encode(message.schedule, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadDueScheduleResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadDueScheduleResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.schedule = Schedule.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadDueScheduleResponse {
+    return { schedule: isSet(object.schedule) ? Schedule.fromJSON(object.schedule) : undefined };
+  },
+
+  toJSON(message: ReadDueScheduleResponse): unknown {
+    const obj: any = {};
+    if (message.schedule !== undefined) {
+      obj.schedule = Schedule.toJSON(message.schedule);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadDueScheduleResponse>): ReadDueScheduleResponse {
+    return ReadDueScheduleResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadDueScheduleResponse>): ReadDueScheduleResponse {
+    const message = createBaseReadDueScheduleResponse();
+    message.schedule = (object.schedule !== undefined && object.schedule !== null)
+      ? Schedule.fromPartial(object.schedule)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseTakeTickRequest(): TakeTickRequest {
+  return { schedule: undefined, preparation: undefined };
+}
+
+export const TakeTickRequest: MessageFns<TakeTickRequest> = {
+  encode(message: TakeTickRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.schedule !== undefined) {
+      Schedule.encode(message.schedule, writer.uint32(10).fork()).join();
+    }
+    switch (message.preparation?.$case) {
+      case "session":
+        NewSession.encode(message.preparation.session, writer.uint32(18).fork()).join();
+        break;
+      case "problem":
+        Problem.encode(message.preparation.problem, writer.uint32(26).fork()).join();
+        break;
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): TakeTickRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTakeTickRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.schedule = Schedule.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.preparation = { $case: "session", session: NewSession.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.preparation = { $case: "problem", problem: Problem.decode(reader, reader.uint32()) };
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): TakeTickRequest {
+    return {
+      schedule: isSet(object.schedule) ? Schedule.fromJSON(object.schedule) : undefined,
+      preparation: isSet(object.session)
+        ? { $case: "session", session: NewSession.fromJSON(object.session) }
+        : isSet(object.problem)
+        ? { $case: "problem", problem: Problem.fromJSON(object.problem) }
+        : undefined,
+    };
+  },
+
+  toJSON(message: TakeTickRequest): unknown {
+    const obj: any = {};
+    if (message.schedule !== undefined) {
+      obj.schedule = Schedule.toJSON(message.schedule);
+    }
+    if (message.preparation?.$case === "session") {
+      obj.session = NewSession.toJSON(message.preparation.session);
+    } else if (message.preparation?.$case === "problem") {
+      obj.problem = Problem.toJSON(message.preparation.problem);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<TakeTickRequest>): TakeTickRequest {
+    return TakeTickRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<TakeTickRequest>): TakeTickRequest {
+    const message = createBaseTakeTickRequest();
+    message.schedule = (object.schedule !== undefined && object.schedule !== null)
+      ? Schedule.fromPartial(object.schedule)
+      : undefined;
+    switch (object.preparation?.$case) {
+      case "session": {
+        if (object.preparation?.session !== undefined && object.preparation?.session !== null) {
+          message.preparation = { $case: "session", session: NewSession.fromPartial(object.preparation.session) };
+        }
+        break;
+      }
+      case "problem": {
+        if (object.preparation?.problem !== undefined && object.preparation?.problem !== null) {
+          message.preparation = { $case: "problem", problem: Problem.fromPartial(object.preparation.problem) };
+        }
+        break;
+      }
+    }
+    return message;
+  },
+};
+
+function createBaseTakeTickResponse(): TakeTickResponse {
+  return {};
+}
+
+export const TakeTickResponse: MessageFns<TakeTickResponse> = {
+  encode(_: TakeTickResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): TakeTickResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTakeTickResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): TakeTickResponse {
+    return {};
+  },
+
+  toJSON(_: TakeTickResponse): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<TakeTickResponse>): TakeTickResponse {
+    return TakeTickResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<TakeTickResponse>): TakeTickResponse {
+    const message = createBaseTakeTickResponse();
+    return message;
+  },
+};
 
 function createBaseCaller(): Caller {
   return { tokenName: "", profiles: [], readOnly: false };
@@ -4356,6 +5281,40 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    planRewind: {
+      name: "PlanRewind",
+      requestType: PlanRewindRequest as typeof PlanRewindRequest,
+      requestStream: false,
+      responseType: PlanRewindResponse as typeof PlanRewindResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
+    /** Moves the leaf, with the changes that are about to be made. A CONFLICT if an entry came since the plan. */
+    recordRewind: {
+      name: "RecordRewind",
+      requestType: RecordRewindRequest as typeof RecordRewindRequest,
+      requestStream: false,
+      responseType: RecordRewindResponse as typeof RecordRewindResponse,
+      responseStream: false,
+      options: {},
+    },
+    readDueSchedule: {
+      name: "ReadDueSchedule",
+      requestType: ReadDueScheduleRequest as typeof ReadDueScheduleRequest,
+      requestStream: false,
+      responseType: ReadDueScheduleResponse as typeof ReadDueScheduleResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
+    /** Begins the tick's session, or notes why not, and moves on to the next tick. Only the first call for a tick counts. */
+    takeTick: {
+      name: "TakeTick",
+      requestType: TakeTickRequest as typeof TakeTickRequest,
+      requestStream: false,
+      responseType: TakeTickResponse as typeof TakeTickResponse,
+      responseStream: false,
+      options: {},
+    },
     /** Frees the entries that no session sees, and the blobs that nothing refers to. */
     reclaimStorage: {
       name: "ReclaimStorage",
@@ -4431,6 +5390,21 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<FindSignInResponse>>;
   endSignIn(request: EndSignInRequest, context: CallContext & CallContextExt): Promise<DeepPartial<EndSignInResponse>>;
+  planRewind(
+    request: PlanRewindRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<PlanRewindResponse>>;
+  /** Moves the leaf, with the changes that are about to be made. A CONFLICT if an entry came since the plan. */
+  recordRewind(
+    request: RecordRewindRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<RecordRewindResponse>>;
+  readDueSchedule(
+    request: ReadDueScheduleRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ReadDueScheduleResponse>>;
+  /** Begins the tick's session, or notes why not, and moves on to the next tick. Only the first call for a tick counts. */
+  takeTick(request: TakeTickRequest, context: CallContext & CallContextExt): Promise<DeepPartial<TakeTickResponse>>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */
   reclaimStorage(
     request: ReclaimStorageRequest,
@@ -4493,6 +5467,21 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
     options?: CallOptions & CallOptionsExt,
   ): Promise<FindSignInResponse>;
   endSignIn(request: DeepPartial<EndSignInRequest>, options?: CallOptions & CallOptionsExt): Promise<EndSignInResponse>;
+  planRewind(
+    request: DeepPartial<PlanRewindRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<PlanRewindResponse>;
+  /** Moves the leaf, with the changes that are about to be made. A CONFLICT if an entry came since the plan. */
+  recordRewind(
+    request: DeepPartial<RecordRewindRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<RecordRewindResponse>;
+  readDueSchedule(
+    request: DeepPartial<ReadDueScheduleRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ReadDueScheduleResponse>;
+  /** Begins the tick's session, or notes why not, and moves on to the next tick. Only the first call for a tick counts. */
+  takeTick(request: DeepPartial<TakeTickRequest>, options?: CallOptions & CallOptionsExt): Promise<TakeTickResponse>;
   /** Frees the entries that no session sees, and the blobs that nothing refers to. */
   reclaimStorage(
     request: DeepPartial<ReclaimStorageRequest>,

@@ -1,0 +1,167 @@
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { ProblemCode } from '@coppice/protocol';
+import { expect, test } from '@jest/globals';
+import { useWorld } from './support/world';
+
+const world = useWorld('embedded');
+
+const write = (path, content) => ({ name: 'write', arguments: { path, content } });
+const edit = (path, oldText, newText) => ({ name: 'edit', arguments: { path, oldText, newText } });
+
+/** One turn of these calls. Gives the ids of its prompt and its answer. */
+async function work(session, ...calls) {
+  for (const call of calls) world.model.callTools([call]);
+  world.model.replyWith('Done');
+  await session.turn('go on');
+  await session.caughtUp();
+  const prompt = session.entries.findLast(({ body }) => body.kind.$case === 'userMessage');
+  return { prompt: prompt.id, answer: session.session.leafId };
+}
+
+const rewind = (session, entryId, flags = { apply: true }) =>
+  session.call(({ rewinds }) => rewinds.rewind({ sessionId: session.id, entryId, ...flags }));
+
+const filesIn = (cwd) =>
+  Object.fromEntries(
+    readdirSync(cwd, { recursive: true })
+      .filter((path) => statSync(join(cwd, path)).isFile())
+      .map((path) => [path, readFileSync(join(cwd, path), 'utf8')]),
+  );
+
+test('of two sessions and a person in one directory, a rewind takes back only its own changes', async () => {
+  const cwd = world.newDirectory();
+  const at = (path) => join(cwd, path);
+  for (const name of ['own', 'shared', 'personal', 'removed', 'theirs']) writeFileSync(at(name), 'old\r\n');
+  writeFileSync(at('run.sh'), 'echo old\n', { mode: 0o755 });
+  const original = filesIn(cwd);
+  const [mine, other] = [await world.converse({ cwd }), await world.converse({ cwd })];
+  const { prompt } = await work(
+    mine,
+    ...['own', 'shared', 'personal', 'removed', 'run.sh'].map((name) => edit(name, 'old', 'mine')),
+    write('new/deep/file', 'made'),
+  );
+  await work(other, edit('shared', 'mine', 'other'), edit('theirs', 'old', 'other'));
+  writeFileSync(at('personal'), 'by hand');
+  rmSync(at('removed'));
+  const worked = filesIn(cwd);
+  await other.end();
+  await world.link.call(({ admin }) => admin.runGc({ apply: true }));
+
+  const cli = (...args) => world.cluster.cli(['session', 'rewind', mine.id, ...args]);
+  const preview = await cli(String(prompt));
+  expect(preview.stdout).toMatch(/^restore own\n.*\n  -mine\n  \+old/m);
+  expect(preview.stderr).toMatch(
+    /put back 3 files, and leave 3 alone\.\nWhat shell commands changed isn't covered/,
+  );
+  expect(filesIn(cwd)).toEqual(worked);
+
+  const { json } = await cli(String(prompt), '--apply', '--json');
+  expect(json).toMatchObject({ leafId: null, text: 'go on' });
+  expect(json.files.map(({ path, action, leftAlone }) => [path, action, leftAlone])).toEqual([
+    ['new/deep/file', 'delete', null],
+    ['own', 'restore', null],
+    ['personal', 'restore', 'Someone else has changed it since.'],
+    ['removed', 'create', 'Someone else has deleted it since.'],
+    ['run.sh', 'restore', null],
+    ['shared', 'restore', 'Someone else has changed it since.'],
+  ]);
+  const leftAlone = { shared: 'other\r\n', theirs: 'other\r\n', personal: 'by hand' };
+  expect(filesIn(cwd)).toEqual({ own: 'old\r\n', 'run.sh': 'echo old\n', ...leftAlone });
+  expect([existsSync(at('new')), statSync(at('run.sh')).mode & 0o777]).toEqual([false, 0o755]);
+
+  const forced = await rewind(mine, prompt, { apply: true, force: true });
+  expect(filesIn(cwd)).toEqual({ ...original, theirs: 'other\r\n' });
+  await world.link.call(({ admin }) => admin.runGc({ apply: true }));
+  await rewind(mine, forced.undoEntryId);
+  expect(filesIn(cwd)).toEqual({ own: 'old\r\n', 'run.sh': 'echo old\n', ...leftAlone });
+  await rewind(mine, Number(json.undoEntryId));
+  expect(filesIn(cwd)).toEqual(worked);
+});
+
+test('goes back, forward and across branches, and makes an executable again', async () => {
+  const session = await world.converse();
+  const { cwd } = session.session;
+  const first = await work(session, write('a', 'one'));
+  const second = await work(session, edit('a', 'one', 'two'), write('run.sh', 'echo'));
+  chmodSync(join(cwd, 'run.sh'), 0o750);
+  await rewind(session, second.prompt);
+  expect(filesIn(cwd)).toEqual({ a: 'one' });
+  const aside = await work(session, edit('a', 'one', 'three'), write('b', ''));
+
+  const visits = [
+    [second.answer, { a: 'two', 'run.sh': 'echo' }],
+    [aside.answer, { a: 'three', b: '' }],
+    [0, {}],
+    [first.answer, { a: 'one' }],
+    [second.answer, { a: 'two', 'run.sh': 'echo' }],
+  ];
+  for (const [entryId, files] of visits) {
+    const response = await rewind(session, entryId);
+    expect([response.session.leafId, filesIn(cwd)]).toEqual([entryId, files]);
+  }
+  expect(statSync(join(cwd, 'run.sh')).mode & 0o777).toBe(0o750);
+});
+
+test("a person's change between two of the session's is a conflict", async () => {
+  const session = await world.converse();
+  const { cwd } = session.session;
+  await work(session, write('a', 'one'));
+  writeFileSync(join(cwd, 'a'), 'one, and mine');
+  const { prompt } = await work(session, edit('a', 'one', 'two'));
+
+  expect((await rewind(session, 0, {})).files).toMatchObject([{ path: 'a', conflict: true }]);
+  await rewind(session, prompt);
+  expect(filesIn(cwd)).toEqual({ a: 'one, and mine' });
+});
+
+test('even by force, nothing is written through a link or over a folder', async () => {
+  const session = await world.converse();
+  const [{ cwd }, outside] = [session.session, world.newDirectory()];
+  await work(session, write('linked/a', 'same'), write('b', 'text'));
+  rmSync(join(cwd, 'linked'), { recursive: true });
+  writeFileSync(join(outside, 'a'), 'same');
+  symlinkSync(outside, join(cwd, 'linked'));
+  rmSync(join(cwd, 'b'));
+  mkdirSync(join(cwd, 'b'));
+
+  const { files } = await rewind(session, 0, { apply: true, force: true });
+  expect(files.map(({ leftAlone }) => leftAlone)).toEqual([
+    expect.stringContaining('directory'),
+    expect.stringContaining('symlink'),
+  ]);
+  expect(filesIn(outside)).toEqual({ a: 'same' });
+});
+
+test("covers a spawned agent's changes, in a fork too, and waits for no busy session", async () => {
+  const session = await world.converse();
+  const { cwd } = session.session;
+  world.model.callTools([{ name: 'task', arguments: { prompt: 'write it' } }]);
+  world.model.callTools([write('a', 'by the agent')]);
+  world.model.replyWith('Written');
+  await work(session);
+  const fork = await session.call(({ tree }) => tree.forkSession({ sessionId: session.id }));
+  expect((await rewind({ ...fork.session, call: session.call.bind(session) }, 0, {})).files).toMatchObject([
+    { path: 'a' },
+  ]);
+
+  const held = world.model.holdAfter('Thinking');
+  const sent = await session.send('more');
+  await held.reached;
+  await expect(rewind(session, 0)).rejects.toMatchObject({ code: ProblemCode.CONFLICT });
+  expect(filesIn(cwd)).toEqual({ a: 'by the agent' });
+  await session.abort(sent);
+  await sent.result();
+  await rewind(session, 0);
+  expect(filesIn(cwd)).toEqual({});
+});

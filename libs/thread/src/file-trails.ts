@@ -1,0 +1,37 @@
+import { type BlobRef, type EntryBody, type FileChange, type FileTrail, required } from '@coppice/protocol';
+
+export function fileChangesOf({ kind }: EntryBody): FileChange[] {
+  if (kind?.$case === 'toolResult') return kind.toolResult.fileChanges;
+  return kind?.$case === 'leafMove' ? kind.leafMove.fileChanges : [];
+}
+
+/** Empty for no file. */
+export function versionOf(content: BlobRef | undefined): string {
+  return content?.sha256 ?? '';
+}
+
+/**
+ * Adds an entry's changes to the trails, which are by path. Entries must come in the order of their ids, whatever
+ * their branches: there is one set of files, and that is the order in which it changed.
+ */
+export function extendTrails(trails: Map<string, FileTrail>, body: EntryBody): void {
+  for (const change of fileChangesOf(body)) {
+    // An import from a file without blobs has neither side.
+    if (!change.before && !change.after) continue;
+    const isRewind = body.kind?.$case === 'leafMove';
+    const expected = [versionOf(change.after)];
+    // A rewind is on record before it writes, so one that was cut off has left the file as it was.
+    if (isRewind) expected.push(versionOf(change.before));
+    const earlier = trails.get(change.path);
+    trails.set(change.path, { change: earlier ? joined(earlier, change, isRewind) : change, expected });
+  }
+}
+
+function joined(trail: FileTrail, next: FileChange, isRewind: boolean): FileChange {
+  const first = required(trail.change, "the trail's change");
+  // An edit of the first version holds nothing of what came between. A rewind may bring any of it back.
+  const startsAfresh = !isRewind && versionOf(next.before) === versionOf(first.before);
+  const follows = trail.expected.includes(versionOf(next.before));
+  const editedBetween = next.editedBetween || (!startsAfresh && (first.editedBetween || !follows));
+  return { ...first, after: next.after, editedBetween };
+}

@@ -1,0 +1,65 @@
+import { isProfileName } from '@coppice/profile';
+import {
+  DEFAULT_PROFILE,
+  NewSession,
+  type ScheduledWork,
+  ScheduleServiceDefinition,
+} from '@coppice/protocol';
+import { authorizeProfile } from '../auth/authorize';
+import type { Call } from '../gateway';
+import { prepareSession } from '../sessions/prepare';
+import { checkBytes, invalid, quote, requireField } from '../validation/invalid';
+import { checkCostLimit } from '../validation/settings';
+import { publicApi } from './bind-public';
+
+const MAX_PROMPT_BYTES = 64 * 1024;
+const MAX_CRON_BYTES = 200;
+
+export const scheduleApi = publicApi(ScheduleServiceDefinition, {
+  async addSchedule(call, request) {
+    const profile = await profileOf(call, request);
+    const name = checkScheduleName(request.name);
+    const work = checkWork(request.work);
+    // With no session's id, the runner has what it will have at a tick: saved keys, and its own environment.
+    await prepareSession(call, '', NewSession.create({ ...work.session, profile }));
+    return call.schedules.addSchedule({ profile, name, work }, call.asCaller);
+  },
+
+  listSchedules: async (call, request) =>
+    call.schedules.listSchedules({ ...request, profile: await profileOf(call, request) }, call.asCaller),
+
+  removeSchedule: async (call, request) =>
+    call.schedules.removeSchedule(
+      { profile: await profileOf(call, request), name: checkScheduleName(request.name) },
+      call.asCaller,
+    ),
+});
+
+async function profileOf(call: Call, request: { profile: string }): Promise<string> {
+  const profile = request.profile || DEFAULT_PROFILE;
+  await authorizeProfile(call, profile);
+  return profile;
+}
+
+function checkScheduleName(name: string): string {
+  if (isProfileName(name)) return name;
+  throw invalid(`${quote(name)} can't name a schedule: use up to 64 lowercase letters, digits, - and _.`);
+}
+
+function checkWork(work: ScheduledWork | undefined): ScheduledWork {
+  if (!work) throw invalid('work is required.');
+  requireField('The prompt', work.prompt.trim());
+  checkBytes("A schedule's prompt", work.prompt, MAX_PROMPT_BYTES);
+  checkBytes('The cron pattern', work.cron, MAX_CRON_BYTES);
+  checkCostLimit(work.maxCostUsd);
+  return { ...work, cron: work.cron.trim(), timeZone: checkTimeZone(work.timeZone || 'UTC') };
+}
+
+function checkTimeZone(timeZone: string): string {
+  try {
+    new Intl.DateTimeFormat('en', { timeZone });
+    return timeZone;
+  } catch {
+    throw invalid(`${quote(timeZone)} is no time zone. Use a name such as Europe/Berlin, or UTC.`);
+  }
+}

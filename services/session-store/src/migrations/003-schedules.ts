@@ -1,0 +1,18 @@
+import type { Migration } from '../database/migrate';
+
+export const schedules: Migration = {
+  name: 'schedules',
+  statements: `
+    create table schedules (
+      id uuid primary key,
+      profile text not null references profiles,
+      name text collate "C" not null,
+      next_tick_at timestamptz,
+      record bytea not null, -- Schedule
+      unique (profile, name),
+      -- Whoever takes a tick that is already taken writes a null.
+      constraint schedules_take_a_tick_once check (next_tick_at is not null)
+    );
+    create index schedules_by_next_tick on schedules (next_tick_at);
+  `,
+};
