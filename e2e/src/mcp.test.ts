@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { ApprovalMode, ApprovalScope, ExportFormat, ProblemCode } from '@coppice/protocol';
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { EVERYTHING, serveEverything, watchUnrulyServer } from './support/mcp/servers';
@@ -79,21 +80,28 @@ describe('server-everything', () => {
 
 describe('a server', () => {
   test('keeps its state for one session, and costs one error when it dies or hangs', async () => {
-    useUnruly({ timeoutSeconds: 2, env: { ACCOUNT: 'account-1234' } });
+    useUnruly({ env: { ACCOUNT: 'account-1234' } });
     const session = await world.converse();
-    const names = ['count', 'complain', 'count', 'die', 'count', 'hang', 'count'];
+    const names = ['count', 'complain', 'count', 'die', 'count'];
     expect(await call(session, ...names.map((name) => `mcp__shop__${name}`))).toEqual([
       '1',
       expect.stringContaining('No such order'),
       '2',
       expect.stringContaining('It exited with code 3.\nIts last output:\nGiving up on (hidden)'),
       '1',
-      expect.stringContaining('It gave no answer within 2 s.'),
-      '1',
     ]);
-    await unruly.until(() => unruly.seen.ends === 2);
-    const [count, long] = await call(await world.converse(), 'mcp__shop__count', 'mcp__shop__long_output');
-    expect([count, long]).toEqual(['1', expect.stringContaining('read path=blob:')]);
+    expect(await call(await world.converse(), 'mcp__shop__count')).toEqual(['1']);
+
+    useUnruly({ timeoutSeconds: 1 });
+    expect(await call(session, 'mcp__shop__hang')).toEqual([
+      expect.stringContaining('no answer within 1 s.'),
+    ]);
+    // All have ended but the other session's.
+    await unruly.until(() => unruly.seen.ends === unruly.seen.starts - 1);
+    useUnruly();
+    expect(await call(session, 'mcp__shop__long_output')).toEqual([
+      expect.stringContaining('read path=blob:'),
+    ]);
   });
 
   test("that can't start is a warning, and holds no other back", async () => {
@@ -338,4 +346,19 @@ test('chat expands a prompt file, and the API pages through them', async () => {
   });
   for (const text of ['/fix/this path', '/unknown one'])
     expect(await setup.expandCommand({ cwd, text })).toEqual({ text, command: undefined });
+});
+
+test('the SDK is in a file of the bundle that nothing loads until a server is needed', () => {
+  const dist = fileURLToPath(new URL('../../dist/', import.meta.url));
+  const files = readdirSync(dist, { withFileTypes: true })
+    .filter((entry) => entry.isFile() && /^(server|cli).*\.js$/.test(entry.name))
+    .map(({ name }) => ({ name, text: readFileSync(join(dist, name), 'utf8') }));
+  const holders = files.filter(({ text }) => text.includes('mcp-session-id'));
+  expect(holders.length).toBeGreaterThan(0);
+  for (const { name, text } of holders) {
+    expect(text).not.toContain('function createToolbox');
+    expect(files.filter((file) => file.text.includes(`from "./${name}"`)).map((file) => file.name)).toEqual(
+      [],
+    );
+  }
 });

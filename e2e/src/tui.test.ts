@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Queue } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
@@ -329,4 +329,23 @@ describe('the terminal', () => {
       'model: re meanwhile',
     ]);
   });
+});
+
+test("a prompt file is completed and sent in its turn, and a session's warnings show", async () => {
+  const cwd = world.newDirectory();
+  mkdirSync(join(cwd, '.claude/commands/git'), { recursive: true });
+  writeFileSync(join(cwd, '.claude/commands/git/ship.md'), 'Ship $1 today');
+  writeFileSync(join(cwd, '.mcp.json'), '{ "mcpServers": { "a": { "command": "a" } } }');
+  echo();
+  const { tui } = await open({}, { cwd });
+  tui.submit('/git:ship it');
+  await tui.shows(/skipped[^]*re Ship it today/);
+
+  writeFileSync(join(cwd, '.claude/commands/fresh.md'), 'Just saved');
+  tui.submit('/fresh');
+  tui.type('after', KEY.ctrl('q'));
+  await tui.shows('re after');
+  expect(prompts()).toEqual(['Ship it today', 'Just saved', 'after']);
+  tui.type('/git:s');
+  await tui.shows(/git:ship +Ship \$1 today/);
 });

@@ -5,6 +5,7 @@ import { type NewSession, Queue } from '@coppice/protocol';
 import { isKeyRelease, type KeybindingsManager, setKeybindings } from '@earendil-works/pi-tui';
 import type { Cli } from '../cli';
 import { CommandTable } from './commands/command-table';
+import { offerFileCommands } from './commands/file-commands';
 import { screenCommands } from './commands/screen-commands';
 import { COMMANDS } from './commands/table';
 import { createCompletion } from './composer/completion';
@@ -93,6 +94,7 @@ export class App {
       return { consume: suspends };
     });
     if (!this.current.session) this.#follow({ kind: 'switched' });
+    offerFileCommands(this.tui);
     this.#terminal.take();
     (async () => opening(this.tui))().catch((error: unknown) => this.#pane.showProblem(error));
     await left;

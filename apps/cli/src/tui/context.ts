@@ -60,6 +60,8 @@ export interface SlashCommand {
   readonly summary: string;
   /** It runs while the session is busy, where the others wait for the turn to end. */
   readonly atOnce?: boolean;
+  /** It only sends a prompt, and so keeps its place among those typed around it. */
+  readonly isPrompt?: boolean;
   /** If it throws, the error is shown and the command's text returns to the composer. */
   readonly run: (tui: TuiContext, argument: string) => Promise<void> | void;
 }

@@ -56,6 +56,7 @@ describe('loading', () => {
         compaction: { enabled: true, reserveTokens: 16_384, keepRecentTokens: 20_000 },
         composer: { predictions: { mode: PredictionMode.OFF, model: [] } },
         tools: { passEnv: [] },
+        mcpServers: {},
         gc: {
           schedule: '0 3 * * *',
           writeGraceMinutes: 5,

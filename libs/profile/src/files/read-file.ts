@@ -43,7 +43,11 @@ export async function readWhole(path: string, maxBytes: number): Promise<string>
   const { text, isCut } = await readProse(path, maxBytes);
   if (isCut)
     throw new CoppiceError(ProblemCode.BAD_CONFIG, `${path} is over the limit of ${maxBytes / 1024} KB.`);
-  if (text.includes('\0')) throw new CoppiceError(ProblemCode.BAD_CONFIG, `${path} must be saved as UTF-8.`);
+  if (text.includes('\0'))
+    throw new CoppiceError(
+      ProblemCode.BAD_CONFIG,
+      `${path} has a NUL character. It must be saved as UTF-8 text.`,
+    );
   return text.replaceAll('\r', '\n');
 }
 

@@ -20,6 +20,7 @@ const toolNames = z.array(text("a tool's name"), "must be a list of the server's
 const FIELDS = {
   type: z
     .string(TYPES)
+    .trim()
     .transform((type) => type.toLowerCase().replace(/^streamable[-_]?/, ''))
     .pipe(z.enum(['stdio', 'http', 'sse'], TYPES))
     .optional(),

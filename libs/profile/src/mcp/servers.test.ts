@@ -6,7 +6,9 @@ import { configWithoutSecrets } from '../backup/config-without-secrets';
 import { showConfig } from '../config/config-file';
 import { configSchema } from '../config/schema';
 import { parseYaml } from '../files/parse-yaml';
+import { findHome } from '../home';
 import { readProjectServers } from './project-servers';
+import { trustDirectory, trustIn, untrustDirectory } from './trust';
 
 const directory = mkdtempSync(join(tmpdir(), 'coppice-mcp-'));
 afterAll(() => rmSync(directory, { recursive: true }));
@@ -57,3 +59,15 @@ test.each([
     'line 2: mcpServers.a.args must be a list',
   ],
 ])('the .mcp.json %j is refused', (text, message) => expect(readProject(text)).rejects.toThrow(message));
+
+test('trust outlasts a change of layout, and no change of what runs', async () => {
+  const home = findHome({ COPPICE_HOME: directory });
+  const project = (mcpServers, indent) => readProject(JSON.stringify({ mcpServers }, null, indent));
+  const [a, b] = [{ command: 'a', args: ['1', '2'] }, { url: 'http://b' }];
+  const trusted = await project({ a, b });
+  await trustDirectory(home, 'default', trusted);
+  expect(await trustIn(home, 'default', await project({ b, a }, 2))).toBe('trusted');
+  expect(await trustIn(home, 'default', await project({ a: { ...a, args: ['2', '1'] }, b }))).toBe('changed');
+  await untrustDirectory(home, 'default', directory);
+  expect(await trustIn(home, 'default', trusted)).toBe('untrusted');
+});

@@ -49,5 +49,9 @@ export async function untrustDirectory(home: Home, profile: string, directory: s
 }
 
 function digestOf({ servers }: ProjectServers): string {
-  return `sha256:${createHash('sha256').update(JSON.stringify(servers)).digest('hex')}`;
+  const keysInOrder = (_: string, value: unknown): unknown =>
+    value instanceof Object && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
+  return `sha256:${createHash('sha256').update(JSON.stringify(servers, keysInOrder)).digest('hex')}`;
 }

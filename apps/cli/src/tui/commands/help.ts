@@ -1,4 +1,5 @@
 import { keybindingsPath } from '@coppice/profile/home';
+import { oneLine } from '@coppice/thread';
 import { type Keybinding, visibleWidth } from '@earendil-works/pi-tui';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
@@ -8,12 +9,14 @@ import { APP_KEYS, keyNames } from '../keys/bindings';
 type Row = readonly [name: string, meaning: string];
 
 const NARROWEST_MEANING = 30;
+/** A skill's description is written for a model, and can fill a page. */
+const LONGEST_SUMMARY = 120;
 
 export function drawHelp({ commands, keys, cli }: TuiContext): Draw {
   const named = (action: Keybinding): string => keyNames(keys, action).join(', ');
   const commandRows = commands.all.map(({ name, argument, summary }): Row => [
     `/${name} ${argument ?? ''}`.trim(),
-    summary,
+    oneLine(summary, LONGEST_SUMMARY),
   ]);
   const keyRows: Row[] = [
     [named('tui.input.submit'), 'send; while it works, steer'],

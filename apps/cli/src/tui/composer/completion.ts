@@ -1,4 +1,4 @@
-import { oneLine } from '@coppice/thread';
+import { oneLine, parseSlashCommand } from '@coppice/thread';
 import { type AutocompleteItem, type AutocompleteProvider, fuzzyFilter } from '@earendil-works/pi-tui';
 import type { CommandTable } from '../commands/command-table';
 import { cells } from '../theme';
@@ -27,7 +27,7 @@ export function createCompletion(commands: CommandTable, directory: () => string
   return {
     async getSuggestions(lines, row, column, { force }) {
       const word = wordBefore(lines, row, column);
-      const isCommand = row === 0 && word.length === column && /^\/[\w-]*$/.test(word);
+      const isCommand = row === 0 && word.length === column && (word === '/' || parseSlashCommand(word));
       if (isCommand) return { prefix: word, items: commandItems(word) };
       // The editor would submit at once on a prefix with a slash, so a path's has a space before it.
       if (word.startsWith('@') || (force && word !== ''))

@@ -1,3 +1,5 @@
+import { parseSlashCommand } from '@coppice/thread';
+
 export type Typed =
   | { readonly kind: 'prompt' }
   | { readonly kind: 'command'; readonly name: string; readonly argument: string }
@@ -5,9 +7,8 @@ export type Typed =
 
 /** What a submitted text asks for. One that begins with a path, as in `/etc/hosts is wrong`, is a prompt. */
 export function parseEntry(text: string): Typed {
-  const slash = /^\/([a-z][\w-]*)(?:\s|$)/i.exec(text);
-  if (slash?.[1])
-    return { kind: 'command', name: slash[1].toLowerCase(), argument: text.slice(slash[0].length).trim() };
+  const slash = parseSlashCommand(text);
+  if (slash) return { kind: 'command', name: slash.name.toLowerCase(), argument: slash.typed };
   const bangs = /^!!?/.exec(text)?.[0];
   if (bangs)
     return { kind: 'shell', command: text.slice(bangs.length).trim(), outsideContext: bangs === '!!' };

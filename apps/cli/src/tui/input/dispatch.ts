@@ -1,6 +1,6 @@
 import { Queue, RunState } from '@coppice/protocol';
 import { hasEnded, isOnlyForSummary } from '@coppice/thread';
-import { UsageError } from '../../failure';
+import { fileCommand } from '../commands/file-commands';
 import { type Draft, isBlank } from '../composer/draft';
 import { parseEntry } from '../composer/parse-entry';
 import type { TuiContext } from '../context';
@@ -46,18 +46,16 @@ export class Dispatch {
     }
     pane.composer.putBack({ text: '', attachments: draft.attachments });
     const words = { text: draft.text, attachments: [] };
-    const command = typed.kind === 'command' ? tui.commands.find(typed.name) : undefined;
-    const run = (): Promise<void> =>
-      this.#attempt(words, () => {
-        if (typed.kind === 'shell') return this.shell.run(typed.command, typed.outsideContext);
-        if (command) return command.run(tui, typed.argument);
-        throw new UsageError(
-          `There is no /${typed.name}. /help lists the commands. A space before it makes it a prompt.`,
-        );
-      });
-    if (typed.kind === 'shell' || (command && !command.atOnce))
-      backlog.add({ draft: words, needsIdle: true, run });
-    else void run();
+    if (typed.kind === 'shell') {
+      const run = (): Promise<void> =>
+        this.#attempt(words, () => this.shell.run(typed.command, typed.outsideContext));
+      return backlog.add({ draft: words, needsIdle: true, run });
+    }
+    const command = tui.commands.find(typed.name) ?? fileCommand(typed.name);
+    const run = (): Promise<void> => this.#attempt(words, () => command.run(tui, typed.argument));
+    const passesWaiting = command.isPrompt && !backlog.isRunning && backlog.waiting.length > 0;
+    if (command.atOnce || passesWaiting) void run();
+    else backlog.add({ draft: words, needsIdle: !command.isPrompt, run });
   }
 
   /** Esc. */

@@ -30,6 +30,7 @@ export class SessionPane {
   onSettled: (() => void) | undefined;
   #look: Look | undefined;
   #isExpanded = false;
+  #warnedRunId: string | undefined;
 
   constructor(
     private readonly around: Surroundings,
@@ -93,6 +94,10 @@ export class SessionPane {
     if (change.kind === 'lost') this.showProblem(change.error);
     if (happened?.$case === 'run') {
       const { run } = happened;
+      if (run.warnings.length > 0 && run.id !== this.#warnedRunId) {
+        this.#warnedRunId = run.id;
+        this.notice(...run.warnings.map((warning) => styled('yellow', warning)));
+      }
       const endedBadly =
         run.state === RunState.FAILED || (run.state === RunState.INTERRUPTED && !run.stopRequested);
       const advice = isOnlyForSummary(run) ? undefined : this.options.retryAdvice;
