@@ -60,7 +60,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     ignores: ['**/*.test.ts', '**/test/**'],
     extends: [tseslint.configs.recommendedTypeCheckedOnly],
     languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: import.meta.dirname } },
@@ -70,6 +70,11 @@ export default defineConfig(
       // `async` is how a method that has nothing to wait for meets an interface, and rejects instead of throwing.
       '@typescript-eslint/require-await': 'off',
     },
+  },
+  {
+    files: ['apps/dashboard/src/**/*.{ts,tsx}'],
+    ignores: TESTS,
+    languageOptions: { parserOptions: { project: './apps/dashboard/tsconfig.json' } },
   },
   {
     ignores: [...TESTS, '{services/session-store,libs/embedded-postgres,libs/testing,deploy,e2e,bench}/**'],

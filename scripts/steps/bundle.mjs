@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { build } from 'esbuild';
 import { tsImport } from 'tsx/esm/api';
+import { bundleDashboard } from './bundle-dashboard.mjs';
 import { sdkDeclarations } from './declarations.mjs';
 import { root } from './root.mjs';
 
@@ -57,6 +58,10 @@ const inlineAssets = {
 
 /** The files of dist/, by name. The same sources give the same bytes. */
 export async function bundle() {
+  return new Map((await Promise.all([bundleDashboard(), bundlePrograms()])).flat());
+}
+
+async function bundlePrograms() {
   const workers = await Promise.all([
     bundleWorker('pglite-worker', 'libs/embedded-postgres/src/worker'),
     bundleWorker('image-worker', 'libs/models/src/attachments/worker'),
@@ -68,11 +73,5 @@ export async function bundle() {
       plugins: [inlineAssets, ...workers.map(({ plugin }) => plugin)],
     }),
   ]);
-  return new Map([
-    ...workers.map(({ file }) => file),
-    ...cli,
-    ...sdk,
-    ['sdk.d.ts', sdkDeclarations()],
-    ...server,
-  ]);
+  return [...workers.map(({ file }) => file), ...cli, ...sdk, ['sdk.d.ts', sdkDeclarations()], ...server];
 }

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import '../../bin/check-node.js';
+import { fingerprint } from './fingerprint.mjs';
 import { ensureInstalled } from './install.mjs';
 import { publish, publishedFiles } from './publish.mjs';
 import { root } from './root.mjs';
@@ -9,13 +9,6 @@ import { root } from './root.mjs';
 const SOURCES = ['apps', 'deploy', 'libs', 'services', 'scripts/steps', 'package-lock.json', 'tsconfig.json'];
 const dist = join(root, 'dist');
 const stampFile = join(dist, '.sources');
-
-function* describeFiles(path) {
-  const stats = statSync(join(root, path), { throwIfNoEntry: false });
-  if (!stats || /(\/node_modules|\.test\.ts)$/.test(path)) return;
-  if (!stats.isDirectory()) return yield `${path} ${stats.size} ${stats.ctimeMs}`;
-  for (const child of readdirSync(join(root, path))) yield* describeFiles(join(path, child));
-}
 
 function isCurrent(stamp) {
   if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) return false;
@@ -25,9 +18,7 @@ function isCurrent(stamp) {
 /** Installs and builds, each only if it is needed. It prints nothing on stdout. */
 export async function ensureBuilt() {
   ensureInstalled();
-  const stamp = createHash('sha256')
-    .update(SOURCES.flatMap((path) => [...describeFiles(path)]).join('\n'))
-    .digest('hex');
+  const stamp = fingerprint(SOURCES);
   if (isCurrent(stamp)) return;
 
   console.error('Building.');

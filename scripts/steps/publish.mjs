@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 
-const ENTRY_POINTS = ['cli.js', 'sdk.js', 'server.js'];
+const ENTRY_POINTS = ['cli.js', 'sdk.js', 'server.js', 'dashboard.html'];
 /** Lists the current build. It also keeps `npm pack` from shipping the chunks of older ones. */
 const MANIFEST = '.npmignore';
 const KEEP_RETIRED_MS = 7 * 24 * 3600 * 1000;
@@ -40,7 +40,7 @@ export function publish(files, dist) {
     ['*', ...[...files.keys()].map((name) => `!${name}`), ''].join('\n'),
   );
 
-  for (const name of readdirSync(dist).filter((name) => name.includes('.js') && !files.has(name))) {
+  for (const name of readdirSync(dist).filter((name) => /\.(js|css|svg)/.test(name) && !files.has(name))) {
     const retiredAtMs = statSync(join(dist, name), { throwIfNoEntry: false })?.mtimeMs;
     if (now - retiredAtMs > KEEP_RETIRED_MS) rmSync(join(dist, name), { force: true });
   }

@@ -1,6 +1,6 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import { type Answer, type ApprovalRequest, ApprovalScope } from '@coppice/protocol';
-import { ruleText } from '../render/questions';
+import { ruleText } from '../render/words';
 import { diffContent, kindOf, outputContent, titleOf } from './tool-calls';
 
 export interface Choice<Value> extends acp.PermissionOption {

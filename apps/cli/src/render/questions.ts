@@ -1,14 +1,8 @@
-import {
-  type AnsweredQuestion,
-  type ApprovalRule,
-  ApprovalScope,
-  type Question,
-  type Session,
-} from '@coppice/protocol';
+import { type AnsweredQuestion, ApprovalScope, type Question, type Session } from '@coppice/protocol';
 import { type Line, styled } from '../screen/screen';
 import { commandLine } from './command-line';
 import { diffLines } from './tools';
-import { shortId } from './words';
+import { ruleText, shortId } from './words';
 
 const SCOPE_WORDS: Record<ApprovalScope, string> = {
   [ApprovalScope.UNSPECIFIED]: 'once',
@@ -19,17 +13,6 @@ const SCOPE_WORDS: Record<ApprovalScope, string> = {
 
 /** Each line gets a margin, so that no text can pass for the lines around it. */
 const quoted = (text: string): Line[] => text.split(/\r?\n/).map((line) => [styled('yellow', '  │ '), line]);
-
-/** A prefix that ends so allows no further words. */
-const EXACT_MARK = ' $';
-
-export function ruleText({ toolName, commandPrefix, path }: ApprovalRule): string {
-  if (commandPrefix.endsWith(EXACT_MARK))
-    return `${toolName} exactly \`${commandPrefix.slice(0, -EXACT_MARK.length)}\``;
-  return [toolName, commandPrefix && `\`${commandPrefix} …\``, path && `in ${path}`]
-    .filter(Boolean)
-    .join(' ');
-}
 
 /** A question, whole: nobody should approve what they couldn't see. */
 export function questionLines({ kind, agentSessionId }: Question): Line[] {

@@ -7,10 +7,10 @@ import {
 } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Line } from '../screen/screen';
-import { answerLines, questionLines, ruleText } from './questions';
+import { answerLines, questionLines } from './questions';
 import { modelText, toolsText } from './settings';
 import { fields } from './table';
-import { age, plural, tokens, usageText } from './words';
+import { ruleText, age, plural, tokens, usageText } from './words';
 
 export function sessionLines(session: Session, rollout?: GetRolloutResponse): Line[] {
   const { activeRun: run, counts, pendingInputs, goal, branch } = session;

@@ -40,12 +40,10 @@ export function layOutTree(pages: readonly TreePage[]): TreeRow[] {
   return rows;
 }
 
-function childrenByParent(pages: readonly TreePage[]): Map<number, TreeNode[]> {
+/** Each node under its nearest shown ancestor, or under 0. The active path comes first, then the oldest. */
+export function childrenByParent(pages: readonly TreePage[]): Map<number, TreeNode[]> {
   const nodes = pages.flatMap((page) => page.nodes).sort((a, b) => a.id - b.id);
-  const shownAncestorOf = ancestorFinder(
-    new Set(nodes.map(({ id }) => id)),
-    pages.flatMap((page) => page.hidden),
-  );
+  const shownAncestorOf = ancestorFinder(pages);
   const children = new Map<number, TreeNode[]>();
   for (const node of nodes) {
     const parentId = shownAncestorOf(node.parentId);
@@ -58,8 +56,9 @@ function childrenByParent(pages: readonly TreePage[]): Map<number, TreeNode[]> {
 }
 
 /** Finds the nearest shown entry at or above an id. An entry of a page that hasn't been read leads to 0. */
-function ancestorFinder(shown: ReadonlySet<number>, hidden: HiddenRun[]): (id: number) => number {
-  const runs = hidden.sort((a, b) => a.firstId - b.firstId);
+export function ancestorFinder(pages: readonly TreePage[]): (id: number) => number {
+  const shown = new Set(pages.flatMap((page) => page.nodes.map(({ id }) => id)));
+  const runs = pages.flatMap((page) => page.hidden).sort((a, b) => a.firstId - b.firstId);
   const shownAbove = new Map<HiddenRun | undefined, number>();
   const find = (id: number): number => (shown.has(id) ? id : (shownAbove.get(runWith(runs, id)) ?? 0));
   // A parent's id is the lower, so each run needs only those before it.

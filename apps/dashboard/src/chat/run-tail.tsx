@@ -1,0 +1,51 @@
+import type { SessionView } from '@coppice/client/browser';
+import { ProblemCode, type Run, type ToolCall } from '@coppice/protocol';
+import { activityOf } from '@coppice/thread';
+import type { ReactNode } from 'react';
+import { Problem } from '../ui/notice';
+import { Reply } from './entry-view';
+import { PlanCard, QuestionCard } from './question-cards';
+import { OpenCallView } from './tool-views';
+
+/** What follows the last entry: the work in progress, and whatever it waits for. */
+export function RunTail({
+  view,
+  openCalls,
+}: {
+  view: SessionView;
+  openCalls: readonly ToolCall[];
+}): ReactNode {
+  const { session, draft, endedRun, holdup } = view;
+  const { activeRun: run, branch } = session;
+  const failure = endedRun?.problem?.code === ProblemCode.STOPPED ? undefined : endedRun?.problem;
+  return (
+    <>
+      {run && draft && <Reply text={draft.text} reasoning={draft.reasoning} />}
+      {run &&
+        openCalls.map((call) => (
+          <OpenCallView
+            key={call.id}
+            call={call}
+            output={draft?.callId === call.id ? draft.toolOutput : ''}
+            agentId={run.agents.find(({ callId }) => callId === call.id)?.sessionId}
+          />
+        ))}
+      {run?.question && <QuestionCard key={run.question.id} sessionId={session.id} question={run.question} />}
+      {!run && !!branch?.planId && (
+        <PlanCard key={branch.planId} sessionId={session.id} planId={branch.planId} />
+      )}
+      <p className="activity" role="status">
+        {run && !run.question && <span className="status running">{activityText(run)}</span>}
+      </p>
+      <Problem error={holdup ?? failure} />
+    </>
+  );
+}
+
+function activityText(run: Run): string {
+  const { retry } = run;
+  if (run.stopRequested) return 'Stopping';
+  return retry
+    ? `Retry ${retry.attempt} of ${retry.maxAttempts}. ${retry.cause?.message ?? ''}`
+    : activityOf(run);
+}

@@ -1,0 +1,58 @@
+import { showControls } from '@coppice/markup';
+import { type CarriedFacts, enumName, ToolStatus } from '@coppice/protocol';
+import { Layers } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import { Fold } from '../ui/fold';
+import { Markdown } from '../ui/markup';
+
+interface SummaryProps {
+  readonly title: string;
+  readonly summary: string;
+  readonly facts: CarriedFacts | undefined;
+  /** The first entry that the model still reads whole. */
+  readonly keptId?: number;
+  readonly startsOpen: boolean;
+}
+
+/** What the model is left with, of the history that a summary stands for. */
+export function Summary({ title, summary, facts, keptId, startsOpen }: SummaryProps): ReactNode {
+  const checks = facts?.checks.map(({ command, status }) => `${command}: ${enumName(ToolStatus, status)}`);
+  return (
+    <Fold
+      className="summary"
+      startsOpen={startsOpen}
+      summary={
+        <>
+          <Layers /> {title}
+        </>
+      }
+    >
+      <Markdown text={summary} />
+      <Facts heading="Your latest messages" items={facts?.userMessages} />
+      <Facts heading="Checks" items={checks} />
+      <Facts heading="Files modified" items={facts?.modifiedFiles} />
+      <Facts heading="Files read" items={facts?.readFiles} />
+      {facts?.filesLeftOut && <p className="hint">Earlier files are left out of these lists.</p>}
+      {!!keptId && (
+        <p className="hint">
+          Everything from <Link href={`?entry=${keptId}`}>entry {keptId}</Link> on was kept whole.
+        </p>
+      )}
+    </Fold>
+  );
+}
+
+function Facts({ heading, items = [] }: { heading: string; items?: readonly string[] }): ReactNode {
+  if (items.length === 0) return null;
+  return (
+    <>
+      <h2>{heading}</h2>
+      <ul className="facts">
+        {items.map((item, index) => (
+          <li key={index}>{showControls(item)}</li>
+        ))}
+      </ul>
+    </>
+  );
+}

@@ -1,0 +1,79 @@
+import { type RefObject, useEffect, useEffectEvent, useLayoutEffect, useRef } from 'react';
+import type { ThreadWindow } from './use-thread-window';
+
+const AT_END_PX = 8;
+const LOAD_AHEAD_PX = 600;
+
+/** An entry in sight, and where it was in the content. */
+interface Anchor {
+  readonly element: HTMLElement;
+  readonly offsetTop: number;
+}
+
+/** Keeps the end in sight while the window follows it, and otherwise keeps the reader's place as entries come and go. */
+export function useSteadyScroll(thread: ThreadWindow, targetId: number): RefObject<HTMLDivElement | null> {
+  const scroller = useRef<HTMLDivElement>(null);
+  const anchor = useRef<Anchor>(undefined);
+  const lastTop = useRef(0);
+  const wasFollowing = useRef(false);
+  const shownTarget = useRef(0);
+
+  function notePlace(box: HTMLElement): void {
+    lastTop.current = box.scrollTop;
+    const elements = [...box.querySelectorAll<HTMLElement>('[data-entry]')];
+    const element = elements.find(({ offsetTop }) => offsetTop >= box.scrollTop) ?? elements.at(-1);
+    anchor.current = element && { element, offsetTop: element.offsetTop };
+  }
+
+  const roomBelow = (box: HTMLElement): number => box.scrollHeight - box.clientHeight - box.scrollTop;
+  const hasLeftEnd = (box: HTMLElement): boolean =>
+    box.scrollTop < lastTop.current && roomBelow(box) > AT_END_PX;
+
+  const settle = useEffectEvent(() => {
+    const box = scroller.current;
+    if (!box) return;
+    const target =
+      !thread.isFollowing &&
+      shownTarget.current !== targetId &&
+      box.querySelector<HTMLElement>('[data-target=true]');
+    const { element, offsetTop = 0 } = anchor.current ?? {};
+    if (target) {
+      shownTarget.current = targetId;
+      box.scrollTop = target.offsetTop - box.clientHeight / 4;
+    } else if (thread.isFollowing) {
+      // The reader may have scrolled since the last scroll event.
+      if (wasFollowing.current && hasLeftEnd(box)) return thread.hold();
+      box.scrollTop = box.scrollHeight;
+    } else if (element?.isConnected && element.offsetTop !== offsetTop) {
+      box.scrollTop = lastTop.current + element.offsetTop - offsetTop;
+    }
+    wasFollowing.current = thread.isFollowing;
+    notePlace(box);
+  });
+
+  const onScroll = useEffectEvent((box: HTMLElement) => {
+    if (box.scrollTop === lastTop.current) return;
+    if (hasLeftEnd(box)) {
+      thread.hold();
+      if (box.scrollTop < LOAD_AHEAD_PX) thread.loadEarlier();
+    } else if (!thread.reachesLeaf) {
+      if (roomBelow(box) < LOAD_AHEAD_PX) thread.loadLater();
+    } else if (roomBelow(box) <= AT_END_PX) thread.follow();
+    notePlace(box);
+  });
+
+  useLayoutEffect(() => settle());
+  useEffect(() => {
+    const box = scroller.current;
+    if (!box) return undefined;
+    const sizes = new ResizeObserver(() => settle());
+    for (const element of [box, ...box.children]) sizes.observe(element);
+    const listener = (): void => onScroll(box);
+    box.addEventListener('scroll', listener);
+    return () => {
+      sizes.disconnect();
+      box.removeEventListener('scroll', listener);
+    };
+  }, []);
+  return scroller;
+}

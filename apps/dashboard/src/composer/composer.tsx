@@ -1,0 +1,97 @@
+import type { SessionView } from '@coppice/client/browser';
+import { useMutation } from '@tanstack/react-query';
+import { ArrowUp, Paperclip, Square } from 'lucide-react';
+import { type ReactNode, useRef } from 'react';
+import { useCell } from '../state/cell';
+import { IconButton } from '../ui/buttons';
+import { Problem } from '../ui/notice';
+import { attachFiles, uploadsUnderWay } from './attach';
+import { AttachmentChips } from './attachment-chips';
+import { changeDraft, draftOf } from './draft';
+import { HAS_KEYS, MessageField } from './message-field';
+import { sendDraft } from './send';
+import { Meters, Selectors } from './settings';
+import { stopRun } from './stop-run';
+import { usePrediction } from './use-prediction';
+
+export function Composer({ view, onSent }: { view: SessionView; onSent: () => void }): ReactNode {
+  const { session } = view;
+  const { id, activeRun } = session;
+  const { text, attachments } = useCell(draftOf(id));
+  const isUploading = useCell(uploadsUnderWay) > 0;
+  const prediction = usePrediction(view, text === '');
+  const send = useMutation({ mutationFn: () => sendDraft(id), onSuccess: onSent });
+  const picker = useRef<HTMLInputElement>(null);
+  const canSend = (text.trim() !== '' || attachments.length > 0) && !isUploading && !send.isPending;
+  const setText = (text: string): void => changeDraft(id, () => ({ text }));
+
+  return (
+    <>
+      <Problem error={send.error} />
+      <form
+        className="composer"
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (canSend) send.mutate();
+        }}
+      >
+        <AttachmentChips
+          attachments={attachments}
+          onRemove={(gone) =>
+            changeDraft(id, () => ({ attachments: attachments.filter((kept) => kept !== gone) }))
+          }
+        />
+        <div className="writing">
+          <MessageField
+            aria-label="Message"
+            autoFocus={HAS_KEYS}
+            placeholder={prediction || (activeRun ? 'Add a follow-up' : 'Message the agent')}
+            value={text}
+            onChange={({ target }) => setText(target.value)}
+            onKeyDown={(event) => {
+              if (!prediction || event.key !== 'Tab' || event.shiftKey) return;
+              event.preventDefault();
+              setText(prediction);
+            }}
+            onPaste={(event) => {
+              // Text from an office program comes with a picture of itself.
+              const { files, types } = event.clipboardData;
+              if (files.length === 0 || types.includes('text/rtf')) return;
+              event.preventDefault();
+              attachFiles(session, files);
+            }}
+          />
+          {prediction && (
+            <button type="button" className="quiet" onClick={() => setText(prediction)}>
+              {HAS_KEYS ? 'Tab to use' : 'Use'}
+            </button>
+          )}
+        </div>
+        <div className="controls">
+          <IconButton
+            label="Attach files"
+            icon={Paperclip}
+            aria-busy={isUploading}
+            onClick={() => picker.current?.click()}
+          />
+          <input
+            ref={picker}
+            type="file"
+            multiple
+            hidden
+            onChange={({ target }) => {
+              attachFiles(session, target.files ?? []);
+              target.value = '';
+            }}
+          />
+          <Selectors session={session} />
+          {activeRun && <IconButton label="Stop (Esc)" icon={Square} onClick={() => stopRun(activeRun)} />}
+          <button className="primary" disabled={!canSend} aria-busy={send.isPending}>
+            <ArrowUp /> Send
+          </button>
+        </div>
+      </form>
+      <Meters session={session} />
+    </>
+  );
+}

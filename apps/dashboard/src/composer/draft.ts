@@ -1,0 +1,32 @@
+import type { UserMessage } from '@coppice/protocol';
+import type { Cell } from '../state/cell';
+import { stored } from '../state/stored';
+
+export interface Draft extends UserMessage {
+  /** Set from the first try at sending until it changes, so that a second try, even after a reload, is harmless. */
+  readonly submissionId?: string;
+}
+
+const NO_DRAFT: Draft = { text: '', attachments: [] };
+
+export function draftOf(sessionId: string): Cell<Draft> {
+  return stored(`draft ${sessionId}`, NO_DRAFT);
+}
+
+export function changeDraft(sessionId: string, change: (draft: UserMessage) => Partial<UserMessage>): void {
+  const cell = draftOf(sessionId);
+  const { text, attachments } = { ...cell.get(), ...change(cell.get()) };
+  cell.set(text === '' && attachments.length === 0 ? NO_DRAFT : { text, attachments });
+}
+
+/** Puts a message before whatever is there already. */
+export function addToDraft(sessionId: string, message: UserMessage): void {
+  changeDraft(sessionId, ({ text, attachments }) => ({
+    text: [message.text, text].filter(Boolean).join('\n\n'),
+    attachments: [...message.attachments, ...attachments],
+  }));
+}
+
+export function clearDraft(sessionId: string): void {
+  draftOf(sessionId).set(NO_DRAFT);
+}

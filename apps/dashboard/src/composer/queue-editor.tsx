@@ -1,0 +1,101 @@
+import { hasProblem, type Input, ProblemCode, required, type UserMessage } from '@coppice/protocol';
+import { useMutation } from '@tanstack/react-query';
+import type { ReactNode } from 'react';
+import { link } from '../gateway/link';
+import type { Cell } from '../state/cell';
+import { stored } from '../state/stored';
+import { Problem } from '../ui/notice';
+import { AttachmentChips } from './attachment-chips';
+import { addToDraft } from './draft';
+import { MessageField } from './message-field';
+
+/** A waiting message as it is being rewritten. It outlasts a conflict, a reload, and the message's delivery. */
+interface Edit extends UserMessage {
+  readonly submissionId: string;
+  /** The one that the writer has seen. */
+  readonly revision: number;
+  readonly removeAttachments: string[];
+}
+
+export function editOf(sessionId: string): Cell<Edit | undefined> {
+  return stored<Edit | undefined>(`edit ${sessionId}`, undefined);
+}
+
+export function beginEdit({ sessionId, id: submissionId, revision, message }: Input): void {
+  editOf(sessionId).set({
+    ...required(message, 'the message'),
+    submissionId,
+    revision,
+    removeAttachments: [],
+  });
+}
+
+interface EditorProps {
+  readonly sessionId: string;
+  readonly edit: Edit;
+  /** As it now stands in the queue, if it is still there. */
+  readonly current: Input | undefined;
+}
+
+export function QueueEditor({ sessionId, edit, current }: EditorProps): ReactNode {
+  const cell = editOf(sessionId);
+  const close = (): void => cell.set(undefined);
+  const save = useMutation({
+    mutationFn: (revision: number) =>
+      link.call(({ inputs }) => inputs.updateInput({ ...edit, sessionId, revision })),
+    onSuccess: close,
+  });
+  const hadConflict = hasProblem(save.error, ProblemCode.CONFLICT);
+
+  function submit(): void {
+    if (current) return save.mutate(hadConflict ? current.revision : edit.revision);
+    addToDraft(sessionId, edit);
+    close();
+  }
+
+  return (
+    <form
+      className="queue-editor"
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (!save.isPending) submit();
+      }}
+      onKeyDown={(event) => {
+        if (event.key !== 'Escape' || event.nativeEvent.isComposing) return;
+        event.preventDefault();
+        close();
+      }}
+    >
+      <MessageField
+        aria-label="Waiting message"
+        autoFocus
+        value={edit.text}
+        onChange={({ target }) => cell.set({ ...edit, text: target.value })}
+      />
+      <AttachmentChips
+        attachments={edit.attachments}
+        onRemove={({ blob }) =>
+          cell.set({
+            ...edit,
+            attachments: edit.attachments.filter((kept) => kept.blob?.sha256 !== blob?.sha256),
+            removeAttachments: [...edit.removeAttachments, blob?.sha256 ?? ''],
+          })
+        }
+      />
+      <Problem error={troubleOf(current, hadConflict) ?? save.error} />
+      <div className="choices">
+        <button type="button" onClick={close}>
+          Cancel
+        </button>
+        <button className="primary">{current ? 'Save' : 'Move to the composer'}</button>
+      </div>
+    </form>
+  );
+}
+
+function troubleOf(current: Input | undefined, hadConflict: boolean): string | undefined {
+  if (!current) return 'That message has left the queue. Your text is kept here.';
+  return hadConflict
+    ? 'That message was changed elsewhere, as the queue now shows. Save again to replace it.'
+    : undefined;
+}

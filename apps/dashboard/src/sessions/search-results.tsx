@@ -1,0 +1,66 @@
+import { showControls } from '@coppice/markup';
+import type { Snippet } from '@coppice/protocol';
+import { Fragment, type ReactNode, useEffect, useState } from 'react';
+import { usePages } from '../gateway/reads';
+import { MoreButton } from '../ui/buttons';
+import { Problem } from '../ui/notice';
+import { SessionRow } from './session-row';
+
+const TYPING_PAUSE_MS = 150;
+const INDEXING_RECHECK_MS = 2000;
+
+export function SearchResults({ profile, query: typed }: { profile: string; query: string }): ReactNode {
+  const [query, setQuery] = useState(typed);
+  useEffect(() => {
+    const timer = setTimeout(() => setQuery(typed), TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  const pages = usePages(
+    ['search', profile, query],
+    ({ search }, cursor) => search.searchSessions({ profile, query, cursor }),
+    { gcTime: 0 },
+  );
+  const hits = pages.data?.pages.flatMap((page) => page.hits);
+  const isIndexing = pages.data?.pages[0]?.indexing;
+  const { refetch } = pages;
+  useEffect(() => {
+    const timer = isIndexing
+      ? setInterval(() => void refetch({ cancelRefetch: false }), INDEXING_RECHECK_MS)
+      : undefined;
+    return () => clearInterval(timer);
+  }, [isIndexing, refetch]);
+
+  return (
+    <div className="list">
+      <Problem error={pages.error} />
+      <ul aria-label="Search results">
+        {hits?.map(
+          ({ session, hit }) =>
+            session && (
+              <SessionRow key={session.id} session={session} entryId={hit?.entryId}>
+                {hit?.snippet && <Marked snippet={hit.snippet} />}
+              </SessionRow>
+            ),
+        )}
+      </ul>
+      {hits?.length === 0 && <p className="hint">No session has all of these words.</p>}
+      {isIndexing && <p className="hint">Some history is still being indexed.</p>}
+      <MoreButton pages={pages}>More results</MoreButton>
+    </div>
+  );
+}
+
+function Marked({ snippet: { text, matches } }: { snippet: Snippet }): ReactNode {
+  const part = (start = 0, end?: number): string => showControls(text.slice(start, end));
+  return (
+    <span className="snippet">
+      {matches.map(({ start, end }, index) => (
+        <Fragment key={start}>
+          {part(matches[index - 1]?.end, start)}
+          <mark>{part(start, end)}</mark>
+        </Fragment>
+      ))}
+      {part(matches.at(-1)?.end)}
+    </span>
+  );
+}

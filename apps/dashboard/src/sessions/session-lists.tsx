@@ -1,0 +1,92 @@
+import { type Session, SessionKind } from '@coppice/protocol';
+import { type ReactNode, useEffect, useState } from 'react';
+import { usePages } from '../gateway/reads';
+import { waitingCount } from '../state/page-title';
+import { MoreButton } from '../ui/buttons';
+import { Problem } from '../ui/notice';
+import { SessionRow, waitsForAnswer } from './session-row';
+import { type Changes, useProfileChanges } from './use-profile-changes';
+
+const KINDS: Record<'Chats' | 'Background', SessionKind[]> = {
+  Chats: [SessionKind.CHAT],
+  Background: [SessionKind.SCHEDULED, SessionKind.SPAWNED],
+};
+type Tab = keyof typeof KINDS;
+
+export function SessionLists({ profile, hidden }: { profile: string; hidden: boolean }): ReactNode {
+  const [tab, setTab] = useState<Tab>('Chats');
+  const [archived, setArchived] = useState(false);
+  const { changes, error } = useProfileChanges(profile);
+  const lists = {
+    Chats: useList(profile, 'Chats', archived, changes),
+    Background: useList(profile, 'Background', archived, changes),
+  };
+  const { sessions, pages } = lists[tab];
+  // An agent's question is its parent's too.
+  const waiting = (name: Tab): number =>
+    lists[name].sessions.filter((session) => waitsForAnswer(session) && !session.spawn).length;
+  const allWaiting = waiting('Chats') + waiting('Background');
+  useEffect(() => waitingCount.set(allWaiting), [allWaiting]);
+  if (hidden) return null;
+
+  return (
+    <>
+      <div className="tabs">
+        {(['Chats', 'Background'] as const).map((name) => (
+          <button key={name} aria-pressed={name === tab} onClick={() => setTab(name)}>
+            {name}
+            {waiting(name) > 0 && (
+              <span className="count" title="Waiting for an answer">
+                {waiting(name)}
+              </span>
+            )}
+          </button>
+        ))}
+      </div>
+      <div className="list">
+        <Problem error={error ?? pages.error} />
+        <ul>
+          {sessions.map((session) => (
+            <SessionRow key={session.id} session={session} />
+          ))}
+        </ul>
+        {pages.isSuccess && sessions.length === 0 && <p className="hint">{emptyText(tab, archived)}</p>}
+        <MoreButton pages={pages}>Older sessions</MoreButton>
+        {pages.isSuccess && (archived || !pages.hasNextPage) && (
+          <button className="quiet more" onClick={() => setArchived(!archived)}>
+            {archived ? 'Back to current sessions' : 'Archived'}
+          </button>
+        )}
+      </div>
+    </>
+  );
+}
+
+function emptyText(tab: Tab, archived: boolean): string {
+  if (archived) return 'Nothing is archived.';
+  return tab === 'Chats' ? 'No sessions yet.' : 'Scheduled work and spawned agents appear here.';
+}
+
+function useList(
+  profile: string,
+  tab: Tab,
+  archived: boolean,
+  changes: Changes | undefined,
+): { sessions: Session[]; pages: ReturnType<typeof usePages> } {
+  const kinds = KINDS[tab];
+  const pages = usePages(
+    ['sessions', profile, tab, archived],
+    ({ sessions }, cursor) => sessions.listSessions({ profile, kinds, archived, cursor }),
+    { enabled: changes !== undefined },
+  );
+  const latest = new Map<string, Session>();
+  for (const session of [
+    ...(pages.data?.pages.flatMap((page) => page.sessions) ?? []),
+    ...(changes?.values() ?? []),
+  ])
+    if (session.cursor >= (latest.get(session.id)?.cursor ?? 0)) latest.set(session.id, session);
+  const sessions = [...latest.values()]
+    .filter((session) => !session.deleted && session.archived === archived && kinds.includes(session.kind))
+    .sort((a, b) => Number(b.updatedAt) - Number(a.updatedAt));
+  return { sessions, pages };
+}

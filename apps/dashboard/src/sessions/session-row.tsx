@@ -1,0 +1,52 @@
+import { type Session, SessionStatus } from '@coppice/protocol';
+import { activityOf } from '@coppice/thread';
+import { age } from '@coppice/thread/words';
+import { GitFork } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link, useLocation } from 'wouter';
+import { useNow } from '../state/use-now';
+import { folderName, titleOf } from '../ui/words';
+
+export function waitsForAnswer({ status, branch, activeRun }: Session): boolean {
+  return status === SessionStatus.SUSPENDED || (!activeRun && !!branch?.planId);
+}
+
+interface RowProps {
+  readonly session: Session;
+  /** The entry to open it at. */
+  readonly entryId?: number;
+  readonly children?: ReactNode;
+}
+
+export function SessionRow({ session, entryId, children }: RowProps): ReactNode {
+  const [path] = useLocation();
+  const now = useNow();
+  const home = `/sessions/${session.id}`;
+  return (
+    <li>
+      <Link
+        className="session-row"
+        href={entryId ? `${home}?entry=${entryId}` : home}
+        aria-current={path.startsWith(home) && 'page'}
+      >
+        <span className="title">
+          {session.parentId && <GitFork aria-label="From another session:" />}
+          {titleOf(session)}
+        </span>
+        {children}
+        <span className="about">
+          <Status session={session} />
+          <span className="clipped">{folderName(session.cwd)}</span>
+          <span className="when">{session.updatedAt && age(session.updatedAt, now)}</span>
+        </span>
+      </Link>
+    </li>
+  );
+}
+
+export function Status({ session }: { session: Session }): ReactNode {
+  if (waitsForAnswer(session)) return <span className="status waiting">Needs an answer</span>;
+  if (session.activeRun) return <span className="status running">{activityOf(session.activeRun)}</span>;
+  if (session.pendingInputs > 0) return <span className="status">{session.pendingInputs} held</span>;
+  return null;
+}

@@ -1,0 +1,90 @@
+import { Activity, LogOut, Monitor, Moon, Plus, Sprout, Sun } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { Link, useLocation } from 'wouter';
+import { useRead } from '../gateway/reads';
+import { signOut, useCanWrite, visit } from '../gateway/sign-in';
+import { useCell } from '../state/cell';
+import { theme } from '../state/theme';
+import { IconButton } from '../ui/buttons';
+import { openDialog } from '../ui/dialog';
+import { attempt } from '../ui/notice';
+import { NewSessionDialog } from './new-session-dialog';
+import { chooseProfile, useProfile } from './profile';
+import { SearchResults } from './search-results';
+import { SessionLists } from './session-lists';
+
+const THEMES = {
+  system: { icon: Monitor, next: 'light' },
+  light: { icon: Sun, next: 'dark' },
+  dark: { icon: Moon, next: 'system' },
+} as const;
+
+export function Sidebar(): ReactNode {
+  const [query, setQuery] = useState('');
+  const profile = useProfile();
+  const canWrite = useCanWrite();
+  const isSearching = query.trim() !== '';
+  return (
+    <nav className="sidebar" aria-label="Sessions">
+      <div className="brand">
+        <Link href="/">
+          <Sprout size={20} /> Coppice
+        </Link>
+        <ProfileSwitch />
+        {canWrite && (
+          <IconButton label="New session" icon={Plus} onClick={() => openDialog(<NewSessionDialog />)} />
+        )}
+      </div>
+      <input
+        type="search"
+        aria-label="Search"
+        placeholder="Search sessions"
+        value={query}
+        onChange={({ target }) => setQuery(target.value)}
+      />
+      {isSearching && <SearchResults profile={profile} query={query} />}
+      <SessionLists profile={profile} hidden={isSearching} />
+      <Footer />
+    </nav>
+  );
+}
+
+function ProfileSwitch(): ReactNode {
+  const profile = useProfile();
+  const [, navigate] = useLocation();
+  const { data, refetch } = useRead(['profiles'], ({ profiles }) => profiles.listProfiles({}));
+  const names = new Set([...(data?.profiles.map(({ name }) => name) ?? []), profile]);
+  return (
+    <select
+      className="quiet"
+      aria-label="Profile"
+      title="Profile"
+      value={profile}
+      onFocus={() => void refetch()}
+      onChange={({ target }) => {
+        chooseProfile(target.value);
+        navigate('/');
+      }}
+    >
+      {[...names].map((name) => (
+        <option key={name}>{name}</option>
+      ))}
+    </select>
+  );
+}
+
+function Footer(): ReactNode {
+  const [path] = useLocation();
+  const current = useCell(theme);
+  const { icon, next } = THEMES[current];
+  const tokenName = useCell(visit)?.caller?.tokenName;
+  return (
+    <div className="sidebar-foot">
+      <Link href="/operations" aria-current={path === '/operations' && 'page'}>
+        <Activity /> Operations
+      </Link>
+      <IconButton label={`Theme: ${current}`} icon={icon} onClick={() => theme.set(next)} />
+      <IconButton label={`Sign out (${tokenName})`} icon={LogOut} onClick={() => attempt(signOut())} />
+    </div>
+  );
+}

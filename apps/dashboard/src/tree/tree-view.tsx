@@ -1,0 +1,158 @@
+import { showControls } from '@coppice/markup';
+import { type Session, TreeFilter, type TreeNode } from '@coppice/protocol';
+import { ancestorFinder } from '@coppice/thread';
+import { plural } from '@coppice/thread/words';
+import { GitFork, Tag } from 'lucide-react';
+import { type KeyboardEvent, type ReactNode, useEffect, useMemo, useRef, useState } from 'react';
+import { Link } from 'wouter';
+import { usePages } from '../gateway/reads';
+import { MoreButton } from '../ui/buttons';
+import { Problem } from '../ui/notice';
+import { titleOf } from '../ui/words';
+import { Lanes } from './lanes';
+import { NodeMenu } from './node-menu';
+import { drawTree } from './picture';
+
+const PAGE_NODES = 1000;
+const UNFOLD_NODES = 50;
+
+const FILTERS = [
+  [TreeFilter.DEFAULT, 'The conversation'],
+  [TreeFilter.NO_TOOLS, 'Without tools'],
+  [TreeFilter.USER_ONLY, 'Your messages'],
+  [TreeFilter.LABELED_ONLY, 'Labelled'],
+  [TreeFilter.ALL, 'Every entry'],
+] as const;
+
+const SPEAKERS: Readonly<Record<string, string>> = {
+  'user-message': 'You',
+  'assistant-message': 'Agent',
+  'tool-result': 'Tool',
+};
+
+export function TreeView({ session }: { session: Session }): ReactNode {
+  const sessionId = session.id;
+  const [filter, setFilter] = useState<TreeFilter>(TreeFilter.UNSPECIFIED);
+  const [unfolded, setUnfolded] = useState<ReadonlySet<number>>(new Set());
+  const [selectedId, setSelectedId] = useState(0);
+  const nodes = usePages(
+    ['tree', sessionId, filter],
+    ({ tree }, cursor) => tree.readTree({ sessionId, filter, cursor, limit: PAGE_NODES, newestFirst: true }),
+    { gcTime: 0 },
+  );
+  const forks = usePages(['forks', sessionId], ({ tree }, cursor) => tree.listForks({ sessionId, cursor }));
+  const { refetch } = nodes;
+  const entryCount = session.counts?.entries;
+  useEffect(() => void refetch(), [refetch, entryCount]);
+
+  const pages = nodes.data?.pages;
+  const { rows, leafId } = useMemo(() => {
+    const leafId = ancestorFinder(pages ?? [])(pages?.[0]?.leafId ?? 0);
+    const source = { pages: pages ?? [], forks: forks.data?.pages.flatMap((page) => page.forks) ?? [] };
+    return { leafId, rows: drawTree({ ...source, unfolded: new Set([...unfolded, leafId, selectedId]) }) };
+  }, [pages, forks.data, unfolded, selectedId]);
+
+  const list = useRef<HTMLUListElement>(null);
+  useEffect(
+    () => void list.current?.querySelector('[aria-current=true]')?.scrollIntoView({ block: 'center' }),
+    [nodes.isSuccess],
+  );
+
+  return (
+    <div className="scroller">
+      <div className="column tree">
+        <div className="tree-bar">
+          <p className="hint">
+            The coloured line is the active path. Choose an entry to go there, label it or fork.
+          </p>
+          <select
+            aria-label="Show"
+            value={filter || pages?.[0]?.filter}
+            onChange={({ target }) => setFilter(Number(target.value) as TreeFilter)}
+          >
+            {FILTERS.map(([value, label]) => (
+              <option key={value} value={value}>
+                {label}
+              </option>
+            ))}
+          </select>
+        </div>
+        <Problem error={nodes.error ?? forks.error} />
+        <MoreButton pages={nodes}>Earlier entries</MoreButton>
+        {nodes.isSuccess && rows.length === 0 && <p className="hint opening">There is nothing to show.</p>}
+        <ul ref={list} aria-label="Tree" onKeyDown={moveFocus}>
+          {rows.map((row) => {
+            const { subject } = row;
+            if (subject.kind === 'fork')
+              return (
+                <li key={subject.session.id}>
+                  <Lanes row={row} />
+                  <Link className="node" href={`/sessions/${subject.session.id}`}>
+                    <span className="kind">
+                      <GitFork /> Fork
+                    </span>
+                    <span className="clipped">{titleOf(subject.session)}</span>
+                  </Link>
+                </li>
+              );
+            if (subject.kind === 'fold') {
+              const ids = subject.nodes.map(({ id }) => id);
+              return (
+                <li key={`fold ${ids[0]}`}>
+                  <Lanes row={row} />
+                  <button
+                    className="node fold-row"
+                    onClick={() => setUnfolded(new Set([...unfolded, ...ids.slice(-UNFOLD_NODES)]))}
+                  >
+                    {plural(ids.length, 'more entry', 'more entries')}
+                  </button>
+                </li>
+              );
+            }
+            const { node } = subject;
+            const isSelected = node.id === selectedId;
+            return (
+              <li key={node.id} data-active={row.isActive} aria-current={node.id === leafId}>
+                <Lanes row={row} isLeaf={node.id === leafId} />
+                <div className="node-box" data-selected={isSelected}>
+                  <button
+                    className="node"
+                    aria-expanded={isSelected}
+                    onClick={() => setSelectedId(isSelected ? 0 : node.id)}
+                  >
+                    <NodeText node={node} isLeaf={node.id === leafId} />
+                  </button>
+                  {isSelected && <NodeMenu session={session} node={node} />}
+                </div>
+              </li>
+            );
+          })}
+        </ul>
+        <MoreButton pages={forks}>More forks</MoreButton>
+      </div>
+    </div>
+  );
+}
+
+function NodeText({ node, isLeaf }: { node: TreeNode; isLeaf: boolean }): ReactNode {
+  return (
+    <>
+      <span className="kind">{SPEAKERS[node.kind] ?? node.kind.replaceAll('-', ' ')}</span>{' '}
+      {node.label && (
+        <span className="label">
+          <Tag /> <span className="clipped">{showControls(node.label)}</span>
+        </span>
+      )}{' '}
+      <span className="clipped">{showControls(node.preview)}</span>{' '}
+      {isLeaf && <span className="here">Here</span>}
+    </>
+  );
+}
+
+function moveFocus(event: KeyboardEvent<HTMLElement>): void {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const stops = [...event.currentTarget.querySelectorAll<HTMLElement>('.node')];
+  stops[stops.findIndex((stop) => stop.closest('li')?.contains(document.activeElement)) + step]?.focus();
+}

@@ -1,0 +1,86 @@
+import { useMutation } from '@tanstack/react-query';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { Cell, useCell } from '../state/cell';
+import { Problem } from './notice';
+
+const shown = new Cell<ReactNode>(null);
+
+export function openDialog(dialog: ReactNode): void {
+  shown.set(dialog);
+}
+
+export function DialogHost(): ReactNode {
+  return useCell(shown);
+}
+
+interface DialogProps {
+  readonly title: string;
+  readonly verb: string;
+  readonly isDestructive?: boolean;
+  readonly disabled?: boolean;
+  /** The dialog closes when this succeeds, and otherwise stays and says why. */
+  readonly onSubmit: () => Promise<unknown>;
+  readonly children: ReactNode;
+}
+
+export function Dialog({ title, verb, isDestructive, disabled, onSubmit, children }: DialogProps): ReactNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const close = (): void => dialog.current?.close();
+  const submit = useMutation({ mutationFn: onSubmit, onSuccess: close });
+  useEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} aria-label={title} onClose={() => shown.set(null)}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (!submit.isPending) submit.mutate();
+        }}
+      >
+        <h2>{title}</h2>
+        {children}
+        <Problem error={submit.error} />
+        <div className="choices">
+          <button type="button" onClick={close}>
+            Cancel
+          </button>
+          <button
+            className={isDestructive ? 'destructive' : 'primary'}
+            disabled={disabled}
+            aria-busy={submit.isPending}
+          >
+            {verb}
+          </button>
+        </div>
+      </form>
+    </dialog>
+  );
+}
+
+interface TextDialogProps extends Pick<DialogProps, 'title' | 'verb'> {
+  readonly label: string;
+  readonly initial?: string;
+  readonly hint?: string;
+  readonly rows?: number;
+  readonly onSubmit: (text: string) => Promise<unknown>;
+}
+
+export function TextDialog({
+  label,
+  initial = '',
+  hint,
+  rows,
+  onSubmit,
+  ...rest
+}: TextDialogProps): ReactNode {
+  const [text, setText] = useState(initial);
+  const Field = rows ? 'textarea' : 'input';
+  return (
+    <Dialog {...rest} onSubmit={() => onSubmit(text)}>
+      <label>
+        {label}
+        <Field rows={rows} value={text} onChange={({ target }) => setText(target.value)} />
+      </label>
+      {hint && <p className="hint">{hint}</p>}
+    </Dialog>
+  );
+}
