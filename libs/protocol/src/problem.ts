@@ -1,4 +1,4 @@
-import { type Problem, ProblemCode } from './generated';
+import { type Problem, ProblemCode } from './generated/coppice/v1/error';
 
 const RETRYABLE = new Set<ProblemCode>([
   ProblemCode.UNAVAILABLE,

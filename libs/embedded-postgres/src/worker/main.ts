@@ -1,5 +1,5 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { describeError, required } from '@coppice/protocol';
+import { describeError, required } from '@coppice/protocol/problem';
 import { DurableFs } from './durable-fs';
 import { Maintenance } from './maintenance';
 import { MessageCutter } from './message-cutter';

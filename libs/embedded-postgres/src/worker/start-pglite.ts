@@ -1,5 +1,5 @@
 import { PGlite } from '@electric-sql/pglite';
-import { describeError } from '@coppice/protocol';
+import { describeError } from '@coppice/protocol/problem';
 import type { DurableFs } from './durable-fs';
 
 const SETTINGS = [
