@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -10,6 +10,7 @@ import { coppiceScript } from '@coppice/profile/gateway-record';
 import { ApprovalScope, Outcome, SessionStatus } from '@coppice/protocol';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Editor } from './support/editor';
+import { EVERYTHING } from './support/mcp/servers';
 import { useWorld } from './support/world';
 
 const world = useWorld('embedded');
@@ -218,6 +219,35 @@ test('mentions reach the model as paths, with the text that the editor sent', as
   expect(stopReason).toBe('max_tokens');
   expect(lastSent().text).toContain(`Compare ${cwd}/a b.ts with ${cwd}/c.ts#L3:4`);
   expect(lastSent().text).toContain('unsaved text');
+});
+
+test("the editor's MCP servers give tools, and prompt files are its slash commands", async () => {
+  const prompts = join(world.cluster.home, 'profiles/default/prompts');
+  mkdirSync(prompts);
+  writeFileSync(
+    join(prompts, 'show.md'),
+    '---\ndescription: Show it\nargument-hint: "[name]"\n---\nShow $ARGUMENTS.',
+  );
+  const server = {
+    name: 'all',
+    command: process.execPath,
+    args: [EVERYTHING],
+    env: [{ name: 'MARK', value: 'given' }],
+  };
+  const { sessionId } = await editor.agent.request('session/new', {
+    cwd: world.newDirectory(),
+    mcpServers: [server],
+  });
+  const { availableCommands } = await editor.until(() =>
+    editor.updates(sessionId).find((sent) => sent.availableCommands),
+  );
+  expect(availableCommands).toEqual([{ name: 'show', description: 'Show it', input: { hint: '[name]' } }]);
+
+  world.model.callTools([{ name: 'mcp__all__get-env', arguments: {} }]);
+  world.model.replyWith('Shown');
+  expect(await editor.prompt(sessionId, '/show MARK')).toBe('end_turn');
+  expect(world.model.lastRequest.messages).toContainEqual({ role: 'user', text: 'Show MARK.' });
+  expect(JSON.parse(lastSent().text)).toMatchObject({ MARK: 'given' });
 });
 
 test('a failure or a mistake is an error that names its cause', async () => {

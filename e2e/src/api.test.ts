@@ -9,7 +9,7 @@ import { coppiceScript } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
 import { Problem, ProblemCode } from '@coppice/protocol';
 import { descriptorBase64 } from '@coppice/protocol/descriptor';
-import { findTool, makeTempDir, startCluster } from '@coppice/testing';
+import { findTool, makeTempDir, startCluster, startFakeModel } from '@coppice/testing';
 import { Client, credentials, Metadata, status } from '@grpc/grpc-js';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { generate } from 'selfsigned';
@@ -75,11 +75,12 @@ async function runShellUntil(script, last, options) {
 }
 
 describe('embedded', () => {
-  let cluster;
+  let cluster, model;
   beforeAll(async () => {
-    cluster = await startCluster('embedded');
+    model = await startFakeModel();
+    cluster = await startCluster('embedded', { config: model.config });
   }, 180_000);
-  afterAll(() => cluster?.stop());
+  afterAll(() => Promise.all([cluster?.stop(), model?.stop()]));
 
   test('listens on loopback, and no method answers without the token, there or on the socket', async () => {
     const { grpcAddress } = findGateway(findHome(cluster.env));
@@ -90,7 +91,7 @@ describe('embedded', () => {
 
   const grpcurl = findTool('grpcurl');
   if (grpcurl) {
-    test('the grpcurl lines of the docs list the API, run a turn and watch it', async () => {
+    test('the grpcurl lines of the docs list the API, run a turn, approve a command and watch from a cursor', async () => {
       const doc = readFileSync(new URL('../../docs/api.md', import.meta.url), 'utf8');
       const script = doc.match(/(?<=^```sh\n).*?(?=^```$)/gms).join('');
       const bin = makeTempDir();
@@ -98,11 +99,18 @@ describe('embedded', () => {
       symlinkSync(coppiceScript(), join(bin, 'coppice'));
       writeFileSync(join(cluster.workDir, 'marker.txt'), '');
       const env = { ...cluster.env, PATH: `${bin}${delimiter}${cluster.env.PATH}` };
+      model.callTools([{ name: 'bash', arguments: { command: 'date' } }]);
+      model.replyWith('It is today');
 
       const output = await runShellUntil(script, '"heartbeat"', { cwd: cluster.workDir, env });
 
       expect(output).toMatch(/"outcome": "OUTCOME_COMPLETED",\s+"answer": ".*marker\.txt/);
-      expect(output).toMatch(/"event": \{\s+"cursor": "1".*"toolResult".*"heartbeat"/s);
+      expect(output).toMatch(/^date$.*"outcome": "OUTCOME_COMPLETED",\s+"answer": "It is today"/ms);
+      const [, from, first, rest] = /Watching from (\d+)\s+\{\s+"event": \{\s+"cursor": "(\d+)"(.*)/s.exec(
+        output,
+      );
+      expect(Number(first)).toBe(Number(from) + 1);
+      expect(rest).toMatch(/"answeredBy": "walk".*"toolResult".*It is today.*"heartbeat"/s);
       expect(output).toContain('message SubmitInputRequest {');
       expect(output).toContain('"status": "SERVING"');
       const listed = output.match(/^(coppice|grpc)\.[\w.]+$/gm);

@@ -1,39 +1,100 @@
 import { execFile } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { makeTempDir, startCluster } from '@coppice/testing';
-import { afterEach, expect, test } from '@jest/globals';
+import { makeTempDir, startCluster, startFakeModel } from '@coppice/testing';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
-const readJson = (name) => JSON.parse(readFileSync(join(root, name), 'utf8'));
+const read = (name) => readFileSync(join(root, name), 'utf8');
+const readJson = (name) => JSON.parse(read(name));
 
-let cluster;
-afterEach(() => cluster?.stop());
+describe("installed outside the checkout from npm pack's tarball", () => {
+  let cluster, model, project, installed;
+  const run = (program, args, cwd = project) => promisify(execFile)(program, args, { cwd, env: cluster.env });
+  const node = (...args) => run(process.execPath, args);
 
-test("installed outside the checkout from npm pack's tarball, coppice chat runs a turn", async () => {
-  cluster = await startCluster('embedded', { start: false });
-  const run = (program, args, cwd) => promisify(execFile)(program, args, { cwd, env: cluster.env });
-  const prefix = makeTempDir();
-  const npm = (...args) => run('npm', [...args, '--offline', '--no-update-notifier'], prefix);
+  beforeAll(async () => {
+    model = await startFakeModel();
+    cluster = await startCluster('embedded', { config: model.config, start: false });
+    project = makeTempDir();
+    installed = join(project, 'node_modules/coppice');
+    const npm = (...args) => run('npm', [...args, '--offline', '--no-update-notifier']);
 
-  const [{ filename }] = JSON.parse((await npm('pack', '--json', root)).stdout);
-  // What the package depends on is linked from the checkout, so that no registry is needed.
-  const dependencies = Object.keys(readJson('package.json').dependencies).map((name) =>
-    join(root, 'node_modules', name),
-  );
-  writeFileSync(join(prefix, 'package.json'), '{}');
-  await npm('install', '--install-links=false', '--ignore-scripts', '--no-audit', `./${filename}`, ...dependencies);
+    const [{ filename }] = JSON.parse((await npm('pack', '--json', root)).stdout);
+    // What the project depends on is linked from the checkout, so that no registry is needed.
+    const linked = [...Object.keys(readJson('package.json').dependencies), '@types/node'].map((name) =>
+      join(root, 'node_modules', name),
+    );
+    writeFileSync(join(project, 'package.json'), '{}');
+    await npm(
+      'install',
+      '--install-links=false',
+      '--ignore-scripts',
+      '--no-audit',
+      `./${filename}`,
+      ...linked,
+    );
+  }, 180_000);
+  afterAll(() => Promise.all([cluster?.stop(), model?.stop()]));
 
-  writeFileSync(join(cluster.workDir, 'marker.txt'), '');
-  const chat = ['chat', '--json', '--model', 'demo', 'What is in this repository?'];
-  const { stdout } = await run(join(prefix, 'node_modules/.bin/coppice'), chat, cluster.workDir);
-  expect(JSON.parse(stdout)).toMatchObject({
-    outcome: 'completed',
-    answer: expect.stringContaining('marker.txt'),
+  test("the SDK's examples type-check and run", async () => {
+    const examples = [...read('docs/sdk.md').matchAll(/^```ts\n(\/\/ (\w+)\.mts\n.*?)^```$/gms)];
+    expect(examples).toHaveLength(read('docs/sdk.md').match(/^```ts$/gm).length);
+    for (const [, code, name] of examples) writeFileSync(join(project, `${name}.mts`), code);
+    const flags =
+      '--strict --module nodenext --target es2022 --lib es2022 --types node --skipDefaultLibCheck';
+    const sources = examples.map(([, , name]) => `${name}.mts`);
+    const tsc = node(join(root, 'node_modules/typescript/bin/tsc'), ...flags.split(' '), ...sources);
+    expect(await tsc.catch((failure) => failure.stdout)).toEqual({ stdout: '', stderr: '' });
+
+    // This home has its database already, which saves the seconds of a first start.
+    symlinkSync(cluster.home, join(project, '.coppice'));
+    model.callTools([{ name: 'bash', arguments: { command: 'touch refused.txt' } }]);
+    model.callTools([{ name: 'bash', arguments: { command: 'node --version' } }]);
+    for (const reply of ['A recent one', 'Examples', 'Stash', 'Bin', 'Storehouse']) model.replyWith(reply);
+    const printed = {};
+    for (const [, , name] of examples) {
+      const { stdout, stderr } = await node(`${name}.mjs`);
+      printed[name] = stdout;
+      if (name !== 'embed') continue;
+      expect({ stderr, serving: existsSync(join(cluster.home, 'gateway.json')) }).toEqual({
+        stderr: '',
+        serving: false,
+      });
+    }
+    expect(printed).toEqual({
+      embed: expect.stringMatching(/^completed .*embed\.mts/s),
+      approve: 'A recent one\n',
+      stream: expect.stringMatching(/^\d+ userMessage\n\d+ assistantMessage\n$/),
+      branch: 'Storehouse\n',
+    });
+    expect(JSON.stringify(model.requests[2].messages)).toMatch(/Only `node --version` is allowed.*v\d+\.\d+/);
+  }, 180_000);
+
+  test('it exports the values that it declares, and ships the protos', async () => {
+    const declarations = readFileSync(join(installed, 'dist/sdk.d.ts'), 'utf8');
+    const { stdout } = await node(
+      '-e',
+      "import('coppice').then((all) => console.log(Object.keys(all).join()))",
+    );
+    expect(stdout.trim().split(',')).toEqual(declarations.match(/(?<=^export declare \w+ )\w+/gm).sort());
+    expect(readdirSync(join(installed, 'proto/coppice/v1'))).toEqual(
+      readdirSync(join(root, 'proto/coppice/v1')),
+    );
   });
-}, 180_000);
+
+  test('coppice chat runs a turn', async () => {
+    writeFileSync(join(cluster.workDir, 'marker.txt'), '');
+    const chat = ['chat', '--json', '--model', 'demo', 'What is in this repository?'];
+    const { stdout } = await run(join(project, 'node_modules/.bin/coppice'), chat, cluster.workDir);
+    expect(JSON.parse(stdout)).toMatchObject({
+      outcome: 'completed',
+      answer: expect.stringContaining('marker.txt'),
+    });
+  }, 180_000);
+});
 
 test('the package lock names no registry but the public one, so that it installs anywhere', () => {
   const sources = Object.values(readJson('package-lock.json').packages).map(({ resolved = '' }) => resolved);

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { sessionDirectory } from '@coppice/client';
 import type { GatewayLink } from '@coppice/client';
 import {
   CoppiceError,
@@ -10,7 +11,6 @@ import {
 } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Cli } from './cli';
-import { sessionDirectory } from './directory';
 import { UsageError } from './failure';
 import { findSession } from './gateway';
 import { commandLine } from './render/command-line';

@@ -27,7 +27,7 @@ export class Connection {
     return this.link.call(work);
   }
 
-  /** For a change that a repeat would report as a conflict. The read before it brings a lost gateway back. */
+  /** For a change that a repeat would refuse or misreport. The read before it brings a lost gateway back. */
   async callOnce<Result>(work: (client: GatewayClient) => Promise<Result>): Promise<Result> {
     await this.call(({ profiles }) => profiles.listProfiles({ limit: 1 }));
     return work(this.link.client);

@@ -7,6 +7,7 @@ export {
   ProblemCode,
   Queue,
   QueueMode,
+  RewindAction,
   RunState,
   SessionKind,
   SessionStatus,

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { findGateway, stopGateway } from '@coppice/client/launch';
 import { findHome } from '@coppice/profile/home';
 import { startCluster, startFakeModel } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
-import { connect, embed, ProblemCode, Queue, QueueMode, RunState } from './main';
+import { connect, embed, ProblemCode, Queue, QueueMode, RewindAction, RunState } from './main';
 
 let model, cluster, coppice;
 beforeAll(async () => {
@@ -109,6 +109,8 @@ test('every tree operation', async () => {
   expect([before.message.text, await previews(before.session.tree)]).toEqual(['two', ['one', '1st']]);
   expect(await previews((await tree.fork({ at: two.id })).session.tree)).toEqual(['one', '1st', 'two']);
 
+  expect((await all(tree.forks())).map(({ entryId }) => entryId).sort()).toEqual([first.id, two.id]);
+
   await tree.exclude(first.id);
   await tree.exclude(second.id);
   await tree.include(second.id);
@@ -119,6 +121,20 @@ test('every tree operation', async () => {
   expect(await summary.result()).toMatchObject({ outcome: 'completed' });
   await turn(session, message.text);
   expect(lastRequest()).toMatch(/1st.*What was left/);
+});
+
+test('a rewind is a preview until it is applied', async () => {
+  const session = await newSession({ approval: 'auto' });
+  const path = join(cluster.workDir, 'new.txt');
+  model.callTools([{ name: 'write', arguments: { path, content: 'new' } }]);
+  model.replyWith('Written');
+  await turn(session, 'Write it');
+  expect((await session.tree.rewind(0)).files).toMatchObject([
+    { path: 'new.txt', action: RewindAction.DELETE },
+  ]);
+  expect(existsSync(path)).toBe(true);
+  await session.tree.rewind(0, { apply: true });
+  expect(existsSync(path)).toBe(false);
 });
 
 test('a plan is answered, and a session is configured, renamed, listed and deleted', async () => {

@@ -3,12 +3,14 @@
 import type {
   Attachment,
   Entry,
+  Fork,
   Input,
   PeekQueueResponse,
   Problem,
   ProblemCode,
   Question,
   QueueModes,
+  RewindResponse,
   Run,
   Session,
   TreeNode,
@@ -218,6 +220,11 @@ export interface SessionTree {
     entryId: number,
     options?: { summarize?: boolean; focus?: string },
   ): Promise<{ message?: UserMessage; summary?: Work }>;
+  /**
+   * Navigates, and puts back the files that `write` and `edit` have changed since. Only a preview unless `apply`.
+   * `force` also replaces files that someone else has changed.
+   */
+  rewind(entryId: number, options?: { apply?: boolean; force?: boolean }): Promise<RewindResponse>;
   /** Blank text clears the label. */
   label(entryId: number, text: string): Promise<void>;
   /** Leaves a message out of later requests on this branch. */
@@ -226,4 +233,6 @@ export interface SessionTree {
   include(entryId: number): Promise<void>;
   /** With `before`, `message` is that message. */
   fork(options?: ForkOptions): Promise<{ session: SessionHandle; message?: UserMessage }>;
+  /** The sessions that were forked from this one. */
+  forks(): AsyncIterable<Fork>;
 }

@@ -37,6 +37,18 @@ export function createTree(
       return { message, summary: run && workOfRun(connection, run) };
     },
 
+    async rewind(id, { apply, force } = {}) {
+      const request = { sessionId, entryId: entryIdOf(id), apply, force };
+      return connection.callOnce(({ rewinds }) => rewinds.rewind(request));
+    },
+
+    async *forks() {
+      for await (const page of pages(connection.link, ({ tree }, cursor) =>
+        tree.listForks({ sessionId, cursor }),
+      ))
+        yield* page.forks;
+    },
+
     async label(id, text) {
       await connection.call(({ tree }) => tree.setLabel({ sessionId, entryId: entryIdOf(id), text }));
     },

@@ -1,5 +1,5 @@
 import type * as acp from '@agentclientprotocol/sdk';
-import { type GatewayLink, pages } from '@coppice/client';
+import { type GatewayLink, listCommands, pages } from '@coppice/client';
 import {
   ApprovalMode,
   CoppiceError,
@@ -108,6 +108,18 @@ export async function offeredModels(link: GatewayLink, profile: string): Promise
     if (!hasProblem(error, ProblemCode.BAD_CONFIG)) throw error;
   }
   return names;
+}
+
+export async function commandsUpdate(link: GatewayLink, session: Session): Promise<acp.SessionUpdate> {
+  const availableCommands = (await listCommands(link, session)).map(
+    ({ name, description, argumentHint }) => ({
+      name,
+      description,
+      // An editor lets nothing follow a command that has no hint.
+      input: { hint: argumentHint },
+    }),
+  );
+  return { sessionUpdate: 'available_commands_update', availableCommands };
 }
 
 function noSuch(what: string, name: string, known: string[]): CoppiceError {

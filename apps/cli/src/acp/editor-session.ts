@@ -1,8 +1,23 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import type { GatewayLink } from '@coppice/client';
-import { CoppiceError, ProblemCode, required, type Session, type SettingsChange } from '@coppice/protocol';
-import { configOptionsOf, modeChange, modesOf, offeredModels, optionChange } from './controls';
+import {
+  CoppiceError,
+  describeError,
+  ProblemCode,
+  required,
+  type Session,
+  type SettingsChange,
+} from '@coppice/protocol';
+import {
+  commandsUpdate,
+  configOptionsOf,
+  modeChange,
+  modesOf,
+  offeredModels,
+  optionChange,
+} from './controls';
 import { Feed } from './feed';
+import { aside } from './narrator';
 import { runTurn } from './turn';
 
 /** One session, as an editor has it open. */
@@ -23,6 +38,8 @@ export class EditorSession {
     const feed = this.#feed;
     feed.models = await offeredModels(this.link, feed.session.profile);
     await feed.replayAndFollow();
+    // Not awaited: an editor drops the updates of a new session until it has the response.
+    void this.#offerCommands();
     return { modes: modesOf(feed.session), configOptions: configOptionsOf(feed.session, feed.models) };
   }
 
@@ -64,6 +81,14 @@ export class EditorSession {
     this.cancel();
     await Promise.allSettled(this.#turns.values());
     await this.#feed.stop();
+  }
+
+  async #offerCommands(): Promise<void> {
+    const update = await commandsUpdate(this.link, this.#feed.session).catch((error: unknown) =>
+      aside(`Prompt files and skills can't be listed. ${describeError(error)}`),
+    );
+    // It fails only where the editor has hung up.
+    await this.#feed.send([update]).catch(() => undefined);
   }
 
   async #configure(settings: Partial<SettingsChange>): Promise<Session> {

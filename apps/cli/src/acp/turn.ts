@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type * as acp from '@agentclientprotocol/sdk';
-import { openQuestion, readStatus, statusOfRun, uploadAttachment, waitForOutcome } from '@coppice/client';
+import {
+  expandCommand,
+  openQuestion,
+  readStatus,
+  statusOfRun,
+  uploadAttachment,
+  waitForOutcome,
+} from '@coppice/client';
 import {
   type Answer,
   type ApprovalRequest,
@@ -54,7 +61,7 @@ async function begin(context: TurnContext, prompt: acp.ContentBlock[]): Promise<
   const attachments: Attachment[] = [];
   for (const file of files) attachments.push(await uploadAttachment(link, feed.session.profile, file));
   if (question?.kind?.$case !== 'clarification' || text.trim() === '')
-    return submit(context, { text, attachments });
+    return submit(context, { text: (await expandCommand(link, feed.session, text)).text, attachments });
 
   // An answer is text alone.
   if (attachments.length > 0) await submit(context, { text: '', attachments }, Queue.STEERING);

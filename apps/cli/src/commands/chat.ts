@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { expandCommand, type GatewayLink, uploadAttachment } from '@coppice/client';
+import { expandCommand, type GatewayLink, sessionDirectory, uploadAttachment } from '@coppice/client';
 import {
   type Attachment,
   derivedId,
@@ -15,7 +15,6 @@ import {
 } from '@coppice/protocol';
 import { parseSlashCommand } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
-import { sessionDirectory } from '../directory';
 import { exitCodeOf, UsageError } from '../failure';
 import { findSession, openGateway } from '../gateway';
 import { refusalJson } from '../json/turn';

@@ -1,8 +1,7 @@
-import { listCommands } from '@coppice/client';
+import { listCommands, sessionDirectory } from '@coppice/client';
 import { CommandKind, enumName } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
-import { sessionDirectory } from '../directory';
 import { openGateway } from '../gateway';
 import { table } from '../render/table';
 

@@ -1,3 +1,4 @@
+import { sessionDirectory } from '@coppice/client';
 import {
   findProjectServers,
   type McpServerConfig,
@@ -8,7 +9,6 @@ import {
 } from '@coppice/profile';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
-import { sessionDirectory } from '../directory';
 import { UsageError } from '../failure';
 import { table } from '../render/table';
 

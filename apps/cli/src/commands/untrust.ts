@@ -1,6 +1,6 @@
+import { sessionDirectory } from '@coppice/client';
 import { findProjectServers, trustedDirectories, untrustDirectory } from '@coppice/profile';
 import type { Cli, Report } from '../cli';
-import { sessionDirectory } from '../directory';
 
 export async function run({ home, profile }: Cli, [dir = '.']: string[]): Promise<Report> {
   const cwd = await sessionDirectory(dir);

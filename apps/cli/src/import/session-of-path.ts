@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
+import { sessionDirectory } from '@coppice/client';
 import type { GatewayLink } from '@coppice/client';
 import { CoppiceError, type Session } from '@coppice/protocol';
 import { openTranscript, resolveTranscript } from '@coppice/transcripts/read';
 import type { Cli } from '../cli';
-import { sessionDirectory } from '../directory';
 import { importNotes } from '../render/imports';
 import { shortId } from '../render/words';
 import { progressOn } from './progress';

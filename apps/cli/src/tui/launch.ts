@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
+import { sessionDirectory } from '@coppice/client';
 import { NewSession } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
-import { sessionDirectory } from '../directory';
 import { exitCodeOf, UsageError } from '../failure';
 import { findSession } from '../gateway';
 import { type ChatFlags, settingsOf } from '../program/chat-flags';

@@ -1,6 +1,6 @@
+import { sessionDirectory } from '@coppice/client';
 import type { McpServerCheck } from '@coppice/protocol';
 import type { Cli, Report } from '../../cli';
-import { sessionDirectory } from '../../directory';
 import { EXIT } from '../../failure';
 import { openGateway } from '../../gateway';
 import { type Line, styled } from '../../screen/screen';

@@ -1,6 +1,6 @@
+import { sessionDirectory } from '@coppice/client';
 import { required } from '@coppice/protocol';
 import type { Cli, Report } from '../../cli';
-import { sessionDirectory } from '../../directory';
 import { openGateway } from '../../gateway';
 import { scheduleJson } from '../../json/schedules';
 import { type ChatFlags, settingsOf } from '../../program/chat-flags';

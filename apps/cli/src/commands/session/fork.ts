@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { sessionDirectory } from '@coppice/client';
 import { type ForkSessionRequest, required } from '@coppice/protocol';
 import type { Cli, Report } from '../../cli';
-import { sessionDirectory } from '../../directory';
 import { parseEntry } from '../../entry-argument';
 import { EXIT, problemJson } from '../../failure';
 import { openSession } from '../../gateway';

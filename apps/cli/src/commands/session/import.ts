@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { sessionDirectory } from '@coppice/client';
 import { CoppiceError, describeError, hasProblem, ProblemCode } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import {
@@ -12,7 +13,6 @@ import {
   usualFolders,
 } from '@coppice/transcripts/read';
 import type { Cli, Report } from '../../cli';
-import { sessionDirectory } from '../../directory';
 import { errorJson, EXIT, exitCodeOf, UsageError } from '../../failure';
 import { openGateway } from '../../gateway';
 import { progressOn } from '../../import/progress';

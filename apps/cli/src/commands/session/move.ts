@@ -1,6 +1,6 @@
+import { sessionDirectory } from '@coppice/client';
 import { required } from '@coppice/protocol';
 import type { Cli, Report } from '../../cli';
-import { sessionDirectory } from '../../directory';
 import { UsageError } from '../../failure';
 import { openSession } from '../../gateway';
 import { sessionJson } from '../../json/sessions';

@@ -1,7 +1,7 @@
+import { sessionDirectory } from '@coppice/client';
 import { enumName, MatchSource, required, type SessionHit } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
-import { sessionDirectory } from '../../directory';
 import { openGateway } from '../../gateway';
 import { entryId, sessionJson } from '../../json/sessions';
 import { commandLine } from '../../render/command-line';

@@ -1,1 +1,0 @@
-export { sessionDirectory } from '@coppice/client';
