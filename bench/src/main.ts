@@ -2,6 +2,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { benchList, benchTree } from './tree';
 import { benchSearch, benchSize } from './search';
 import { benchImport, benchLargeImport } from './import';
+import { benchFirstPaint } from './first-paint';
 import { benchTurn } from './turn';
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
@@ -10,6 +11,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   list: benchList,
   search: benchSearch,
   size: benchSize,
+  'first-paint': benchFirstPaint,
   import: benchImport,
   'import-large': benchLargeImport,
 };

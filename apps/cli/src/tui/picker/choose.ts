@@ -18,7 +18,8 @@ export interface ChooseOptions<Value> {
   readonly isMenu?: boolean;
   /** A choice made of what was typed. */
   readonly typed?: (query: string) => Choice<Value> | undefined;
-  readonly startName?: string | undefined;
+  /** Shown with a choice that has no note of its own. */
+  readonly note?: string;
   readonly actions?: readonly PickerAction<Choice<Value>, Value>[];
 }
 
@@ -27,7 +28,7 @@ export function choose<Value>(
   tui: TuiContext,
   title: string,
   choices: readonly Choice<Value>[],
-  { isMenu, typed, startName, actions = [] }: ChooseOptions<Value> = {},
+  { isMenu, typed, note = '', actions = [] }: ChooseOptions<Value> = {},
 ): Promise<Value | undefined> {
   const ticks = choices.some(({ isCurrent }) => isCurrent);
   return pick<Choice<Value>, Value>(tui, {
@@ -44,13 +45,13 @@ export function choose<Value>(
     },
     keyOf: ({ name }) => name,
     startIndex: (items, query) =>
-      items.findIndex(({ name, isCurrent }) => (query ? name === query : name === startName || isCurrent)),
+      items.findIndex((item) => (query ? item.name === query && choices.includes(item) : item.isCurrent)),
     row: ({ name, aside, disabled, isCurrent }) => ({
       text: ticks ? `${isCurrent ? '✓' : ' '} ${name}` : name,
       aside,
       disabled,
     }),
-    note: (choice) => choice?.note ?? '',
+    note: (choice) => choice?.note || note,
     actions: [
       onEnter('choose', ({ value, disabled }, { close }) => (disabled ? undefined : close(value))),
       ...actions,

@@ -18,6 +18,10 @@ const HINT_GAP = ' · ';
 const fit = (text: string, width: number): string => truncateToWidth(text, Math.max(width, 0), '…');
 const onOneLine = (text: string): string => text.replaceAll('\n', ' ');
 
+export function fitLine(theme: Theme, width: number, line: Line): string {
+  return fit(onOneLine(theme.line(line)), width);
+}
+
 /** As in `── Title ───────── 3/50 ──`. */
 export function ruleLine(theme: Theme, width: number, title = '', corner = ''): string {
   const end = corner && ` ${corner} ──`;

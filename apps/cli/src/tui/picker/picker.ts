@@ -1,9 +1,9 @@
 import { describeError } from '@coppice/protocol';
 import type { Component, Keybinding } from '@earendil-works/pi-tui';
-import { styled } from '../../screen/screen';
+import { type Line, styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import { keyName } from '../keys/bindings';
-import { hintLines, type Row, rowLines, ruleLine } from './frame';
+import { fitLine, hintLines, type Row, rowLines, ruleLine } from './frame';
 import { Listing, type ListSource } from './listing';
 import { TextField } from './text-field';
 
@@ -24,7 +24,9 @@ export interface PickerSpec<Item, Result> extends ListSource<Item> {
   readonly title: () => string;
   readonly row: (item: Item) => Row;
   readonly actions: readonly PickerAction<Item, Result>[];
-  /** Shown under the rows. */
+  /** Shown under the rows, each cut to the width, so that the list keeps its height as the selection moves. */
+  readonly details?: (selected: Item) => Line[];
+  /** Shown whole, under those. */
   readonly note?: (selected: Item | undefined) => string;
   readonly whenEmpty?: () => string;
   /** Takes the keys that would otherwise edit the filter, which is then not shown. */
@@ -34,8 +36,8 @@ export interface PickerSpec<Item, Result> extends ListSource<Item> {
   readonly watch?: (listing: Listing<Item>, closed: AbortSignal) => Promise<void>;
 }
 
-/** The rules, the filter, the hints and the footer, and a little of the conversation. */
-const OTHER_ROWS = 10;
+/** The rules, the filter, the details, the hints and the footer. */
+const OTHER_ROWS = 11;
 
 /** Opens a list where the editor was. Undefined if the user leaves it. */
 export function pick<Item, Result>(
@@ -109,10 +111,12 @@ class Picker<Item, Result> implements Component {
     const place = items.length > this.#height ? `${index + 1}/${items.length}${hasMore ? '+' : ''}` : '';
     const problem = this.#problem || this.#listing.problem;
     const note = problem ? styled('red', problem) : styled('dim', spec.note?.(selected) ?? '');
+    const details = (selected !== undefined && spec.details?.(selected)) || [];
     return [
       ruleLine(theme, width, spec.title(), isStale && items.length > 0 ? 'looking…' : place),
       ...(spec.onOtherKey ? [] : this.#filter.render(width)),
       ...this.#rowLines(width),
+      ...details.map((line) => fitLine(theme, width, line)),
       ...(problem || spec.note?.(selected) ? theme.wrap(note, width) : []),
       ruleLine(theme, width),
       ...hintLines(theme, width, this.#hints),
@@ -150,11 +154,12 @@ class Picker<Item, Result> implements Component {
 
   #rowLines(width: number): string[] {
     const { theme } = this.tui;
-    const { items, index, isStale, query, problem } = this.#listing;
+    const { items, index, isStale, hasMore, query, problem } = this.#listing;
     if (items.length === 0) {
-      const why = isStale
-        ? 'Looking…'
-        : (this.spec.whenEmpty?.() ?? (query ? 'Nothing matches.' : 'There is nothing here.'));
+      const why =
+        isStale || hasMore
+          ? 'Looking…'
+          : (this.spec.whenEmpty?.() ?? (query ? 'Nothing matches.' : 'There is nothing here.'));
       return problem ? [] : theme.wrap(styled('dim', `  ${why}`), width);
     }
     const height = this.#height;

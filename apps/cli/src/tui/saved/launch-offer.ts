@@ -20,7 +20,7 @@ export async function offerSessions(
     title: () => 'Saved work in this directory',
     read: () => [{ items: ['new', ...recent, 'more'], hasMore: false }],
     keyOf: (offer) => (typeof offer === 'string' ? offer : offer.id),
-    row: (offer) => (typeof offer === 'string' ? { text: NAMES[offer] } : sessionRow({ session: offer })),
+    row: (offer) => (typeof offer === 'string' ? { text: NAMES[offer] } : sessionRow(offer)),
     actions: [
       onEnter('open', (offer, { close }) => {
         wantsMore = offer === 'more';

@@ -1,13 +1,17 @@
+import { setInterval as every } from 'node:timers/promises';
 import type { Session } from '@coppice/protocol';
 import type { TuiContext } from '../context';
 import { onEnter, pick, type PickerAction } from '../picker/picker';
 import { type FoundSession, listSessions, searchSessions, watchSessions } from './find-sessions';
-import { sessionNote, sessionRow } from './session-row';
+import { sessionDetails, sessionRow } from './session-row';
 
 export interface PickedSession {
   readonly session: Session;
   readonly forks: boolean;
 }
+
+/** The index tells nobody when it has caught up. */
+const INDEX_RECHECK_MS = 1000;
 
 /** It lists this directory's sessions at first, unless there are none. */
 export async function pickSession(tui: TuiContext): Promise<PickedSession | undefined> {
@@ -29,12 +33,18 @@ export async function pickSession(tui: TuiContext): Promise<PickedSession | unde
       }
     },
     keyOf: ({ session }) => session.id,
-    row: (found) =>
-      sessionRow(found, { showsDirectory: isEverywhere, isOpen: found.session.id === current.session?.id }),
-    note: (found) =>
-      isIndexing ? 'Some history is still being indexed.' : found ? sessionNote(found.session) : '',
+    row: ({ session }) =>
+      sessionRow(session, { showsDirectory: isEverywhere, isOpen: session.id === current.session?.id }),
+    details: sessionDetails,
+    note: () => (isIndexing ? 'Some history is still being indexed.' : ''),
     whenEmpty: () => 'No session was found.',
-    watch: (listing, closed) => watchSessions(link, profile, () => listing.refresh(), closed),
+    watch: async (listing, signal) => {
+      const followIndex = async (): Promise<void> => {
+        for await (const _ of every(INDEX_RECHECK_MS, undefined, { signal }))
+          if (isIndexing) listing.refresh();
+      };
+      await Promise.all([watchSessions(link, profile, () => listing.refresh(), signal), followIndex()]);
+    },
     actions: [
       onEnter('open', ({ session }, { close }) => close({ session, forks: false })),
       forkAction(({ session }) => session),

@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
-import { type Session, SessionStatus } from '@coppice/protocol';
+import { type Session, SessionStatus, type Snippet } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import { highlight } from '../../render/snippet';
 import { age, plural, shortId } from '../../render/words';
-import { type Span, styled } from '../../screen/screen';
+import { type Line, type Span, styled } from '../../screen/screen';
 import type { Row } from '../picker/frame';
 import type { FoundSession } from './find-sessions';
 
@@ -11,22 +11,26 @@ export function titleOf({ title }: Session): string {
   return oneLine(title, 200) || '(no title)';
 }
 
-export function sessionRow(
-  { session, snippet }: FoundSession,
-  { showsDirectory = false, isOpen = false } = {},
-): Row {
+export function sessionRow(session: Session, { showsDirectory = false, isOpen = false } = {}): Row {
   const { updatedAt, cwd } = session;
-  const title = snippet ? [`${oneLine(titleOf(session), 20)}: `, ...highlight(snippet)] : [titleOf(session)];
   const aside = [
     isOpen ? 'open now' : updatedAt && age(updatedAt, new Date()),
     showsDirectory && basename(cwd),
   ];
-  return { text: [...statusOf(session), ...title], aside: aside.filter(Boolean).join(' · ') };
+  return { text: [...statusOf(session), titleOf(session)], aside: aside.filter(Boolean).join(' · ') };
 }
 
-export function sessionNote({ id, parentId, counts, cwd }: Session): string {
+export function sessionDetails({ session: { id, parentId, counts, cwd }, snippet }: FoundSession): Line[] {
   const messages = plural(counts?.userMessages ?? 0, 'message');
-  return [shortId(id), parentId && `fork of ${shortId(parentId)}`, messages, cwd].filter(Boolean).join(' · ');
+  const facts = [shortId(id), parentId && `fork of ${shortId(parentId)}`, messages, cwd].filter(Boolean);
+  return [styled('dim', facts.join(' · ')), ...(snippet ? [fromFirstMatch(snippet)] : [])];
+}
+
+/** A narrow screen would otherwise cut the line before its match. */
+function fromFirstMatch(snippet: Snippet): Span[] {
+  const [, ...rest] = highlight(snippet);
+  const before = snippet.text.slice(0, snippet.matches[0]?.start);
+  return [before.replace(/^.+(.{20})$/su, '…$1'), ...rest];
 }
 
 function statusOf({ status, pendingInputs }: Session): Span[] {

@@ -7,7 +7,6 @@ import type { TuiContext } from '../context';
 import { type Choice, choose } from '../picker/choose';
 import { offeredModels } from './offered-models';
 
-/** Any other model of a provider can be typed in full. */
 export function chooseModel(
   tui: TuiContext,
   title: string,
@@ -18,6 +17,7 @@ export function chooseModel(
   const choices = models.map((model) => ({ ...choiceOf(model), isCurrent: model.name === currentName }));
   return choose(tui, title, [...first, ...choices], {
     typed: (name) => splitModelName(name) && { value: name, name, aside: 'as typed' },
+    note: 'Type any other as provider/model. /provider connects more.',
   });
 }
 

@@ -1,6 +1,7 @@
-import { configPath, loadProfile, setConfigValue, unsetConfigValue } from '@coppice/profile';
+import { loadProfile, setConfigValue, unsetConfigValue } from '@coppice/profile';
 import { textMatcher } from '@coppice/thread';
 import { commandLine } from '../../render/command-line';
+import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import { onEnter, pick } from '../picker/picker';
 import { localProfile } from './local-profile';
@@ -22,12 +23,14 @@ export async function openSettings(tui: TuiContext): Promise<void> {
     },
     keyOf: ({ key }) => key,
     row: ({ name, shown }) => ({ text: name, aside: shown }),
-    note: (row) =>
-      row?.needsReload && current.session
-        ? `${row.key}: for new sessions, and this one after /session reload`
-        : row
-          ? `${row.key} in ${configPath(home, profile)}`
-          : '',
+    details: ({ key, needsReload }) => [
+      styled(
+        'dim',
+        needsReload && current.session
+          ? `${key}: this session takes it at /session reload`
+          : `${key} in config.yml`,
+      ),
+    ],
     actions: [
       onEnter('change', async ({ key, edit }, { listing }) => {
         const value = await edit();

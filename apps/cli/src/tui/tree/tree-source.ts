@@ -5,6 +5,8 @@ import type { Listed } from '../picker/listing';
 
 const FIRST_PAGE_NODES = 200;
 const PAGE_NODES = 1000;
+/** Each layout is of all that was read, so a large tree is laid out again only once it has grown by half. */
+const LARGE_TREE_NODES = 2000;
 
 /** The tree from its newest entry back, with the filter that the gateway applied. */
 export async function* readTreeRows(
@@ -14,6 +16,7 @@ export async function* readTreeRows(
 ): AsyncGenerator<Listed<TreeRow> & { readonly filter: TreeFilter }> {
   const read: ReadTreeResponse[] = [];
   let items: TreeRow[] = [];
+  let nodeCount = 0;
   for await (const page of pages(link, ({ tree }, cursor) =>
     tree.readTree(
       { ...wanted, cursor, newestFirst: true, limit: cursor ? PAGE_NODES : FIRST_PAGE_NODES },
@@ -21,7 +24,10 @@ export async function* readTreeRows(
     ),
   )) {
     read.push(page);
-    if (page.nodes.length > 0 || page.nextCursor === '') items = layOutTree(read);
-    yield { items, hasMore: page.nextCursor !== '', filter: page.filter };
+    nodeCount += page.nodes.length;
+    const hasMore = page.nextCursor !== '';
+    if (hasMore && items.length > LARGE_TREE_NODES && nodeCount < items.length * 1.5) continue;
+    if (nodeCount > items.length || !hasMore) items = layOutTree(read);
+    yield { items, hasMore, filter: page.filter };
   }
 }

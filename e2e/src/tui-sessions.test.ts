@@ -1,0 +1,253 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PredictionMode } from '@coppice/protocol';
+import { madeUpCodexToken } from '@coppice/testing';
+import { describe, expect, test } from '@jest/globals';
+import { isSummaryRequest } from './support/small-window';
+import { KEY } from './support/tui';
+import { useTui } from './support/use-tui';
+import { useWorld } from './support/world';
+
+const world = useWorld('embedded');
+const openTui = useTui(world);
+const api = () => world.link.client;
+
+/** A session in which the model has answered each prompt with `re PROMPT`. */
+async function saved(prompts, wanted = {}) {
+  world.model.respondBy((request) => (isSummaryRequest(request) ? 'The gist.' : `re ${request.prompt}`));
+  const session = await world.converse(wanted);
+  for (const prompt of prompts) await session.turn(prompt);
+  await session.caughtUp();
+  return session;
+}
+
+/** one, two, and then back to just before two for three. */
+async function branched() {
+  const session = await saved(['one', 'two']);
+  const two = session.entries.find(({ body }) => body.kind.userMessage?.text === 'two');
+  await api().tree.navigate({ sessionId: session.id, entryId: two.id });
+  await session.turn('three');
+  return session;
+}
+
+const titled = (title, session) => api().sessions.createSession({ session: { title, ...session } });
+const previews = async (sessionId) =>
+  (await api().tree.readTree({ sessionId })).nodes.map(({ preview }) => preview);
+const newestIn = async (cwd) => (await api().sessions.listSessions({ cwd })).sessions[0];
+
+/** The rows of the open list, without the selection's mark. */
+const rowsOf = (tui) =>
+  tui.composer
+    .split('\n')
+    .slice(1)
+    .map((line) => line.slice(2));
+const lists = (tui, rows) =>
+  tui.until(() => rowsOf(tui).join('\n') === rows.join('\n'), `list ${rows.join(' | ')}`);
+const selects = (tui, text) =>
+  tui.until(() => tui.screen.match(/^❯ .*/gm)?.at(-1).includes(text), `select ${text}`);
+
+async function run(tui, command, shown) {
+  tui.submit(command);
+  await tui.shows(shown);
+}
+
+describe('/tree', () => {
+  test('shows every branch, filters by mode and by text, and keeps labels', async () => {
+    const session = await branched();
+    const tui = await openTui(`--resume ${session.id}`);
+    tui.submit('/tree');
+    await lists(tui, [
+      '• Start of the conversation',
+      '• you: one',
+      '• model: re one',
+      '├─ • you: three',
+      '│  ▶ model: re three',
+      '└─   you: two',
+      '     model: re two',
+    ]);
+    await selects(tui, 're three');
+
+    tui.type(KEY.down, KEY.enter);
+    await tui.shows('Jump here');
+    await run(tui, KEY.down, 'No text clears it');
+    tui.submit('最初の案');
+    await selects(tui, '[最初の案] you: two');
+    tui.type(KEY.tab);
+    await tui.shows('Tree · no-tools');
+    tui.type(KEY.tab);
+    await lists(tui, [
+      '• Start of the conversation',
+      '• you: one',
+      '├─ • you: three',
+      '└─   [最初の案] you: two',
+    ]);
+    tui.type('最初');
+    await lists(tui, ['  [最初の案] you: two']);
+
+    tui.type(KEY.enter);
+    await tui.shows('Clear label');
+    tui.type(KEY.down, KEY.down, KEY.enter);
+    await tui.shows('No entry matches.');
+    tui.type(KEY.escape);
+    await tui.composerHolds('');
+  });
+
+  test('a jump to a prompt recalls it, and takes a summary along only if asked', async () => {
+    const session = await branched();
+    const tui = await openTui(`--resume ${session.id}`);
+    await run(tui, '/tree', 'summary: off');
+    await selects(tui, 're three');
+    tui.type(KEY.down, KEY.enter);
+    await tui.shows('edit this message');
+    tui.type(KEY.enter);
+    await tui.composerHolds('two');
+    expect(world.model.requests.filter(isSummaryRequest)).toEqual([]);
+    await run(tui, ' again', 're two again');
+    expect(world.model.lastRequest.messages.map(({ text }) => text)).toEqual(['one', 're one', 'two again']);
+
+    await run(tui, '/tree', 'summary: off');
+    await run(tui, 'start', 'edit the first prompt');
+    tui.type('s');
+    await tui.shows('summary: on');
+    tui.type(KEY.enter);
+    await tui.composerHolds('one');
+    await run(tui, ' more', 're one more');
+    const sent = world.model.lastRequest.messages.map(({ text }) => text).join('\n');
+    expect(sent).toContain('The gist.');
+    expect(sent).not.toContain('re one');
+  });
+
+  test('/fork takes the tree, /clone the thread, and /branch what precedes a prompt', async () => {
+    const { id, session } = await branched();
+    const tui = await openTui(`--resume ${id}`);
+    const forked = async () => {
+      const [, prefix] = [...tui.screen.matchAll(/This is (\w+), a fork/g)].at(-1);
+      return (await api().sessions.findSession({ idPrefix: prefix })).session;
+    };
+    await run(tui, '/fork', `/resume ${id.slice(0, 8)}`);
+    const fork = await forked();
+    expect(await previews(fork.id)).toEqual(['one', 're one', 'two', 're two', 'three', 're three']);
+    await run(tui, '/clone', `/resume ${fork.id.slice(0, 8)}`);
+    const clone = await forked();
+    expect(await previews(clone.id)).toEqual(['one', 're one', 'three', 're three']);
+    tui.submit('/branch');
+    await selects(tui, 'you: three');
+    await run(tui, '', `/resume ${clone.id.slice(0, 8)}`);
+    await tui.composerHolds('three');
+    expect(await previews((await forked()).id)).toEqual(['one', 're one']);
+    expect(await newestIn(session.cwd)).toMatchObject({ parentId: clone.id });
+  });
+});
+
+describe('the session picker', () => {
+  test('pages, searches history, follows other clients, and forks', async () => {
+    const oldest = await saved(['Plant the hedge', 'with hawthorn']);
+    const { cwd } = oldest.session;
+    await Promise.all(Array.from({ length: 55 }, (_, index) => titled(`Chore ${index}`, { cwd })));
+    await titled('Elsewhere', { cwd: world.newDirectory() });
+    const tui = await openTui('--resume', { cwd });
+    await tui.shows('1/50+');
+    expect(tui.screen).not.toContain('Elsewhere');
+    tui.type(KEY.down.repeat(25));
+    await tui.shows('26/56');
+    await titled('Made meanwhile', { cwd });
+    await tui.shows('27/57');
+
+    tui.type('elsew');
+    await tui.shows('No session was found.');
+    tui.type(KEY.tab);
+    await selects(tui, 'Elsewhere');
+    // The index trails the turn, and the picker asks again by itself.
+    tui.type(KEY.ctrl('u'), 'hawthorn');
+    await selects(tui, 'Plant the hedge');
+    await tui.shows(/^(re )?with hawthorn$/m);
+    tui.type(KEY.ctrl('f'));
+    await tui.shows('a fork');
+    await run(tui, 'and holly', 're and holly');
+    expect(await newestIn(cwd)).toMatchObject({ parentId: oldest.id, counts: { userMessages: 3 } });
+    expect(await previews(oldest.id)).toHaveLength(4);
+  });
+
+  test('is offered at launch, and loses no key of a user who just types', async () => {
+    const { cwd } = (await saved(['Old \x1b]0;owned\x07work'])).session;
+    const tui = await openTui('', { cwd });
+    await tui.shows(/Saved work in this directory[^]*Old .*work/);
+    expect(tui.output).not.toContain('\x1b]0;owned');
+    await run(tui, 'fresh work', 're fresh work');
+    expect(world.model.lastRequest.messages).toHaveLength(1);
+
+    await run(tui, '/sessions', /fresh work +open now/);
+    tui.type(KEY.down, KEY.enter);
+    await tui.shows('re Old');
+  });
+
+  test('/resume moves to the owning profile, and offers to move a session whose directory is gone', async () => {
+    await api().profiles.createProfile({ name: 'work' });
+    world.cluster.writeConfig(world.config(), 'work');
+    const { id, session } = await saved(['at work'], { profile: 'work' });
+    rmSync(session.cwd, { recursive: true });
+    const cwd = world.newDirectory();
+    const tui = await openTui('', { cwd });
+    await run(tui, `/resume ${id.slice(0, 8)}`, 'Move the session here?');
+    await run(tui, KEY.down, 'Now in the profile work');
+    await run(tui, '/session rename Renamed', 'Its title is "Renamed".');
+    expect((await api().sessions.getSession({ sessionId: id })).session).toMatchObject({
+      cwd,
+      title: 'Renamed',
+    });
+
+    writeFileSync(join(cwd, 'kept.jsonl'), 'mine');
+    await run(tui, '/export kept.jsonl', 'Replace the file?');
+    expect(readFileSync(join(cwd, 'kept.jsonl'), 'utf8')).toBe('mine');
+    await run(tui, KEY.down, 'Exported to');
+    expect(readFileSync(join(cwd, 'kept.jsonl'), 'utf8')).toContain('re at work');
+
+    await run(tui, '/new scribe', 'has the role scribe');
+    await run(tui, 'draft it', 're draft it');
+    const { sessions } = await api().sessions.listSessions({ profile: 'work' });
+    expect(sessions).toMatchObject([{ role: 'scribe', cwd }, { id }]);
+  });
+});
+
+describe('models and settings', () => {
+  test('a user with no provider connects one, and its key is never on the screen', async () => {
+    world.cluster.writeConfig({});
+    const key = `sk-${randomUUID()}`;
+    const tui = await openTui();
+    await tui.shows('/provider connects one.');
+    await run(tui, '/provider', 'Add a local server');
+    await run(tui, 'local', "The server's address");
+    await run(tui, `${KEY.ctrl('u')}nonsense`, 'Write an http or https URL');
+    await run(tui, KEY.ctrl('u') + world.model.baseUrl, "The model's name");
+    await run(tui, 'thinker', 'Its context window');
+    await run(tui, '', "The server's API key");
+    await run(tui, KEY.paste(key), 'This session uses local/thinker.');
+    await run(tui, '/effort high', 'The effort is high.');
+    world.model.replyWith('Connected.');
+    await run(tui, 'hello', 'Connected.');
+    expect(world.model.lastRequest).toMatchObject({
+      headers: { authorization: `Bearer ${key}` },
+      body: { model: 'thinker', reasoning_effort: 'high' },
+    });
+    expect(tui.output).not.toContain(key.slice(0, 12));
+  });
+
+  // No turn ends here, so nothing is predicted: the built product has only the real address for chatgpt-pro.
+  test('ChatGPT Pro predictions read as off, and cannot be chosen, until there is an account', async () => {
+    const mode = async () => (await api().predictions.getPredictionSettings({})).mode;
+    world.configure({ composer: { predictions: { mode: 'chatgpt-pro' } } });
+    const tui = await openTui();
+    await run(tui, '/settings', /Composer predictions +Off \(no ChatGPT Pro account\)/);
+    await run(tui, 'composer mode', 'coppice login codex');
+    tui.type(KEY.enter, KEY.up, KEY.enter);
+    await tui.shows(/Composer predictions +Off$/m);
+    expect(await mode()).toBe(PredictionMode.OFF);
+
+    const pro = await openTui('', { env: { OPENAI_CODEX_OAUTH_TOKEN: madeUpCodexToken('work') } });
+    await run(pro, '/settings', 'Composer predictions');
+    await run(pro, 'composer mode', 'Custom');
+    await run(pro, KEY.down, /Composer predictions +ChatGPT Pro$/m);
+    expect(await mode()).toBe(PredictionMode.CHATGPT_PRO);
+  });
+});
