@@ -48,6 +48,7 @@ describe('server-everything', () => {
       'mcp__everything__get-tiny-image',
     );
     expect(sum).toBe('The sum of 2 and 40 is 42.');
+    expect(offered()).not.toContain('mcp__everything__simulate-research-query');
     expect(refusal).toContain('Invalid arguments');
     expect(image).toContain('[Image 1: image/png');
     expect(world.model.lastRequest.messages.at(-1).images).toEqual([

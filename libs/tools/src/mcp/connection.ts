@@ -144,7 +144,6 @@ function transportOf({ target }: McpLaunch): Transport {
   const options = { requestInit: { headers: target.headers }, fetch: target.fetch };
   const url = new URL(target.url);
   if (target.type === 'http') return new StreamableHTTPClientTransport(url, options);
-  // eslint-disable-next-line @typescript-eslint/no-deprecated -- Servers and editors still use it.
   return new SSEClientTransport(url, options);
 }
 

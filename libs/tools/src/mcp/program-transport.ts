@@ -61,7 +61,11 @@ export class ProgramTransport implements Transport {
       env: { ...inheritedEnv, ...env, ...this.watchdog.mark },
     });
     await once(child, 'spawn').catch((error: unknown) => {
-      throw hasErrorCode(error, 'ENOENT') ? new Error(`There is no program ${command}.`) : error;
+      if (!hasErrorCode(error, 'ENOENT')) throw error;
+      // What follows a space may be arguments, and so a secret.
+      const [first, ...rest] = command.split(' ');
+      const named = rest.length > 0 ? `${first} …: if it has arguments, they go in \`args\`` : command;
+      throw new Error(`There is no program ${named}.`);
     });
     this.watchdog.guard(required(child.pid, 'pid'));
     this.child = child;

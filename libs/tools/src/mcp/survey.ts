@@ -38,7 +38,7 @@ export async function surveyServers(
   let bytesLeft = MAX_DEFINITION_BYTES;
   return (await Promise.all(launches.map(list))).map(({ launch, tools: listed, instructions, problem }) => {
     const hide = secretHider(launch, 'output');
-    const byName = new Map(listed.filter(({ name }) => launch.offers(name)).map((tool) => [tool.name, tool]));
+    const byName = new Map(listed.filter((tool) => isOffered(launch, tool)).map((tool) => [tool.name, tool]));
     const tools = [...byName.values()]
       .sort((a, b) => (a.name < b.name ? -1 : 1))
       .map((tool) => describeTool(launch.name, tool, taken, hide));
@@ -53,6 +53,11 @@ export async function surveyServers(
       problem,
     };
   });
+}
+
+/** We make plain calls, which a tool that only runs as a task would refuse. */
+function isOffered(launch: McpLaunch, { name, execution }: Tool): boolean {
+  return launch.offers(name) && execution?.taskSupport !== 'required';
 }
 
 function describeTool(

@@ -14,7 +14,7 @@ export async function run(cli: Cli, [dir = '.']: string[]): Promise<Report> {
     lines:
       servers.length > 0
         ? servers.flatMap(serverLines)
-        : ['There are no MCP servers. Add them to config.yml, under mcpServers.'],
+        : ['No MCP server is in use. They are set up in config.yml, under mcpServers.'],
     notes: warnings.map((warning) => styled('yellow', warning)),
     exitCode: servers.some(({ problem }) => problem) ? EXIT.failed : 0,
   };
