@@ -29,6 +29,7 @@ const OWN_TO_A_DATABASE = {
   runs: ['epoch', 'traceparent'],
   blobs: ['id', 'written_at'],
   blob_chunks: ['blob_id'],
+  schedules: ['id', 'record'],
 };
 
 async function* each(items) {
@@ -130,7 +131,7 @@ describe('from PGlite to Postgres', () => {
       each([{ source: { format: 'pi', id: 'a' }, session: NEW_SESSION, entries, end: {} }]),
     );
     const work = { cron: '@yearly', timeZone: 'UTC', prompt: 'Tidy up' };
-    await from.schedules.addSchedule({ profile: 'default', name: 'yearly', work });
+    const { schedule } = await from.schedules.addSchedule({ profile: 'default', name: 'yearly', work });
 
     expect(await restore(to, 'default', await backUp(from, 'default'))).toEqual({
       added: 3,
@@ -148,6 +149,9 @@ describe('from PGlite to Postgres', () => {
       expect([table, rows.length > 0, await rowsOf(to)]).toEqual([table, true, rows]);
     }
     expect(await listOf(to, 'default')).toEqual(await listOf(from, 'default'));
+    expect((await to.schedules.listSchedules({ profile: 'default' })).schedules).toEqual([
+      { ...schedule, id: expect.not.stringMatching(schedule.id) },
+    ]);
     const restored = sessionOn(to, sessionId);
     await restored.send('more');
     expect((await restored.claim()).instructions).toBe('Be brief.');
