@@ -118,6 +118,37 @@ describe('/tree', () => {
     expect(sent).not.toContain('re one');
   });
 
+  test("a rewind is previewed, keeps others' changes unless told, and can be undone", async () => {
+    const session = await world.converse();
+    const at = (name) => join(session.session.cwd, name);
+    const files = () => ['mine', 'shared'].map((name) => readFileSync(at(name), 'utf8'));
+    for (const path of ['mine', 'shared']) {
+      writeFileSync(at(path), 'old\n');
+      world.model.callTools([{ name: 'edit', arguments: { path, oldText: 'old', newText: 'new' } }]);
+    }
+    world.model.replyWith('Done');
+    await session.turn('edit both');
+    writeFileSync(at('shared'), 'by hand\n');
+    const tui = await openTui(`--resume ${session.id}`);
+    await run(tui, '/tree', 'model: Done');
+    await run(tui, 'both', 'Rewind here…');
+    await run(tui, KEY.down.repeat(2), /put back 1 file, and leave 1 alone\.\nWhat shell commands changed/);
+    expect(tui.composer).toMatch(/leave +shared +Someone else[^]*-new\n +\+old/);
+    tui.type('f');
+    await tui.shows('This would put back 2 files.');
+    expect(files()).toEqual(['new\n', 'by hand\n']);
+    tui.type(KEY.enter);
+    await tui.composerHolds('edit both');
+    expect(files()).toEqual(['old\n', 'old\n']);
+
+    const [undo] = /\/rewind \d+/.exec(tui.screen);
+    await run(tui, KEY.ctrl('u') + undo, '+by hand');
+    await run(tui, '', /^Done$/m);
+    await tui.hides(undo);
+    await tui.shows('Put back 2 files.');
+    expect(files()).toEqual(['new\n', 'by hand\n']);
+  });
+
   test('/fork takes the tree, /clone the thread, and /branch what precedes a prompt', async () => {
     const { id, session } = await branched();
     const tui = await openTui(`--resume ${id}`);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Queue } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
@@ -125,8 +125,13 @@ describe('while it works', () => {
     echo();
     tui.submit('/side an aside');
     await tui.shows('┃ re an aside');
+    tui.submit('/model');
+    await tui.shows("Commands don't run here");
     tui.type(KEY.escape);
     await tui.hides('an aside');
+    await tui.composerHolds('/model');
+    tui.type(KEY.ctrl('u'));
+    expect(prompts()).toEqual(['begin', 'an aside']);
     expect(await stateOf(session)).toEqual({ running: true, waiting: 3 });
     expect(existsSync(made)).toBe(false);
 
@@ -137,6 +142,32 @@ describe('while it works', () => {
     await tui.shows('re and now?');
     const sent = JSON.stringify(world.model.lastRequest.messages);
     expect([/out2/, /out3/, /an aside/].map((text) => text.test(sent))).toEqual([true, false, false]);
+  });
+
+  test('a command that comes back before a draft runs neither, and a prompt never comes back as a command', async () => {
+    const { session, tui } = await open();
+    const reply = world.model.holdAfter('Half a reply');
+    tui.submit('begin');
+    await tui.shows('Half a reply');
+    tui.submit('/queue !touch a');
+    await tui.shows('After yield·1');
+    tui.type(KEY.altUp);
+    await tui.composerHolds('␣!touch a');
+    tui.type(KEY.ctrl('u'));
+    tui.submit('!touch b');
+    tui.type(KEY.altUp);
+    await tui.composerHolds('!touch b');
+    tui.type(KEY.enter, 'touch c', KEY.altUp);
+    await tui.composerHolds('␣!touch b\n\ntouch c');
+
+    echo();
+    tui.type(KEY.ctrl('q'));
+    reply.release();
+    await tui.shows(/^re +!touch b/m);
+    tui.type(KEY.up);
+    await tui.composerHolds('␣!touch b\n\ntouch c');
+    expect(prompts()).toEqual(['begin', ' !touch b\n\ntouch c']);
+    expect(readdirSync(session.session.cwd)).toEqual([]);
   });
 
   test('an approval is answered in place, and never by a message that was half typed', async () => {

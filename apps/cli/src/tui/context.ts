@@ -1,9 +1,9 @@
 import type { GatewayLink } from '@coppice/client';
-import type { UserMessage } from '@coppice/protocol';
 import type { Component, KeybindingsManager, TUI } from '@earendil-works/pi-tui';
 import type { Cli } from '../cli';
 import type { Line } from '../screen/screen';
 import type { CommandTable } from './commands/command-table';
+import type { Draft } from './composer/draft';
 import type { Connection } from './session/connection';
 import type { CurrentSession } from './session/current-session';
 import type { Theme } from './theme';
@@ -47,7 +47,8 @@ export type CloseDialog<Result> = (result: Result, passedKey?: string) => void;
 export interface DraftAccess {
   readonly isEmpty: boolean;
   /** Puts messages before the draft, with blank lines between. */
-  putBack(...messages: readonly UserMessage[]): void;
+  putBack(...drafts: readonly Draft[]): void;
+  takeAttachments(): Draft['attachments'];
   /** Adds a file to the next prompt. */
   attach(path: string): Promise<void>;
 }

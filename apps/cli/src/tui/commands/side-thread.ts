@@ -2,13 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { Queue, required } from '@coppice/protocol';
 import type { Component } from '@earendil-works/pi-tui';
 import { styled } from '../../screen/screen';
-import { isBlank } from '../composer/draft';
+import { type Draft, isBlank } from '../composer/draft';
+import { createCompletion } from '../composer/completion';
 import type { Surroundings, TuiContext } from '../context';
 import { keyName } from '../keys/bindings';
 import { queueRows } from '../layout/queue-rows';
 import { SessionPane } from '../layout/session-pane';
 import { StatusLine } from '../layout/status-line';
 import { CurrentSession } from '../session/current-session';
+import { CommandTable } from './command-table';
 
 /** Opens a hidden fork where the composer was, and deletes it when the user goes back. */
 export async function openSideThread(tui: TuiContext, around: Surroundings, question: string): Promise<void> {
@@ -21,18 +23,28 @@ export async function openSideThread(tui: TuiContext, around: Surroundings, ques
   );
   const side = new CurrentSession(link, current.upcoming);
   const pane = new SessionPane(around, side, { lastHiddenId: required(session, 'session').leafId });
-  pane.onSubmit = (draft) => isBlank(draft) || pane.send(draft, Queue.STEERING);
+  pane.onSubmit = (draft) => submit(around, pane, draft, Queue.STEERING);
+  pane.composer.completeWith(createCompletion(new CommandTable([]), () => side.cwd));
   try {
     await side.open(forkId);
-    pane.onSubmit({ text: question, attachments: [] });
+    if (question) pane.onSubmit({ text: question, attachments: tui.composer.takeAttachments() });
     await tui.dialog<undefined>((close) => sideDialog(around, pane, () => close(undefined)));
   } finally {
     pane.outbox.stop({ returnInputs: true });
     await pane.outbox.settled;
-    tui.composer.putBack({ text: pane.composer.take().text, attachments: [] });
+    tui.composer.putBack(pane.composer.take());
     side.close();
     await link.call(({ sessions }) => sessions.deleteSession({ sessionId: forkId }));
   }
+}
+
+/** Commands act on the main session, so one stays in the composer, which is taken along on the way back. */
+function submit({ keys }: Surroundings, pane: SessionPane, draft: Draft, queue: Queue): void {
+  if (isBlank(draft)) return;
+  if (!draft.isCommand) return pane.send(draft, queue);
+  pane.composer.putBack(draft);
+  const back = keyName(keys, 'tui.select.cancel');
+  pane.notice(styled('yellow', `Commands don't run here: ${back} takes it back to the session.`));
 }
 
 function sideDialog(around: Surroundings, pane: SessionPane, close: () => void): Component {
@@ -42,10 +54,18 @@ function sideDialog(around: Surroundings, pane: SessionPane, close: () => void):
     styled('cyan', 'Side thread'),
     styled('dim', ` · it changes nothing, and isn't kept · ${keyName(keys, 'tui.select.cancel')} goes back`),
   ];
+  const handleInput = (data: string): void => {
+    const { composer } = pane;
+    if (keys.matches(data, 'tui.select.cancel'))
+      return composer.isCompleting ? composer.closeCompletion() : close();
+    if (keys.matches(data, 'app.exit') && composer.isEmpty) return close();
+    if (keys.matches(data, 'app.followUp')) return submit(around, pane, composer.take(), Queue.FOLLOW_UP);
+    pane.handleInput(data);
+  };
   leaving.addEventListener('abort', close);
   return {
     invalidate: () => undefined,
-    handleInput: (data) => (keys.matches(data, 'tui.select.cancel') ? close() : pane.handleInput(data)),
+    handleInput,
     render: (width) => {
       const look = pane.lookAt(width - 2);
       const rows = [

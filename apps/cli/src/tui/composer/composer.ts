@@ -7,13 +7,13 @@ import type { DraftAccess, Surroundings } from '../context';
 import { keyName } from '../keys/bindings';
 import { cells } from '../theme';
 import type { Draft, LocalFile } from './draft';
+import { editable, editablePrompt, returnedText, submittedText, withoutMarks } from './editor-text';
 import { ghostText } from './ghost-text';
+import { readsAsCommand } from './parse-entry';
 import { unquotedPath } from './paths';
 
 const PASTE_START = '\x1b[200~';
 const PASTE_END = '\x1b[201~';
-/** The editor would turn tabs into spaces, and so break a pasted Makefile. This stands in for them. */
-const TAB_MARK = '␉';
 /** A longer text would slow every key, so it comes back folded, as a paste does. */
 const LONGEST_UNFOLDED = 20_000;
 
@@ -71,14 +71,15 @@ export class Composer implements DraftAccess {
   }
 
   remember(text: string): void {
-    if (text.length <= LONGEST_UNFOLDED) this.#editor.addToHistory(editable(text));
+    if (text.length > LONGEST_UNFOLDED) return;
+    this.#editor.addToHistory(readsAsCommand(text) ? editable(text) : editablePrompt(text));
   }
 
   /** Empties the composer, and returns what it held. */
   take(): Draft {
     const text = this.#text;
     this.#editor.setText('');
-    return { text, attachments: this.takeAttachments() };
+    return this.#draftOf(text);
   }
 
   takeAttachments(): Draft['attachments'] {
@@ -89,13 +90,12 @@ export class Composer implements DraftAccess {
 
   putBack(...drafts: readonly Draft[]): void {
     this.#attachments = [...drafts.flatMap(({ attachments }) => attachments), ...this.#attachments];
-    const returned = editable(drafts.flatMap(({ text }) => text || []).join('\n\n'));
-    const typed = this.#editor.getText();
+    const { returned, rest } = returnedText(drafts, this.shownText);
     if (returned !== '') {
       const isLong = returned.length > LONGEST_UNFOLDED;
       this.#editor.setText(isLong ? '' : returned);
       if (isLong) this.#editor.handleInput(PASTE_START + returned + PASTE_END);
-      if (typed !== '') this.#editor.insertTextAtCursor(`\n\n${typed}`);
+      this.#editor.insertTextAtCursor(rest);
     }
     this.around.screen.requestRender();
   }
@@ -117,7 +117,7 @@ export class Composer implements DraftAccess {
     const hasNoText = this.shownText === '';
     const isTab = keys.matches(data, 'tui.input.tab');
     if (data.startsWith(PASTE_START)) return this.#paste(data.slice(PASTE_START.length, -PASTE_END.length));
-    if (hasNoText && isTab) return this.#editor.setText(editable(this.prediction));
+    if (hasNoText && isTab) return this.#editor.setText(editablePrompt(this.prediction));
     if (hasNoText && keys.matches(data, 'tui.editor.deleteCharBackward')) {
       this.#attachments = this.#attachments.slice(0, -1);
       return;
@@ -128,11 +128,8 @@ export class Composer implements DraftAccess {
     // The editor trims what it submits, and the first line's indent may matter.
     const untrimmed = submits ? this.#text : '';
     this.#editor.onSubmit = (trimmed) => {
-      const text = withTabs(trimmed);
-      this.onSubmit?.({
-        text: untrimmed.trim() === text.trim() ? untrimmed : text,
-        attachments: this.takeAttachments(),
-      });
+      const text = withoutMarks(trimmed);
+      this.onSubmit?.(this.#draftOf(untrimmed.trim() === text.trim() ? untrimmed : text));
     };
     this.#editor.handleInput(data);
   }
@@ -152,9 +149,11 @@ export class Composer implements DraftAccess {
   }
 
   get #text(): string {
-    return withTabs(this.#editor.getExpandedText())
-      .replace(/^( *\n)+/, '')
-      .trimEnd();
+    return submittedText(this.shownText, this.#editor.getExpandedText());
+  }
+
+  #draftOf(text: string): Draft {
+    return { text, attachments: this.takeAttachments(), isCommand: readsAsCommand(text) };
   }
 
   /** A terminal pastes the path of a file that is dropped on it. */
@@ -168,12 +167,4 @@ export class Composer implements DraftAccess {
     // The editor decodes the keys that tmux writes into a paste, and drops every other escape.
     this.#editor.handleInput(PASTE_START + text.split('\x1b').map(editable).join('\x1b') + PASTE_END);
   }
-}
-
-function editable(text: string): string {
-  return cells(text.replace(/\r\n?/g, '\n').replaceAll('\t', TAB_MARK));
-}
-
-function withTabs(text: string): string {
-  return text.replaceAll(TAB_MARK, '\t');
 }

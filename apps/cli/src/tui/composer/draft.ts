@@ -13,6 +13,8 @@ export interface LocalFile {
 export interface Draft {
   readonly text: string;
   readonly attachments: readonly (Attachment | LocalFile)[];
+  /** It was typed as a slash command or after a `!`. Any other is a prompt, however it begins. */
+  readonly isCommand?: boolean;
 }
 
 export function isBlank({ text, attachments }: Draft): boolean {

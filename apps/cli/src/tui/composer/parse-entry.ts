@@ -14,3 +14,7 @@ export function parseEntry(text: string): Typed {
     return { kind: 'shell', command: text.slice(bangs.length).trim(), outsideContext: bangs === '!!' };
   return { kind: 'prompt' };
 }
+
+export function readsAsCommand(text: string): boolean {
+  return parseEntry(text).kind !== 'prompt';
+}

@@ -8,7 +8,16 @@ export function unquotedPath(text: string): string {
 }
 
 export function resolvedPath(directory: string, path: string): string {
-  return resolve(directory, path.replace(/^~(?=\/|$)/, homedir));
+  return resolve(directory, withoutTilde(path));
+}
+
+/** A path after a slash command, where no shell has unquoted it or expanded its `~`. */
+export function typedPath(text: string): string {
+  return withoutTilde(unquotedPath(text));
+}
+
+function withoutTilde(path: string): string {
+  return path.replace(/^~(?=\/|$)/, homedir);
 }
 
 export function withTilde(path: string): string {

@@ -45,7 +45,7 @@ export class Dispatch {
       return backlog.isRunning ? backlog.add({ draft, needsIdle: false, run }) : run();
     }
     pane.composer.putBack({ text: '', attachments: draft.attachments });
-    const words = { text: draft.text, attachments: [] };
+    const words = { ...draft, attachments: [] };
     if (typed.kind === 'shell') {
       const run = (): Promise<void> =>
         this.#attempt(words, () => this.shell.run(typed.command, typed.outsideContext));

@@ -4,7 +4,7 @@ import { questionLines } from '../../render/questions';
 import { type Line, styled } from '../../screen/screen';
 import type { Composer } from '../composer/composer';
 import { type Draft, isBlank } from '../composer/draft';
-import { parseEntry } from '../composer/parse-entry';
+import { readsAsCommand } from '../composer/parse-entry';
 import type { Surroundings } from '../context';
 import { Block, drawLines, type Look } from '../conversation/block';
 import { keyName } from '../keys/bindings';
@@ -96,7 +96,7 @@ export class Questions {
   }
 
   #isAnswer(text: string): boolean {
-    return text === '' || (this.#wasEmptySinceAsked && parseEntry(text).kind === 'prompt');
+    return text === '' || (this.#wasEmptySinceAsked && !readsAsCommand(text));
   }
 
   #picked(text: string): Option | undefined {

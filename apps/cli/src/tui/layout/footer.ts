@@ -1,4 +1,4 @@
-import { ApprovalMode, DEFAULT_PROFILE, type Session } from '@coppice/protocol';
+import { ApprovalMode, DEFAULT_PROFILE, DEFAULT_ROLE, type Session } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import { visibleWidth } from '@earendil-works/pi-tui';
 import { dollars, tokens } from '../../render/words';
@@ -8,7 +8,6 @@ import type { CurrentSession } from '../session/current-session';
 import type { Theme } from '../theme';
 
 const CROWDED_PERCENT = 80;
-const DEFAULT_ROLE = 'coder';
 
 /** Where the session works on the left, and what it runs on and has used on the right; in two rows if need be. */
 export function footerRows(

@@ -10,5 +10,6 @@ export const PICKER_KEYS = {
     description: 'summarize the branch that a jump leaves, or not',
   },
   'app.tree.menuSummary': { defaultKeys: 's', description: "the same, in an entry's menu" },
+  'app.rewind.force': { defaultKeys: 'f', description: "in a rewind, replace others' changes too, or not" },
   'app.provider.setUp': { defaultKeys: 'ctrl+r', description: 'give a provider another key or model' },
 } as const satisfies KeybindingDefinitions;

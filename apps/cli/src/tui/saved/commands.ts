@@ -2,12 +2,12 @@ import { pages } from '@coppice/client';
 import { type NewSession, type RoleChoice, SettingsChange } from '@coppice/protocol';
 import { UsageError } from '../../failure';
 import { styled } from '../../screen/screen';
+import { typedPath } from '../composer/paths';
 import type { SlashCommand, TuiContext } from '../context';
 import { type Choice, choose } from '../picker/choose';
 import { openPicked, openSaved } from './open-saved';
 import { runSessionCommand } from './session-command';
 import { pickSession } from './session-picker';
-import { typedPath } from './typed-path';
 
 export const SESSION_COMMANDS: readonly SlashCommand[] = [
   { name: 'new', argument: '[ROLE]', summary: 'begin a new session', run: beginInRole },

@@ -5,11 +5,11 @@ import { destinationOf, formatOf } from '../../export/destination';
 import { openBrowser } from '../../export/open-browser';
 import { saveExport } from '../../export/save-export';
 import { styled } from '../../screen/screen';
+import { typedPath } from '../composer/paths';
 import type { TuiContext } from '../context';
 import { confirm } from '../picker/choose';
 import { whileWaiting } from '../picker/waiting';
 import { storedSession } from './stored-session';
-import { typedPath } from './typed-path';
 
 /** A relative path starts at the session's directory, if that is on this machine. */
 export async function exportSession(tui: TuiContext, typed: string): Promise<void> {

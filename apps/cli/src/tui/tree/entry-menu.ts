@@ -3,17 +3,21 @@ import { excludedIds, namesMessage } from '@coppice/thread';
 import type { TuiContext } from '../context';
 import { ask } from '../picker/ask';
 import { type Choice, choose } from '../picker/choose';
+import { previewRewind, type Rewind } from './rewind';
 import { START } from './tree-row';
 
 export type Departure =
   | { readonly kind: 'jump'; readonly entryId: number; readonly summarize: boolean }
+  | { readonly kind: 'rewind'; readonly rewind: Rewind }
   | { readonly kind: 'fork'; readonly scope: ForkSessionRequest['scope'] };
 
 export interface SummaryToggle {
   isOn: boolean;
 }
 
-type Deed = 'jump' | 'label' | 'clearLabel' | 'leaveOut' | 'takeBack' | 'fork';
+type Deed = 'jump' | 'rewind' | 'label' | 'clearLabel' | 'leaveOut' | 'takeBack' | 'fork';
+
+const REWIND: Choice<Deed> = { value: 'rewind', name: 'Rewind here…', aside: 'with the files; no summary' };
 
 export function summaryHint({ isOn }: SummaryToggle): string {
   return `summary: ${isOn ? 'on' : 'off'}`;
@@ -41,6 +45,10 @@ export async function openEntryMenu(
   switch (deed) {
     case 'jump':
       return { kind: 'jump', entryId, summarize: summary.isOn };
+    case 'rewind': {
+      const rewind = await previewRewind(tui, sessionId, entryId);
+      return rewind && { kind: 'rewind', rewind };
+    }
     case 'fork':
       return node?.kind === 'user-message'
         ? { kind: 'fork', scope: { $case: 'beforeEntryId', beforeEntryId: entryId } }
@@ -62,7 +70,7 @@ export async function openEntryMenu(
 }
 
 function deedsFor({ current }: TuiContext, node: TreeNode | undefined): Choice<Deed>[] {
-  if (!node) return [{ value: 'jump', name: 'Jump here', aside: 'edit the first prompt' }];
+  if (!node) return [{ value: 'jump', name: 'Jump here', aside: 'edit the first prompt' }, REWIND];
   const thread = current.view?.thread ?? [];
   const isPrompt = node.kind === 'user-message';
   const mayLeaveOut = node.onActivePath && namesMessage(node.kind);
@@ -73,6 +81,7 @@ function deedsFor({ current }: TuiContext, node: TreeNode | undefined): Choice<D
     { value: 'jump', name: 'Jump here', aside: isPrompt ? 'edit this message' : 'go on from here' },
     { value: 'label', name: 'Label…' },
     node.label !== '' && { value: 'clearLabel', name: 'Clear label' },
+    REWIND,
     mayLeaveOut && !isLeftOut && { value: 'leaveOut', name: 'Leave out of the context' },
     mayLeaveOut && (isLeftOut || isUnknown) && { value: 'takeBack', name: 'Take back into the context' },
     { value: 'fork', name: 'Fork here', aside: 'in a new session' },

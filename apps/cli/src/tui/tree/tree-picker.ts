@@ -83,9 +83,10 @@ export function browseTree(tui: TuiContext, session: Session): Promise<Departure
 export function pickUserMessage(
   tui: TuiContext,
   { id: sessionId, leafId }: Session,
+  title: string,
 ): Promise<number | undefined> {
   return pick<TreeRow, number>(tui, {
-    title: () => 'Branch into a new session, just before…',
+    title: () => title,
     read: (text, signal) => readTreeRows(tui.link, { sessionId, filter: TreeFilter.USER_ONLY, text }, signal),
     growsUpwards: true,
     keyOf: idOf,
@@ -93,7 +94,7 @@ export function pickUserMessage(
       text ? newestIndex(items) : items.findLastIndex(({ node }) => node.onActivePath),
     row: (item) => treeRow(item, leafId),
     whenEmpty: () => 'No message matches.',
-    actions: [onEnter('branch', ({ node }, { close }) => close(node.id))],
+    actions: [onEnter('choose', ({ node }, { close }) => close(node.id))],
   });
 }
 

@@ -1,0 +1,42 @@
+import { cells } from '../theme';
+import type { Draft } from './draft';
+import { readsAsCommand } from './parse-entry';
+
+/** The editor would turn tabs into spaces, and so break a pasted Makefile. This stands in for them. */
+const TAB_MARK = '␉';
+/** The space that keeps a prompt from being a command. A real one is easily missed, and the editor's history trims it. */
+const PROMPT_MARK = '␣';
+
+export function editable(text: string): string {
+  return cells(text.replace(/\r\n?/g, '\n').replaceAll('\t', TAB_MARK));
+}
+
+export function editablePrompt(text: string): string {
+  return editable(readsAsCommand(text.trimStart()) ? PROMPT_MARK + text.replace(/^ /, '') : text);
+}
+
+export function withoutMarks(edited: string): string {
+  return (edited.startsWith(PROMPT_MARK) ? ` ${edited.slice(1)}` : edited).replaceAll(TAB_MARK, '\t');
+}
+
+/**
+ * What the editor holds once drafts have come back before its text, in two parts. Only a command that comes back
+ * alone is still one: joined to other text, it would run that too.
+ */
+export function returnedText(drafts: readonly Draft[], edited: string): { returned: string; rest: string } {
+  const withText = drafts.filter(({ text }) => text !== '');
+  const joined = withText.map(({ text }) => text).join('\n\n');
+  const staysCommand = edited === '' && withText.length === 1 && withText[0]?.isCommand;
+  return {
+    returned: staysCommand ? editable(joined) : editablePrompt(joined),
+    rest: edited && `\n\n${edited.startsWith(PROMPT_MARK) ? edited.slice(1) : edited}`,
+  };
+}
+
+/** It is a command only if it showed as one: a folded paste may begin with anything. */
+export function submittedText(shown: string, expanded: string): string {
+  const text = withoutMarks(expanded)
+    .replace(/^( *\n)+/, '')
+    .trimEnd();
+  return readsAsCommand(text) && !readsAsCommand(shown) ? ` ${text}` : text;
+}
