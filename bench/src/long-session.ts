@@ -1,14 +1,13 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EntryBody, ImportedEntry, ImportSessionRequest, required, StopReason } from '@coppice/protocol';
+import { EntryBody, StopReason } from '@coppice/protocol';
+import { importThread } from '@coppice/testing';
 import type { Product } from './product';
 import { createTextSource } from './varied-text';
 
 const LIVE_ENTRIES = 100;
-const ENTRIES_A_MESSAGE = 1000;
 
 /** Imports one thread of 1 KB messages, whose compaction leaves the last 100 entries in the context. */
-export async function createLongSession({ client, cluster }: Product, entryCount: number): Promise<string> {
+export function createLongSession({ client, cluster }: Product, entryCount: number): Promise<string> {
   const nextText = createTextSource(entryCount);
   const bodyAt = (index: number): EntryBody => {
     if (index === entryCount - LIVE_ENTRIES)
@@ -20,20 +19,7 @@ export async function createLongSession({ client, cluster }: Product, entryCount
     return EntryBody.create({ kind: { $case: 'assistantMessage', assistantMessage } });
   };
 
-  async function* requests(): AsyncIterable<ImportSessionRequest> {
-    yield ImportSessionRequest.create({
-      source: { format: 'bench', id: randomUUID() },
-      session: { cwd: cluster.workDir },
-    });
-    for (let first = 0; first < entryCount; first += ENTRIES_A_MESSAGE) {
-      const entries = Array.from({ length: Math.min(ENTRIES_A_MESSAGE, entryCount - first) }, (_, offset) =>
-        ImportedEntry.create({ aliases: [String(first + offset)], body: bodyAt(first + offset) }),
-      );
-      yield { ...ImportSessionRequest.create(), entries };
-    }
-    yield ImportSessionRequest.create({ end: {} });
-  }
-  return required((await client.imports.importSession(requests())).session, 'the session').id;
+  return importThread(client, { cwd: cluster.workDir, entryCount, bodyAt });
 }
 
 /** Indexing trails an import, and would fall on whatever is timed next. */

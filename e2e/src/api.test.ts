@@ -2,27 +2,18 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { fromBinary } from '@bufbuild/protobuf';
-import { FileDescriptorSetSchema } from '@bufbuild/protobuf/wkt';
 import { findGateway } from '@coppice/client/launch';
 import { coppiceScript } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
 import { Problem, ProblemCode } from '@coppice/protocol';
-import { descriptorBase64 } from '@coppice/protocol/descriptor';
 import { findTool, makeTempDir, startCluster, startFakeModel } from '@coppice/testing';
 import { Client, credentials, Metadata, status } from '@grpc/grpc-js';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { generate } from 'selfsigned';
+import { DECLARED } from './support/declared-methods';
 
 const REFLECTION = ['v1', 'v1alpha'].map(
   (version) => `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`,
-);
-/** Every method of the protos, health's too, so that a new one is covered as soon as it is declared. */
-const DECLARED = fromBinary(FileDescriptorSetSchema, Buffer.from(descriptorBase64, 'base64')).file.flatMap(
-  (file) =>
-    file.service.flatMap((service) =>
-      service.method.map((method) => `/${file.package}.${service.name}/${method.name}`),
-    ),
 );
 const INTERNAL = DECLARED.filter((path) => path.includes('StoreService/'));
 const PUBLIC = [...DECLARED.filter((path) => !INTERNAL.includes(path)), ...REFLECTION];

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { makeTempDir, startCluster, startFakeModel } from '@coppice/testing';
@@ -93,6 +93,17 @@ describe("installed outside the checkout from npm pack's tarball", () => {
       outcome: 'completed',
       answer: expect.stringContaining('marker.txt'),
     });
+  }, 180_000);
+
+  test('coppice dashboard leads to the page and its files', async () => {
+    const { stdout } = await run(join(project, 'node_modules/.bin/coppice'), ['dashboard', '--json']);
+    const { url } = JSON.parse(stdout);
+    const files = (await (await fetch(url)).text()).match(/dashboard-[\w-]+\.\w+/g);
+    expect(files.map((name) => extname(name)).sort()).toEqual(['.css', '.js', '.svg']);
+    for (const name of files)
+      expect(await (await fetch(new URL(name, url))).text()).toBe(
+        readFileSync(join(installed, 'dist', name), 'utf8'),
+      );
   }, 180_000);
 });
 

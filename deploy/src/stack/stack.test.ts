@@ -5,7 +5,7 @@ import { connect } from '@coppice/client';
 import { findGateway } from '@coppice/client/launch';
 import { isRunning } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
-import { ProblemCode, StoreServiceDefinition } from '@coppice/protocol';
+import { ProblemCode, SIGN_IN_PATH, StoreServiceDefinition } from '@coppice/protocol';
 import { connectRemote, silentLogger } from '@coppice/runtime';
 import { startCluster, startFakeModel, untilEnded } from '@coppice/testing';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
@@ -54,6 +54,18 @@ test('commands in its home use the stack, in which each service is a process', a
   );
   expect(json.services).toEqual(expect.arrayContaining(services));
   expect(new Set(record().services.map(({ pid }) => pid)).size).toBe(10);
+});
+
+test('its gateway serves the dashboard, and signs a browser in', async () => {
+  const { url, dashboardUrl: origin } = (await cluster.cli(['dashboard', '--json'])).json;
+  expect(await (await fetch(url)).text()).toContain('<title>Coppice</title>');
+  const authorization = `Link ${url.split('#code=')[1]}`;
+  const { headers } = await fetch(origin + SIGN_IN_PATH, {
+    method: 'POST',
+    headers: { origin, authorization },
+  });
+  const caller = await fetch(origin + SIGN_IN_PATH, { headers: { cookie: headers.get('set-cookie') } });
+  expect(await caller.json()).toMatchObject({ tokenName: 'owner' });
 });
 
 test('nothing lets a client in without its own credential', async () => {

@@ -2,3 +2,4 @@ export * from './model';
 export * from './cluster';
 export * from './servers';
 export * from './find-tool';
+export * from './import-thread';

@@ -6,6 +6,7 @@ import {
   useInfiniteQuery,
   type UseInfiniteQueryResult,
   useQuery,
+  type UseQueryOptions,
   type UseQueryResult,
 } from '@tanstack/react-query';
 import { link } from './link';
@@ -28,7 +29,7 @@ interface ReadOptions {
 export function useRead<Result>(
   queryKey: QueryKey,
   read: (client: GatewayClient) => Promise<Result>,
-  options: ReadOptions = {},
+  options: ReadOptions & Pick<UseQueryOptions<Result>, 'placeholderData'> = {},
 ): UseQueryResult<Result> {
   return useQuery({ queryKey, queryFn: ({ signal }) => link.call(read, signal), ...options });
 }

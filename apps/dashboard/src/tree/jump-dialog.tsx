@@ -1,33 +1,78 @@
-import type { TreeNode } from '@coppice/protocol';
+import type { RewindResponse, TreeNode, UserMessage } from '@coppice/protocol';
+import { plural } from '@coppice/thread/words';
 import { type ReactNode, useState } from 'react';
 import { v4 as uuid } from 'uuid';
 import { navigate } from 'wouter/use-browser-location';
 import { addToDraft } from '../composer/draft';
 import { link } from '../gateway/link';
-import { Dialog } from '../ui/dialog';
+import { useRead } from '../gateway/reads';
+import { Check, Dialog } from '../ui/dialog';
+import { notify, Problem } from '../ui/notice';
+import { RewindPreview } from './rewind-preview';
 
 export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeNode }): ReactNode {
-  const [summarize, setSummarize] = useState(false);
+  const entryId = node.id;
+  // A rewind takes no summary along.
+  const [extra, setExtra] = useState<'summary' | 'files'>();
+  const [force, setForce] = useState(false);
+  const preview = useRead(
+    ['rewind', sessionId, entryId, force],
+    ({ rewinds }) => rewinds.rewind({ sessionId, entryId, force }),
+    { enabled: extra === 'files', gcTime: 0, placeholderData: (earlier) => earlier },
+  );
+  const files = extra === 'files' ? preview.data?.files : undefined;
+
+  async function move(): Promise<{ message: UserMessage | undefined }> {
+    if (extra !== 'files') {
+      const request = { sessionId, entryId, summarize: extra === 'summary', runId: uuid() };
+      return link.call(({ tree }) => tree.navigate(request));
+    }
+    const done = await link.call(({ rewinds }) => rewinds.rewind({ sessionId, entryId, force, apply: true }));
+    notify(outcomeOf(done));
+    return done;
+  }
 
   async function jump(): Promise<void> {
-    const request = { sessionId, entryId: node.id, summarize, runId: uuid() };
-    const { message } = await link.call(({ tree }) => tree.navigate(request));
+    const { message } = await move();
     if (message) addToDraft(sessionId, message);
     navigate(`/sessions/${sessionId}`);
   }
 
   return (
-    <Dialog title="Jump to this entry" verb="Jump" onSubmit={jump}>
+    <Dialog
+      title="Jump to this entry"
+      verb="Jump"
+      disabled={extra === 'files' && (!files || preview.isFetching)}
+      onSubmit={jump}
+    >
       <p>
         {node.kind === 'user-message'
           ? 'The conversation goes on from just before this message, which comes back to the composer.'
           : 'The conversation goes on from this entry.'}{' '}
         The branch that you leave stays in the tree.
       </p>
-      <label className="check">
-        <input type="checkbox" checked={summarize} onChange={({ target }) => setSummarize(target.checked)} />
+      <Check checked={extra === 'summary'} onChange={(on) => setExtra(on ? 'summary' : undefined)}>
         Take along a summary of that branch
-      </label>
+      </Check>
+      <Check checked={extra === 'files'} onChange={(on) => setExtra(on ? 'files' : undefined)}>
+        Put the files back too
+      </Check>
+      {extra === 'files' && <Problem error={preview.error} />}
+      {files && <RewindPreview files={files} />}
+      {files?.some(({ conflict }) => conflict) && (
+        <Check checked={force} onChange={setForce}>
+          Replace the conflicts as well. What they hold now is kept, so this can be undone
+        </Check>
+      )}
     </Dialog>
   );
+}
+
+function outcomeOf({ files, undoEntryId }: RewindResponse): string {
+  const leftAlone = files.filter((file) => file.leftAlone).length;
+  const putBack = files.length - leftAlone;
+  return [
+    `Put back ${plural(putBack, 'file')}${leftAlone > 0 ? `, and left ${leftAlone} alone` : ''}.`,
+    ...(putBack > 0 ? [`To undo that, jump to entry ${undoEntryId} with its files.`] : []),
+  ].join(' ');
 }

@@ -56,6 +56,23 @@ export function Dialog({ title, verb, isDestructive, disabled, onSubmit, childre
   );
 }
 
+export function Check(props: {
+  checked: boolean;
+  onChange: (checked: boolean) => void;
+  children: string;
+}): ReactNode {
+  return (
+    <label className="check">
+      <input
+        type="checkbox"
+        checked={props.checked}
+        onChange={({ target }) => props.onChange(target.checked)}
+      />
+      {props.children}
+    </label>
+  );
+}
+
 interface TextDialogProps extends Pick<DialogProps, 'title' | 'verb'> {
   readonly label: string;
   readonly initial?: string;

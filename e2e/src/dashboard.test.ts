@@ -1,0 +1,373 @@
+import { once } from 'node:events';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer, request } from 'node:http';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { ApprovalMode, EntryBody, SIGN_IN_PATH, WEB_API_PATH } from '@coppice/protocol';
+import { findTool, importThread, makeTempDir } from '@coppice/testing';
+import { describe, expect, test } from '@jest/globals';
+import { DECLARED } from './support/declared-methods';
+import { eventually } from './support/eventually';
+import {
+  button,
+  expectAccessible,
+  expectMessages,
+  expectTexts,
+  send,
+  useDashboard,
+} from './support/use-dashboard';
+import { useWorld } from './support/world';
+
+const world = useWorld('embedded');
+const chromium = findTool('chromium');
+const call = (name, args) => ({ name, arguments: args });
+
+describe("the dashboard's server", () => {
+  const UPGRADE = {
+    connection: 'upgrade',
+    upgrade: 'websocket',
+    'sec-websocket-version': '13',
+    'sec-websocket-key': Buffer.alloc(16).toString('base64'),
+  };
+  const CALLABLE = DECLARED.filter((path) => /^\/coppice\.v1\.(?!\w*Store|Token|SignIn)/.test(path));
+  const each = (paths, status) => Object.fromEntries(paths.map((path) => [path, status]));
+  const newLink = () => world.link.call(({ signIns }) => signIns.createSignInLink({}));
+
+  function ask(url, headers, method = 'GET') {
+    return new Promise((resolve, reject) =>
+      request(url, { method, headers, agent: false })
+        .on('upgrade', (response, socket) => (socket.destroy(), resolve(response)))
+        .on('response', (response) => resolve(response.resume()))
+        .on('error', reject)
+        .end(),
+    );
+  }
+
+  async function upgradeEach(origin, paths, headers) {
+    const statuses = {};
+    for (const path of paths)
+      statuses[path] = (await ask(origin + WEB_API_PATH + path, { ...UPGRADE, ...headers })).statusCode;
+    return statuses;
+  }
+
+  test('each route refuses a request with no sign-in, a foreign Origin or a foreign Host', async () => {
+    const { dashboardUrl: origin, code } = await newLink();
+    const foreign = `elsewhere.test:${new URL(origin).port}`;
+    const signInUrl = origin + SIGN_IN_PATH;
+    const byLink = { origin, authorization: `Link ${code}` };
+    const [setCookie] = (await ask(signInUrl, byLink, 'POST')).headers['set-cookie'];
+    expect(setCookie).toMatch(/; HttpOnly; SameSite=Strict/);
+    const [cookie] = setCookie.split(';');
+    const byToken = { origin, cookie, authorization: `Bearer ${world.cluster.endpoint.token}` };
+
+    expect(await upgradeEach(origin, DECLARED, { origin })).toEqual(each(DECLARED, 401));
+    const strangers = [
+      { origin: `http://${foreign}` },
+      { origin: 'http://127.0.0.1:1' },
+      { origin: 'null' },
+      { host: foreign },
+      { host: foreign, origin: `http://${foreign}` },
+    ];
+    for (const stranger of strangers) {
+      const headers = { ...byToken, ...stranger };
+      expect(await upgradeEach(origin, DECLARED, headers)).toEqual(each(DECLARED, 403));
+      for (const method of ['GET', 'POST', 'DELETE'])
+        expect((await ask(signInUrl, headers, method)).statusCode).toBe(403);
+      expect((await ask(origin, headers)).statusCode).toBe(403);
+    }
+    expect(await upgradeEach(origin, CALLABLE, { cookie })).toEqual(each(CALLABLE, 403));
+    expect(await upgradeEach(origin, DECLARED, { origin, cookie })).toEqual({
+      ...each(DECLARED, 404),
+      ...each(CALLABLE, 101),
+    });
+
+    // A link works once, and a cookie until its sign-out.
+    for (const headers of [byLink, { origin, authorization: 'Bearer wrong' }, { origin }])
+      expect((await ask(signInUrl, headers, 'POST')).statusCode).toBe(401);
+    await ask(signInUrl, { origin, cookie }, 'DELETE');
+    expect((await ask(signInUrl, { cookie })).statusCode).toBe(401);
+  });
+
+  test('it serves its own files alone, under a strict policy', async () => {
+    const { dashboardUrl } = await newLink();
+    const page = await ask(dashboardUrl, {});
+    expect(page.headers['content-security-policy']).toMatch(/^default-src 'none'; script-src 'self';/);
+    expect(page.headers['content-security-policy']).not.toMatch(/unsafe|\*|https?:|data:/);
+    for (const path of ['/server.js', '/..%2fpackage.json', '/dashboard-..%2f..%2fbin%2fcoppice.js'])
+      expect((await ask(dashboardUrl + path, {})).statusCode).toBe(404);
+  });
+});
+
+if (chromium) describe('the dashboard in Chromium', testInChromium);
+
+function testInChromium() {
+  const dashboard = useDashboard(world, chromium);
+  const queued = (page) => page.locator('.queue li > .clipped');
+  const itemOf = (page, text) => page.locator('.queue li', { hasText: text });
+  const rowOf = (page, { id }) => page.locator(`.sidebar a[href^="/sessions/${id}"]`);
+
+  async function open(wanted) {
+    const session = await world.converse(wanted);
+    const page = await dashboard.go(`/sessions/${session.id}`);
+    await page.getByText('What should the agent do?').waitFor();
+    return { session, page };
+  }
+
+  test('a new session takes a turn with a dropped file, and shows markdown as it streams, and a diff', async () => {
+    const { page } = dashboard;
+    await button(page, 'New session').click();
+    await page.getByLabel('Directory').fill(world.newDirectory());
+    await page.getByRole('dialog').getByLabel('Model').selectOption('fake/thinker');
+    await expectAccessible(page);
+    await button(page, 'Create').click();
+    const dataTransfer = await page.evaluateHandle(() => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File(['Oats are 3 each'], 'prices.txt', { type: 'text/plain' }));
+      return transfer;
+    });
+    await page.getByLabel('Conversation').dispatchEvent('drop', { dataTransfer });
+    await button(page, 'Remove prices.txt').waitFor();
+
+    world.model.callTools([call('write', { path: 'cart.js', content: 'const oats = 3;\n' })]);
+    const reply = world.model.holdAfter('It is **written**:');
+    await send(page, 'Write the cart');
+    await expectTexts(page.locator('.reply strong'), ['written']);
+    await rowOf(page, { id: '' }).locator('.running').waitFor();
+    reply.release('\n\n```js\nconst oats = 3;\n```');
+    await expectTexts(page.locator('[data-entry] .reply pre span', { hasText: 'const' }), ['const']);
+    await page.locator('.tool').getByText('+const oats = 3;').waitFor();
+    await page.getByTitle("The session's cost so far").waitFor();
+    expect(world.model.lastRequest.model).toBe('thinker');
+    expect(JSON.stringify(world.model.lastRequest.body)).toContain('Oats are 3 each');
+    await expectAccessible(page);
+  });
+
+  test('waiting messages are steered, edited and deleted, and a conflict keeps the edit', async () => {
+    const { session, page } = await open();
+    const reply = world.model.holdAfter('Working');
+    for (const text of ['Begin', 'Later', 'Never', 'Now']) await send(page, text);
+    await button(itemOf(page, 'Never'), 'Delete').click();
+    await button(itemOf(page, 'Now'), 'Steer').click();
+    await expectTexts(queued(page), ['Now', 'Later']);
+
+    await button(itemOf(page, 'Later'), 'Edit').click();
+    await page.getByLabel('Waiting message').fill('Later, my way');
+    const { inputs: waiting } = await session.call(({ inputs }) =>
+      inputs.listQueue({ sessionId: session.id }),
+    );
+    const { id: submissionId, revision } = waiting.at(-1);
+    const change = { sessionId: session.id, submissionId, revision, text: 'Later, their way' };
+    await session.call(({ inputs }) => inputs.updateInput(change));
+    await button(page, 'Save').click();
+    await page.getByText('changed elsewhere').waitFor();
+    await expectTexts(queued(page), ['Now', 'Later, their way']);
+    await expectAccessible(page);
+    await button(page, 'Save').click();
+    await expectTexts(queued(page), ['Now', 'Later, my way']);
+
+    world.model.respondBy(({ prompt }) => `Did ${prompt}`);
+    reply.release();
+    await expectMessages(page, ['Begin', 'Working', 'Now', 'Did Now', 'Later, my way', 'Did Later, my way']);
+  });
+
+  test('Escape stops the reply and keeps the queue, and a draft outlasts a reload', async () => {
+    const { page } = await open();
+    const reply = world.model.holdAfter('Half');
+    for (const text of ['Begin', 'Next']) await send(page, text);
+    await expectMessages(page, ['Begin', 'Half']);
+    await page.getByLabel('Message', { exact: true }).fill('Not sent yet');
+    await page.keyboard.press('Escape');
+    await reply.closed;
+
+    await page.reload();
+    await expectTexts(queued(page), ['Next']);
+    expect(await page.getByLabel('Message', { exact: true }).inputValue()).toBe('Not sent yet');
+    world.model.replyWith('Went on');
+    await button(page, 'Continue').click();
+    await expectMessages(page, ['Begin', 'Half', 'Next', 'Went on']);
+  });
+
+  test('an approval and a question are marked in the list, and answered in place', async () => {
+    const { session, page } = await open({ settings: { approvalMode: ApprovalMode.ASK_COMMAND } });
+    world.model.callTools([call('bash', { command: 'touch made.txt' })]);
+    world.model.callTools([call('ask_user', { question: 'Which colour?' })]);
+    world.model.respondBy(({ messages }) => `Heard: ${messages.at(-1).text}`);
+    await send(page, 'Make it');
+    await rowOf(page, session).getByText('Needs an answer').waitFor();
+    await expectAccessible(page);
+    const made = join(session.session.cwd, 'made.txt');
+    expect(existsSync(made)).toBe(false);
+
+    await button(page, 'Approve').click();
+    await page.getByLabel('Your answer').fill('Green');
+    await page.keyboard.press('Enter');
+    await page.locator('.reply', { hasText: /Heard: .*Green/s }).waitFor();
+    expect(existsSync(made)).toBe(true);
+  });
+
+  test('the tree labels an entry, goes back with the files, shows the branch and forks', async () => {
+    const { session, page } = await open();
+    for (const content of ['zero', 'one', 'two']) {
+      world.model.callTools([call('write', { path: 'count.txt', content })]);
+      world.model.replyWith(`Wrote ${content}`);
+      await session.turn(`Write ${content}`);
+    }
+    const before = ['Write zero', 'Wrote zero', 'Write one', 'Wrote one'];
+    const tree = page.getByLabel('Tree', { exact: true });
+    const showTree = () => page.getByRole('link', { name: 'Tree' }).click();
+    await showTree();
+    await tree.getByText('more entries').click();
+    await tree.getByText('Write two').click();
+    await button(tree, 'Label').click();
+    await page.keyboard.type('turning point\n');
+    await tree.getByText('turning point').waitFor();
+
+    await button(tree, 'Jump here').click();
+    await page.getByLabel('Put the files back too').check();
+    await page.getByRole('dialog').getByText('+one').waitFor();
+    await button(page, 'Jump').click();
+    await expectMessages(page, before);
+    expect(readFileSync(join(session.session.cwd, 'count.txt'), 'utf8')).toBe('one');
+    expect(await page.getByLabel('Message', { exact: true }).inputValue()).toBe('Write two');
+
+    world.model.replyWith('Wrote nothing');
+    await send(page, 'Write nothing');
+    await expectMessages(page, [...before, 'Write nothing', 'Wrote nothing']);
+    await showTree();
+    await tree.locator('[aria-current=true]', { hasText: 'Wrote nothing' }).waitFor();
+    await tree.locator('[data-active=false]').getByText('Wrote two').click();
+    await expectAccessible(page);
+    await button(tree, 'Fork').click();
+    await expectMessages(page, [...before, 'Write two', 'Wrote two']);
+    expect(page.url()).not.toContain(session.id);
+  });
+
+  test('a search leads to its entry, and Operations shows health, spend and storage', async () => {
+    const session = await world.converse();
+    world.model.replyWith('Look in the quince module');
+    await session.turn('Where is it?');
+    const { page } = dashboard;
+    await page.getByLabel('Search', { exact: true }).fill('quince');
+    await page.getByLabel('Search results').locator('mark').click();
+    await expectTexts(page.locator('[data-target=true]'), ['Look in the quince module']);
+
+    await page.getByRole('link', { name: 'Operations' }).click();
+    await expectTexts(page.getByLabel('Services').locator('.status'), Array(6).fill('Healthy'));
+    await page
+      .getByRole('img', { name: /fake\/coder: \$/ })
+      .last()
+      .waitFor();
+    for (const figure of ['The whole database', 'Unused blobs']) await page.getByText(figure).waitFor();
+    await expectAccessible(page);
+    await page.getByLabel('Search', { exact: true }).clear();
+  });
+
+  test('ten tabs and the command line see one session alike', async () => {
+    const { session, page } = await open();
+    const tabs = [page];
+    while (tabs.length < 10) tabs.push(await dashboard.openTab(`/sessions/${session.id}`));
+    const reply = world.model.holdAfter('Streaming');
+    const chat = world.cluster.cli(['chat', '--json', '--session', session.id, 'From the shell']);
+    for (const tab of tabs) await expectMessages(tab, ['From the shell', 'Streaming']);
+    await send(tabs[9], 'From the last tab');
+    await expectTexts(queued(page), ['From the last tab']);
+
+    world.model.replyWith('For all');
+    reply.release(' ends');
+    expect((await chat).json).toMatchObject({ outcome: 'completed', answer: 'Streaming ends' });
+    for (const tab of tabs)
+      await expectMessages(tab, ['From the shell', 'Streaming ends', 'From the last tab', 'For all']);
+  }, 180_000);
+
+  test('hostile text stays text and loads nothing, on the page and in its HTML export', async () => {
+    const fetched = [];
+    const elsewhere = createServer(({ url }, response) => (fetched.push(url), response.end())).unref();
+    await once(elsewhere.listen(0, '127.0.0.1'), 'listening');
+    const url = `http://127.0.0.1:${elsewhere.address().port}`;
+    const markup = `<script>window.ran=1</script><img id="planted" src="${url}/a" onerror="window.ran=1">`;
+    const hostile = `${markup} \u001b]0;title\u0007 ![picture](${url}/b) [link](javascript:window.ran=1)`;
+
+    const { session, page } = await open();
+    writeFileSync(join(session.session.cwd, 'page.html'), hostile);
+    world.model.callTools([
+      call('read', { path: 'page.html' }),
+      call('write', { path: 'b.html', content: hostile }),
+    ]);
+    world.model.replyWith({ reasoning: `So ${hostile}`, text: `See ${hostile}` });
+    await session.turn(hostile);
+    await page.locator('[data-entry] .reply').waitFor();
+
+    async function expectInert(tab, places) {
+      await tab.locator('details').evaluateAll((folds) => folds.forEach((fold) => (fold.open = true)));
+      const text = await eventually(async () => {
+        const shown = await tab.locator('main').textContent();
+        return shown.split(markup).length > places && shown;
+      });
+      expect(text).not.toContain('\u001b');
+      expect(await tab.locator('#planted, main img, main script, [href^="javascript" i]').count()).toBe(0);
+      expect({ ran: await tab.evaluate('window.ran'), fetched }).toEqual({ ran: undefined, fetched: [] });
+    }
+    // The prompt, the file that was read, the diff, the reasoning and the reply.
+    await expectInert(page, 5);
+
+    await button(page, 'Session actions').click();
+    const [download] = await Promise.all([
+      page.waitForEvent('download'),
+      button(page, 'Export as HTML').click(),
+    ]);
+    const path = join(makeTempDir(), 'export.html');
+    await download.saveAs(path);
+    const exported = await dashboard.context.newPage();
+    await exported.goto(pathToFileURL(path).href);
+    await expectInert(exported, 5);
+    elsewhere.close();
+  });
+
+  test('a crash of the gateway in mid-reply leaves no gap and no repeat', async () => {
+    const { session, page } = await open();
+    world.model.holdAfter('One two');
+    await send(page, 'Count');
+    await expectMessages(page, ['Count', 'One two']);
+    await world.cluster.crash('gateway');
+    await page.getByText('Trying again').waitFor();
+    const sent = send(page, 'Typed meanwhile');
+
+    const again = world.model.holdAfter('One two three');
+    world.model.replyWith('Got it');
+    await world.cluster.start();
+    await sent;
+    await expectMessages(page, ['Count', 'One two three']);
+    again.release(' four');
+    await expectMessages(page, ['Count', 'One two three four', 'Typed meanwhile', 'Got it']);
+    await page.getByText('Trying again').waitFor({ state: 'detached' });
+    await session.caughtUp();
+    const shown = await page
+      .locator('[data-entry]')
+      .evaluateAll((all) => all.map((one) => +one.dataset.entry));
+    expect(shown).toEqual(session.entries.map(({ id }) => id));
+  }, 180_000);
+
+  // Last, since the gateway is then busy indexing.
+  test('a session of 100,000 entries scrolls with a bounded page', async () => {
+    const bodyAt = (index) =>
+      EntryBody.create({ kind: { $case: 'userMessage', userMessage: { text: String(index + 1) } } });
+    const thread = { cwd: world.newDirectory(), entryCount: 100_000, bodyAt };
+    const page = await dashboard.go(`/sessions/${await importThread(world.link.client, thread)}`);
+    const conversation = page.getByLabel('Conversation');
+    await conversation.getByText('100000').waitFor();
+
+    let numbers = [100_000];
+    while (numbers[0] > 99_500) {
+      const [first] = numbers;
+      await conversation.evaluate((box) => (box.scrollTop = 0));
+      numbers = await eventually(async () => {
+        const shown = (await conversation.locator('article').allTextContents()).map(Number);
+        return shown[0] < Math.min(first, 99_950) && shown;
+      });
+      expect(numbers).toEqual(numbers.map((_, index) => numbers[0] + index));
+      expect(await conversation.locator('*').count()).toBeLessThan(500);
+    }
+    await button(page, 'Latest').click();
+    await conversation.getByText('100000').waitFor();
+  }, 300_000);
+}

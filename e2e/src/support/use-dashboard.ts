@@ -1,0 +1,108 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import {
+  type Browser,
+  type BrowserContext,
+  launchChromium,
+  type Locator,
+  type Page,
+  signIn,
+} from '@coppice/testing/browser';
+import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import type { Result } from 'axe-core';
+import { eventually } from './eventually';
+import type { World } from './world';
+
+const PATIENCE_MS = 45_000;
+const AXE_SCRIPT = createRequire(import.meta.url).resolve('axe-core/axe.min.js');
+
+/** A browser that is signed in. */
+export class Dashboard {
+  browser!: Browser;
+  context!: BrowserContext;
+  /** The first tab. It stays open, since loading the app takes longer than most tests. */
+  page!: Page;
+  origin!: string;
+  /** Uncaught errors, and what the content security policy had to block. */
+  readonly faults: string[] = [];
+
+  /** Goes to a path within the app, as its own links do. */
+  async go(path: string): Promise<Page> {
+    await this.page.evaluate(`history.pushState(null, '', ${JSON.stringify(path)})`);
+    return this.page;
+  }
+
+  async openTab(path: string): Promise<Page> {
+    const page = await this.context.newPage();
+    await page.goto(this.origin + path);
+    return page;
+  }
+}
+
+/** Each test ends with the check that no page had a fault. */
+export function useDashboard(world: World, chromiumPath: string): Dashboard {
+  const dashboard = new Dashboard();
+  beforeAll(async () => {
+    dashboard.browser = await launchChromium(chromiumPath);
+    const context = await dashboard.browser.newContext({ reducedMotion: 'reduce' });
+    context.setDefaultTimeout(PATIENCE_MS);
+    context.on('weberror', (fault) => dashboard.faults.push(String(fault.error().stack)));
+    context.on(
+      'console',
+      (line) => /Content.Security.Policy/i.test(line.text()) && dashboard.faults.push(line.text()),
+    );
+    dashboard.context = context;
+    dashboard.page = await signIn(context, world.link);
+    dashboard.origin = new URL(dashboard.page.url()).origin;
+  }, 180_000);
+
+  afterEach(async () => {
+    for (const page of dashboard.context.pages()) if (page !== dashboard.page) await page.close();
+    expect(dashboard.faults.splice(0)).toEqual([]);
+  });
+
+  afterAll(() => dashboard.browser.close());
+  return dashboard;
+}
+
+export function button(within: Page | Locator, name: string): Locator {
+  return within.getByRole('button', { name, exact: true });
+}
+
+export async function send(page: Page, text: string): Promise<void> {
+  const field = page.getByLabel('Message', { exact: true });
+  await field.fill(text);
+  await field.press('Enter');
+  await eventually(async () => (await field.inputValue()) === '');
+}
+
+/** Waits until the elements have just these texts. */
+export async function expectTexts(elements: Locator, texts: readonly string[]): Promise<void> {
+  let found: string[] = [];
+  await eventually(async () => {
+    found = (await elements.allTextContents()).map((text) => text.trim());
+    return JSON.stringify(found) === JSON.stringify(texts);
+  }).catch(() => undefined);
+  expect(found).toEqual(texts);
+}
+
+export function expectMessages(page: Page, texts: readonly string[]): Promise<void> {
+  return expectTexts(page.locator('article'), texts);
+}
+
+/** Fails on what axe rates serious or critical, in either theme. */
+export async function expectAccessible(page: Page): Promise<void> {
+  if (await page.evaluate('!window.axe')) await page.evaluate(readFileSync(AXE_SCRIPT, 'utf8'));
+  for (const [colorScheme, runOnly] of [
+    ['dark', ['color-contrast']],
+    ['light', undefined],
+  ] as const) {
+    await page.emulateMedia({ colorScheme });
+    const options = JSON.stringify({ runOnly, resultTypes: ['violations'] });
+    const violations = await page.evaluate<Result[]>(`axe.run(${options}).then((all) => all.violations)`);
+    const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
+    expect(
+      serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}, ${id}: ${html}`)),
+    ).toEqual([]);
+  }
+}
