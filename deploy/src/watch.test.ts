@@ -55,15 +55,10 @@ beforeAll(async () => {
     virtualModels: { either: ['fake/coder', 'fake/thinker'] },
   };
   writeFileSync(configPath(home, 'default'), JSON.stringify(config));
-  sessionStore = await startSessionStore({
-    sql: database.sql,
-    bus,
-    home,
-    jobs: createLocalJobs({ log, stateDir: makeTempDir() }),
-    log,
-  });
+  const jobs = createLocalJobs({ log, stateDir: makeTempDir() });
+  sessionStore = await startSessionStore({ sql: database.sql, bus, home, jobs, log });
   const store = connectInProcess(sessionStore.bindings, log);
-  parts = { store, bus, home, environments: new SessionEnvironments(), log };
+  parts = { store, bus, jobs, home, environments: new SessionEnvironments(), log };
   runner = await startTurnRunner(parts);
   const listeners = [{ address: '127.0.0.1:0', local: false }];
   gateway = await startGateway({ ...parts, bus: unreliableBus, ownerToken: 'secret', listeners });

@@ -4,7 +4,8 @@ import type { SessionChange } from './session-change';
 
 /** Writes a change as one transaction, in one round trip. */
 export async function commit(change: SessionChange): Promise<void> {
-  change.stored.session = { ...change.session, updatedAt: change.activeAt };
+  // In place, so that a response that holds the session says what is stored.
+  change.session.updatedAt = change.activeAt;
   await change.sql.batch([
     // First, so that a stale change fails here and nowhere else.
     ...(change.basis.revision === 0 ? insertSession(change) : [updateSession(change)]),
