@@ -66,6 +66,41 @@ describe('a full disk, on the stack', () => {
     expect(model.requests).toHaveLength(1);
     await cluster.ready();
   });
+
+  describe('is not the only way for the database to refuse', () => {
+    const refuse = (table, when) =>
+      onPostgres(`
+        create function refuse() returns trigger language plpgsql as $$ begin raise 'The index is corrupt'; end $$;
+        create trigger refuse before insert on ${table} for each row when (${when}) execute function refuse()`);
+    const mend = () => onPostgres('set client_min_messages = warning; drop function refuse cascade');
+    const CAUSE = "The session store refused this run's work: The index is corrupt";
+
+    test.each([
+      ['claim', 'runs', "new.state = 'running'"],
+      ['instructions', 'session_instructions', 'true'],
+      ['reply', 'entries', "new.kind = 'assistantMessage'"],
+    ])('a run whose %s is refused fails with the cause, and the session goes on', async (_, table, when) => {
+      world.model.respondBy(() => 'Hi');
+      const session = await world.converse();
+      await refuse(table, when);
+      const result = await session.turn('hello').finally(mend);
+      expect(result).toMatchObject({ outcome: 'failed', problem: CAUSE });
+      expect((await session.turn('again')).answer).toBe('Hi');
+    });
+
+    test("where even the failure can't be stored, watchers hear the cause, and the run goes on later", async () => {
+      world.model.replyWith('Hi');
+      const session = await world.converse();
+      await refuse('runs', "new.state <> 'queued'");
+      const chat = world.cluster.spawnCli(['chat', '--session', session.id, 'hello']);
+      await chat.printed(CAUSE);
+      // A failure may still be on its way.
+      await onPostgres(`
+        drop trigger refuse on runs;
+        create trigger refuse before insert on runs for each row when (new.state = 'failed') execute function refuse()`);
+      expect(await chat.result.finally(mend)).toMatchObject({ exitCode: 0, stdout: 'Hi\n' });
+    });
+  });
 });
 
 describe('a full disk, embedded', () => {

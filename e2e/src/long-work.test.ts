@@ -113,6 +113,18 @@ describe.each(MODES)('%s', (mode) => {
     expect(sessions).toEqual([]);
   });
 
+  if (mode === 'embedded')
+    test("a side thread stores no plan, and shows a question that it can't wait for", async () => {
+      respond({
+        plan: () => '<proposed_plan>Do A</proposed_plan>',
+        ask: [call('ask_user', { question: 'Which one?' })],
+      });
+      const session = await world.converse({ settings: { planning: true } });
+      expect((await cli('session', 'side', session.id, 'plan')).json.plan).toBeNull();
+      const { stderr } = await world.cluster.cli(['session', 'side', session.id, 'ask']);
+      expect(stderr).toMatch(/The agent asks:\n.*Which one\?[^]*--keep/);
+    });
+
   test('agents work side by side to a bounded depth, count in the cost, and list apart', async () => {
     respond({ top: [task('left'), task('right')], left: [task('deep')], deep: [task('too deep')] });
     const session = await world.converse();
@@ -162,6 +174,8 @@ describe.each(MODES)('%s', (mode) => {
     const session = await world.converse();
     const sent = await session.send('top');
     await reached;
+    if (mode === 'embedded')
+      expect((await world.cluster.cli(['session', 'show', session.id])).stdout).toMatch(/^Agents +\w{8}$/m);
 
     expect((await session.abort(sent)).run.state).toBe(RunState.INTERRUPTED);
     const { sessions } = await session.call((client) =>

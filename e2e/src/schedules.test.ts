@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { GatewayLink } from '@coppice/client';
 import { ProblemCode, SessionKind } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
 import { eventually } from './support/eventually';
@@ -49,6 +50,12 @@ describe.each(MODES)('%s', (mode) => {
     const refusals = [
       [{ cron: '0 9 * *' }, /needs five fields/],
       [{ cron: '0 0 31 2 *' }, /is no schedule/],
+      [{ cron: 'H * * * *' }, /random time/],
+      [{ cron: '@reboot' }, /the names are @hourly/],
+      [
+        { maxCostUsd: 1, session: { ...work.session, settings: { model: 'fake/new' } } },
+        /prices of fake\/new/,
+      ],
       [{ timeZone: 'Mars/Olympus' }, /is no time zone/],
       [{ prompt: ' ' }, /prompt/],
       [{ session: { cwd: '/no/such/place' } }, /no\/such\/place/],
@@ -67,5 +74,20 @@ describe.each(MODES)('%s', (mode) => {
     expect((await eventually(async () => (await current()).problem)).message).toContain(work.session.cwd);
     await remove('gone');
     await expect(remove('gone')).rejects.toMatchObject({ code: ProblemCode.NOT_FOUND });
+  });
+
+  test("a schedule stops with its token, whoever has the token's name later, until it is added again", async () => {
+    const createToken = () => world.link.call(({ tokens }) => tokens.createToken({ name: 'ci' }));
+    const work = { cron: '@Yearly', prompt: 'look', session: { cwd: world.newDirectory() } };
+    const link = new GatewayLink({ ...world.cluster.endpoint, token: (await createToken()).secret });
+    await link.call(({ schedules }) => schedules.addSchedule({ name: 'theirs', work }));
+    link.close();
+    expect((await current()).revoked).toBe(false);
+
+    expect((await world.cluster.cli(['token', 'revoke', 'ci'])).stdout).toContain('schedule default/theirs');
+    await createToken();
+    expect((await cli('list')).stdout).toMatch(/never[^]*theirs has stopped/);
+    expect((await add('theirs', work)).schedule.revoked).toBe(false);
+    await remove('theirs');
   });
 });

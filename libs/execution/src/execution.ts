@@ -79,7 +79,7 @@ export class Execution {
     if (!lease || !view) return undefined;
 
     const isKnown = instructionsRevision !== 0 && instructionsRevision === known.instructionsRevision;
-    const execution = new Execution(
+    return new Execution(
       worker,
       lease,
       interruptions,
@@ -87,8 +87,11 @@ export class Execution {
       isKnown ? known : { ...known, instructions, equipment, instructionsRevision },
       roleInstructions,
     );
-    await execution.adopt(view, instructionsRevision);
-    return execution;
+  }
+
+  /** Completes a claim: reads whatever of the context it didn't bring. */
+  readContext(): Promise<void> {
+    return this.adopt(this.view, this.known.instructionsRevision);
   }
 
   get run(): Run {

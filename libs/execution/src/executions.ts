@@ -9,6 +9,7 @@ import {
 } from '@coppice/protocol';
 import { SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
 import { Execution } from './execution';
+import { giveUp } from './give-up';
 import { Interruptions } from './interruptions';
 import { checkSpace } from './persist';
 import { renewLeasesUntil } from './renew-leases';
@@ -110,13 +111,18 @@ export class Executions {
   }
 
   private async execute(owed: RunOwed, slot: Slot): Promise<void> {
-    const execution = await Execution.claim(this.worker, owed, slot.interruptions);
-    if (!execution) return;
-    slot.lease = execution.lease;
+    const { worker } = this;
+    const { interruptions } = slot;
     try {
+      const execution = await Execution.claim(worker, owed, interruptions);
+      if (!execution) return;
+      slot.lease = execution.lease;
       await this.drive(execution);
-    } finally {
-      await execution.draft.close();
+    } catch (error) {
+      const isCutOff = slot.lease ? interruptions.storeSignal.aborted : interruptions.isInterrupted;
+      if (isCutOff || hasProblem(error, ProblemCode.LEASE_LOST)) throw error;
+      if (!(error instanceof CoppiceError)) worker.log.error({ err: error }, 'A run failed unexpectedly');
+      await giveUp(worker, slot.lease ?? { ...owed, epoch: 0 }, toProblem(error), interruptions.storeSignal);
     }
   }
 
@@ -124,17 +130,15 @@ export class Executions {
   private async drive(execution: Execution): Promise<void> {
     const { interruptions } = execution;
     try {
+      await execution.readContext();
       const move = await this.begin(execution);
       while (execution.holdsRun) {
         // If the run was stopped, the store ends it instead.
         if (interruptions.isInterrupted) await execution.commit([], { $case: 'handOver', handOver: true });
         else await move();
       }
-    } catch (error) {
-      if (hasProblem(error, ProblemCode.LEASE_LOST) || interruptions.storeSignal.aborted) throw error;
-      if (!(error instanceof CoppiceError))
-        this.worker.log.error({ err: error }, 'A run failed unexpectedly');
-      await execution.commit([], { $case: 'fail', fail: toProblem(error) });
+    } finally {
+      await execution.draft.close();
     }
   }
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sessionHoldups } from '@coppice/bus';
-import { CoppiceError, hasProblem, ProblemCode, type RunOwed } from '@coppice/protocol';
+import { CoppiceError, describeError, hasProblem, ProblemCode, type RunOwed } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
 import type { Worker } from './worker';
 
@@ -26,6 +26,7 @@ export async function persist<Result>(
       try {
         return await retryWhileUnavailable(call, signal);
       } catch (error) {
+        if (hasProblem(error, ProblemCode.INTERNAL)) throw refusal(error);
         if (!hasProblem(error, ProblemCode.STORAGE_FULL)) throw error;
       }
       if (!runsAwaitingSpace.has(runId)) log.error({ sessionId, runId }, DISK_FULL.message);
@@ -36,6 +37,12 @@ export async function persist<Result>(
   } finally {
     runsAwaitingSpace.delete(runId);
   }
+}
+
+/** The store's own words are often the database's, which say nothing of where they come from. */
+function refusal(cause: unknown): CoppiceError {
+  const message = `The session store refused this run's work: ${describeError(cause)}`;
+  return new CoppiceError(ProblemCode.INTERNAL, message, { cause });
 }
 
 export function checkSpace({ runsAwaitingSpace: { size } }: Worker): void {

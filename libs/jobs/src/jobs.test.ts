@@ -117,6 +117,36 @@ contract('a shared job is done again until its outcome is worth keeping', async 
   expect([await ask(), await ask(), await ask(), await ask()]).toEqual(['failed', 'cheap', 'dear', 'dear']);
 });
 
+contract('an enqueued job waits for a worker, and its key is taken until it ends', async (jobs) => {
+  const [kind, worker] = [newKind(2), recorder({ hold: true })];
+  jobs.enqueue(kind, note('first'), 'a:1');
+  jobs.enqueue(kind, note('while it waits'), 'a:1');
+  await jobs.work(kind, worker.handle);
+  await worker.started(1);
+  jobs.enqueue(kind, note('while it runs'), 'a:1');
+  jobs.enqueue(kind, note('other'), 'a:2');
+  await worker.started(2);
+  worker.release();
+
+  await jobs.run(kind, note('last'));
+  expect(worker.texts).toEqual(['first', 'other', 'last']);
+});
+
+contract('an enqueued job frees its key, whether it ends well or not', async (jobs) => {
+  const [kind, worker] = [newKind(1), recorder()];
+  await jobs.work(kind, async (request, signal) => {
+    await worker.handle(request, signal);
+    if (request.text === 'fails') throw new Error('failed');
+    return request;
+  });
+  for (const text of ['fails', 'works', 'works again']) {
+    jobs.enqueue(kind, note(text), 'key');
+    // They run one at a time, so this ends after it.
+    await jobs.run(kind, note('then'));
+  }
+  expect(worker.texts).toEqual(['fails', 'then', 'works', 'then', 'works again', 'then']);
+});
+
 function withRedis(name, check) {
   test.concurrent(name, async () => {
     const server = await startTestRedis();

@@ -43,6 +43,7 @@ import { answerQuestion } from './runs/answer';
 import { answerPlan } from './runs/answer-plan';
 import { claimRun } from './runs/claim';
 import { continueSession } from './runs/continue';
+import { giveUpRun } from './runs/give-up';
 import { renewLeases } from './runs/leases';
 import { countRuns, getRun } from './runs/read';
 import { commitStep } from './runs/step';
@@ -201,11 +202,12 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
     bind(TokenServiceDefinition, {
       createToken: call(createToken),
       listTokens: call(listTokens),
-      revokeToken: callFor('token', revokeToken),
+      revokeToken: call(revokeToken),
     }),
     bind(StoreServiceDefinition, {
       claimRun: call(claimRun),
       commitStep: call(commitStep),
+      giveUpRun: call((store, request) => giveUpRun(store, request).then(() => ({}))),
       renewLeases: call(({ sql }, request) => renewLeases(sql, request)),
       readEvents: callFor('batch', readEvents),
       readInstructions: call(({ sql }, { sessionId }) => readInstructions(sql, sessionId)),

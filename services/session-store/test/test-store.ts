@@ -17,6 +17,7 @@ import {
   SessionServiceDefinition,
   StopReason,
   StoreServiceDefinition,
+  TokenServiceDefinition,
   ToolStatus,
   TreeServiceDefinition,
   enumName,
@@ -54,10 +55,11 @@ export async function openStore(sql, { home = findHome({ COPPICE_HOME: makeTempD
     blobs: connection.client(BlobServiceDefinition),
     backups: connection.client(BackupStoreServiceDefinition),
     schedules: connection.client(ScheduleServiceDefinition),
+    tokens: connection.client(TokenServiceDefinition),
     internal: connection.client(StoreServiceDefinition),
     async stop() {
       await service.stop();
-      await bus.close();
+      await Promise.all([bus.close(), jobs.close()]);
     },
   };
 }

@@ -19,10 +19,13 @@ export function scheduleLines(schedules: readonly Schedule[]): Line[] {
 function rowOf(schedule: Schedule): string[] {
   const { name, work, lastSessionId, lastStartedAt } = schedule;
   const last = lastStartedAt ? `${shortId(lastSessionId)} ${age(lastStartedAt, new Date())}` : '';
-  return [name, work?.cron ?? '', nextTickText(schedule), last, oneLine(work?.prompt ?? '', 40)];
+  const next = schedule.revoked ? 'never' : nextTickText(schedule);
+  return [name, work?.cron ?? '', next, last, oneLine(work?.prompt ?? '', 40)];
 }
 
-function troubleOf({ name, problem, skippedTicks, lastSessionId }: Schedule): Line[] {
+function troubleOf({ name, problem, skippedTicks, lastSessionId, revoked }: Schedule): Line[] {
+  if (revoked)
+    return [styled('red', `${name} has stopped, since its token was revoked. Add it again, or remove it.`)];
   if (problem) return [styled('red', `${name} couldn't start: ${problem.message}`)];
   if (skippedTicks === 0) return [];
   const ticks = plural(skippedTicks, 'tick');

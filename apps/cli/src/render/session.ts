@@ -10,7 +10,7 @@ import type { Line } from '../screen/screen';
 import { answerLines, questionLines } from './questions';
 import { modelText, toolsText } from './settings';
 import { fields } from './table';
-import { ruleText, age, plural, tokens, usageText } from './words';
+import { ruleText, age, plural, shortId, tokens, usageText } from './words';
 
 export function sessionLines(session: Session, rollout?: GetRolloutResponse): Line[] {
   const { activeRun: run, counts, pendingInputs, goal, branch } = session;
@@ -30,6 +30,7 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Directory: session.cwd,
     Status: enumName(SessionStatus, session.status) + (session.archived ? ', archived' : ''),
     Run: run?.id,
+    Agents: run?.agents.map(({ sessionId }) => shortId(sessionId)).join(', '),
     Retry: retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',
     Goal: goal && `${oneLine(goal.text, 200)}${goal.paused ? ' (paused)' : ''}`,

@@ -90,13 +90,15 @@ class FactCollector {
   }
 
   /** Imported calls count too, hence the letter case and `file_path`. */
-  #addResult({ callId, status, text }: ToolResult): void {
+  #addResult({ callId, status, text, agentSessionId, fileChanges }: ToolResult): void {
+    // A spawned agent's calls aren't in this thread.
+    if (agentSessionId) for (const { path } of fileChanges) renew(this.#modified, shownPath(path));
     const call = this.#calls.find(({ id }) => id === callId);
     if (!call || status === ToolStatus.DENIED || status === ToolStatus.NOT_RUN) return;
     const { path: ours, file_path: path = ours, command, background } = callInput(call.arguments);
     const name = call.name.toLowerCase();
     if (typeof path === 'string' && status !== ToolStatus.ERROR) {
-      const shown = oneLine(path.replace(/^\.\//, ''), 300);
+      const shown = shownPath(path);
       if (name === 'read') renew(this.#read, shown);
       if (name === 'write' || name === 'edit') renew(this.#modified, shown);
     }
@@ -110,6 +112,10 @@ class FactCollector {
     this.#checks.delete(check.command);
     this.#checks.set(check.command, check);
   }
+}
+
+function shownPath(path: string): string {
+  return oneLine(path.replace(/^\.\//, ''), 300);
 }
 
 function renew(paths: Set<string>, path: string): void {

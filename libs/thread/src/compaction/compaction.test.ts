@@ -64,6 +64,11 @@ test('facts hold what was done, the last result of each check, and what an earli
       used('edit', { path: './a.ts' }),
       used('write', { path: 'denied.ts' }, '', ToolStatus.DENIED),
       used('Read', { file_path: 'c.ts' }),
+      reply({ id: 'a', name: 'task', arguments: '{}' }),
+      {
+        $case: 'toolResult',
+        toolResult: { callId: 'a', agentSessionId: 'x', fileChanges: [{ path: 'its.ts' }] },
+      },
       used('bash', { command: 'cd app && npm test' }, '3 failed', ToolStatus.ERROR),
       used('bash', { command: 'cat test && ls build' }),
       used('bash', { command: 'cargo build' }, 'Finished'),
@@ -73,7 +78,7 @@ test('facts hold what was done, the last result of each check, and what an earli
   );
   expect(facts).toEqual({
     userMessages: ['first', 'second'],
-    modifiedFiles: ['old.ts', 'a.ts'],
+    modifiedFiles: ['old.ts', 'a.ts', 'its.ts'],
     readFiles: ['b.ts', 'c.ts'],
     checks: [
       { command: 'cargo build', status: ToolStatus.OK, output: 'Finished' },

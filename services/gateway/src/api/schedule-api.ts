@@ -21,7 +21,7 @@ export const scheduleApi = publicApi(ScheduleServiceDefinition, {
     const name = checkScheduleName(request.name);
     const work = checkWork(request.work);
     // With no session's id, the runner has what it will have at a tick: saved keys, and its own environment.
-    await prepareSession(call, '', NewSession.create({ ...work.session, profile }));
+    await prepareSession(call, '', NewSession.create({ ...work.session, profile }), work.maxCostUsd);
     return call.schedules.addSchedule({ profile, name, work }, call.asCaller);
   },
 
@@ -52,7 +52,8 @@ function checkWork(work: ScheduledWork | undefined): ScheduledWork {
   checkBytes("A schedule's prompt", work.prompt, MAX_PROMPT_BYTES);
   checkBytes('The cron pattern', work.cron, MAX_CRON_BYTES);
   checkCostLimit(work.maxCostUsd);
-  return { ...work, cron: work.cron.trim(), timeZone: checkTimeZone(work.timeZone || 'UTC') };
+  const cron = work.cron.trim().replace(/^@.*/, (name) => name.toLowerCase());
+  return { ...work, cron, timeZone: checkTimeZone(work.timeZone || 'UTC') };
 }
 
 function checkTimeZone(timeZone: string): string {

@@ -6,7 +6,7 @@ import {
   CoppiceError,
   DEFAULT_PROFILE,
   type NewSession,
-  type PreflightQuery,
+  PreflightQuery,
   type QueueModes,
   required,
   type Session,
@@ -52,6 +52,7 @@ export async function prepareSession(
   call: Call,
   sessionId: string,
   unchecked: NewSession,
+  maxCostUsd = 0,
 ): Promise<NewSession> {
   const wanted = await fillSession(call, unchecked);
   const { profile, cwd, settings } = wanted;
@@ -63,6 +64,7 @@ export async function prepareSession(
     cwd,
     model: settings.model ?? '',
     tools: toolsOf(settings),
+    needsPrices: maxCostUsd > 0,
   });
   return { ...wanted, settings: { ...settings, model } };
 }
@@ -80,14 +82,14 @@ export async function prepareSettings(
 
   const { profile } = await readSession(call, sessionId);
   await checkCodexAccount(call, profile, settings);
-  const model = await askRunner(call, { sessionId, profile, cwd: '', model: settings.model, tools });
+  const model = await askRunner(call, { sessionId, profile, model: settings.model, tools });
   return checkSettings({ ...settings, model });
 }
 
 /** Refuses a directory that the runners don't have. */
 export async function checkDirectory(call: Call, sessionId: string, cwd: string): Promise<void> {
   const { profile } = await readSession(call, sessionId);
-  await askRunner(call, { sessionId, profile, cwd, model: undefined, tools: undefined });
+  await askRunner(call, { sessionId, profile, cwd });
 }
 
 /** The modes that were asked for, and the profile's where none was. */
@@ -120,8 +122,8 @@ async function checkCodexAccount(
 }
 
 /** Returns the model's name. With no runner to ask, the work is accepted, and any trouble shows when it runs. */
-async function askRunner(call: Call, query: PreflightQuery): Promise<string | undefined> {
-  const reply = await call.bus.ask(preflight, query, PREFLIGHT_TIMEOUT_MS);
+async function askRunner(call: Call, query: Partial<PreflightQuery>): Promise<string | undefined> {
+  const reply = await call.bus.ask(preflight, PreflightQuery.create(query), PREFLIGHT_TIMEOUT_MS);
   if (reply?.problem) throw CoppiceError.from(reply.problem);
   return reply?.model || query.model;
 }

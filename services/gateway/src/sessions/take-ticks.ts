@@ -15,7 +15,7 @@ export function takeTicks(gateway: Gateway): Promise<JobWorker> {
 }
 
 function prepare(call: Call, { profile, work }: Schedule): Promise<TakeTickRequest['preparation']> {
-  return prepareSession(call, '', NewSession.create({ ...work?.session, profile })).then(
+  return prepareSession(call, '', NewSession.create({ ...work?.session, profile }), work?.maxCostUsd).then(
     (session) => ({ $case: 'session', session }),
     (error: unknown) => ({ $case: 'problem', problem: toProblem(error) }),
   );

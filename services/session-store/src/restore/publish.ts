@@ -1,10 +1,11 @@
-import { type Bus, profileSessions } from '@coppice/bus';
+import { profileSessions } from '@coppice/bus';
 import { required, RestoredSessions, type Session, SessionKind, StoredSession } from '@coppice/protocol';
 import { insertSchedule } from '../schedules/rows';
+import type { Store } from '../store';
 import type { Plan, Staged } from './plan';
 
 /** Makes all that was staged visible, in one commit of a row a session. The followers' sweeps do the rest. */
-export async function publish(bus: Bus, plan: Plan): Promise<RestoredSessions> {
+export async function publish({ bus, caller }: Store, plan: Plan): Promise<RestoredSessions> {
   const { lease, profile } = plan;
   const { sql } = lease;
   const owners = [...plan.owners.values()];
@@ -12,7 +13,7 @@ export async function publish(bus: Bus, plan: Plan): Promise<RestoredSessions> {
   const taken = new Set((await sql`select name from schedules where profile = ${profile}`.values()).flat());
   const schedules = plan.schedules.filter(({ name }) => !taken.has(name));
   await lease.write([
-    ...schedules.flatMap((schedule) => insertSchedule(sql, schedule)),
+    ...schedules.flatMap((schedule) => insertSchedule(sql, schedule, caller)),
     sql`
       update sessions
       set record = given.record, last_entry_id = given.last_entry_id, restore_id = null, followers_behind = default,
@@ -39,7 +40,8 @@ export async function publish(bus: Bus, plan: Plan): Promise<RestoredSessions> {
     sql`update restores set state = 'published', active_at = null where id = ${lease.id}`,
   ]);
 
-  const result = RestoredSessions.create({ schedules: schedules.map(({ name }) => name) });
+  const running = schedules.filter(({ revoked }) => !revoked);
+  const result = RestoredSessions.create({ schedules: running.map(({ name }) => name) });
   for (const [originalId, { id, state }] of plan.choices) {
     if (state === 'present') result.present++;
     const staged = plan.session(originalId);

@@ -24,7 +24,7 @@ export async function restoreRecords(
   try {
     await plan.lease.begin();
     await stageAll(store, plan, async () => (await nextRequest()).record?.kind);
-    return await publish(store.bus, plan);
+    return await publish(store, plan);
   } catch (error) {
     throw explainLostRace(error);
   }

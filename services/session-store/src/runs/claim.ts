@@ -38,15 +38,20 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
   });
 }
 
+/** Whether the active run is queued, or its lease has run out. */
+export function isClaimable({ run, basis }: SessionChange): boolean {
+  return run.state === RunState.QUEUED || (run.state === RunState.RUNNING && basis.overdueMs >= 0);
+}
+
 /** Returns whether the caller now holds the run. */
 async function beginExecution(
   change: SessionChange,
   { executionId, leaseTtlMs }: ClaimRunRequest,
 ): Promise<boolean> {
   const { run, progress, basis } = change;
-  const isTakeover = run.state === RunState.RUNNING && basis.overdueMs >= 0;
-  if (run.state !== RunState.QUEUED && !isTakeover) return false;
+  if (!isClaimable(change)) return false;
 
+  const isTakeover = run.state === RunState.RUNNING;
   const lostExecutions = progress.lostExecutions + (isTakeover ? 1 : 0);
   if (run.stopRequested) {
     await settleStop(change);

@@ -2,6 +2,7 @@ import {
   type ContinueSessionRequest,
   type ContinueSessionResponse,
   CoppiceError,
+  type Entry,
   ProblemCode,
   type Run,
   StopReason,
@@ -32,22 +33,29 @@ async function goOn(change: SessionChange, runId: string): Promise<Run> {
   if (change.session.activeRun) return change.run;
 
   if (change.session.pendingInputs > 0) await beginRunOn(change, await readWaiting(change), runId);
-  else if (await wasCutShort(change)) beginRun(change, { id: runId });
-  else
+  else await takeUp(change, runId);
+  return change.run;
+}
+
+/** The work keeps the limits that it was given, counted afresh, or one failure would free it of them. */
+async function takeUp(change: SessionChange, runId: string): Promise<void> {
+  const end = await unfinishedEnd(change);
+  if (!end)
     throw new CoppiceError(
       ProblemCode.CONFLICT,
       'There is nothing to continue: no input waits, and no work was cut short. Send a prompt.',
     );
-  return change.run;
+  const { maxSteps, maxCostUsd } = (end.runId ? await findRun(change, end.runId) : undefined) ?? {};
+  beginRun(change, { id: runId, maxSteps, maxCostUsd });
 }
 
-/** Whether the thread ends in anything but a finished reply. */
-async function wasCutShort({ sql, session }: SessionChange): Promise<boolean> {
+/** What the thread ends in, unless that is a finished reply. */
+async function unfinishedEnd({ sql, session }: SessionChange): Promise<Entry | undefined> {
   let entry = await readEntry(sql, session.id, session.leafId);
   while (entry && roleOf(entry.body) !== 'message' && entry.body?.kind?.$case !== 'runCutShort')
     entry = await readEntry(sql, session.id, entry.parentId);
   const kind = entry?.body?.kind;
-  return kind?.$case === 'assistantMessage'
-    ? kind.assistantMessage.stopReason !== StopReason.FINISHED
-    : kind !== undefined;
+  const isFinished =
+    kind?.$case === 'assistantMessage' && kind.assistantMessage.stopReason === StopReason.FINISHED;
+  return isFinished ? undefined : entry;
 }

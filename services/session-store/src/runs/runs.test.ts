@@ -68,6 +68,26 @@ describe.each(ENGINES)('runs on %s', (engine) => {
       expect(await session.thread()).toEqual(['user: go', 'model: call a, call b', 'a: outcome-unknown']);
     });
 
+    test('only its holder can give a run up, or a refused claimant while nobody holds it', async () => {
+      const session = await newSession(store);
+      const { run } = await session.send('go');
+      const giveUp = (lease) => store.internal.giveUpRun({ lease, problem: { message: 'Refused' } });
+      const lost = { code: ProblemCode.LEASE_LOST };
+      const first = await session.claim();
+      const unclaimed = { ...first.lease, epoch: 0 };
+      await expect(giveUp(unclaimed)).rejects.toMatchObject(lost);
+      await first.commit([], { $case: 'handOver', handOver: true });
+      await expect(giveUp(first.lease)).rejects.toMatchObject(lost);
+      await expect(giveUp({ ...unclaimed, runId: randomUUID() })).rejects.toMatchObject(lost);
+
+      await giveUp(unclaimed);
+      expect((await session.status('go')).run).toMatchObject({
+        id: run.id,
+        state: RunState.FAILED,
+        problem: { message: 'Refused' },
+      });
+    });
+
     test('a step that is sent again is applied once, and gets the same entries', async () => {
       const session = await running();
       const step = {
@@ -198,6 +218,19 @@ describe.each(ENGINES)('runs on %s', (engine) => {
       await expect(store.runs.continueSession({ ...request, runId: randomUUID() })).rejects.toMatchObject(
         conflict,
       );
+    });
+
+    test('continued work keeps its limits', async () => {
+      const session = await newSession(store);
+      await session.send('go', { maxSteps: 7, maxCostUsd: 0.5 });
+      for (let failures = 0; failures < 2; failures++) {
+        await (await session.claim()).fail('The provider is down');
+        const { run } = await store.runs.continueSession({
+          sessionId: session.sessionId,
+          runId: randomUUID(),
+        });
+        expect(run).toMatchObject({ maxSteps: 7, maxCostUsd: 0.5 });
+      }
     });
 
     test('a step limit fails the run once the last allowed reply has its results', async () => {

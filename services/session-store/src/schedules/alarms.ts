@@ -23,7 +23,9 @@ export async function keepAlarmsUntil(
     try {
       const lateBefore = new Date(Date.now() - SWEEP_INTERVAL_MS);
       const wanted = areAllSet ? sql`next_tick_at < ${lateBefore}` : sql`true`;
-      for (const schedule of await schedulesFrom(sql`select record from schedules where ${wanted}`)) {
+      for (const schedule of await schedulesFrom(
+        sql`select * from schedules where not revoked and ${wanted}`,
+      )) {
         await setAlarm(jobs, schedule);
         jobs.enqueue(tickJob, { scheduleId: schedule.id }, schedule.id);
       }

@@ -12,13 +12,19 @@ import type { Store } from '../store';
 import { setAlarm } from './alarms';
 import { insertSchedule, nextTickOf, schedulesFrom } from './rows';
 
-export async function addSchedule({ sql, jobs }: Store, request: AddScheduleRequest): Promise<Schedule> {
+export async function addSchedule(
+  { sql, jobs, caller }: Store,
+  request: AddScheduleRequest,
+): Promise<Schedule> {
   const { profile, name } = request;
   const wanted = Schedule.create({ ...request, id: randomUUID(), createdAt: new Date() });
   wanted.nextTickAt = nextTickOf(wanted);
-  await sql.batch(insertSchedule(sql, wanted));
+  await sql.batch([
+    sql`delete from schedules where profile = ${profile} and name = ${name} and revoked`,
+    ...insertSchedule(sql, wanted, caller),
+  ]);
   const [schedule] = await schedulesFrom(
-    sql`select record from schedules where profile = ${profile} and name = ${name}`,
+    sql`select * from schedules where profile = ${profile} and name = ${name}`,
   );
   // Both have been through the encoder, which drops the difference between unset and empty.
   if (!schedule || !isDeepStrictEqual(schedule.work, Schedule.decode(Schedule.encode(wanted).finish()).work))
@@ -35,7 +41,7 @@ export async function removeSchedule(
   { profile, name }: RemoveScheduleRequest,
 ): Promise<Schedule> {
   const [schedule] = await schedulesFrom(
-    sql`delete from schedules where profile = ${profile} and name = ${name} returning record`,
+    sql`delete from schedules where profile = ${profile} and name = ${name} returning *`,
   );
   if (!schedule)
     throw new CoppiceError(

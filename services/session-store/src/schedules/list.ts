@@ -14,7 +14,7 @@ export async function listSchedules(
   const limit = Math.min(request.limit || MAX_PAGE, MAX_PAGE);
   const [after = ''] = request.cursor ? decodeCursor(request.cursor, CURSOR_SHAPE) : [];
   const found = await schedulesFrom(
-    sql`select record from schedules where profile = ${request.profile} and name > ${after} order by name limit ${limit + 1}`,
+    sql`select * from schedules where profile = ${request.profile} and name > ${after} order by name limit ${limit + 1}`,
   );
   const last = found.length > limit ? found[limit - 1] : undefined;
   return { schedules: found.slice(0, limit), nextCursor: last ? encodeCursor(last.name) : '' };

@@ -1,5 +1,5 @@
 import { nextTickMs } from '@coppice/jobs';
-import { required, Schedule, type ScheduledWork } from '@coppice/protocol';
+import { type Caller, OWNER_TOKEN_NAME, required, Schedule, type ScheduledWork } from '@coppice/protocol';
 import type { Sql, Statement } from '../database/sql';
 
 export function workOf({ work }: Schedule): ScheduledWork {
@@ -12,21 +12,25 @@ export function nextTickOf(schedule: Schedule): Date {
   return new Date(nextTickMs({ id: schedule.id, cron, timeZone }, Date.now()));
 }
 
-/** For a statement that gives the column `record`. */
+/** For a statement that gives whole rows. */
 export async function schedulesFrom(
-  rows: PromiseLike<readonly { record: Uint8Array }[]>,
+  rows: PromiseLike<readonly { record: Uint8Array; revoked: boolean }[]>,
 ): Promise<Schedule[]> {
-  return (await rows).map(({ record }) => Schedule.decode(record));
+  return (await rows).map(({ record, revoked }) => ({ ...Schedule.decode(record), revoked }));
 }
 
-/** Does nothing if the name is taken. */
-export function insertSchedule(sql: Sql, schedule: Schedule): Statement[] {
-  const { id, profile, name, nextTickAt } = schedule;
+/** Does nothing if the name is taken. It runs on the caller's token, unless it comes revoked from a backup. */
+export function insertSchedule(sql: Sql, schedule: Schedule, { tokenName }: Caller): Statement[] {
+  const { id, profile, name, nextTickAt, revoked } = schedule;
+  const isNamedToken = tokenName !== '' && tokenName !== OWNER_TOKEN_NAME;
   return [
     sql`insert into profiles (name) values (${profile}) on conflict do nothing`,
     sql`
-      insert into schedules (id, profile, name, next_tick_at, record)
-      values (${id}, ${profile}, ${name}, ${required(nextTickAt, 'the next tick')}, ${Schedule.encode(schedule).finish()})
+      insert into schedules (id, profile, name, next_tick_at, record, token_name, needs_token)
+      values (
+        ${id}, ${profile}, ${name}, ${required(nextTickAt, 'the next tick')}, ${Schedule.encode(schedule).finish()},
+        (select name from tokens where name = ${tokenName} and not ${revoked}), ${isNamedToken || revoked}
+      )
       on conflict (profile, name) do nothing`,
   ];
 }

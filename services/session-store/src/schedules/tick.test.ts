@@ -1,5 +1,6 @@
-import { SessionKind } from '@coppice/protocol';
+import { Caller, CALLER_HEADER, Schedule, SessionKind } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
+import { Metadata } from 'nice-grpc-common';
 import { ENGINES, NEW_SESSION, sessionOn, useStore } from '../../test/test-store';
 
 describe.each(ENGINES)('%s', (engine) => {
@@ -28,5 +29,28 @@ describe.each(ENGINES)('%s', (engine) => {
       { id: taken.lastSessionId, title: 'tidy, 2020-01-01 00:00', counts: { userMessages: 1 } },
     ]);
     expect(await current()).toEqual({ ...taken, skippedTicks: 0, nextTickAt: schedule.nextTickAt });
+  });
+
+  test("a revoked token's schedule is never due, and a tick that was under way begins nothing", async () => {
+    const profile = 'team';
+    const metadata = Metadata({
+      [CALLER_HEADER]: Caller.encode(Caller.create({ tokenName: 'ci' })).finish(),
+    });
+    const work = { cron: '@yearly', timeZone: 'UTC', prompt: 'Tidy up' };
+    await store.tokens.createToken({ name: 'ci' });
+    const { schedule } = await store.schedules.addSchedule({ profile, name: 'tidy', work }, { metadata });
+    const due = { ...schedule, nextTickAt: new Date('2020-01-01') };
+    const record = Schedule.encode(due).finish();
+    await store.sql`update schedules set next_tick_at = ${due.nextTickAt}, record = ${record} where id = ${due.id}`;
+    const readDue = async () => (await store.internal.readDueSchedule({ scheduleId: due.id })).schedule;
+    expect(await readDue()).toBeDefined();
+
+    expect((await store.tokens.revokeToken({ name: 'ci' })).stoppedSchedules).toEqual(['team/tidy']);
+    const session = { ...NEW_SESSION, profile };
+    await store.internal.takeTick({ schedule: due, preparation: { $case: 'session', session } });
+    expect(await readDue()).toBeUndefined();
+    expect((await store.sessions.listSessions({ profile, kinds: [SessionKind.SCHEDULED] })).sessions).toEqual(
+      [],
+    );
   });
 });

@@ -23,8 +23,10 @@ export async function readDueSchedule(
   { sql, jobs }: Store,
   { scheduleId }: ReadDueScheduleRequest,
 ): Promise<Schedule | undefined> {
-  const [schedule] = await schedulesFrom(sql`select record from schedules where id = ${scheduleId}`);
-  // Another store may have set its alarm again.
+  const [schedule] = await schedulesFrom(
+    sql`select * from schedules where id = ${scheduleId} and not revoked`,
+  );
+  // A revocation leaves the alarm, and after a removal another store may have set it again.
   if (!schedule) await jobs.unschedule(tickJob, scheduleId);
   return schedule && tickOf(schedule) <= new Date() ? schedule : undefined;
 }
@@ -79,7 +81,7 @@ function moveOn(sql: Sql, schedule: Schedule, outcome: Partial<Schedule>): State
   const nextTickAt = nextTickOf(schedule);
   return sql`
     update schedules
-    set next_tick_at = case when next_tick_at = ${tickOf(schedule)} then ${nextTickAt}::timestamptz end,
+    set next_tick_at = case when next_tick_at = ${tickOf(schedule)} and not revoked then ${nextTickAt}::timestamptz end,
         record = ${Schedule.encode({ ...schedule, ...outcome, nextTickAt }).finish()}
     where id = ${schedule.id}`;
 }

@@ -10,20 +10,20 @@ import {
 import { isMcpName } from '@coppice/tools';
 import type { Runner } from '../runner';
 import { checkDirectory } from './directory';
+import { checkPriced } from './prices';
 
 /** Finds what would fail a session's first step, so that it is refused before anything is stored. */
 export async function checkSession(
   runner: Runner,
-  { sessionId, profile, cwd, model, tools }: PreflightQuery,
+  { sessionId, profile, cwd, model, tools, needsPrices }: PreflightQuery,
 ): Promise<PreflightReply> {
   try {
     if (cwd) await checkDirectory(cwd);
     if (tools) checkTools(tools, runner.toolbox.names);
     if (model === undefined) return { problem: undefined, model: '' };
-    return {
-      problem: undefined,
-      model: chooseModels(model, [], await accessFor(runner, { id: sessionId, profile })).name,
-    };
+    const { name, models } = chooseModels(model, [], await accessFor(runner, { id: sessionId, profile }));
+    if (needsPrices && models[0]) checkPriced(models[0]);
+    return { problem: undefined, model: name };
   } catch (error) {
     return { problem: toProblem(error), model: '' };
   }

@@ -12,11 +12,18 @@ const SPAWNED = `# Delegated task
 
 Another agent gave you this task, and sees only your final reply. Put all that it needs there.`;
 
+/** A side thread inherits the mode, but no plan of its own could be carried out. */
+export function isPlanning({ kind, selection }: Session): boolean {
+  return kind !== SessionKind.SIDE && selection?.planning === true;
+}
+
 /** What follows the instructions in every request. It is outside the history, so no compaction loses it. */
-export function standingOrders({ kind, selection, goal }: Session): string[] {
+export function standingOrders(session: Session): string[] {
+  const { kind, goal } = session;
   return [
     kind === SessionKind.SPAWNED ? SPAWNED : '',
-    kind === SessionKind.SIDE ? SIDE : selection?.planning ? PLANNING : '',
+    kind === SessionKind.SIDE ? SIDE : '',
+    isPlanning(session) ? PLANNING : '',
     goal?.text && !goal.paused ? `# The user's goal for this session\n\n${goal.text}` : '',
   ].filter(Boolean);
 }

@@ -3,7 +3,6 @@ import type { Model, ModelAccess, ReplyOutcome, ReplyRequest } from '@coppice/mo
 import {
   type AssistantMessage,
   Channel,
-  CoppiceError,
   type EntryBody,
   ProblemCode,
   required,
@@ -15,7 +14,8 @@ import { proposedPlanIn, replyText, toolCallsOf } from '@coppice/thread';
 import type { Runner } from '../runner';
 import { allowedTools } from '../session/allowed-tools';
 import { readBlob } from '../session/blobs';
-import { standingOrders } from '../session/standing-orders';
+import { checkPriced } from '../session/prices';
+import { isPlanning, standingOrders } from '../session/standing-orders';
 import { summaryAfterOverflow, summaryDue } from './room';
 
 /** Asks the model, one request a step. */
@@ -43,7 +43,7 @@ export class ModelSteps {
     }
 
     const model = retries.nextModel(models);
-    if (execution.run.maxCostUsd > 0 && !model.hasPrices) throw unpriced(model);
+    if (execution.run.maxCostUsd > 0) checkPriced(model);
     const request = this.buildRequest();
     const due = summaryDue(request, model, config.compaction);
     if (due) return execution.commit([], { $case: 'summarize', summarize: due });
@@ -97,7 +97,7 @@ export class ModelSteps {
     this.retries.succeeded();
     const entry = { $case: 'assistantMessage', assistantMessage: reply } as const;
     if (toolCallsOf(reply).length > 0) return execution.commit([entry], PROCEED);
-    const text = execution.session.selection?.planning ? proposedPlanIn(replyText(reply)) : undefined;
+    const text = isPlanning(execution.session) ? proposedPlanIn(replyText(reply)) : undefined;
     const plan = text ? [{ $case: 'plan', plan: { text } } as const] : [];
     return execution.commit([entry, ...plan], { $case: 'finish', finish: true });
   }
@@ -111,11 +111,4 @@ export class ModelSteps {
 
 function partial(reply: AssistantMessage): EntryBody['kind'][] {
   return reply.parts.length > 0 ? [{ $case: 'assistantMessage', assistantMessage: reply }] : [];
-}
-
-function unpriced({ id }: Model): CoppiceError {
-  return new CoppiceError(
-    ProblemCode.COST_LIMIT,
-    `The run has a cost limit, but the prices of ${id} are unknown. Set its \`prices\` in config.yml, or drop the limit.`,
-  );
 }

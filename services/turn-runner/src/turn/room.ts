@@ -17,7 +17,8 @@ export function summaryDue(
     throw new CoppiceError(
       ProblemCode.MODEL_CONTEXT_OVERFLOW,
       `The instructions and tools alone take about ${fixedTokens} tokens, and ${model.id} has a window of ` +
-        `${contextWindow}. No summary can help: choose a larger model, or fewer tools, or shorten AGENTS.md and the memory files.`,
+        `${contextWindow}. No summary can help: choose a larger model, or fewer tools, or shorten ` +
+        'AGENTS.md and the memory files and reload the session.',
     );
   }
   if (contextTokensBound(request.context, fixedTokens) <= thresholdTokens) return undefined;

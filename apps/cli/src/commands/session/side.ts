@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { required } from '@coppice/protocol';
 import type { Cli, Report } from '../../cli';
-import { UsageError } from '../../failure';
+import { EXIT, UsageError } from '../../failure';
 import { openSession } from '../../gateway';
 import { readText } from '../../read-input';
 import { followTurn } from '../../turn/follow';
@@ -21,10 +21,11 @@ export async function run(cli: Cli, [id, ...words]: string[], { keep = false }):
   const report = await followTurn(cli, link, required(status, 'status'), { wait: true, abortOnExit: !keep });
   if (keep) return report;
   await link.call(({ sessions }) => sessions.deleteSession({ sessionId }));
-  // The report's advice is on how to go on with a session that is now gone.
-  return {
-    ...report,
-    json: { ...report.json, sessionId: null },
-    notes: report.exitCode ? report.notes?.slice(0, 1) : [],
-  };
+  return { ...report, json: { ...report.json, sessionId: null }, notes: notesWithoutSession(report) };
+}
+
+/** The report's advice is on how to go on with a session that is now gone. */
+function notesWithoutSession({ exitCode, notes = [] }: Report): Report['notes'] {
+  if (exitCode === EXIT.suspended) return [...notes, 'To be able to answer, ask again with --keep.'];
+  return exitCode ? notes.slice(0, 1) : [];
 }

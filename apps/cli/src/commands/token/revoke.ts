@@ -6,6 +6,12 @@ import { tokenJson } from '../../json/tokens';
 export async function run(cli: Cli, [name = '']: string[]): Promise<Report> {
   const link = await openGateway(cli);
   // Not repeated: a second try would say that there is no such token.
-  const { token } = await link.client.tokens.revokeToken({ name });
-  return { json: tokenJson(required(token, 'the token')), lines: [`Revoked the token "${name}".`] };
+  const { token, stoppedSchedules } = await link.client.tokens.revokeToken({ name });
+  return {
+    json: { ...tokenJson(required(token, 'the token')), stoppedSchedules },
+    lines: [
+      `Revoked the token "${name}".`,
+      ...stoppedSchedules.map((schedule) => `Stopped its schedule ${schedule}.`),
+    ],
+  };
 }

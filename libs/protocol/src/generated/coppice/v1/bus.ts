@@ -45,7 +45,11 @@ export interface PreflightQuery {
   cwd: string;
   /** Empty: find the default. Unset: not checked. */
   model?: string | undefined;
-  tools: ToolSet | undefined;
+  tools:
+    | ToolSet
+    | undefined;
+  /** The work has a cost limit. */
+  needsPrices: boolean;
 }
 
 export interface PreflightReply {
@@ -521,7 +525,7 @@ export const DraftReply: MessageFns<DraftReply> = {
 };
 
 function createBasePreflightQuery(): PreflightQuery {
-  return { sessionId: "", profile: "", cwd: "", model: undefined, tools: undefined };
+  return { sessionId: "", profile: "", cwd: "", model: undefined, tools: undefined, needsPrices: false };
 }
 
 export const PreflightQuery: MessageFns<PreflightQuery> = {
@@ -540,6 +544,9 @@ export const PreflightQuery: MessageFns<PreflightQuery> = {
     }
     if (message.tools !== undefined) {
       ToolSet.encode(message.tools, writer.uint32(42).fork()).join();
+    }
+    if (message.needsPrices !== false) {
+      writer.uint32(48).bool(message.needsPrices);
     }
     return writer;
   },
@@ -597,6 +604,14 @@ export const PreflightQuery: MessageFns<PreflightQuery> = {
             message.tools = ToolSet.decode(reader, reader.uint32());
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.needsPrices = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -620,6 +635,11 @@ export const PreflightQuery: MessageFns<PreflightQuery> = {
       cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "",
       model: isSet(object.model) ? globalThis.String(object.model) : undefined,
       tools: isSet(object.tools) ? ToolSet.fromJSON(object.tools) : undefined,
+      needsPrices: isSet(object.needsPrices)
+        ? globalThis.Boolean(object.needsPrices)
+        : isSet(object.needs_prices)
+        ? globalThis.Boolean(object.needs_prices)
+        : false,
     };
   },
 
@@ -640,6 +660,9 @@ export const PreflightQuery: MessageFns<PreflightQuery> = {
     if (message.tools !== undefined) {
       obj.tools = ToolSet.toJSON(message.tools);
     }
+    if (message.needsPrices !== false) {
+      obj.needsPrices = message.needsPrices;
+    }
     return obj;
   },
 
@@ -655,6 +678,7 @@ export const PreflightQuery: MessageFns<PreflightQuery> = {
     message.tools = (object.tools !== undefined && object.tools !== null)
       ? ToolSet.fromPartial(object.tools)
       : undefined;
+    message.needsPrices = object.needsPrices ?? false;
     return message;
   },
 };

@@ -2101,8 +2101,8 @@ export const RunServiceDefinition = {
       options: {},
     },
     /**
-     * Releases held inputs, oldest first. With none, takes up work that was cut short. A CONFLICT if there is
-     * neither; a busy session is returned as it is.
+     * Releases held inputs, oldest first. With none, takes up work that was cut short, under its limits on steps and
+     * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is.
      */
     continueSession: {
       name: "ContinueSession",
@@ -2168,8 +2168,8 @@ export interface RunServiceImplementation<CallContextExt = {}> {
    */
   abortRun(request: AbortRunRequest, context: CallContext & CallContextExt): Promise<DeepPartial<AbortRunResponse>>;
   /**
-   * Releases held inputs, oldest first. With none, takes up work that was cut short. A CONFLICT if there is
-   * neither; a busy session is returned as it is.
+   * Releases held inputs, oldest first. With none, takes up work that was cut short, under its limits on steps and
+   * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is.
    */
   continueSession(
     request: ContinueSessionRequest,
@@ -2214,8 +2214,8 @@ export interface RunServiceClient<CallOptionsExt = {}> {
    */
   abortRun(request: DeepPartial<AbortRunRequest>, options?: CallOptions & CallOptionsExt): Promise<AbortRunResponse>;
   /**
-   * Releases held inputs, oldest first. With none, takes up work that was cut short. A CONFLICT if there is
-   * neither; a busy session is returned as it is.
+   * Releases held inputs, oldest first. With none, takes up work that was cut short, under its limits on steps and
+   * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is.
    */
   continueSession(
     request: DeepPartial<ContinueSessionRequest>,

@@ -43,7 +43,11 @@ export interface Schedule {
   /** Since then: the ticks that found that session still at work, or waiting for an answer. */
   skippedTicks: number;
   /** Why the latest tick couldn't begin a session. */
-  problem: Problem | undefined;
+  problem:
+    | Problem
+    | undefined;
+  /** The token that added it has been revoked, so it no longer runs. */
+  revoked: boolean;
 }
 
 export interface AddScheduleRequest {
@@ -254,6 +258,7 @@ function createBaseSchedule(): Schedule {
     lastStartedAt: undefined,
     skippedTicks: 0,
     problem: undefined,
+    revoked: false,
   };
 }
 
@@ -288,6 +293,9 @@ export const Schedule: MessageFns<Schedule> = {
     }
     if (message.problem !== undefined) {
       Problem.encode(message.problem, writer.uint32(82).fork()).join();
+    }
+    if (message.revoked !== false) {
+      writer.uint32(88).bool(message.revoked);
     }
     return writer;
   },
@@ -385,6 +393,14 @@ export const Schedule: MessageFns<Schedule> = {
             message.problem = Problem.decode(reader, reader.uint32());
             continue;
           }
+          case 11: {
+            if (tag !== 88) {
+              break;
+            }
+
+            message.revoked = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -429,6 +445,7 @@ export const Schedule: MessageFns<Schedule> = {
         ? globalThis.Number(object.skipped_ticks)
         : 0,
       problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+      revoked: isSet(object.revoked) ? globalThis.Boolean(object.revoked) : false,
     };
   },
 
@@ -464,6 +481,9 @@ export const Schedule: MessageFns<Schedule> = {
     if (message.problem !== undefined) {
       obj.problem = Problem.toJSON(message.problem);
     }
+    if (message.revoked !== false) {
+      obj.revoked = message.revoked;
+    }
     return obj;
   },
 
@@ -486,6 +506,7 @@ export const Schedule: MessageFns<Schedule> = {
     message.problem = (object.problem !== undefined && object.problem !== null)
       ? Problem.fromPartial(object.problem)
       : undefined;
+    message.revoked = object.revoked ?? false;
     return message;
   },
 };
@@ -1014,7 +1035,10 @@ export const ScheduleServiceDefinition = {
   name: "ScheduleService",
   fullName: "coppice.v1.ScheduleService",
   methods: {
-    /** Refuses one that couldn't run now. Adding the same again is harmless; another of its name is a CONFLICT. */
+    /**
+     * Refuses one that couldn't run now. Adding the same again is harmless; another of its name is a CONFLICT,
+     * unless that one is revoked. It runs for as long as the caller's token holds.
+     */
     addSchedule: {
       name: "AddSchedule",
       requestType: AddScheduleRequest as typeof AddScheduleRequest,
@@ -1045,7 +1069,10 @@ export const ScheduleServiceDefinition = {
 } as const;
 
 export interface ScheduleServiceImplementation<CallContextExt = {}> {
-  /** Refuses one that couldn't run now. Adding the same again is harmless; another of its name is a CONFLICT. */
+  /**
+   * Refuses one that couldn't run now. Adding the same again is harmless; another of its name is a CONFLICT,
+   * unless that one is revoked. It runs for as long as the caller's token holds.
+   */
   addSchedule(
     request: AddScheduleRequest,
     context: CallContext & CallContextExt,
@@ -1063,7 +1090,10 @@ export interface ScheduleServiceImplementation<CallContextExt = {}> {
 }
 
 export interface ScheduleServiceClient<CallOptionsExt = {}> {
-  /** Refuses one that couldn't run now. Adding the same again is harmless; another of its name is a CONFLICT. */
+  /**
+   * Refuses one that couldn't run now. Adding the same again is harmless; another of its name is a CONFLICT,
+   * unless that one is revoked. It runs for as long as the caller's token holds.
+   */
   addSchedule(
     request: DeepPartial<AddScheduleRequest>,
     options?: CallOptions & CallOptionsExt,

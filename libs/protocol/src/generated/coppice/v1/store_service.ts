@@ -219,6 +219,15 @@ export interface CommitStepResponse {
   instructionsRevision: number;
 }
 
+export interface GiveUpRunRequest {
+  /** Its epoch is 0 if it was the claim that failed. */
+  lease: Lease | undefined;
+  problem: Problem | undefined;
+}
+
+export interface GiveUpRunResponse {
+}
+
 export interface RenewLeasesRequest {
   leases: Lease[];
   leaseTtlMs: number;
@@ -2979,6 +2988,145 @@ export const CommitStepResponse: MessageFns<CommitStepResponse> = {
   },
 };
 
+function createBaseGiveUpRunRequest(): GiveUpRunRequest {
+  return { lease: undefined, problem: undefined };
+}
+
+export const GiveUpRunRequest: MessageFns<GiveUpRunRequest> = {
+  encode(message: GiveUpRunRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.lease !== undefined) {
+      Lease.encode(message.lease, writer.uint32(10).fork()).join();
+    }
+    if (message.problem !== undefined) {
+      Problem.encode(message.problem, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GiveUpRunRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGiveUpRunRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.lease = Lease.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.problem = Problem.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): GiveUpRunRequest {
+    return {
+      lease: isSet(object.lease) ? Lease.fromJSON(object.lease) : undefined,
+      problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+    };
+  },
+
+  toJSON(message: GiveUpRunRequest): unknown {
+    const obj: any = {};
+    if (message.lease !== undefined) {
+      obj.lease = Lease.toJSON(message.lease);
+    }
+    if (message.problem !== undefined) {
+      obj.problem = Problem.toJSON(message.problem);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<GiveUpRunRequest>): GiveUpRunRequest {
+    return GiveUpRunRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<GiveUpRunRequest>): GiveUpRunRequest {
+    const message = createBaseGiveUpRunRequest();
+    message.lease = (object.lease !== undefined && object.lease !== null) ? Lease.fromPartial(object.lease) : undefined;
+    message.problem = (object.problem !== undefined && object.problem !== null)
+      ? Problem.fromPartial(object.problem)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseGiveUpRunResponse(): GiveUpRunResponse {
+  return {};
+}
+
+export const GiveUpRunResponse: MessageFns<GiveUpRunResponse> = {
+  encode(_: GiveUpRunResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GiveUpRunResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGiveUpRunResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): GiveUpRunResponse {
+    return {};
+  },
+
+  toJSON(_: GiveUpRunResponse): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<GiveUpRunResponse>): GiveUpRunResponse {
+    return GiveUpRunResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<GiveUpRunResponse>): GiveUpRunResponse {
+    const message = createBaseGiveUpRunResponse();
+    return message;
+  },
+};
+
 function createBaseRenewLeasesRequest(): RenewLeasesRequest {
   return { leases: [], leaseTtlMs: 0 };
 }
@@ -5198,6 +5346,18 @@ export const StoreServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /**
+     * Ends a run that its worker can't go on with. It carries and reads nothing else, so that whatever made the store
+     * refuse a claim or a step doesn't stand in its way too. LEASE_LOST if another execution has the run.
+     */
+    giveUpRun: {
+      name: "GiveUpRun",
+      requestType: GiveUpRunRequest as typeof GiveUpRunRequest,
+      requestStream: false,
+      responseType: GiveUpRunResponse as typeof GiveUpRunResponse,
+      responseStream: false,
+      options: {},
+    },
     renewLeases: {
       name: "RenewLeases",
       requestType: RenewLeasesRequest as typeof RenewLeasesRequest,
@@ -5356,6 +5516,11 @@ export interface StoreServiceImplementation<CallContextExt = {}> {
     request: CommitStepRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<CommitStepResponse>>;
+  /**
+   * Ends a run that its worker can't go on with. It carries and reads nothing else, so that whatever made the store
+   * refuse a claim or a step doesn't stand in its way too. LEASE_LOST if another execution has the run.
+   */
+  giveUpRun(request: GiveUpRunRequest, context: CallContext & CallContextExt): Promise<DeepPartial<GiveUpRunResponse>>;
   renewLeases(
     request: RenewLeasesRequest,
     context: CallContext & CallContextExt,
@@ -5433,6 +5598,11 @@ export interface StoreServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<CommitStepRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<CommitStepResponse>;
+  /**
+   * Ends a run that its worker can't go on with. It carries and reads nothing else, so that whatever made the store
+   * refuse a claim or a step doesn't stand in its way too. LEASE_LOST if another execution has the run.
+   */
+  giveUpRun(request: DeepPartial<GiveUpRunRequest>, options?: CallOptions & CallOptionsExt): Promise<GiveUpRunResponse>;
   renewLeases(
     request: DeepPartial<RenewLeasesRequest>,
     options?: CallOptions & CallOptionsExt,

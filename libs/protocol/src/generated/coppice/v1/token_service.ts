@@ -47,7 +47,11 @@ export interface RevokeTokenRequest {
 }
 
 export interface RevokeTokenResponse {
-  token: Token | undefined;
+  token:
+    | Token
+    | undefined;
+  /** Those that it had added, each as PROFILE/NAME. */
+  stoppedSchedules: string[];
 }
 
 function createBaseToken(): Token {
@@ -607,13 +611,16 @@ export const RevokeTokenRequest: MessageFns<RevokeTokenRequest> = {
 };
 
 function createBaseRevokeTokenResponse(): RevokeTokenResponse {
-  return { token: undefined };
+  return { token: undefined, stoppedSchedules: [] };
 }
 
 export const RevokeTokenResponse: MessageFns<RevokeTokenResponse> = {
   encode(message: RevokeTokenResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.token !== undefined) {
       Token.encode(message.token, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.stoppedSchedules) {
+      writer.uint32(18).string(v!);
     }
     return writer;
   },
@@ -639,6 +646,14 @@ export const RevokeTokenResponse: MessageFns<RevokeTokenResponse> = {
             message.token = Token.decode(reader, reader.uint32());
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.stoppedSchedules.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -652,13 +667,23 @@ export const RevokeTokenResponse: MessageFns<RevokeTokenResponse> = {
   },
 
   fromJSON(object: any): RevokeTokenResponse {
-    return { token: isSet(object.token) ? Token.fromJSON(object.token) : undefined };
+    return {
+      token: isSet(object.token) ? Token.fromJSON(object.token) : undefined,
+      stoppedSchedules: globalThis.Array.isArray(object?.stoppedSchedules)
+        ? object.stoppedSchedules.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.stopped_schedules)
+        ? object.stopped_schedules.map((e: any) => globalThis.String(e))
+        : [],
+    };
   },
 
   toJSON(message: RevokeTokenResponse): unknown {
     const obj: any = {};
     if (message.token !== undefined) {
       obj.token = Token.toJSON(message.token);
+    }
+    if (message.stoppedSchedules?.length) {
+      obj.stoppedSchedules = message.stoppedSchedules;
     }
     return obj;
   },
@@ -669,6 +694,7 @@ export const RevokeTokenResponse: MessageFns<RevokeTokenResponse> = {
   fromPartial(object: DeepPartial<RevokeTokenResponse>): RevokeTokenResponse {
     const message = createBaseRevokeTokenResponse();
     message.token = (object.token !== undefined && object.token !== null) ? Token.fromPartial(object.token) : undefined;
+    message.stoppedSchedules = object.stoppedSchedules?.map((e) => e) || [];
     return message;
   },
 };
