@@ -8,6 +8,7 @@ import { createSession, type Product, takeTurn, withProduct } from './product';
 import { printTable, showRatio, showTiming } from './report';
 
 const ROUNDS = { rounds: 30, warmUpRounds: 3 };
+const PATIENCE_MS = 60_000;
 const LAST_WORDS = 'TheLastWords';
 const COMPOSER_RULE = '────';
 /** The end of a synchronized update, at which a terminal shows what it was sent. */
@@ -44,11 +45,15 @@ async function paint({ cluster }: Product, sessionId: string, wanted: readonly s
     CLI: coppiceScript(),
   };
   const command = `stty cols 120 rows 40; exec "$NODE" "$CLI" --resume ${sessionId}`;
-  const terminal = spawn('script', ['-qefc', command, '/dev/null'], { cwd: cluster.workDir, env });
+  const terminal = spawn('script', ['-qefc', command, '/dev/null'], {
+    cwd: cluster.workDir,
+    env,
+    timeout: PATIENCE_MS,
+  });
   let output = '';
   for await (const text of terminal.stdout.setEncoding('utf8')) {
     output += String(text);
-    const shown = output.slice(0, Math.max(output.lastIndexOf(FRAME_END), 0));
+    const shown = stripVTControlCharacters(output.slice(0, Math.max(output.lastIndexOf(FRAME_END), 0)));
     if (!wanted.every((part) => shown.includes(part))) continue;
     terminal.kill('SIGKILL');
     await once(terminal, 'exit');

@@ -200,6 +200,16 @@ describe('the session picker', () => {
     expect(await previews(oldest.id)).toHaveLength(4);
   });
 
+  test("what happened before the screen was up is told below the thread: a launch's notes, and a failed turn", async () => {
+    const session = await saved(['one']);
+    world.model.failWith({ status: 400, message: 'No such luck' });
+    await session.turn('two');
+    const tui = await openTui(`--fork ${session.id}`);
+    await tui.shows(/› two\n\nForked \w+ as /);
+    await run(tui, `/resume ${session.id}`, /› two\n\n.*No such luck[^]*\/continue tries again/);
+    await run(tui, '/continue', 're two');
+  });
+
   test('is offered at launch, and loses no key of a user who just types', async () => {
     const { cwd } = (await saved(['Old \x1b]0;owned\x07work'])).session;
     const tui = await openTui('', { cwd });

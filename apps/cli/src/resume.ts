@@ -95,7 +95,7 @@ async function forkInto(
   return required(session, 'session');
 }
 
-async function askToMove(cli: Cli, trouble: string, here: string): Promise<boolean> {
+export async function askToMove(cli: Cli, trouble: string, here: string): Promise<boolean> {
   if (!canPrompt() || cli.format !== 'text') return false;
   cli.screen.note(trouble);
   return /^y(es)?$/i.test((await promptLine(`Move the session to ${here}? [y/N] `))?.trim() ?? '');

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { type ToolCall, type ToolResult, ToolStatus } from '@coppice/protocol';
 import { callSubject, oneLine } from '@coppice/thread';
-import { type Line, type Style, styled } from '../screen/screen';
+import { type Line, type Style, type Styled, styled } from '../screen/screen';
 import { duration, plural } from './words';
 
 export const FOLDED_OUTPUT_LINES = 6;
@@ -57,7 +57,7 @@ export function outputLines(text: string): string[] {
 }
 
 /** With no limit nothing is left out or clipped, as an approval needs. */
-export function diffLines(diff: string, maxLines = Infinity): Line[] {
+export function diffLines(diff: string, maxLines = Infinity): Styled[] {
   const all = diff.replace(/\r?\n$/, '').split(/\r?\n/);
   const hunks = all.slice(
     Math.max(

@@ -5,11 +5,15 @@ import type { Environment } from '@coppice/profile/home';
 import { printable, printableJson } from './printable';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
-export type Span = string | { readonly style: Style; readonly text: string };
+export interface Styled {
+  readonly style: Style;
+  readonly text: string;
+}
+export type Span = string | Styled;
 export type Line = Span | readonly Span[];
 export type Output = Writable & { readonly isTTY?: boolean };
 
-export const styled = (style: Style, text: string): Span => ({ style, text });
+export const styled = (style: Style, text: string): Styled => ({ style, text });
 
 const ERASE_LINE = '\r\x1b[K';
 const withoutWrapping = (text: string): string => `\x1b[?7l${text}\x1b[?7h`;
@@ -72,7 +76,7 @@ export class Screen {
 
   /** A line for stderr. */
   note(line: Line): void {
-    this.#eraseStatus();
+    this.eraseStatus();
     const lineBreak = this.#sharesOpenLine ? '\n' : '';
     if (lineBreak) this.#midLine = false;
     this.#write(this.#stderr, `${lineBreak}${this.#render(line, this.#stderr)}\n`);
@@ -90,6 +94,11 @@ export class Screen {
     this.#showsStatus = true;
   }
 
+  eraseStatus(): void {
+    if (this.#showsStatus) this.#write(this.#stderr, ERASE_LINE);
+    this.#showsStatus = false;
+  }
+
   /** Waits while stdout's reader is behind, so that a long watch doesn't pile up in memory. */
   async drained(signal: AbortSignal): Promise<void> {
     if (this.#stdout.writableNeedDrain && !this.stdoutGone.aborted)
@@ -98,7 +107,7 @@ export class Screen {
 
   /** Returns once all is written. Nothing is written after it. */
   async close(): Promise<void> {
-    this.#eraseStatus();
+    this.eraseStatus();
     this.endLine();
     this.#closed = true;
     const flush = (output: Output): Promise<unknown> => new Promise((resolve) => output.write('', resolve));
@@ -111,14 +120,9 @@ export class Screen {
 
   #toStdout(text: string): void {
     if (text === '' || this.stdoutGone.aborted) return;
-    this.#eraseStatus();
+    this.eraseStatus();
     this.#write(this.#stdout, text);
     this.#midLine = !text.endsWith('\n');
-  }
-
-  #eraseStatus(): void {
-    if (this.#showsStatus) this.#write(this.#stderr, ERASE_LINE);
-    this.#showsStatus = false;
   }
 
   #write(output: Output, text: string): void {

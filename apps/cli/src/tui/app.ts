@@ -136,6 +136,9 @@ export class App {
       get rows() {
         return screen.terminal.rows;
       },
+      get columns() {
+        return screen.terminal.columns;
+      },
       ...{ current, theme, keys },
       link: connection.link,
       composer: pane.composer,

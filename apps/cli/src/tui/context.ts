@@ -30,8 +30,9 @@ export interface TuiContext {
   readonly send: (text: string) => void;
   readonly theme: Theme;
   readonly keys: KeybindingsManager;
-  /** The terminal's height. */
+  /** The terminal's size. */
   readonly rows: number;
+  readonly columns: number;
   /** Shows a component where the editor was, and gives it every key, until it calls `close`. */
   readonly dialog: <Result>(create: (close: CloseDialog<Result>) => Component) => Promise<Result>;
   /** Adds lines to the transcript, for this terminal only. They are made printable, and wrapped. */

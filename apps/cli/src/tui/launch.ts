@@ -1,30 +1,33 @@
 import { resolve } from 'node:path';
-import { sessionDirectory } from '@coppice/client';
-import { NewSession } from '@coppice/protocol';
+import { type GatewayLink, sessionDirectory } from '@coppice/client';
+import { NewSession, type Session } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { exitCodeOf, UsageError } from '../failure';
 import { findSession } from '../gateway';
 import { type ChatFlags, settingsOf } from '../program/chat-flags';
 import { checkAttachments } from '../read-input';
-import { resumeSession } from '../resume';
+import { askToMove, resumeSession } from '../resume';
 import { App } from './app';
 import { farewell } from './farewell';
 import { loadKeys } from './keys/load-keys';
+import { HeldNotes } from './layout/notice-screen';
 import { prepareOpening } from './saved/opening';
 import { Connection } from './session/connection';
 
 export async function run(cli: Cli, _words: string[], flags: ChatFlags): Promise<Report> {
   checkLaunch(cli, flags);
+  const notes = new HeldNotes(cli.screen);
+  return launch(cli, flags, notes).finally(() => cli.screen.noteAll(notes.take()));
+}
+
+async function launch(cli: Cli, flags: ChatFlags, notes: HeldNotes): Promise<Report> {
   const attached = (flags.attach ?? []).map((path) => resolve(path));
   await checkAttachments(attached);
   const keys = loadKeys(cli.home);
   const connection = await Connection.open(cli);
   const { link } = connection;
-  const saved = flags.session
-    ? await findSession(cli, link, flags.session)
-    : flags.resume === true
-      ? undefined
-      : await resumeSession(cli, link, flags);
+  const saved = await savedSession(cli, link, flags, notes);
+  cli.screen.eraseStatus();
   if (flags.apiKey) {
     const { environmentWithKey } = await import('../api-key');
     const model = flags.model ?? saved?.selection?.model;
@@ -53,6 +56,7 @@ export async function run(cli: Cli, _words: string[], flags: ChatFlags): Promise
   const opening = await prepareOpening(link, app.current, flags);
   const stopped = cli.takeInterrupts();
   const unsent = await app.run(async (tui) => {
+    tui.notice(...notes.take());
     await opening(tui);
     const wasPicked = flags.resume === true && tui.current.session;
     if (wasPicked && changesSettings) await tui.current.configure(settings);
@@ -62,6 +66,20 @@ export async function run(cli: Cli, _words: string[], flags: ChatFlags): Promise
     lines: farewell(app.current.session, unsent),
     exitCode: stopped.aborted ? exitCodeOf(stopped.reason) : 0,
   };
+}
+
+async function savedSession(
+  cli: Cli,
+  link: GatewayLink,
+  flags: ChatFlags,
+  notes: HeldNotes,
+): Promise<Session | undefined> {
+  const quiet = { ...cli, screen: notes };
+  if (flags.session) return findSession(quiet, link, flags.session);
+  if (flags.resume === true) return undefined;
+  return resumeSession(quiet, link, flags, undefined, (_quiet, trouble, here) =>
+    askToMove(cli, trouble, here),
+  );
 }
 
 function checkLaunch({ env, format }: Cli, flags: ChatFlags): void {

@@ -52,7 +52,7 @@ function sideDialog(around: Surroundings, pane: SessionPane, close: () => void):
   const status = new StatusLine(around, pane, 'to go back');
   const heading = [
     styled('cyan', 'Side thread'),
-    styled('dim', ` · it changes nothing, and isn't kept · ${keyName(keys, 'tui.select.cancel')} goes back`),
+    styled('dim', ` · only looks, and isn't kept · ${keyName(keys, 'tui.select.cancel')} goes back`),
   ];
   const handleInput = (data: string): void => {
     const { composer } = pane;
@@ -68,14 +68,16 @@ function sideDialog(around: Surroundings, pane: SessionPane, close: () => void):
     handleInput,
     render: (width) => {
       const look = pane.lookAt(width - 2);
+      // Each part begins with a blank row. The heading comes last, where a long answer can't push it out of sight.
       const rows = [
-        ...theme.wrap(heading, look.width),
         ...pane.conversation.rows(look),
         ...pane.questions.rows(look),
         ...status.rows(look.width),
         ...queueRows(around, pane, undefined, look.width),
+        '',
+        ...theme.wrap(heading, look.width),
       ];
-      return [...rows.map((row) => `${theme.cyan('┃')} ${row}`), ...pane.composer.render(width)];
+      return [...rows.slice(1).map((row) => `${theme.cyan('┃')} ${row}`), ...pane.composer.render(width)];
     },
   };
 }

@@ -16,3 +16,24 @@ export class NoticeScreen extends Screen {
     this.notice(line);
   }
 }
+
+/** Keeps a launch's notes for the end of the conversation, since a long one would push them out of sight. */
+export class HeldNotes extends NoticeScreen {
+  readonly #lines: Line[] = [];
+
+  constructor(private readonly real: Screen) {
+    super((line) => this.#lines.push(line));
+  }
+
+  override get isLive(): boolean {
+    return this.real.isLive;
+  }
+
+  override status(text: string): void {
+    this.real.status(text);
+  }
+
+  take(): Line[] {
+    return this.#lines.splice(0);
+  }
+}

@@ -1,4 +1,4 @@
-import { describeError, Queue, RunState } from '@coppice/protocol';
+import { describeError, hasProblem, ProblemCode, Queue, type Run, RunState } from '@coppice/protocol';
 import { isOnlyForSummary } from '@coppice/thread';
 import { type Line, styled } from '../../screen/screen';
 import { Composer } from '../composer/composer';
@@ -92,18 +92,40 @@ export class SessionPane {
     this.conversation.show(this.current.view);
     const happened = change.kind === 'changed' ? change.event?.change : undefined;
     if (change.kind === 'lost') this.showProblem(change.error);
+    if (change.kind === 'switched') this.#recallEnding().catch((error: unknown) => this.showProblem(error));
     if (happened?.$case === 'run') {
       const { run } = happened;
       if (run.warnings.length > 0 && run.id !== this.#warnedRunId) {
         this.#warnedRunId = run.id;
         this.notice(...run.warnings.map((warning) => styled('yellow', warning)));
       }
-      const endedBadly =
-        run.state === RunState.FAILED || (run.state === RunState.INTERRUPTED && !run.stopRequested);
-      const advice = isOnlyForSummary(run) ? undefined : this.options.retryAdvice;
-      if (endedBadly && run.problem)
-        this.notice(styled('red', run.problem.message), ...(advice ? [styled('dim', advice)] : []));
+      this.#showEnding(run);
     }
     this.around.screen.requestRender();
+  }
+
+  #showEnding(run: Run): void {
+    const endedBadly =
+      run.state === RunState.FAILED || (run.state === RunState.INTERRUPTED && !run.stopRequested);
+    const advice = isOnlyForSummary(run) ? undefined : this.options.retryAdvice;
+    if (endedBadly && run.problem)
+      this.notice(styled('red', run.problem.message), ...(advice ? [styled('dim', advice)] : []));
+  }
+
+  /** A turn that failed while nobody watched has left no entry that says so. */
+  async #recallEnding(): Promise<void> {
+    const { session, thread } = this.current.view ?? {};
+    const runId = thread?.at(-1)?.runId;
+    if (!session || !runId || session.activeRun) return;
+    try {
+      const { run } = await this.around.connection.link.call(({ runs }) =>
+        runs.getRun({ sessionId: session.id, runId }),
+      );
+      const now = this.current.session;
+      if (run && now?.id === session.id && now.cursor === session.cursor) this.#showEnding(run);
+    } catch (error) {
+      // A fork has its source's entries, and none of its runs.
+      if (!hasProblem(error, ProblemCode.NOT_FOUND)) throw error;
+    }
   }
 }

@@ -1,8 +1,15 @@
 import type { RewindResponse, RewoundFile } from '@coppice/protocol';
+import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import { rewindLines, rewindSummary, SHELL_CAVEAT } from '../../render/rewind';
+import { diffLines } from '../../render/tools';
 import { type Line, styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import { onEnter, pick } from '../picker/picker';
+import { cells } from '../theme';
+
+/** The list's own margin, and that of a line's later rows, which stay clear of the column of + and -. */
+const MARGIN = 2;
+const CONTINUED = '   ';
 
 export interface Rewind {
   readonly sessionId: string;
@@ -28,7 +35,7 @@ export function previewRewind(
     title: () => 'Rewind',
     async *read(_query, signal) {
       ({ files } = await tui.link.call(({ rewinds }) => rewinds.rewind(rewind, { signal }), signal));
-      yield { items: previewLines(files), hasMore: false };
+      yield { items: previewLines(files, tui.columns - MARGIN), hasMore: false };
     },
     keyOf: ({ place }) => place,
     row: ({ line }) => ({ text: line }),
@@ -62,14 +69,29 @@ export async function applyRewind(
 }
 
 /** Of several files, all are named before the first diff. */
-function previewLines(files: readonly RewoundFile[]): PreviewLine[] {
-  const linesOf = (withDiffs: boolean): Omit<PreviewLine, 'place'>[] =>
-    files.flatMap((file) => rewindLines([file], { withDiffs }).map((line) => ({ line, file })));
-  const lines =
-    files.length === 0
-      ? [{ line: rewindSummary(files, false) }]
-      : [...(files.length > 1 ? [...linesOf(false), { line: '' }] : []), ...linesOf(true)];
+function previewLines(files: readonly RewoundFile[], width: number): PreviewLine[] {
+  if (files.length === 0) return [{ place: 0, line: rewindSummary(files, false) }];
+  const named = (file: RewoundFile): Line[] => rewindLines([file], { withDiffs: false });
+  const lines = [
+    ...(files.length > 1 ? [...ofEach(files, named), { line: '' }] : []),
+    ...ofEach(files, (file) => [...named(file), ...wrappedDiff(file.diff, width)]),
+  ];
   return lines.map((line, place) => ({ ...line, place }));
+}
+
+function ofEach(
+  files: readonly RewoundFile[],
+  linesOf: (file: RewoundFile) => Line[],
+): Omit<PreviewLine, 'place'>[] {
+  return files.flatMap((file) => linesOf(file).map((line) => ({ line, file })));
+}
+
+function wrappedDiff(diff: string, width: number): Line[] {
+  return (diff ? diffLines(diff) : []).flatMap(({ style, text }) =>
+    wrapTextWithAnsi(cells(text), Math.max(width - CONTINUED.length, 2)).map((row, index) =>
+      styled(style, index === 0 ? row : CONTINUED + row),
+    ),
+  );
 }
 
 function reportOf({ files, undoEntryId }: RewindResponse): Line[] {
