@@ -102,6 +102,7 @@ test('an edit is streamed with its diff, asks, and is replayed before a load ans
 
   const link = join(world.newDirectory(), 'link');
   symlinkSync(cwd, link);
+  await editor.agent.request('session/new', { cwd, mcpServers: [] });
   expect((await editor.agent.request('session/list', { cwd: link })).sessions).toEqual([
     { sessionId, cwd: link, title: 'Use digits', updatedAt: expect.any(String) },
   ]);
@@ -109,6 +110,12 @@ test('an edit is streamed with its diff, asks, and is replayed before a load ans
   const loaded = await editor.agent.request('session/load', { sessionId, cwd: link, mcpServers: [] });
   expect(loaded.modes.currentModeId).toBe('ask');
   expect(editor.thread(sessionId)).toEqual([...shown, 'user: Use digits', ...shown]);
+
+  // The thread that was opened later, and never used, isn't the one to go on with.
+  world.model.replyWith('Went on');
+  expect((await world.cluster.cli(['--continue', '--json', 'Go on'], { cwd })).json).toMatchObject({
+    sessionId,
+  });
 });
 
 test('cancel stops a reply or an open request, and the next prompt goes on', async () => {

@@ -83,10 +83,11 @@ describe('a server', () => {
   test('keeps its state for one session, and costs one error when it dies or hangs', async () => {
     useUnruly({ env: { ACCOUNT: 'account-1234' } });
     const session = await world.converse();
-    const names = ['count', 'complain', 'count', 'die', 'count'];
+    const names = ['count', 'complain', 'babble', 'count', 'die', 'count'];
     expect(await call(session, ...names.map((name) => `mcp__shop__${name}`))).toEqual([
       '1',
       expect.stringContaining('No such order'),
+      expect.stringMatching(/shop answered wrongly\. .*"content".*\nThe call may have taken effect\.$/),
       '2',
       expect.stringContaining('It exited with code 3.\nIts last output:\nGiving up on (hidden)'),
       '1',
@@ -105,6 +106,18 @@ describe('a server', () => {
     ]);
   });
 
+  test('ends when its session is deleted, as background commands do', async () => {
+    useUnruly();
+    const session = await world.converse();
+    const command = `exec 3<>/dev/tcp/127.0.0.1/${unruly.config.args[1]}; sleep 300`;
+    await call(session, 'mcp__shop__count', { name: 'bash', arguments: { command, background: true } });
+    await unruly.until(() => unruly.seen.starts === 2);
+    expect(unruly.seen.ends).toBe(0);
+    await world.endConversations();
+    await session.call(({ sessions }) => sessions.deleteSession({ sessionId: session.id }));
+    await unruly.until(() => unruly.seen.ends === 2);
+  });
+
   test("that can't start is a warning, and holds no other back", async () => {
     const heard = [];
     const guarded = createServer((request, response) => {
@@ -117,6 +130,7 @@ describe('a server', () => {
         url: `http://127.0.0.1:${guarded.address().port}`,
         headers: { Authorization: 'Bearer ${USUAL}' },
       },
+      joined: { command: 'npx --key secret' },
       missing: { command: 'no-such-program' },
       nosy: { ...unruly.config, env: { X: '${COPPICE_NATS_TOKEN}' } },
       off: { ...unruly.config, disabled: true },
@@ -131,6 +145,7 @@ describe('a server', () => {
     expect(heard).toEqual(['Bearer inherited']);
     expect(warnings(session).map((warning) => warning.split('\n')[0])).toEqual([
       "The MCP server guarded didn't start. It refused access (HTTP 401). Give it a token in `headers`.",
+      "The MCP server joined didn't start. There is no program npx …: if it has arguments, they go in `args`.",
       "The MCP server missing didn't start. There is no program no-such-program.",
       "The MCP server nosy can't start. It names COPPICE_NATS_TOKEN, which is kept from all tools.",
       "The MCP server silent didn't start. It gave no answer within 1 s.",
@@ -210,13 +225,14 @@ describe("a server's tools", () => {
 
   test('are only the read-only ones in plan mode, and can be chosen by their server', async () => {
     useUnruly();
-    const toolChoice = { $case: 'tools', tools: { names: ['read', 'bash', 'mcp__shop'] } };
+    const toolChoice = { $case: 'tools', tools: { names: ['read', 'bash', 'mcp__shop', 'mcp__shpo'] } };
     const session = await world.converse({ settings: { planning: true, toolChoice } });
     expect(await call(session, 'mcp__shop__Look', 'mcp__shop__count')).toEqual([
       'looked',
       expect.stringContaining('no tool named "mcp__shop__count". Its tools: read, mcp__shop__Look.'),
     ]);
     expect(world.model.lastRequest.toolNames).toEqual(['read', 'mcp__shop__Look']);
+    expect(warnings(session)).toEqual([expect.stringContaining('No MCP server offers mcp__shpo.')]);
   });
 });
 
@@ -280,14 +296,18 @@ test("a directory's .mcp.json is used only as it was trusted", async () => {
       JSON.stringify({ mcpServers: { shop: { ...unruly.config, ...more } } }, null, indent),
     );
   const cli = (...args) => world.cluster.cli(args, { cwd });
-  save({ autoApprove: [] });
+  const env = { NODE_PATH: 'here', API_KEY: '${USUAL}', TOKEN: 'written' };
+  save({ autoApprove: [], env });
 
   world.model.replyWith('Done');
   expect((await cli('chat', 'Go')).stderr).toMatch(/\.mcp\.json isn't trusted.*`coppice trust`/);
   expect(unruly.seen.starts).toBe(0);
 
+  expect((await cli('trust')).stdout).toMatch(
+    /shop: .*\n {4}with NODE_PATH: here\n {4}with API_KEY: \$\{USUAL\}\n {4}with TOKEN: \(hidden\)\n/,
+  );
   expect((await cli('trust', '--json')).json).toEqual({ directory: root, servers: ['shop'] });
-  save({}, '\t');
+  save({ env }, '\t');
   expect((await cli('mcp', 'list')).stdout).toContain('  mcp__shop__count\n');
   await unruly.until(() => unruly.seen.ends === 1);
   const session = await world.converse({ cwd });
@@ -299,7 +319,7 @@ test("a directory's .mcp.json is used only as it was trusted", async () => {
     { directory: root, state: 'changed' },
   ]);
 
-  save({});
+  save({ env });
   await cli('untrust');
   await session.call(({ sessions }) => sessions.reloadSession({ sessionId: session.id }));
   await call(session);

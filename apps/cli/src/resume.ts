@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { sessionDirectory } from '@coppice/client';
-import type { GatewayLink } from '@coppice/client';
+import { allSessions, type GatewayLink, sessionDirectory } from '@coppice/client';
 import {
   CoppiceError,
   type ForkSessionRequest,
@@ -16,6 +15,7 @@ import { findSession } from './gateway';
 import { commandLine } from './render/command-line';
 import { shortId } from './render/words';
 import { canPrompt, promptLine } from './screen/prompt';
+import { isUnused } from './unused-session';
 
 export interface ResumeFlags {
   /** True with no id, for the picker. */
@@ -65,8 +65,12 @@ export async function resumeSession(
 /** Never another directory's: a prompt meant for this project must not run in that one. */
 async function latestIn(cli: Cli, link: GatewayLink, cwd: string): Promise<Session> {
   const { profile } = cli;
-  const { sessions } = await link.call((client) => client.sessions.listSessions({ profile, cwd, limit: 1 }));
-  if (sessions[0]) return sessions[0];
+  let unused: Session | undefined;
+  for await (const session of allSessions(link, { profile, cwd })) {
+    if (!isUnused(session)) return session;
+    unused ??= session;
+  }
+  if (unused) return unused;
   const [other] = (await link.call((client) => client.sessions.listSessions({ profile, limit: 1 }))).sessions;
   const advice = other
     ? ` Its latest is "${oneLine(other.title, 60)}", in ${other.cwd}: coppice --resume ${shortId(other.id)}`

@@ -30,7 +30,26 @@ export function entryIdOf(id: number): number {
   throw invalid(`${JSON.stringify(id)} is no entry's id.`);
 }
 
-export function settingsChange({ model, approval, tools, plan }: Settings): SettingsChange {
+/** For what is left of some options. A misspelt limit or approval mode mustn't pass for a default. */
+export function refuseUnknown(options: object): void {
+  const [name] = Object.keys(options);
+  if (name !== undefined) throw invalid(`There is no option \`${name}\`.`);
+}
+
+/** The API reads 0 as no limit, which is the opposite of what a budget that is used up means. */
+export function limitOf(option: 'maxSteps' | 'maxCostUsd', value: number | undefined): number | undefined {
+  const isWhole = option === 'maxSteps';
+  if (value === undefined) return undefined;
+  if (value > 0 && (isWhole ? value === value >>> 0 : Number.isFinite(value))) return value;
+  throw invalid(
+    `\`${option}\` is ${value}. Use a ${isWhole ? 'whole ' : ''}number above 0, or leave it out.`,
+  );
+}
+
+export function settingsChange({ model, approval, tools, plan, ...unknown }: Settings): SettingsChange {
+  refuseUnknown(unknown);
+  if (tools !== undefined && tools !== 'all' && !(tools instanceof Object))
+    throw invalid('`tools` must be a list of names, or "all".');
   return {
     model,
     planning: plan,

@@ -2,26 +2,32 @@ import { GatewayLink } from '@coppice/client';
 import { ensureGateway, findGateway, type GatewayEndpoint, hostGateway } from '@coppice/client/launch';
 import { checkProfileName, findHome } from '@coppice/profile/home';
 import { DEFAULT_PROFILE } from '@coppice/protocol';
-import { invalid } from './arguments';
+import { invalid, refuseUnknown } from './arguments';
 import { createCoppice } from './coppice';
 import type * as Surface from './surface';
 
 export const connect: typeof Surface.connect = async (options = {}) => {
-  const { env: environment = process.env, patienceMs } = options;
-  const profile = checkProfileName(options.profile ?? DEFAULT_PROFILE);
+  const { env: environment = process.env, home: homeDir, profile = DEFAULT_PROFILE, ...rest } = options;
+  const { gateway, token, patienceMs, ...unknown } = rest;
+  refuseUnknown(unknown);
+  checkProfileName(profile);
+  // It would mean this machine's.
+  if (gateway?.trim() === '') throw invalid('`gateway` is empty.');
+  if (gateway && !token && !environment['COPPICE_TOKEN'] && !environment['COPPICE_TOKEN_FILE'])
+    throw invalid('`gateway` needs a `token`, or COPPICE_TOKEN.');
   const env = {
     ...environment,
     // A home that is named outranks a gateway that the environment happens to name.
-    ...(options.home !== undefined && { COPPICE_HOME: folder(options.home), COPPICE_GATEWAY: undefined }),
-    ...(options.gateway !== undefined && { COPPICE_GATEWAY: options.gateway }),
-    ...(options.token !== undefined && { COPPICE_TOKEN: options.token }),
+    ...(homeDir !== undefined && { COPPICE_HOME: folder(homeDir), COPPICE_GATEWAY: undefined }),
+    ...(gateway !== undefined && { COPPICE_GATEWAY: gateway }),
+    ...(token !== undefined && { COPPICE_TOKEN: token }),
   };
   const home = findHome(env);
   const ensure = (): Promise<GatewayEndpoint> => ensureGateway({ home, env });
   const found = await ensure();
   const withToken = (endpoint: GatewayEndpoint): GatewayEndpoint => ({
     ...endpoint,
-    token: options.token?.trim() ?? endpoint.token,
+    token: token?.trim() ?? endpoint.token,
   });
   // A stack's sessions are in its own database, so an embedded gateway can't stand in for it.
   const findAgain = async (): Promise<GatewayEndpoint | undefined> =>
@@ -38,9 +44,15 @@ export const connect: typeof Surface.connect = async (options = {}) => {
 };
 
 export const embed: typeof Surface.embed = async (options) => {
-  const home = findHome({ COPPICE_HOME: folder(options?.home) });
-  const { env: environment = process.env } = options;
-  const profile = checkProfileName(options.profile ?? DEFAULT_PROFILE);
+  const {
+    env: environment = process.env,
+    home: homeDir,
+    profile = DEFAULT_PROFILE,
+    ...unknown
+  } = { ...options };
+  const home = findHome({ COPPICE_HOME: folder(homeDir) });
+  refuseUnknown(unknown);
+  checkProfileName(profile);
   const gateway = await hostGateway(home, environment);
   const findAgain = async (): Promise<undefined> => void gateway.checkRunning();
   return createCoppice(new GatewayLink(gateway.endpoint, { findAgain, environment }), profile, () =>

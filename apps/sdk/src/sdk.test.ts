@@ -163,6 +163,19 @@ test('a mistake is refused by name', async () => {
   const session = await newSession();
   const invalid = (words) => refused(ProblemCode.INVALID_ARGUMENT, words);
   await expect(newSession({ approval: 'yes' })).rejects.toMatchObject(invalid('ask, ask-command, auto'));
+  await expect(newSession({ approvalMode: 'ask' })).rejects.toMatchObject(invalid('`approvalMode`'));
+  await expect(newSession({ tools: 'read' })).rejects.toMatchObject(invalid('`tools`'));
+  for (const options of [{ maxCostUsd: 0 }, { maxSteps: 0 }, { maxSteps: 1.5 }, { maxCost: 1 }])
+    await expect(session.send('Go', options)).rejects.toMatchObject(invalid(Object.keys(options)[0]));
+  await expect(session.send('Go', { attachments: ['a.txt'] })).rejects.toMatchObject(invalid('`bytes`'));
+  await expect(all(session.events({ cursor: -1 }))).rejects.toMatchObject(invalid('`cursor`'));
+  for (const options of [{ address: '127.0.0.1:1' }, { gateway: '' }, { gateway: '127.0.0.1:1' }])
+    await expect(connect({ env: cluster.env, ...options })).rejects.toMatchObject(
+      invalid(Object.keys(options)[0]),
+    );
+  await expect(embed({ home: join(cluster.home, 'token') })).rejects.toMatchObject(
+    refused(ProblemCode.UNAVAILABLE, join(cluster.home, 'token')),
+  );
   await expect(session.send(' ')).rejects.toMatchObject(invalid('empty'));
   await expect(session.tree.navigate(undefined)).rejects.toMatchObject(invalid("no entry's id"));
   await expect(coppice.openSession('')).rejects.toMatchObject(invalid('empty'));

@@ -8,10 +8,10 @@ import {
   required,
   type Session,
 } from '@coppice/protocol';
-import { choice, invalid, settingsChange } from './arguments';
+import { choice, invalid, limitOf, refuseUnknown, settingsChange } from './arguments';
 import type { Connection } from './connection';
 import { createQueue } from './queue';
-import type { EventOptions, SendOptions, SessionHandle, SessionUpdate, Submission } from './surface';
+import type { EventOptions, SendOptions, SessionHandle, SessionUpdate, Submission, Upload } from './surface';
 import { createTree } from './tree';
 import { submissionOf, workOfRun } from './work';
 
@@ -89,16 +89,17 @@ async function send(
   connection: Connection,
   sessionId: string,
   text: string,
-  { id, queue: queueName, attachments: given = [], maxSteps, maxCostUsd }: SendOptions,
+  { id, queue: queueName, attachments: given = [], maxSteps, maxCostUsd, ...unknown }: SendOptions,
 ): Promise<Submission> {
+  refuseUnknown(unknown);
   if (typeof text !== 'string') throw invalid("A message's text must be a string.");
-  const { link, profile } = connection;
+  const { link } = connection;
   const queue = choice('queue', Queue, queueName);
+  const limits = { maxSteps: limitOf('maxSteps', maxSteps), maxCostUsd: limitOf('maxCostUsd', maxCostUsd) };
   const attachments: Attachment[] = [];
-  for (const file of given)
-    attachments.push('bytes' in file ? await uploadAttachment(link, profile, file) : file);
+  for (const file of given) attachments.push(await attachmentOf(connection, file));
   const submissionId = id || randomUUID();
-  const request = { sessionId, submissionId, message: { text, attachments }, queue, maxSteps, maxCostUsd };
+  const request = { sessionId, submissionId, message: { text, attachments }, queue, ...limits };
   const { status } = await link.call(({ inputs }) =>
     inputs.submitInput({ ...request, environment: link.environment }),
   );
@@ -106,11 +107,19 @@ async function send(
   return submissionOf(connection, sessionId, submissionId);
 }
 
+async function attachmentOf({ link, profile }: Connection, file: Upload | Attachment): Promise<Attachment> {
+  const { blob, bytes } = file as Partial<Upload & Attachment>;
+  if (blob) return file as Attachment;
+  if (ArrayBuffer.isView(bytes)) return uploadAttachment(link, profile, file as Upload);
+  throw invalid('An attachment is `{ name, mediaType, bytes }`, with a Buffer or a Uint8Array as `bytes`.');
+}
+
 async function* updates(
   connection: Connection,
   opened: Session,
   { cursor = opened.cursor, eventsOnly, signal: callers }: EventOptions,
 ): AsyncGenerator<SessionUpdate, void> {
+  if (!Number.isSafeInteger(cursor) || cursor < 0) throw invalid('`cursor` must be a whole number, from 0.');
   const { link } = connection;
   const { signal, end } = connection.beginWait(callers);
   const beforeReconnect = (): Promise<void> => resendEnvironment(link, opened.id, signal);

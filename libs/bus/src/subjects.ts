@@ -36,6 +36,9 @@ export const owedRuns: WorkQueue<RunOwed> = {
 
 export const runStops: Topic<RunSignal> = { subject: 'coppice.run.stop', codec: RunSignal };
 
+/** Runners end the processes that they keep for these. */
+export const deletedSessions: Topic<Session> = { subject: 'coppice.runner.session-deleted', codec: Session };
+
 export const tokenRevocations: Topic<TokenRevoked> = {
   subject: 'coppice.token.revoked',
   codec: TokenRevoked,

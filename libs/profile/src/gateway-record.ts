@@ -79,7 +79,8 @@ export function readRecord(home: Home): GatewayRecord | undefined {
     return record && Array.isArray(record.services) ? record : undefined;
   } catch (error) {
     // A power cut can leave the file empty, and then its writer is gone too.
-    if (error instanceof SyntaxError || (error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    if (error instanceof SyntaxError) return undefined;
+    if (['ENOENT', 'ENOTDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
     throw error;
   }
 }

@@ -19,4 +19,5 @@ export * from './title';
 export * from './tree';
 export * from './turn-end';
 export * from './usage';
+export * from './secret-name';
 export * from './slash-command';

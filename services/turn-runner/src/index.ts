@@ -1,4 +1,5 @@
 import {
+  deletedSessions,
   directoryCommands,
   mcpCheck,
   owedRuns,
@@ -32,6 +33,10 @@ export async function startTurnRunner(options: WorkerOptions): Promise<Service> 
   const intake = await Promise.all([
     bus.subscribe(runStops, ({ sessionId, byClient }) => {
       if (byClient) void runner.toolbox.stopJobs(sessionId);
+    }),
+    bus.subscribe(deletedSessions, ({ id }) => {
+      void runner.toolbox.stopJobs(id);
+      void runner.toolbox.stopMcp(id);
     }),
     bus.respond(preflight, (query) => checkSession(runner, query)),
     bus.respond(rewind, (request) => answerRewind(runner, request)),

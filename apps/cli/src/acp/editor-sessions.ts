@@ -5,6 +5,7 @@ import { type GatewayLink, sessionDirectory } from '@coppice/client';
 import { CoppiceError, ProblemCode, required, type Session } from '@coppice/protocol';
 import { type ChatFlags, settingsOf } from '../program/chat-flags';
 import { commandLine } from '../render/command-line';
+import { isUnused } from '../unused-session';
 import { EditorSession } from './editor-session';
 import { mcpServerOf } from './mcp-servers';
 
@@ -54,8 +55,10 @@ export class EditorSessions {
   async list({ cwd, cursor }: acp.ListSessionsRequest): Promise<acp.ListSessionsResponse> {
     const request = { profile: this.profile, cwd: cwd ? await directoryOf(cwd) : '', cursor: cursor ?? '' };
     const page = await (await this.#connect()).call(({ sessions }) => sessions.listSessions(request));
+    const used = page.sessions.filter((session) => !isUnused(session));
+    if (used.length === 0 && page.nextCursor) return this.list({ cwd, cursor: page.nextCursor });
     return {
-      sessions: page.sessions.map((session) => ({
+      sessions: used.map((session) => ({
         sessionId: session.id,
         // The editor knows its folder by the path that it gave, which may lead through a link.
         cwd: cwd || session.cwd,

@@ -8,6 +8,7 @@ import {
   trustIn,
 } from '@coppice/profile';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import { looksSecret } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
 import { table } from '../render/table';
@@ -27,13 +28,22 @@ export async function run(cli: Cli, [dir]: string[], { list }: { list?: boolean 
     json: { directory, servers: servers.map(([name]) => name) },
     lines: [
       `Trusted ${project.path}, as it is now. New and reloaded sessions there use:`,
-      ...servers.map(([name, server]) => `  ${name}: ${targetText(server)}`),
+      ...servers.flatMap(([name, server]) => serverLines(name, server)),
     ],
   };
 }
 
-function targetText({ command, args, url = '' }: McpServerConfig): string {
-  return command ? [command, ...args].join(' ') : url;
+/** A variable can decide what runs, and a header can carry a key away. They are shown as the file has them. */
+function serverLines(name: string, { command, args, cwd, env, url, headers }: McpServerConfig): string[] {
+  return [
+    `  ${name}: ${url ?? [command, ...args].join(' ')}`,
+    ...(cwd ? [`    in ${cwd}`] : []),
+    ...Object.entries(url ? headers : env).map(([key, value]) => `    with ${key}: ${shown(key, value)}`),
+  ];
+}
+
+function shown(name: string, value: string): string {
+  return looksSecret(name) && !value.includes('${') ? '(hidden)' : value;
 }
 
 async function listTrusted({ home, profile }: Cli): Promise<Report> {

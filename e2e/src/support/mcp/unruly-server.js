@@ -16,6 +16,7 @@ const tools = {
   Look: () => text('looked'),
   'long.output': () => text('line\n'.repeat(20_000)),
   complain: () => ({ ...text('No such order'), isError: true }),
+  babble: () => ({ content: 'no list' }),
   die() {
     console.error(`Giving up on ${process.env.ACCOUNT}`);
     process.exit(3);

@@ -64,6 +64,7 @@ test.each([
 
 test.each([
   ['is empty', ' \n'],
+  ['to end its front matter', '---\ndisable-model-invocation: true\nBody'],
   ['over the limit of 256 KB', 'x'.repeat(256 * 1024 + 1)],
   ['must be saved as UTF-8', Buffer.from('\ufeffText', 'utf16le')],
 ])('a bad file has a problem: %s', async (problem, content) => {
@@ -81,6 +82,7 @@ test.each([
   ['Review', 'a.ts\n  b.ts', 'Review\n\na.ts\n  b.ts'],
   ['Review $ARGUMENTS, yes $@', '$1 $& "a"', 'Review $1 $& "a", yes $1 $& "a"'],
   ['$2 from $1', `"a b" it's`, "it's from a b"],
+  ['Move $0 to $1 for $3', 'a b c', 'Move a to b for $3\n\nc'],
   ['$1 and $2.', 'one', 'one and .'],
   ['Only $1', 'one two\nthree', 'Only one\n\ntwo\nthree'],
   ['Second: $ARGUMENTS[1]', 'a b c', 'Second: b\n\nc'],
@@ -94,6 +96,12 @@ test("a skill's message names its folder", () => {
   expect(expandCommand(skill, 'Run fill.py', 'form.pdf')).toBe(
     'Follow the skill pdf. Paths in it are relative to /skills/pdf.\n\n<skill>\nRun fill.py\n</skill>\n\nform.pdf',
   );
+});
+
+test('a skill without arguments keeps its shell snippets', () => {
+  const skill = { kind: CommandKind.SKILL, name: 'ps', path: '/skills/ps/SKILL.md' };
+  const snippet = `awk '{ print $1 }' "$@"`;
+  expect(expandCommand(skill, `${snippet}$ARGUMENTS`, '')).toContain(`<skill>\n${snippet}\n</skill>`);
 });
 
 test('an expansion past the limit of a message is refused before it is built', () => {

@@ -1,31 +1,35 @@
 import { dirname } from 'node:path';
 import { type Command, CommandKind, CoppiceError, LIMITS, ProblemCode } from '@coppice/protocol';
 
-const PLACEHOLDER = /\$ARGUMENTS\[(\d)\]|\$ARGUMENTS\b|\$@|\$([1-9])(?!\d|[.,]\d)/g;
+const PLACEHOLDER = /\$ARGUMENTS\[(\d)\]|\$ARGUMENTS\b|\$@|\$(\d)(?!\d|[.,]\d)/g;
 const WORD = /"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/y;
 
 /** The message that a command stands for. What was typed after its name is never lost, nor expanded itself. */
 export function expandCommand({ kind, name, path }: Command, body: string, typed: string): string {
+  const isSkill = kind === CommandKind.SKILL;
   const placeholders = [...body.matchAll(PLACEHOLDER)];
-  // Only a run from $1 counts, so that a price of $5 stays as it is.
+  const has = (number: number): boolean => placeholders.some(([, , digit]) => Number(digit) === number);
+  // Agents differ on where to count from. Only an unbroken run counts, so that a price of $5 stays as it is.
+  const first = has(0) ? 0 : 1;
   let numbered = 0;
-  while (placeholders.some(([, , digit]) => Number(digit) === numbered + 1)) numbered++;
+  while (has(first + numbered)) numbered++;
   const indexed = placeholders.reduce((most, [, index]) => Math.max(most, Number(index ?? -1) + 1), 0);
   const { words, rest } = takeWords(typed, Math.max(numbered, indexed));
   const takesAll = placeholders.some(([, index, digit]) => index === undefined && digit === undefined);
 
   let addedLength = 0;
   const filled = body.replace(PLACEHOLDER, (written, index?: string, digit?: string) => {
-    if (Number(digit) > numbered) return written;
-    const position = digit ? Number(digit) - 1 : Number(index);
+    // Skills are full of shell snippets, where these are the shell's.
+    if (isSkill && !typed && !written.startsWith('$ARGUMENTS')) return written;
+    const position = digit ? Number(digit) - first : Number(index);
+    if (digit && position >= numbered) return written;
     const value = Number.isNaN(position) ? typed : (words[position] ?? '');
     if ((addedLength += value.length) > LIMITS.messageTextBytes) throw tooLong(name);
     return value;
   });
-  const text =
-    kind === CommandKind.SKILL
-      ? `Follow the skill ${name}. Paths in it are relative to ${dirname(path)}.\n\n<skill>\n${filled}\n</skill>`
-      : filled;
+  const text = isSkill
+    ? `Follow the skill ${name}. Paths in it are relative to ${dirname(path)}.\n\n<skill>\n${filled}\n</skill>`
+    : filled;
   return takesAll || !rest ? text : `${text}\n\n${rest}`;
 }
 

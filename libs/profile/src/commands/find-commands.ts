@@ -70,7 +70,7 @@ async function readCommand({ kind, dir, projectRoot }: Place, path: string): Pro
     : relative(dir, path).slice(0, -'.md'.length).replaceAll('/', ':');
   const known = { kind, path, projectRoot, name: commandName(nameByPath) };
   try {
-    const { field, body } = splitFrontMatter(await readWhole(path, MAX_FILE_BYTES));
+    const { field, body } = splitFrontMatter(path, await readWhole(path, MAX_FILE_BYTES));
     if (!body && !field('description')) throw new Error(`${path} is empty.`);
     const description = field('description') || (body.split('\n', 1)[0] ?? '').replace(/^#+\s*/, '');
     return {

@@ -1,6 +1,7 @@
 import { parseDocument } from 'yaml';
 
-const FRONT_MATTER = /^---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
+const FRONT_MATTER = /^---[ \t]*\n((?:[^\n]*\n)*?)---[ \t]*(?:\n|$)/;
+const OPENING = /^---[ \t]*\n\s*[\w-]+[ \t]*:/;
 
 export interface Markdown {
   /** One line; empty where the file has no such key. */
@@ -8,8 +9,9 @@ export interface Markdown {
   readonly body: string;
 }
 
-export function splitFrontMatter(text: string): Markdown {
+export function splitFrontMatter(path: string, text: string): Markdown {
   const [whole = '', head = ''] = FRONT_MATTER.exec(text) ?? [];
+  if (!whole && OPENING.test(text)) throw new Error(`${path} needs a line of --- to end its front matter.`);
   const fields = new Map<string, string>();
   // Key by key, since what people write there is often not YAML: `description: Use when: …`, `hint: [a] [b]`.
   for (const written of head.split(/\n(?=[\w-]+[ \t]*:)/)) {

@@ -1,8 +1,10 @@
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
-import { type Document, isMap, isNode, isSeq, parseDocument } from 'yaml';
+import { type Document, isMap, isNode, isPair, isSeq, parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 
 const MAX_FAULTS_SHOWN = 10;
+/** Lists and maps whose values go to a program or a server as text. */
+const TEXT_COLLECTIONS = new Set(['args', 'env', 'headers']);
 
 interface Fault {
   readonly offset: number;
@@ -28,7 +30,20 @@ export function parseYamlDocument(path: string, text: string, format = 'YAML'): 
   const [error] = document.errors;
   if (error)
     throw refusal(path, text, [{ offset: error.pos[0], message: `not valid ${format}: ${error.message}` }]);
+  keepSpellings(document);
   return document;
+}
+
+/** Read as numbers, a version such as 3.10, a code such as 007 and an id of 19 digits would all change. */
+function keepSpellings(document: Document): void {
+  visit(document, {
+    Scalar(_, scalar, path) {
+      const { value, source } = scalar;
+      if ((typeof value !== 'number' && typeof value !== 'boolean') || String(value) === source) return;
+      const owner = path.at(isPair(path.at(-1)) ? -3 : -2);
+      if (isPair(owner) && TEXT_COLLECTIONS.has(String(owner.key))) scalar.value = source;
+    },
+  });
 }
 
 export function parseYaml<Value>(

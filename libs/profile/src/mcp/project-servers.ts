@@ -1,5 +1,6 @@
 import { realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import stripJsonComments from 'strip-json-comments';
 import { z } from 'zod';
 import { parseYaml } from '../files/parse-yaml';
 import { readWhole } from '../files/read-file';
@@ -32,7 +33,9 @@ export async function findProjectServers(cwd: string): Promise<string | undefine
 
 export async function readProjectServers(directory: string): Promise<ProjectServers> {
   const path = join(directory, '.mcp.json');
-  // JSON is YAML, whose reader names the line of a mistake and never repeats a value.
-  const { mcpServers } = parseYaml(path, await readWhole(path, MAX_FILE_BYTES), fileSchema, 'JSON');
+  // JSON is YAML, whose reader names the line of a mistake and never repeats a value. But it would take a comment
+  // for part of the next key or value.
+  const text = stripJsonComments(await readWhole(path, MAX_FILE_BYTES));
+  const { mcpServers } = parseYaml(path, text, fileSchema, 'JSON');
   return { directory, path, servers: mcpServers };
 }

@@ -1,10 +1,11 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
 import { configWithoutSecrets } from '../backup/config-without-secrets';
 import { showConfig } from '../config/config-file';
 import { configSchema } from '../config/schema';
+import { editYaml } from '../files/edit-yaml';
 import { parseYaml } from '../files/parse-yaml';
 import { findHome } from '../home';
 import { readProjectServers } from './project-servers';
@@ -49,6 +50,27 @@ test(".mcp.json may have a BOM, CRLF, tabs and other agents' keys", async () => 
   const file = { $schema: 'x', mcpServers: { a: { command: 'a', args: [8080], alwaysAllow: [] } } };
   const { servers } = await readProject(`\ufeff${JSON.stringify(file, null, '\t').replaceAll('\n', '\r\n')}`);
   expect(servers).toEqual({ a: { command: 'a', args: ['8080'], env: {}, headers: {} } });
+});
+
+test('a comment in .mcp.json takes nothing with it', async () => {
+  const { servers } = await readProject(`// Ours
+    { "mcpServers": { "a": { "command": "a", // the server
+      "args": ["-y", // no prompt
+        "http://a/*"], /* for now */ "disabled": true, } } }`);
+  expect(servers).toEqual({
+    a: { command: 'a', args: ['-y', 'http://a/*'], disabled: true, env: {}, headers: {} },
+  });
+});
+
+test('a value without quotes reaches the server as it was written, also after an edit of the file', async () => {
+  const server = '{ command: a, args: [3.10, 007, 0x1F], env: { ID: 1234567890123456789, ON: True } }';
+  const path = join(directory, 'config.yml');
+  writeFileSync(path, `mcpServers:\n  a: ${server}\n  env: { command: a, timeoutSeconds: 5 }`);
+  await editYaml(path, configSchema, (document) => document.set('approval', 'ask'));
+  expect(parseYaml(path, readFileSync(path, 'utf8'), configSchema).mcpServers).toMatchObject({
+    a: { args: ['3.10', '007', '0x1F'], env: { ID: '1234567890123456789', ON: 'True' } },
+    env: { timeoutSeconds: 5 },
+  });
 });
 
 test.each([

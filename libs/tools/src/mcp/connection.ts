@@ -21,6 +21,7 @@ import { ProgramTransport } from './program-transport';
 const MAX_CALL_MS = 3_600_000;
 const FAREWELL_MS = 1000;
 const SHOWN_CHARACTERS = 1000;
+const IN_DOUBT = '\nThe call may have taken effect.';
 
 /** One conversation with one server. This module loads the SDK, so it is imported only when a server is needed. */
 export class McpConnection {
@@ -72,8 +73,9 @@ export class McpConnection {
     } catch (error) {
       if (io.signal.aborted) throw error;
       if (error instanceof ProtocolError) throw this.failure('refused the call', error, timeoutSeconds);
+      if (isInvalidResult(error)) throw this.failure('answered wrongly', error, timeoutSeconds, IN_DOUBT);
       await this.close();
-      const advice = '\nThe call may have taken effect. The next call begins afresh with the server.';
+      const advice = `${IN_DOUBT} The next call begins afresh with the server.`;
       throw this.failure('failed', error, timeoutSeconds, advice);
     }
   }
@@ -147,7 +149,12 @@ function transportOf({ target }: McpLaunch): Transport {
   return new SSEClientTransport(url, options);
 }
 
+function isInvalidResult(error: unknown): error is SdkError {
+  return error instanceof SdkError && error.code === SdkErrorCode.InvalidResult;
+}
+
 function reasonOf(error: unknown, timeoutSeconds: number): string {
+  if (isInvalidResult(error)) return `${error.message.replace(/\n\s*/g, ' ')}.`;
   if (error instanceof SdkHttpError && [401, 403].includes(error.status))
     return `It refused access (HTTP ${error.status}). Give it a token in \`headers\`.`;
   if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)

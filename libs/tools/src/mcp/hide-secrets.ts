@@ -1,6 +1,6 @@
+import { looksSecret } from '@coppice/thread';
 import type { McpLaunch } from './launch';
 
-const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|(^|_)(pat|dsn)$/i;
 const URL_PASSWORD = /:\/\/[^:/@]*:([^@/]+)@/;
 /** A shorter value would be found in too many places where it isn't the secret. */
 const MIN_SECRET_LENGTH = 6;
@@ -16,7 +16,7 @@ export function secretHider({ target }: McpLaunch, where: 'output' | 'failure'):
       : [...Object.entries(target.headers), ...new URL(target.url).searchParams];
   const secrets = given
     .flatMap(([name, value]) => [
-      ...(where === 'failure' || SECRET_NAME.test(name) ? [value, value.replace(/^\w+ /, '')] : []),
+      ...(where === 'failure' || looksSecret(name) ? [value, value.replace(/^\w+ /, '')] : []),
       URL_PASSWORD.exec(value)?.[1] ?? '',
     ])
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])

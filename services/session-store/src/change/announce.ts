@@ -1,4 +1,4 @@
-import { type Bus, profileSessions, runStops, sessionEvents } from '@coppice/bus';
+import { type Bus, deletedSessions, profileSessions, runStops, sessionEvents } from '@coppice/bus';
 import { EventBatch, type Run, RunState, type Session, SessionKind } from '@coppice/protocol';
 import { liveState } from '../events/read';
 import { serviceOwed, wake } from '../runs/owed';
@@ -25,6 +25,7 @@ export function announce(store: Store, change: SessionChange): void {
   ) {
     bus.publish(profileSessions(session.profile), session);
   }
+  if (session.deleted && !before?.deleted) bus.publish(deletedSessions, session);
   if (before?.activeRun) signalStop(bus, before.activeRun, change);
   if (session.activeRun) wakeIfNewlyOwed(store, before?.activeRun, change);
   if (session.spawn && before && showsInParent(before, session)) store.tendAgentsOf(session.parentId);

@@ -2,6 +2,7 @@ import { accessFor, type Execution, PROCEED, type Setup } from '@coppice/executi
 import type { ModelAccess } from '@coppice/models';
 import type { Equipment } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
+import { isMcpName, namesTool } from '@coppice/tools';
 import type { Runner } from '../runner';
 import { writeInstructions } from '../session/instructions';
 import { serversOfSession, surveyAll } from './mcp-servers';
@@ -51,8 +52,13 @@ async function setUpMcp(
   }
   const known = await serversOfSession(runner, access, session, signal);
   const surveys = await surveyAll(runner, session.id, known, signal);
+  const mcpTools = surveys.flatMap(({ tools }) => tools);
+  // Unlike our own tools' names, these can't be checked when they are chosen.
+  const unmatched = (session.selection?.tools?.names ?? []).filter(
+    (chosen) => isMcpName(chosen) && !mcpTools.some(({ name }) => namesTool(chosen, name)),
+  );
   return {
-    mcpTools: surveys.flatMap(({ tools }) => tools),
+    mcpTools,
     mcpInstructions: surveys
       .filter(({ tools, instructions }) => instructions && tools.length > 0)
       .map(
@@ -64,6 +70,7 @@ async function setUpMcp(
       ...surveys.flatMap(({ problem }) =>
         problem ? [`${problem}\nTo try it again, reload the session.`] : [],
       ),
+      ...unmatched.map((name) => `No MCP server offers ${name}. \`coppice mcp list\` shows their tools.`),
     ],
   };
 }
