@@ -4,6 +4,7 @@ import { benchSearch, benchSize } from './search';
 import { benchImport, benchLargeImport } from './import';
 import { benchFirstPaint } from './first-paint';
 import { benchTurn } from './turn';
+import { benchDashboard } from './dashboard';
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   turn: benchTurn,
@@ -12,6 +13,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   search: benchSearch,
   size: benchSize,
   'first-paint': benchFirstPaint,
+  dashboard: benchDashboard,
   import: benchImport,
   'import-large': benchLargeImport,
 };

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -113,7 +113,7 @@ function testInChromium() {
     return { session, page };
   }
 
-  test('a new session takes a turn with a dropped file, and shows markdown as it streams, and a diff', async () => {
+  test('a new session takes a turn with attachments, and shows markdown as it streams, and a diff', async () => {
     const { page } = dashboard;
     await button(page, 'New session').click();
     await page.getByLabel('Directory').fill(world.newDirectory());
@@ -127,6 +127,14 @@ function testInChromium() {
     });
     await page.getByLabel('Conversation').dispatchEvent('drop', { dataTransfer });
     await button(page, 'Remove prices.txt').waitFor();
+    await page.getByLabel('Message', { exact: true }).evaluate(async (field) => {
+      const canvas = new OffscreenCanvas(8, 8);
+      canvas.getContext('2d');
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(new File([await canvas.convertToBlob()], 'shot.png', { type: 'image/png' }));
+      field.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true }));
+    });
+    await button(page, 'Remove shot.png').waitFor();
 
     world.model.callTools([call('write', { path: 'cart.js', content: 'const oats = 3;\n' })]);
     const reply = world.model.holdAfter('It is **written**:');
@@ -137,6 +145,7 @@ function testInChromium() {
     await expectTexts(page.locator('[data-entry] .reply pre span', { hasText: 'const' }), ['const']);
     await page.locator('.tool').getByText('+const oats = 3;').waitFor();
     await page.getByTitle("The session's cost so far").waitFor();
+    await page.getByAltText('shot.png').evaluate((image) => image.decode());
     expect(world.model.lastRequest.model).toBe('thinker');
     expect(JSON.stringify(world.model.lastRequest.body)).toContain('Oats are 3 each');
     await expectAccessible(page);
@@ -205,6 +214,51 @@ function testInChromium() {
     expect(existsSync(made)).toBe(true);
   });
 
+  test('a prompt file is completed, its plan approved, and a prediction taken by Tab alone', async () => {
+    world.configure({ composer: { predictions: { mode: 'custom', model: 'fake/thinker' } } });
+    const { session, page } = await open({ settings: { planning: true } });
+    const prompts = join(session.session.cwd, '.coppice/prompts');
+    mkdirSync(prompts, { recursive: true });
+    writeFileSync(join(prompts, 'fix.md'), 'Mend bug $1');
+    world.model.respondBy(({ model, prompt }) => {
+      if (model === 'thinker') return '{"suggestion": "Ship it"}';
+      return prompt === 'Mend bug 7' ? '<proposed_plan>\nTest first\n</proposed_plan>' : 'Mended';
+    });
+    const field = page.getByLabel('Message', { exact: true });
+    await field.fill('/f');
+    await page.getByLabel('Prompt files').waitFor();
+    await field.press('Tab');
+    await page.keyboard.type('7\n');
+    await expectMessages(page, ['Mend bug 7', 'Test first']);
+
+    await button(page, 'Approve the plan').click();
+    await page.locator('[data-entry]').getByText('Mended').waitFor();
+    await page.getByPlaceholder('Ship it').press('Enter');
+    await field.press('Tab');
+    expect(await field.inputValue()).toBe('Ship it');
+    expect(await session.transcript()).not.toContain('user: Ship it');
+  });
+
+  test('the menu renames a session, sets its goal and deletes it', async () => {
+    const page = dashboard.page;
+    const { session } = await world.link.client.sessions.createSession({
+      session: { cwd: world.newDirectory() },
+    });
+    await dashboard.go(`/sessions/${session.id}`);
+    async function choose(action, text, verb) {
+      await button(page, 'Session actions').click();
+      await button(page, action).click();
+      await page.keyboard.insertText(text);
+      await button(page.getByRole('dialog'), verb).click();
+    }
+    await choose('Rename', 'Better name', 'Rename');
+    await rowOf(page, session).getByText('Better name').waitFor();
+    await choose('Set the goal', 'Ship the cart', 'Save');
+    await page.locator('.goal').getByText('Ship the cart').waitFor();
+    await choose('Delete', '', 'Delete');
+    await rowOf(page, session).waitFor({ state: 'detached' });
+  });
+
   test('the tree labels an entry, goes back with the files, shows the branch and forks', async () => {
     const { session, page } = await open();
     for (const content of ['zero', 'one', 'two']) {
@@ -222,13 +276,24 @@ function testInChromium() {
     await page.keyboard.type('turning point\n');
     await tree.getByText('turning point').waitFor();
 
+    const count = () => readFileSync(join(session.session.cwd, 'count.txt'), 'utf8');
     await button(tree, 'Jump here').click();
     await page.getByLabel('Put the files back too').check();
     await page.getByRole('dialog').getByText('+one').waitFor();
     await button(page, 'Jump').click();
     await expectMessages(page, before);
-    expect(readFileSync(join(session.session.cwd, 'count.txt'), 'utf8')).toBe('one');
+    expect(count()).toBe('one');
     expect(await page.getByLabel('Message', { exact: true }).inputValue()).toBe('Write two');
+    await button(page, 'Undo').click();
+    await eventually(async () => count() === 'two');
+    await button(page, 'Dismiss').click();
+
+    await showTree();
+    await tree.getByText('turning point').click();
+    await button(tree, 'Jump here').click();
+    await button(page, 'Jump').click();
+    await expectMessages(page, before);
+    expect(count()).toBe('two');
 
     world.model.replyWith('Wrote nothing');
     await send(page, 'Write nothing');
@@ -321,6 +386,25 @@ function testInChromium() {
     await exported.goto(pathToFileURL(path).href);
     await expectInert(exported, 5);
     elsewhere.close();
+  });
+
+  test("a read-only token signs in, can only read, and is out once it's revoked", async () => {
+    const { tokens } = world.link.client;
+    const { secret } = await tokens.createToken({ name: 'wallboard', readOnly: true });
+    const { page } = await open();
+    const cookies = await dashboard.context.cookies();
+    await dashboard.context.clearCookies();
+    await page.reload();
+    await page.getByLabel('Token').fill(secret);
+    await page.keyboard.press('Enter');
+    await page.getByText('Your token can only read.').waitFor();
+    expect(await page.evaluate('document.cookie')).toBe('');
+
+    await tokens.revokeToken({ name: 'wallboard' });
+    await page.getByText('Your sign-in has ended.').waitFor();
+    await expectAccessible(page);
+    await dashboard.context.addCookies(cookies);
+    await page.reload();
   });
 
   test('a crash of the gateway in mid-reply leaves no gap and no repeat', async () => {

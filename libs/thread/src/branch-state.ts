@@ -24,3 +24,11 @@ export function proposedPlanIn(text: string): string | undefined {
   const start = text.lastIndexOf(PLAN_OPENING, end);
   return (end >= 0 && start >= 0 && text.slice(start + PLAN_OPENING.length, end).trim()) || undefined;
 }
+
+/** A reply's text as a person should read it. */
+export function withoutPlanTags(text: string): string {
+  return text
+    .split('\n')
+    .map((line) => ([PLAN_OPENING, PLAN_CLOSING].includes(line.trim()) ? '' : line))
+    .join('\n');
+}

@@ -44,7 +44,7 @@ function useEscapeToStop(run: Run | undefined): void {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     if (!run || event.key !== 'Escape' || event.repeat || event.isComposing || event.defaultPrevented) return;
     // These take Escape for themselves.
-    if (document.querySelector('dialog[open], :popover-open, [type=search]:focus, .queue-editor')) return;
+    if (document.querySelector('dialog[open], :popover-open, [type=search]:focus')) return;
     stopRun(run);
   });
   useEffect(() => {

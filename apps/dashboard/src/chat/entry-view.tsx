@@ -7,7 +7,7 @@ import {
   type ToolCall,
   type UserMessage,
 } from '@coppice/protocol';
-import { previewOf, replyText } from '@coppice/thread';
+import { previewOf, replyText, withoutPlanTags } from '@coppice/thread';
 import { tokens } from '@coppice/thread/words';
 import { memo, type ReactNode } from 'react';
 import { Fold } from '../ui/fold';
@@ -146,7 +146,7 @@ export function Reply({ text, reasoning }: { text: string; reasoning: string }):
       )}
       {text.trim() && (
         <article className="reply" aria-label="Agent">
-          <Markdown text={text} />
+          <Markdown text={withoutPlanTags(text)} />
         </article>
       )}
     </>

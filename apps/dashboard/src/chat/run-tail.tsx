@@ -1,4 +1,5 @@
 import type { SessionView } from '@coppice/client/browser';
+import { showControls } from '@coppice/markup';
 import { ProblemCode, type Run, type ToolCall } from '@coppice/protocol';
 import { activityOf } from '@coppice/thread';
 import type { ReactNode } from 'react';
@@ -34,6 +35,11 @@ export function RunTail({
       {!run && !!branch?.planId && (
         <PlanCard key={branch.planId} sessionId={session.id} planId={branch.planId} />
       )}
+      {(run ?? endedRun)?.warnings.map((warning) => (
+        <p key={warning} className="warning">
+          {showControls(warning)}
+        </p>
+      ))}
       <p className="activity" role="status">
         {run && !run.question && <span className="status running">{activityText(run)}</span>}
       </p>

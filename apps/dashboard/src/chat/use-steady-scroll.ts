@@ -21,7 +21,10 @@ export function useSteadyScroll(thread: ThreadWindow, targetId: number): RefObje
   function notePlace(box: HTMLElement): void {
     lastTop.current = box.scrollTop;
     const elements = [...box.querySelectorAll<HTMLElement>('[data-entry]')];
-    const element = elements.find(({ offsetTop }) => offsetTop >= box.scrollTop) ?? elements.at(-1);
+    // One that is only partly in sight counts, or it would unfold upwards.
+    const element =
+      elements.find(({ offsetTop, offsetHeight }) => offsetTop + offsetHeight > box.scrollTop) ??
+      elements.at(-1);
     anchor.current = element && { element, offsetTop: element.offsetTop };
   }
 

@@ -1,12 +1,13 @@
 import type { SessionView } from '@coppice/client/browser';
 import { useMutation } from '@tanstack/react-query';
-import { ArrowUp, Paperclip, Square } from 'lucide-react';
+import { ArrowUp, Paperclip } from 'lucide-react';
 import { type ReactNode, useRef } from 'react';
 import { useCell } from '../state/cell';
 import { IconButton } from '../ui/buttons';
 import { Problem } from '../ui/notice';
 import { attachFiles, uploadsUnderWay } from './attach';
 import { AttachmentChips } from './attachment-chips';
+import { CommandList, completionOf, useMatchingCommands } from './commands';
 import { changeDraft, draftOf } from './draft';
 import { HAS_KEYS, MessageField } from './message-field';
 import { sendDraft } from './send';
@@ -20,21 +21,31 @@ export function Composer({ view, onSent }: { view: SessionView; onSent: () => vo
   const { text, attachments } = useCell(draftOf(id));
   const isUploading = useCell(uploadsUnderWay) > 0;
   const prediction = usePrediction(view, text === '');
-  const send = useMutation({ mutationFn: () => sendDraft(id), onSuccess: onSent });
+  const commands = useMatchingCommands(session, text);
+  const completion = commands[0] ? completionOf(commands[0]) : prediction;
+  const send = useMutation({ mutationFn: () => sendDraft(session), onSuccess: onSent });
+  const form = useRef<HTMLFormElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const canSend = (text.trim() !== '' || attachments.length > 0) && !isUploading && !send.isPending;
   const setText = (text: string): void => changeDraft(id, () => ({ text }));
+
+  function complete(text: string): void {
+    setText(text);
+    form.current?.querySelector('textarea')?.focus();
+  }
 
   return (
     <>
       <Problem error={send.error} />
       <form
+        ref={form}
         className="composer"
         onSubmit={(event) => {
           event.preventDefault();
           if (canSend) send.mutate();
         }}
       >
+        <CommandList commands={commands} onChoose={complete} />
         <AttachmentChips
           attachments={attachments}
           onRemove={(gone) =>
@@ -49,9 +60,9 @@ export function Composer({ view, onSent }: { view: SessionView; onSent: () => vo
             value={text}
             onChange={({ target }) => setText(target.value)}
             onKeyDown={(event) => {
-              if (!prediction || event.key !== 'Tab' || event.shiftKey) return;
+              if (!completion || event.key !== 'Tab' || event.shiftKey) return;
               event.preventDefault();
-              setText(prediction);
+              setText(completion);
             }}
             onPaste={(event) => {
               // Text from an office program comes with a picture of itself.
@@ -62,7 +73,7 @@ export function Composer({ view, onSent }: { view: SessionView; onSent: () => vo
             }}
           />
           {prediction && (
-            <button type="button" className="quiet" onClick={() => setText(prediction)}>
+            <button type="button" className="quiet" onClick={() => complete(prediction)}>
               {HAS_KEYS ? 'Tab to use' : 'Use'}
             </button>
           )}
@@ -85,7 +96,11 @@ export function Composer({ view, onSent }: { view: SessionView; onSent: () => vo
             }}
           />
           <Selectors session={session} />
-          {activeRun && <IconButton label="Stop (Esc)" icon={Square} onClick={() => stopRun(activeRun)} />}
+          {activeRun && (
+            <button type="button" className="stop" title="Stop (Esc)" onClick={() => stopRun(activeRun)}>
+              Stop
+            </button>
+          )}
           <button className="primary" disabled={!canSend} aria-busy={send.isPending}>
             <ArrowUp /> Send
           </button>

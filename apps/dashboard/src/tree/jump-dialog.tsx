@@ -27,9 +27,7 @@ export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeN
       const request = { sessionId, entryId, summarize: extra === 'summary', runId: uuid() };
       return link.call(({ tree }) => tree.navigate(request));
     }
-    const done = await link.call(({ rewinds }) => rewinds.rewind({ sessionId, entryId, force, apply: true }));
-    notify(outcomeOf(done));
-    return done;
+    return rewind(sessionId, entryId, force);
   }
 
   async function jump(): Promise<void> {
@@ -68,11 +66,13 @@ export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeN
   );
 }
 
-function outcomeOf({ files, undoEntryId }: RewindResponse): string {
-  const leftAlone = files.filter((file) => file.leftAlone).length;
-  const putBack = files.length - leftAlone;
-  return [
+async function rewind(sessionId: string, entryId: number, force: boolean): Promise<RewindResponse> {
+  const done = await link.call(({ rewinds }) => rewinds.rewind({ sessionId, entryId, force, apply: true }));
+  const leftAlone = done.files.filter((file) => file.leftAlone).length;
+  const putBack = done.files.length - leftAlone;
+  notify(
     `Put back ${plural(putBack, 'file')}${leftAlone > 0 ? `, and left ${leftAlone} alone` : ''}.`,
-    ...(putBack > 0 ? [`To undo that, jump to entry ${undoEntryId} with its files.`] : []),
-  ].join(' ');
+    putBack > 0 ? () => rewind(sessionId, done.undoEntryId, false) : undefined,
+  );
+  return done;
 }

@@ -1,3 +1,4 @@
+import { showControls } from '@coppice/markup';
 import { describeError } from '@coppice/protocol';
 import { X } from 'lucide-react';
 import type { ReactNode } from 'react';
@@ -5,13 +6,14 @@ import { Cell, useCell } from '../state/cell';
 import { IconButton } from './buttons';
 
 const SHOWN_MS = 12_000;
-const notice = new Cell<string | undefined>(undefined);
+const notice = new Cell<{ text: string; undo?: () => Promise<unknown> } | undefined>(undefined);
 let timer: ReturnType<typeof setTimeout> | undefined;
 
-export function notify(textOrError: unknown): void {
-  notice.set(describeError(textOrError));
+export function notify(textOrError: unknown, undo?: () => Promise<unknown>): void {
+  notice.set({ text: showControls(describeError(textOrError)), undo });
   clearTimeout(timer);
-  timer = setTimeout(() => notice.set(undefined), SHOWN_MS);
+  // An offer stays until it is taken or dismissed.
+  if (!undo) timer = setTimeout(() => notice.set(undefined), SHOWN_MS);
 }
 
 /** For work that has no better place to say that it failed. */
@@ -20,11 +22,12 @@ export function attempt(work: Promise<unknown>): void {
 }
 
 export function Notice(): ReactNode {
-  const text = useCell(notice);
+  const { text, undo } = useCell(notice) ?? {};
   if (!text) return null;
   return (
     <p>
       <span>{text}</span>
+      {undo && <button onClick={() => (notice.set(undefined), attempt(undo()))}>Undo</button>}
       <IconButton label="Dismiss" icon={X} onClick={() => notice.set(undefined)} />
     </p>
   );
@@ -34,7 +37,7 @@ export function Problem({ error }: { error: unknown }): ReactNode {
   if (!error) return null;
   return (
     <p className="problem" role="alert">
-      {describeError(error)}
+      {showControls(describeError(error))}
     </p>
   );
 }
