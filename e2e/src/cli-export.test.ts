@@ -56,6 +56,7 @@ test('a name that ends in .jsonl gives JSONL, and a missing folder is named', as
   const refused = await world.cluster.cli(['session', 'export', id, '--out', join(folder, 'no/b.html')]);
   expect([refused.exitCode, refused.stderr]).toEqual([2, expect.stringContaining(`no folder ${folder}/no`)]);
   expect(readdirSync(folder)).toEqual(['a.jsonl']);
+  expect((await world.cluster.cli(['session', 'export', id, '--out', '-'])).exitCode).toBe(2);
 });
 
 test("gc archives by each profile's rules, and the session still opens by its rollout's path", async () => {
@@ -80,6 +81,9 @@ test("gc archives by each profile's rules, and the session still opens by its ro
   expect((await json('session', 'list', '--archived')).sessions).toMatchObject([
     { sessionId, archived: true },
   ]);
+  expect((await world.cluster.cli(['session', 'list'])).stderr).toBe(
+    'Older ones are archived: coppice session list --archived\n',
+  );
   const { rolloutPath } = await json('session', 'show', sessionId);
   expect(String(gunzipSync(readFileSync(rolloutPath)))).toContain('long ago');
 

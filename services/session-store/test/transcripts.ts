@@ -49,9 +49,9 @@ export function saved(text) {
   return path;
 }
 
-/** Into a profile of its own, which may use no blob that it wasn't sent. */
-export async function importFile(store, path) {
-  const [transcript, warnings, profile] = [await openTranscript(path), new Warnings(), randomUUID()];
+/** By default into a profile of its own, which may use no blob that it wasn't sent. */
+export async function importFile(store, path, profile: string = randomUUID()) {
+  const [transcript, warnings] = [await openTranscript(path), new Warnings()];
   async function* requests() {
     yield { source: transcript, session: { ...NEW_SESSION, profile, cwd: transcript.cwd } };
     yield* readTranscript(transcript, { saveBlob: (bytes) => upload(store, bytes, profile), warnings });

@@ -11,6 +11,7 @@ export function formatOf(out = ''): ExportFormat {
 
 /** `out` names a file or a folder. Without it, the session's directory serves or, if that isn't here, this one. */
 export async function destinationOf(session: Session, format: ExportFormat, out?: string): Promise<string> {
+  if (out === '-') throw new UsageError("An export can't go to standard output. Name a file or a folder.");
   const given = out ?? ((await isFolder(session.cwd)) ? session.cwd : '.');
   const path = await realpath(given).catch(() => resolve(given));
   const stats = await stat(path).catch(() => undefined);

@@ -17,6 +17,13 @@ describe('a prompt with no command', () => {
     expect(parse(...argv)).toMatchObject({ kind: 'mistake', message: expect.stringContaining(advice) });
   });
 
+  test.each(['--continue yes', '--resume ab continue', '--fork ab try again', '-s ab ok'])(
+    '%s is sent, since it names a session',
+    (line) => {
+      expect(parse(...line.split(' '))).toMatchObject({ kind: 'command', followsRun: true });
+    },
+  );
+
   test('with no prompt either, the terminal UI opens', () => {
     expect(parse()).toMatchObject({ kind: 'command' });
     expect(parse('--help')).toMatchObject({ kind: 'help', text: expect.stringContaining('serve <name>') });

@@ -143,7 +143,10 @@ function chatFlagIn(program: Command): Option | undefined {
 
 function checkPrompt(program: Command): void {
   const [word] = program.args;
-  if (word === undefined || !LIKE_A_COMMAND.test(word)) return;
+  // No command can follow a flag that names a session, and `--continue yes` is a usual thing to say.
+  const { session, resume, fork, continue: latest } = program.opts<Record<string, unknown>>();
+  const namesSession = session ?? resume ?? fork ?? latest;
+  if (word === undefined || namesSession || !LIKE_A_COMMAND.test(word)) return;
   const names = program.commands.flatMap((command) => [
     command.name(),
     ...command.commands.map((subcommand) => `${command.name()} ${subcommand.name()}`),

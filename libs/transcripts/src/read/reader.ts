@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { EntryBody, ImportedEntry, ImportEnd } from '@coppice/protocol';
 import type { SaveBlob } from './attachments';
 import type { Place } from './lines';
@@ -36,6 +37,11 @@ export interface Reader {
 export interface Meaning {
   readonly body: EntryBody;
   readonly referredAlias?: string;
+}
+
+/** For a record with no id. Its place isn't enough: a mended line shifts those, and copies of a file can part ways. */
+export function aliasByContent({ index, text }: TranscriptRecord): string {
+  return `#${index}:${crc32(text).toString(36)}`;
 }
 
 export function entryOf(

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ProblemCode, TreeFilter } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
 import { ENGINES, NEW_SESSION, reply, sessionOn, useStore } from '../../test/test-store';
+import { importFile, saved } from '../../test/transcripts';
 
 const under = (parentAlias) => ({ $case: 'parentAlias', parentAlias });
 const said = (alias, text, parent?) => ({
@@ -18,6 +19,34 @@ const label = (alias, parent, referredAlias) => ({
   referredAlias,
   body: { kind: { $case: 'label', label: { text: 'mark' } } },
 });
+
+const message = (role, text) => ({ role, content: [{ type: 'text', text }] });
+const TALK = ['user', 'assistant', 'user', 'assistant'].map((role, at) => message(role, `${at}`));
+const claudeCode = (messages) =>
+  messages.map((one, at) => ({
+    type: one.role,
+    sessionId: 's',
+    uuid: `u${at}`,
+    parentUuid: at > 0 ? `u${at - 1}` : null,
+    message: one,
+  }));
+const TALK_AS = {
+  'pi 1': [{ type: 'session', id: 's' }, ...TALK.map((one) => ({ type: 'message', message: one }))],
+  'pi 3': [
+    { type: 'session', id: 's' },
+    ...TALK.map((one, at) => ({
+      type: 'message',
+      id: `u${at}`,
+      parentId: at > 0 ? `u${at - 1}` : null,
+      message: one,
+    })),
+  ],
+  'Claude Code': [{ type: 'summary', leafUuid: 'other' }, ...claudeCode(TALK)],
+  Codex: [
+    { type: 'session_meta', payload: { id: 's' } },
+    ...TALK.map((one) => ({ type: 'response_item', payload: { type: 'message', ...one } })),
+  ],
+};
 
 describe.each([...ENGINES.map((engine) => [engine, 1]), ['postgres', 100]])(
   'on %s, %i a message',
@@ -117,6 +146,41 @@ describe.each([...ENGINES.map((engine) => [engine, 1]), ['postgres', 100]])(
       expect(again).toMatchObject({ addedEntries: 1, leafKept: true, session: { counts: { entries: 7 } } });
       expect((await threadOf(again)).at(-1)).toBe('model: re: here');
       expect((await treeOf(again)).at(-1)).toBe('4>7');
+    });
+
+    async function importInTurn(...states) {
+      const profile = randomUUID();
+      const results = [];
+      for (const records of states) {
+        const path = saved(records.map((record) => JSON.stringify(record)).join('\n'));
+        results.push(await importFile(store, path, profile));
+      }
+      return results;
+    }
+    const talkOf = async (result) => (await threadOf(result)).filter((line) => line !== 'foreignRecord');
+
+    test.each(Object.keys(TALK_AS))('a mended line of %s takes its place in the thread', async (format) => {
+      const whole = TALK_AS[format];
+      const [, mended, again] = await importInTurn(whole.with(2, 'damaged'), whole, whole);
+      expect(await talkOf(mended)).toEqual(['user: 0', 'model: 1', 'user: 2', 'model: 3']);
+      expect(again.session).toEqual(mended.session);
+    });
+
+    test('a reply that gains a call after its first result keeps both results', async () => {
+      const step = (id) => [
+        { role: 'assistant', id: 'reply', content: [{ type: 'tool_use', id, name: 'Read' }] },
+        { role: 'user', content: [{ type: 'tool_result', tool_use_id: id }] },
+      ];
+      const whole = claudeCode([message('user', 'look'), ...step('a'), ...step('b')]);
+      const [, grown] = await importInTurn(whole.slice(0, 3), whole);
+      expect(await threadOf(grown)).toEqual(['user: look', 'model: call a, call b', 'a: ok', 'b: ok']);
+    });
+
+    test("a date in the future isn't the session's", async () => {
+      const { session } = await importAs(randomUUID(), [
+        { ...said('a', 'one'), createdAt: new Date('9000') },
+      ]);
+      expect(Math.max(session.createdAt, session.updatedAt)).toBeLessThanOrEqual(Date.now());
     });
 
     test('nothing shows before the end, and of two imports at once one is kept', async () => {

@@ -36,6 +36,8 @@ export class Linker {
   readonly warnings: ImportWarning[] = [];
   warningCount = 0;
   #known = new Map<string, Aliased>();
+  /** The latest of the published entries that the transcript has named so far. */
+  #reachedId = 0;
 
   constructor(private readonly tree: DraftTree) {
     this.lastEntryId = tree.firstStagedId - 1;
@@ -74,26 +76,35 @@ export class Linker {
 
   /** An entry whose id is known. Returns what its aliases stand for from now on, if that changes. */
   async #again(imported: ImportedEntry, earlier: Aliased, batch: LinkedBatch): Promise<Aliased | undefined> {
-    const { recordCount, yieldsToEarlier, aliases, body } = imported;
-    if (earlier.entryId >= this.tree.firstStagedId) {
-      const wasAside = earlier.anchor.id !== earlier.entryId;
-      if (yieldsToEarlier) return earlier;
-      if (wasAside || roleOf(body) === 'aside') return this.#add(imported, batch);
-      batch.replaced.set(earlier.entryId, await this.#replacement(imported, earlier.entryId, batch));
-      this.hasReplaced = true;
-      return { ...earlier, recordCount };
-    }
+    if (earlier.entryId < this.tree.firstStagedId) return this.#publishedAgain(imported, earlier, batch);
+    const wasAside = earlier.anchor.id !== earlier.entryId;
+    if (imported.yieldsToEarlier) return earlier;
+    if (wasAside || roleOf(imported.body) === 'aside') return this.#add(imported, batch);
+    batch.replaced.set(earlier.entryId, await this.#replacement(imported, earlier.entryId, batch));
+    this.hasReplaced = true;
+    return { ...earlier, recordCount: imported.recordCount };
+  }
 
-    if (recordCount <= earlier.recordCount) {
-      if (movesTail(body)) this.tail = earlier.anchor;
-      return undefined;
-    }
-    if (yieldsToEarlier && aliases.every((alias) => this.#known.has(alias))) return undefined;
+  async #publishedAgain(
+    imported: ImportedEntry,
+    earlier: Aliased,
+    batch: LinkedBatch,
+  ): Promise<Aliased | undefined> {
+    const { recordCount, yieldsToEarlier, aliases, body } = imported;
+    const isRepeat = earlier.entryId <= this.#reachedId;
+    this.#reachedId = Math.max(this.#reachedId, earlier.entryId);
+    // What comes before it is new: a line was mended, or a reply has grown. The thread must go on from there.
+    const followsNew = (this.#findParent(imported) ?? ROOT).id >= this.tree.firstStagedId;
+    if (followsNew && !isRepeat) return this.#add(imported, batch);
+
+    const pass = (isNext: boolean): undefined => {
+      if (isNext && movesTail(body)) this.tail = earlier.anchor;
+    };
+    if (recordCount <= earlier.recordCount) return pass(true);
+    if (yieldsToEarlier && aliases.every((alias) => this.#known.has(alias))) return pass(!isRepeat);
     const stored = await this.tree.readEntry(earlier.entryId);
-    if (isDeepStrictEqual(stored.body, this.#bodyOf(imported))) {
-      if (stored.parentId === this.tail.id) this.tail = earlier.anchor;
-      return undefined;
-    }
+    if (isDeepStrictEqual(stored.body, this.#bodyOf(imported)))
+      return pass(!isRepeat || stored.parentId === this.tail.id);
     // Published entries never change, so the new version becomes the old one's sibling.
     const { tail } = this;
     this.tail = await this.tree.readAnchor(stored.parentId);
@@ -130,20 +141,21 @@ export class Linker {
     return referringTo(required(body, "the entry's body"), this.#known.get(referredAlias)?.entryId ?? 0);
   }
 
-  #parentOf(imported: ImportedEntry): Anchor {
+  #findParent(imported: ImportedEntry): Anchor | undefined {
     const { parent } = imported;
     if (!parent) return this.tail;
     if (parent.$case === 'root') return ROOT;
-    const found = this.#known.get(parentAliasOf(imported));
-    if (found) return found.anchor;
+    const found = this.#known.get(parentAliasOf(imported))?.anchor;
+    return found ?? (parent.$case === 'likelyParentAlias' ? this.tail : undefined);
+  }
 
+  #parentOf(imported: ImportedEntry): Anchor {
+    const found = this.#findParent(imported);
+    if (found) return found;
     const cutOff = this.tail.place.counts?.entries ?? 0;
-    if (parent.$case === 'likelyParentAlias') return this.tail;
     const lost = cutOff === 1 ? '1 earlier entry is' : `${cutOff} earlier entries are`;
-    this.#warn(
-      imported,
-      `Its parent is missing, so it begins another root: ${lost} cut off from its context.`,
-    );
+    const effect = cutOff > 0 ? `, so it begins another root: ${lost} cut off from its context` : '';
+    this.#warn(imported, `Its parent is missing${effect}.`);
     return ROOT;
   }
 

@@ -50,7 +50,9 @@ async function beginSession(work: Import, { leaf, addedCounts, title }: Outcome)
   const { tree, staging, linker, wanted, source } = work;
   const change = new SessionChange(tree.sql, staging.row);
   Object.assign(change.stored, emptySession(staging.id, wanted));
-  change.activeAt = linker.latestAt ?? change.now;
+  // A wrong clock must not keep the session at the top of the list, where `--continue` would take it.
+  const byNow = (date = change.now): Date => (date < change.now ? date : change.now);
+  change.activeAt = byNow(linker.latestAt);
   change.stored.lastEntryId = linker.lastEntryId;
   change.stored.leaf = leaf.place;
   change.updateSession({
@@ -61,7 +63,7 @@ async function beginSession(work: Import, { leaf, addedCounts, title }: Outcome)
     branch: leaf.place.branch,
     goal: linker.goal,
     counts: addedCounts,
-    createdAt: linker.earliestAt ?? change.now,
+    createdAt: byNow(linker.earliestAt),
   });
   change.write(tree.sql`
     insert into imports (source_id, format, profile, session_id, leaf_id, title)

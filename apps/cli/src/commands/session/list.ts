@@ -24,12 +24,11 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
   const link = await openGateway(cli);
   const cwd = flags.cwd && (await sessionDirectory(flags.cwd));
   const found: Session[] = [];
+  const filter = { profile: cli.profile, cwd, kinds: flags.kind };
   let cursor = flags.cursor ?? '';
   do {
     const request = {
-      profile: cli.profile,
-      cwd,
-      kinds: flags.kind,
+      ...filter,
       archived: flags.archived,
       cursor,
       limit: Math.min(limit - found.length, LARGEST_PAGE),
@@ -41,23 +40,29 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
 
   const json = { sessions: found.map(sessionJson), nextCursor: cursor || null };
   if (cli.format !== 'text') return { json };
-  if (found.length === 0)
-    return { json, notes: [`No ${flags.archived ? 'archived ' : ''}sessions${cwd ? ` in ${cwd}` : ''}.`] };
-  const next = commandLine(
-    cli.profile,
-    'session',
-    'list',
-    ...(cwd ? ['--cwd', cwd] : []),
-    ...(flags.kind ? ['--kind', flags.kind.map((kind) => enumName(SessionKind, kind)).join()] : []),
-    ...(flags.archived ? ['--archived'] : []),
-    '--cursor',
-    cursor,
-  );
-  return {
-    json,
-    lines: table(['ID', 'STATUS', 'ACTIVE', 'DIRECTORY', 'TITLE'], found.map(rowOf)),
-    notes: cursor === '' ? [] : [`There are more: ${next}`],
-  };
+  const listWith = (...words: string[]): string =>
+    commandLine(
+      cli.profile,
+      'session',
+      'list',
+      ...(cwd ? ['--cwd', cwd] : []),
+      ...(flags.kind ? ['--kind', flags.kind.map((kind) => enumName(SessionKind, kind)).join()] : []),
+      ...words,
+    );
+  const notes: string[] = [];
+  if (cursor !== '') {
+    notes.push(`There are more: ${listWith(...(flags.archived ? ['--archived'] : []), '--cursor', cursor)}`);
+  } else if (!flags.archived) {
+    // gc archives unasked, and what has left the list must not seem lost.
+    const older = await link.call(({ sessions }) =>
+      sessions.listSessions({ ...filter, archived: true, limit: 1 }),
+    );
+    if (older.sessions.length > 0) notes.push(`Older ones are archived: ${listWith('--archived')}`);
+  }
+  if (found.length > 0)
+    return { json, lines: table(['ID', 'STATUS', 'ACTIVE', 'DIRECTORY', 'TITLE'], found.map(rowOf)), notes };
+  const none = `No ${flags.archived ? 'archived ' : ''}sessions${cwd ? ` in ${cwd}` : ''}.`;
+  return { json, notes: [none, ...notes] };
 }
 
 function rowOf({ id, status, updatedAt, cwd, title }: Session): string[] {

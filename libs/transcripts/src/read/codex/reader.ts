@@ -2,7 +2,7 @@ import type { EntryBody, ImportedEntry, ImportEnd, ReplyPart, Usage } from '@cop
 import { z } from 'zod';
 import { foreignBody, NO_USAGE, STOPPED_BY_USER, usualStopReason } from '../bodies';
 import { Calls } from '../calls';
-import { entryOf, type Reader, type Sink, unlessMisshapen } from '../reader';
+import { aliasByContent, entryOf, type Reader, type Sink, unlessMisshapen } from '../reader';
 import { type Fields, isFields, type TranscriptRecord } from '../records';
 import { ReplyWindow } from '../reply-window';
 import { count, dateOf, fieldsOf, idOf, textOf } from '../shape';
@@ -129,8 +129,7 @@ export class CodexReader implements Reader {
       if (this.#turnStarts.push(this.#window.lastAlias) > REMEMBERED_TURNS) this.#turnStarts.shift();
     }
     const createdAt = dateOf(record.fields['timestamp']);
-    // Records have no ids. The time keeps apart two copies of a file that went on differently.
-    const aliases = [`#${record.index}@${createdAt?.getTime() ?? ''}`];
+    const aliases = [aliasByContent(record)];
     this.#window.add(entryOf(record, { body }, { aliases, parent, createdAt }), record);
   }
 }

@@ -10,7 +10,7 @@ const SUMMARY = z.object({ summary: z.string(), tokensBefore: count });
 const FACTS = z.object({ readFiles: texts, modifiedFiles: texts });
 const CLEARED = 'The user cleared the context, so nothing of it is kept.';
 
-/** The alias of a record with no id, as all are in version 1, by its place after the header. */
+/** How a compaction of version 1 names a record: by its place after the header. */
 export function aliasAt(index: number): string {
   return `#${index}`;
 }

@@ -41,7 +41,8 @@ test('version 1 is a chain, whose indexes count parsed records from the header',
   const reading = await read(records);
 
   expect(threadOf(reading)).toEqual(['user: one', 'user: two', 'summary: s', 'lint: clean']);
-  expect(reading.entries[2].referredAlias).toBe(reading.entries[1].aliases[0]);
+  const named = reading.entries.filter(({ aliases }) => aliases.includes(reading.entries[2].referredAlias));
+  expect(named).toEqual([reading.entries[1]]);
   const withSlot = await read([{ type: 'title', title: '' }, ...records]);
   expect(withSlot.entries.map(({ aliases }) => aliases)).toEqual(
     reading.entries.map(({ aliases }) => aliases),

@@ -2,7 +2,7 @@ import type { ImportedEntry, ImportEnd } from '@coppice/protocol';
 import { type OwnEntry, readExtras } from '../../extras';
 import { foreignBody } from '../bodies';
 import { Calls } from '../calls';
-import { entryOf, type Meaning, type Reader, type Sink, unlessMisshapen } from '../reader';
+import { aliasByContent, entryOf, type Meaning, type Reader, type Sink, unlessMisshapen } from '../reader';
 import type { TranscriptRecord } from '../records';
 import { dateOf, fieldsOf, idOf, textOf } from '../shape';
 import { BlobFolder, TEXT_REFERENCE } from './blob-folder';
@@ -58,7 +58,7 @@ export class PiReader implements Reader {
     const parent = own ? own.parentAlias : parentId;
     this.#sink.emit(
       entryOf(record, meaning, {
-        aliases: [idOf(id) || aliasAt(record.index)],
+        aliases: idOf(id) ? [idOf(id)] : [aliasByContent(record), aliasAt(record.index)],
         parent: parent === undefined ? undefined : parentOf(this.#own.resolve(idOf(parent))),
         createdAt: dateOf(timestamp) ?? dateOf(fieldsOf(message)['timestamp']),
       }),
