@@ -1,5 +1,16 @@
-import { lstat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { lstat, realpath } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+
+/**
+ * A project's instructions go to the model unasked, so a cloned link to ~/.ssh/id_ed25519 would send that too.
+ * One to Markdown elsewhere, such as in a folder of dotfiles, is what people do on purpose.
+ */
+export async function isStrayLink(path: string, projectRoot: string): Promise<boolean> {
+  const [target, root] = await Promise.all([realpath(path), realpath(projectRoot)]);
+  return relative(root, target).startsWith('../') && !/\.md$/i.test(target);
+}
+
+export const STRAY_LINK = "is a link to a file outside the project that isn't Markdown, so it is left out.";
 
 /** From the repository's root down to `cwd`. Outside a repository, only `cwd`. */
 export async function projectFolders(cwd: string): Promise<string[]> {

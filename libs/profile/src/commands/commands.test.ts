@@ -39,6 +39,19 @@ test('the nearest command of a name wins, and nothing above the repository count
   ]);
 });
 
+test("a project's link may lead within the project, or to Markdown, and to nothing else", async () => {
+  mkdirSync(join(root, 'repo/.claude/commands'), { recursive: true });
+  for (const [name, target] of Object.entries({ a: 'repo/rules', b: 'user/notes.md', c: 'user/key' }))
+    symlinkSync(join(root, target), join(root, `repo/.claude/commands/${name}.md`));
+  expect(await find({ 'repo/rules': 'rules', 'user/notes.md': 'notes', 'user/key': 'secret' })).toMatchObject(
+    [
+      { body: 'rules' },
+      { body: 'notes' },
+      { body: '', description: '', problem: expect.stringContaining('c.md is a link to a file outside') },
+    ],
+  );
+});
+
 test('a link that leads in a circle ends the search', async () => {
   mkdirSync(join(root, 'profile/skills'), { recursive: true });
   symlinkSync('.', join(root, 'profile/skills/again'));

@@ -2,6 +2,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
 import { type Command, CommandKind, describeError } from '@coppice/protocol';
 import { readWhole } from '../files/read-file';
+import { isStrayLink, STRAY_LINK } from '../project-folders';
 import { splitFrontMatter } from './front-matter';
 import { commandPlaces, type Place, type Surroundings } from './places';
 
@@ -70,6 +71,7 @@ async function readCommand({ kind, dir, projectRoot }: Place, path: string): Pro
     : relative(dir, path).slice(0, -'.md'.length).replaceAll('/', ':');
   const known = { kind, path, projectRoot, name: commandName(nameByPath) };
   try {
+    if (projectRoot && (await isStrayLink(path, projectRoot))) throw new Error(`${path} ${STRAY_LINK}`);
     const { field, body } = splitFrontMatter(path, await readWhole(path, MAX_FILE_BYTES));
     if (!body && !field('description')) throw new Error(`${path} is empty.`);
     const description = field('description') || (body.split('\n', 1)[0] ?? '').replace(/^#+\s*/, '');
