@@ -1,6 +1,5 @@
 import { GatewayLink } from '@coppice/client';
-import { findTool } from '@coppice/testing';
-import { launchChromium, type Page, signIn } from '@coppice/testing/browser';
+import { findChromium, launchChromium, type Page, signIn } from '@coppice/testing/browser';
 import { createLongSession, untilIndexed } from './long-session';
 import { timeSideBySide } from './measure';
 import { withProduct } from './product';
@@ -9,7 +8,7 @@ import { printTable, showMs, showRatio } from './report';
 const ROUNDS = { rounds: 15, warmUpRounds: 2 };
 
 export async function benchDashboard(): Promise<void> {
-  const chromium = findTool('chromium');
+  const chromium = findChromium();
   if (!chromium) return;
   await withProduct('stack', async (product) => {
     const shortId = await createLongSession(product, 200);

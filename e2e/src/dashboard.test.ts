@@ -4,7 +4,8 @@ import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ApprovalMode, EntryBody, SIGN_IN_PATH, WEB_API_PATH } from '@coppice/protocol';
-import { findTool, importThread, makeTempDir } from '@coppice/testing';
+import { importThread, makeTempDir } from '@coppice/testing';
+import { findChromium } from '@coppice/testing/browser';
 import { describe, expect, test } from '@jest/globals';
 import { DECLARED } from './support/declared-methods';
 import { eventually } from './support/eventually';
@@ -19,7 +20,7 @@ import {
 import { useWorld } from './support/world';
 
 const world = useWorld('embedded');
-const chromium = findTool('chromium');
+const chromium = findChromium();
 const call = (name, args) => ({ name, arguments: args });
 
 describe("the dashboard's server", () => {
@@ -194,6 +195,18 @@ function testInChromium() {
     world.model.replyWith('Went on');
     await button(page, 'Continue').click();
     await expectMessages(page, ['Begin', 'Half', 'Next', 'Went on']);
+  });
+
+  test('a run that failed while nobody watched says why, and is tried again', async () => {
+    const session = await world.converse();
+    world.model.failWith({ status: 400, message: 'Too odd' });
+    await session.turn('Begin');
+    const page = await dashboard.go(`/sessions/${session.id}`);
+    await page.getByText('Too odd').waitFor();
+    world.model.replyWith('Fine now');
+    await button(page, 'Try again').click();
+    await expectMessages(page, ['Begin', 'Fine now']);
+    await expectTexts(page.getByRole('alert'), []);
   });
 
   test('an approval and a question are marked in the list, and answered in place', async () => {

@@ -72,6 +72,7 @@ export function button(within: Page | Locator, name: string): Locator {
 export async function send(page: Page, text: string): Promise<void> {
   const field = page.getByLabel('Message', { exact: true });
   await field.fill(text);
+  await page.locator('.composer .primary:enabled').waitFor();
   await field.press('Enter');
   await eventually(async () => (await field.inputValue()) === '');
 }

@@ -1,7 +1,13 @@
 import type { Link } from '@coppice/client/browser';
 import { type Browser, type BrowserContext, chromium, type Page } from 'playwright-core';
+import { findTool } from './find-tool';
 
 export type { Browser, BrowserContext, Locator, Page } from 'playwright-core';
+
+/** The build that has no windows takes half the CPU. */
+export function findChromium(): string | undefined {
+  return findTool('chromium', { preferred: 'chromium-headless-shell' });
+}
 
 /** Headless, and with one renderer for all tabs, since each costs a second of CPU. */
 export function launchChromium(executablePath: string): Promise<Browser> {

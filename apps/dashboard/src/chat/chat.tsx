@@ -5,7 +5,7 @@ import { useSearchParams } from 'wouter';
 import { attachFiles } from '../composer/attach';
 import { Composer } from '../composer/composer';
 import { Queue } from '../composer/queue';
-import { stopRun } from '../composer/stop-run';
+import { stopRun } from '../composer/control-run';
 import { useCanWrite } from '../gateway/sign-in';
 import { Transcript } from './transcript';
 import { useThreadWindow } from './use-thread-window';

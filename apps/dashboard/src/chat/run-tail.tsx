@@ -1,10 +1,11 @@
 import type { SessionView } from '@coppice/client/browser';
 import { showControls } from '@coppice/markup';
-import { ProblemCode, type Run, type ToolCall } from '@coppice/protocol';
+import type { Run, ToolCall } from '@coppice/protocol';
 import { activityOf } from '@coppice/thread';
 import type { ReactNode } from 'react';
 import { Problem } from '../ui/notice';
 import { Reply } from './entry-view';
+import { Failure } from './failure';
 import { PlanCard, QuestionCard } from './question-cards';
 import { OpenCallView } from './tool-views';
 
@@ -18,7 +19,6 @@ export function RunTail({
 }): ReactNode {
   const { session, draft, endedRun, holdup } = view;
   const { activeRun: run, branch } = session;
-  const failure = endedRun?.problem?.code === ProblemCode.STOPPED ? undefined : endedRun?.problem;
   return (
     <>
       {run && draft && <Reply text={draft.text} reasoning={draft.reasoning} />}
@@ -43,7 +43,8 @@ export function RunTail({
       <p className="activity" role="status">
         {run && !run.question && <span className="status running">{activityText(run)}</span>}
       </p>
-      <Problem error={holdup ?? failure} />
+      <Problem error={holdup} />
+      {!run && <Failure view={view} />}
     </>
   );
 }

@@ -12,7 +12,7 @@ import { changeDraft, draftOf } from './draft';
 import { HAS_KEYS, MessageField } from './message-field';
 import { sendDraft } from './send';
 import { Meters, Selectors } from './settings';
-import { stopRun } from './stop-run';
+import { stopRun } from './control-run';
 import { usePrediction } from './use-prediction';
 
 export function Composer({ view, onSent }: { view: SessionView; onSent: () => void }): ReactNode {

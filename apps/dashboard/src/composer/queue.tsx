@@ -4,11 +4,11 @@ import { type Input, Queue as QueueKind } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import { plural } from '@coppice/thread/words';
 import type { ReactNode } from 'react';
-import { v4 as uuid } from 'uuid';
 import { link } from '../gateway/link';
 import { useCanWrite } from '../gateway/sign-in';
 import { useCell } from '../state/cell';
 import { attempt } from '../ui/notice';
+import { continueWork } from './control-run';
 import { beginEdit, editOf, QueueEditor } from './queue-editor';
 
 const PREVIEW_CHARACTERS = 300;
@@ -18,17 +18,12 @@ export function Queue({ view: { session, queue } }: { view: SessionView }): Reac
   const canWrite = useCanWrite();
   if (queue.length === 0 && !edit) return null;
 
-  function release(): void {
-    const request = { sessionId: session.id, runId: uuid() };
-    attempt(link.call(({ runs }) => runs.continueSession(request)));
-  }
-
   return (
     <section className="queue" aria-label="Queue">
       {session.queuesHeld && queue.length > 0 && (
         <p className="held">
           <span>Held until you send or continue.</span>
-          {canWrite && <button onClick={release}>Continue</button>}
+          {canWrite && <button onClick={() => continueWork(session.id)}>Continue</button>}
         </p>
       )}
       <ul>

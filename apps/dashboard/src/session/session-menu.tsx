@@ -9,7 +9,7 @@ import { link } from '../gateway/link';
 import { useCanWrite } from '../gateway/sign-in';
 import { IconButton } from '../ui/buttons';
 import { Dialog, openDialog, TextDialog } from '../ui/dialog';
-import { attempt } from '../ui/notice';
+import { attempt, notify } from '../ui/notice';
 import { titleOf } from '../ui/words';
 import { forkAndOpen } from './fork';
 import { editGoal } from './goal';
@@ -24,6 +24,7 @@ const ACTIONS: Action[] = [
   ['Rename', rename],
   ['Set the goal', editGoal],
   ['Compact', compact],
+  ['Reload the set-up', ({ id }) => attempt(reload(id))],
   ['Fork', ({ id }) => attempt(forkAndOpen(id))],
   ...EXPORTS,
   ['Delete', remove],
@@ -78,6 +79,11 @@ function compact({ id: sessionId }: Session): void {
       onSubmit={(focus) => link.call(({ runs }) => runs.compactSession({ sessionId, runId, focus }))}
     />,
   );
+}
+
+async function reload(sessionId: string): Promise<void> {
+  await link.call(({ sessions }) => sessions.reloadSession({ sessionId }));
+  notify("The session now has the profile's and the directory's current set-up.");
 }
 
 function remove(session: Session): void {

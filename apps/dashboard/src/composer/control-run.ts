@@ -1,8 +1,15 @@
 import type { Run } from '@coppice/protocol';
+import { v4 as uuid } from 'uuid';
 import { link } from '../gateway/link';
 import { attempt } from '../ui/notice';
 
 /** Waiting inputs stay in the queue, held. */
 export function stopRun({ sessionId, id: runId }: Run): void {
   attempt(link.call(({ runs }) => runs.abortRun({ sessionId, runId })));
+}
+
+/** Releases held inputs, or else takes up work that was cut short. */
+export function continueWork(sessionId: string): void {
+  const request = { sessionId, runId: uuid() };
+  attempt(link.call(({ runs }) => runs.continueSession(request)));
 }

@@ -1,0 +1,27 @@
+import type { SessionView } from '@coppice/client/browser';
+import { ProblemCode } from '@coppice/protocol';
+import type { ReactNode } from 'react';
+import { continueWork } from '../composer/control-run';
+import { useRead } from '../gateway/reads';
+import { useCanWrite } from '../gateway/sign-in';
+import { Problem } from '../ui/notice';
+
+/** Why an idle session's last run failed, also if that was before the page was opened. */
+export function Failure({ view: { session, thread, queue, endedRun } }: { view: SessionView }): ReactNode {
+  const canWrite = useCanWrite();
+  const request = { sessionId: session.id, runId: thread.findLast(({ runId }) => runId)?.runId ?? '' };
+  // A fork has its source's entries but not its runs, so finding none is no fault.
+  const stored = useRead(['run', request], ({ runs }) => runs.getRun(request), {
+    enabled: !endedRun && request.runId !== '',
+  });
+  const run = endedRun ?? stored.data?.run;
+  if (!run?.problem || run.problem.code === ProblemCode.STOPPED) return null;
+  return (
+    <>
+      <Problem error={run.problem} />
+      {canWrite && queue.length === 0 && !run.summary && (
+        <button onClick={() => continueWork(session.id)}>Try again</button>
+      )}
+    </>
+  );
+}
