@@ -466,5 +466,9 @@ function testInChromium() {
     }
     await button(page, 'Latest').click();
     await conversation.getByText('100000').waitFor();
+
+    await page.getByRole('link', { name: 'Tree' }).click();
+    await page.locator('.tree [aria-current=true]', { hasText: '100000' }).waitFor();
+    expect(await page.locator('.tree *').count()).toBeLessThan(500);
   }, 300_000);
 }
