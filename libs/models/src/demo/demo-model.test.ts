@@ -32,6 +32,7 @@ async function runTurn(prompt, tools?) {
     cwd,
     env: env(),
     tools,
+    mcp: { tools: [] },
     policy: { mode: ApprovalMode.ASK, allow: [], deny: [] },
   };
   const context = [user(prompt)];
