@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { addAbortListener } from 'node:events';
 import { Queue, required } from '@coppice/protocol';
 import type { Component } from '@earendil-works/pi-tui';
 import { styled } from '../../screen/screen';
@@ -25,11 +26,17 @@ export async function openSideThread(tui: TuiContext, around: Surroundings, ques
   const pane = new SessionPane(around, side, { lastHiddenId: required(session, 'session').leafId });
   pane.onSubmit = (draft) => submit(around, pane, draft, Queue.STEERING);
   pane.composer.completeWith(createCompletion(new CommandTable([]), () => side.cwd));
+  let onLeaving: Disposable | undefined;
   try {
     await side.open(forkId);
     if (question) pane.onSubmit({ text: question, attachments: tui.composer.takeAttachments() });
-    await tui.dialog<undefined>((close) => sideDialog(around, pane, () => close(undefined)));
+    await tui.dialog<undefined>((close) => {
+      const goBack = (): void => close(undefined);
+      onLeaving = addAbortListener(around.leaving, goBack);
+      return sideDialog(around, pane, goBack);
+    });
   } finally {
+    onLeaving?.[Symbol.dispose]();
     pane.outbox.stop({ returnInputs: true });
     await pane.outbox.settled;
     tui.composer.putBack(pane.composer.take());
@@ -48,7 +55,7 @@ function submit({ keys }: Surroundings, pane: SessionPane, draft: Draft, queue: 
 }
 
 function sideDialog(around: Surroundings, pane: SessionPane, close: () => void): Component {
-  const { theme, keys, leaving } = around;
+  const { theme, keys } = around;
   const status = new StatusLine(around, pane, 'to go back');
   const heading = [
     styled('cyan', 'Side thread'),
@@ -62,7 +69,6 @@ function sideDialog(around: Surroundings, pane: SessionPane, close: () => void):
     if (keys.matches(data, 'app.followUp')) return submit(around, pane, composer.take(), Queue.FOLLOW_UP);
     pane.handleInput(data);
   };
-  leaving.addEventListener('abort', close);
   return {
     invalidate: () => undefined,
     handleInput,

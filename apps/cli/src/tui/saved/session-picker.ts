@@ -1,4 +1,3 @@
-import { setInterval as every } from 'node:timers/promises';
 import type { Session } from '@coppice/protocol';
 import type { TuiContext } from '../context';
 import { onEnter, pick, type PickerAction } from '../picker/picker';
@@ -26,7 +25,10 @@ export async function pickSession(tui: TuiContext): Promise<PickedSession | unde
       isEverywhere ??= (await recentSessions(tui, 1)).length === 0;
       isIndexing = false;
       const scope = { profile, cwd: isEverywhere ? '' : cwd };
-      if (query === '') return yield* listSessions(link, scope);
+      if (query === '') {
+        yield* listSessions(link, scope);
+        return;
+      }
       for await (const listed of searchSessions(link, scope, query, signal)) {
         isIndexing = listed.indexing;
         yield listed;
@@ -39,11 +41,10 @@ export async function pickSession(tui: TuiContext): Promise<PickedSession | unde
     note: () => (isIndexing ? 'Some history is still being indexed.' : ''),
     whenEmpty: () => 'No session was found.',
     watch: async (listing, signal) => {
-      const followIndex = async (): Promise<void> => {
-        for await (const _ of every(INDEX_RECHECK_MS, undefined, { signal }))
-          if (isIndexing) listing.refresh();
-      };
-      await Promise.all([watchSessions(link, profile, () => listing.refresh(), signal), followIndex()]);
+      const recheck = setInterval(() => isIndexing && listing.refresh(), INDEX_RECHECK_MS);
+      await watchSessions(link, profile, () => listing.refresh(), signal).finally(() =>
+        clearInterval(recheck),
+      );
     },
     actions: [
       onEnter('open', ({ session }, { close }) => close({ session, forks: false })),
