@@ -50,6 +50,7 @@ export async function runSessionCommand(tui: TuiContext, argument: string, leave
           throw error;
         });
       return tui.notice(styled('dim', `Deleted ${shortId(sessionId)}.`));
+    case undefined:
     default:
       throw new UsageError(`Write one of: /session · ${USAGE}`);
   }
