@@ -1,4 +1,4 @@
-import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -7,9 +7,10 @@ import { makeTempDir } from '@coppice/testing';
 import type { Sql } from 'postgres';
 import { withBareDatabase } from './bare-database';
 import { writeTranscript } from './import-file';
-import { summarize } from './measure';
+import { summarize, timeOf } from './measure';
+import { residentBytes } from './process-memory';
 import { createSession, type Mode, MODES, type Product, takeTurn, withProduct } from './product';
-import { printTable, showRatio, showTiming } from './report';
+import { printTable, showBytes, showRatio, showTiming } from './report';
 
 const ENTRIES = 100_000;
 const BATCH_LINES = 1000;
@@ -88,14 +89,9 @@ async function importFile({ cluster }: Product, path: string, entries: number): 
   return { importMs, peaks: [clientPeak, ...services] };
 }
 
-/** Empty once the process has ended, and on any system but Linux. */
 function peakMemory(pid: number | undefined): string {
-  try {
-    const kilobytes = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
-    return kilobytes ? `${Math.round(Number(kilobytes) / 1024)} MB` : '';
-  } catch {
-    return '';
-  }
+  const bytes = residentBytes(pid, 'VmHWM');
+  return bytes ? showBytes(bytes) : '';
 }
 
 function timePlainInsert(mode: Mode, path: string): Promise<number> {
@@ -135,12 +131,6 @@ async function turnsBeside(product: Product, path: string): Promise<string[][]> 
       `${besideMs.length}`,
     ],
   ];
-}
-
-async function timeOf(work: () => Promise<void>): Promise<number> {
-  const startedAt = performance.now();
-  await work();
-  return performance.now() - startedAt;
 }
 
 function showSeconds(ms: number): string {

@@ -4,7 +4,7 @@ import { importThread } from '@coppice/testing';
 import type { Product } from './product';
 import { createTextSource } from './varied-text';
 
-const LIVE_ENTRIES = 100;
+export const LIVE_ENTRIES = 100;
 
 /** Imports one thread of 1 KB messages, whose compaction leaves the last 100 entries in the context. */
 export function createLongSession({ client, cluster }: Product, entryCount: number): Promise<string> {

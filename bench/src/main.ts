@@ -1,17 +1,31 @@
 import { availableParallelism, cpus } from 'node:os';
+import { benchCrowd, benchLongThread } from './beside-langgraph';
+import { benchCommandBesidePi, benchSessionsBesidePi } from './beside-pi';
 import { benchList, benchTree } from './tree';
-import { benchSearch, benchSize } from './search';
+import { benchSearch } from './search';
 import { benchImport, benchLargeImport } from './import';
 import { benchFirstPaint } from './first-paint';
+import { benchMemory } from './memory';
+import { PEERS_CAN_RUN } from './peers/install';
+import { benchStreaming } from './streaming';
 import { benchTurn } from './turn';
 import { benchDashboard } from './dashboard';
 
+const BESIDE_PEERS = {
+  sessions: benchSessionsBesidePi,
+  command: benchCommandBesidePi,
+  thread: benchLongThread,
+  crowd: benchCrowd,
+};
+
 const BENCHMARKS: Record<string, () => Promise<void>> = {
+  ...BESIDE_PEERS,
+  streaming: benchStreaming,
+  memory: benchMemory,
   turn: benchTurn,
   tree: benchTree,
   list: benchList,
   search: benchSearch,
-  size: benchSize,
   'first-paint': benchFirstPaint,
   dashboard: benchDashboard,
   import: benchImport,
@@ -30,4 +44,10 @@ if (unknown !== undefined) {
 }
 
 console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}`);
-for (const name of names) await BENCHMARKS[name]?.();
+for (const name of names) {
+  if (PEERS_CAN_RUN || !Object.hasOwn(BESIDE_PEERS, name)) await BENCHMARKS[name]?.();
+  else {
+    console.error(`"${name}" was not run: the peers need Node 22.19 or later.`);
+    process.exitCode = 1;
+  }
+}

@@ -2,7 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { connect, type GatewayClient } from '@coppice/client';
 import { Outcome, required } from '@coppice/protocol';
 import { type Cluster, type FakeModel, startCluster, startFakeModel } from '@coppice/testing';
+import { untilIndexed } from './long-session';
 import { createTextSource } from './varied-text';
+
+/** So large that no benchmark's context is trimmed. */
+const CONTEXT_WINDOW = 10_000_000;
+const CREATORS = 16;
 
 export const MODES = ['embedded', 'stack'] as const;
 export type Mode = (typeof MODES)[number];
@@ -21,7 +26,10 @@ export async function withProduct<Result>(
   const model = await startFakeModel({ record: false });
   const nextText = createTextSource(2);
   model.respondBy(() => nextText());
-  const cluster = await startCluster(mode, { config: { ...model.config, approval: 'auto' } });
+  const fake = { ...model.config.providers.fake, models: { coder: { contextWindow: CONTEXT_WINDOW } } };
+  const cluster = await startCluster(mode, {
+    config: { ...model.config, providers: { fake }, approval: 'auto' },
+  });
   const client = connect(cluster.endpoint);
   try {
     return await work({ cluster, model, client });
@@ -35,6 +43,41 @@ export async function withProduct<Result>(
 export async function createSession({ client, cluster }: Product): Promise<string> {
   const { session } = await client.sessions.createSession({ session: { cwd: cluster.workDir } });
   return required(session, 'the session').id;
+}
+
+export async function createSessions(product: Product, count: number): Promise<string[]> {
+  const ids: string[] = [];
+  let left = count;
+  const create = async (): Promise<void> => {
+    while (left-- > 0) ids.push(await createSession(product));
+  };
+  await Promise.all(Array.from({ length: CREATORS }, create));
+  await untilIndexed(product);
+  return ids;
+}
+
+export async function forkSession(
+  { client }: Product,
+  sessionId: string,
+  what: 'tree' | 'path' = 'tree',
+): Promise<string> {
+  const scope = what === 'path' ? { $case: 'atEntryId' as const, atEntryId: 0 } : undefined;
+  return required((await client.tree.forkSession({ sessionId, scope })).session, 'the fork').id;
+}
+
+/** Once all that is stored has been indexed. */
+export async function databaseBytes(product: Product): Promise<number> {
+  await untilIndexed(product);
+  return required((await product.client.admin.runGc({})).report?.wal, 'the report').databaseBytes;
+}
+
+/** What a turn's call costs by itself, with a context of these texts. */
+export async function callModel({ baseUrl }: FakeModel, texts: readonly string[]): Promise<void> {
+  const messages = texts.map((content, index) => ({ role: index % 2 === 0 ? 'user' : 'assistant', content }));
+  const body = JSON.stringify({ model: 'coder', stream: true, messages });
+  const response = await fetch(`${baseUrl}/chat/completions`, { method: 'POST', body });
+  const text = await response.text();
+  if (!response.ok) throw new Error(text);
 }
 
 export async function takeTurn({ client }: Product, sessionId: string, text: string): Promise<void> {

@@ -20,6 +20,10 @@ export function showTiming({ medianMs, p95Ms }: Timing): string {
   return `${showMs(medianMs)} (p95 ${showMs(p95Ms)})`;
 }
 
+export function showBytes(bytes: number): string {
+  return bytes < 2 ** 20 ? `${(bytes / 1024).toFixed(1)} KB` : `${(bytes / 2 ** 20).toFixed(1)} MB`;
+}
+
 export function showRatio(ratio: number): string {
   return `${ratio.toFixed(ratio < 10 ? 2 : 0)}×`;
 }

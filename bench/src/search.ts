@@ -3,16 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { required } from '@coppice/protocol';
 import { timeSideBySide } from './measure';
-import { createSession, MODES, type Product, takeTurn, withProduct } from './product';
+import { type Product, withProduct } from './product';
 import { printTable, showRatio, showTiming } from './report';
 import { PLANTED, seedCorpus } from './search-corpus';
 import { withStackDatabase } from './stack-database';
-import { createTextSource } from './varied-text';
 
 const ENTRIES = Number(process.env['BENCH_ENTRIES'] ?? 100_000);
 const ROUNDS = { rounds: 30, warmUpRounds: 20 };
 const PAGE = 20;
-const [SESSIONS, TURNS_A_SESSION] = [20, 50];
 
 const run = promisify(execFile);
 
@@ -21,12 +19,6 @@ export async function benchSearch(): Promise<void> {
     throw new Error('This benchmark needs ripgrep (`rg`) on the PATH.', { cause });
   });
   await withProduct('stack', measureSpeed);
-}
-
-export async function benchSize(): Promise<void> {
-  const rows = [['Mode', 'Empty', 'After']];
-  for (const mode of MODES) rows.push([mode, ...(await withProduct(mode, measureSize))]);
-  printTable('The database after 1,000 turns (2 MB of text), indexed', rows);
 }
 
 async function measureSpeed(product: Product): Promise<void> {
@@ -59,20 +51,4 @@ async function measureSpeed(product: Product): Promise<void> {
     rows.push([`1 in ${every.toLocaleString('en')}`, showTiming(search), showTiming(ripgrep), ratio]);
   }
   printTable(`Search over ${ENTRIES.toLocaleString('en')} entries of 1 KB, on the stack`, rows);
-}
-
-async function measureSize(product: Product): Promise<string[]> {
-  const { admin, search } = product.client;
-  const size = async (): Promise<string> => {
-    const { report } = await admin.runGc({ apply: false });
-    return `${(required(report?.wal, 'the sizes').databaseBytes / 2 ** 20).toFixed(1)} MB`;
-  };
-  const empty = await size();
-  const nextText = createTextSource();
-  for (let sessions = 0; sessions < SESSIONS; sessions++) {
-    const sessionId = await createSession(product);
-    for (let turns = 0; turns < TURNS_A_SESSION; turns++) await takeTurn(product, sessionId, nextText());
-  }
-  while ((await search.searchSessions({ query: 'word' })).indexing) await sleep(100);
-  return [empty, await size()];
 }

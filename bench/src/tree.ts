@@ -1,14 +1,12 @@
-import { required } from '@coppice/protocol';
 import { createLongSession, untilIndexed } from './long-session';
 import { timeSideBySide, type Timing } from './measure';
-import { createSession, type Product, takeTurn, withProduct } from './product';
-import { printTable, showMs, showRatio } from './report';
+import { createSessions, databaseBytes, forkSession, type Product, takeTurn, withProduct } from './product';
+import { printTable, showBytes, showMs, showRatio } from './report';
 import { createTextSource } from './varied-text';
 
 const ROUNDS = { rounds: 40, warmUpRounds: 10 };
 const FORKS_WEIGHED = 200;
 const FORK_DEPTH = 100;
-const CREATORS = 16;
 
 interface Subject {
   readonly product: Product;
@@ -75,37 +73,22 @@ async function weighForks(original: Subject): Promise<void> {
     deepest = await fork(deepest);
     await takeTurn(product, deepest.sessionId, 'Go on.');
   }
-  const databaseBytes = async (): Promise<number> => {
-    await untilIndexed(product);
-    return required((await product.client.admin.runGc({})).report?.wal, 'the report').databaseBytes;
-  };
   const rows = [['Source', 'Time', 'Database growth']];
   for (const [name, subject] of Object.entries({
     'The session itself': original,
     'Its fork, 100 deep': deepest,
   })) {
-    const before = await databaseBytes();
+    const before = await databaseBytes(product);
     const { job } = await timeSideBySide(
       { job: () => fork(subject) },
       { rounds: FORKS_WEIGHED, warmUpRounds: 0 },
     );
-    const bytes = ((await databaseBytes()) - before) / FORKS_WEIGHED;
-    rows.push([name, showMs(job.medianMs), `${(bytes / 1024).toFixed(1)} KB`]);
+    const bytes = ((await databaseBytes(product)) - before) / FORKS_WEIGHED;
+    rows.push([name, showMs(job.medianMs), showBytes(bytes)]);
   }
   printTable('One fork of 1,000,000 entries', rows);
 }
 
 async function fork({ product, sessionId }: Subject, what: 'tree' | 'path' = 'tree'): Promise<Subject> {
-  const scope = what === 'path' ? { $case: 'atEntryId' as const, atEntryId: 0 } : undefined;
-  const { session } = await product.client.tree.forkSession({ sessionId, scope });
-  return { product, sessionId: required(session, 'the fork').id };
-}
-
-async function createSessions(product: Product, count: number): Promise<void> {
-  let left = count;
-  const create = async (): Promise<void> => {
-    while (left-- > 0) await createSession(product);
-  };
-  await Promise.all(Array.from({ length: CREATORS }, create));
-  await untilIndexed(product);
+  return { product, sessionId: await forkSession(product, sessionId, what) };
 }

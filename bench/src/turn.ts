@@ -1,8 +1,7 @@
-import type { FakeModel } from '@coppice/testing';
 import type { Sql } from 'postgres';
 import { withBareDatabase } from './bare-database';
 import { timeSideBySide } from './measure';
-import { createSession, MODES, type Product, takeTurn, withProduct } from './product';
+import { callModel, createSessions, MODES, type Product, takeTurn, withProduct } from './product';
 import { printTable, showRatio, showTiming } from './report';
 import { createTextSource } from './varied-text';
 
@@ -20,14 +19,14 @@ export async function benchTurn(): Promise<void> {
 
 async function measure(product: Product, sql: Sql): Promise<string[]> {
   const nextText = createTextSource();
-  const sessionIds = await Promise.all(Array.from({ length: SESSIONS }, () => createSession(product)));
+  const sessionIds = await createSessions(product, SESSIONS);
   let turns = 0;
   await sql`create table notes (id serial primary key, body text)`;
 
   const { turn, call, commit } = await timeSideBySide(
     {
       turn: () => takeTurn(product, sessionIds[turns++ % SESSIONS] ?? '', nextText()),
-      call: () => callModel(product.model, nextText()),
+      call: () => callModel(product.model, [nextText()]),
       commit: () => sql`insert into notes (body) values (${nextText()})`,
     },
     ROUNDS,
@@ -36,11 +35,4 @@ async function measure(product: Product, sql: Sql): Promise<string[]> {
     ...[turn, call, commit].map(showTiming),
     showRatio((turn.medianMs - call.medianMs) / commit.medianMs),
   ];
-}
-
-async function callModel({ baseUrl }: FakeModel, content: string): Promise<void> {
-  const body = JSON.stringify({ model: 'coder', stream: true, messages: [{ role: 'user', content }] });
-  const response = await fetch(`${baseUrl}/chat/completions`, { method: 'POST', body });
-  const text = await response.text();
-  if (!response.ok) throw new Error(text);
 }

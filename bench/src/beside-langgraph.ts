@@ -1,0 +1,122 @@
+import { randomUUID } from 'node:crypto';
+import { summarize, timeOf, timeSideBySide } from './measure';
+import { type LangGraph, withLangGraph } from './peers/langgraph';
+import {
+  callModel,
+  createSession,
+  createSessions,
+  databaseBytes,
+  type Product,
+  takeTurn,
+  withProduct,
+} from './product';
+import { printTable, showBytes, showMs, showRatio } from './report';
+import { createTextSource } from './varied-text';
+
+const TURNS = Number(process.env['BENCH_TURNS'] ?? 1000);
+const TIMED_TURNS = [100, 500].filter((turn) => turn < TURNS);
+/** A turn's figure is the median of those this near it. */
+const NEIGHBOURS = 10;
+const CROWD = { sessions: 50, turns: 10, rounds: 5, warmUpRounds: 2 };
+
+interface Side {
+  readonly name: string;
+  takeTurn(text: string): Promise<void>;
+  databaseBytes(): Promise<number>;
+}
+
+export function benchLongThread(): Promise<void> {
+  return withProduct('embedded', (embedded) =>
+    withProduct('stack', (stack) =>
+      withLangGraph(stack.model, 'usual', (usual) =>
+        withLangGraph(stack.model, 'delta', async (delta) => {
+          const ours = [await ourSide(embedded), await ourSide(stack)];
+          const theirs = [theirSide('LangGraph', usual), theirSide('LangGraph, delta channel', delta)];
+          await compareLongThread(stack, ours, theirs);
+        }),
+      ),
+    ),
+  );
+}
+
+async function ourSide(product: Product): Promise<Side> {
+  const sessionId = await createSession(product);
+  return {
+    name: `Coppice, ${product.cluster.mode}`,
+    takeTurn: (text) => takeTurn(product, sessionId, text),
+    databaseBytes: () => databaseBytes(product),
+  };
+}
+
+function theirSide(name: string, peer: LangGraph): Side {
+  return { name, takeTurn: (text) => peer.takeTurn('long', text), databaseBytes: () => peer.databaseBytes() };
+}
+
+async function compareLongThread({ model }: Product, ours: Side[], theirs: Side[]): Promise<void> {
+  const nextText = createTextSource();
+  const sides = await Promise.all(
+    [...ours, ...theirs].map(async (side) => ({
+      side,
+      empty: await side.databaseBytes(),
+      samplesMs: [] as number[],
+    })),
+  );
+  const context: string[] = [];
+  for (let turn = 0; turn < TURNS; turn++) {
+    const text = nextText();
+    context.push(text);
+    const callMs = await timeOf(() => callModel(model, context));
+    for (const { side, samplesMs } of sides)
+      samplesMs.push((await timeOf(() => side.takeTurn(text))) - callMs);
+    context.push(nextText());
+  }
+
+  const around = (turn: number, samplesMs: number[] = []): number =>
+    summarize(samplesMs.slice(turn - 1 - NEIGHBOURS, turn + NEIGHBOURS)).medianMs;
+  const rows = [
+    ['', ...TIMED_TURNS.flatMap((turn) => [`Turn ${turn}`, 'Faster by']), 'Empty', `After ${TURNS} turns`],
+  ];
+  for (const { side, empty, samplesMs } of sides) {
+    const timings = TIMED_TURNS.flatMap((turn) => [
+      showMs(around(turn, samplesMs)),
+      showRatio(around(turn, sides[ours.length]?.samplesMs) / around(turn, samplesMs)),
+    ]);
+    rows.push([side.name, ...timings, showBytes(empty), showBytes(await side.databaseBytes())]);
+  }
+  printTable('One session: a turn less its model call, and the database', rows);
+}
+
+export function benchCrowd(): Promise<void> {
+  return withProduct('stack', (product) =>
+    withLangGraph(product.model, 'usual', async (peer) => {
+      const nextText = createTextSource();
+      const converse = (ids: string[], turn: (id: string, text: string) => Promise<void>): Promise<unknown> =>
+        Promise.all(
+          ids.map(async (id) => {
+            for (let count = 0; count < CROWD.turns; count++) await turn(id, nextText());
+          }),
+        );
+      const unused = await createSessions(product, CROWD.sessions * (CROWD.rounds + CROWD.warmUpRounds));
+      const { ours, theirs } = await timeSideBySide(
+        {
+          ours: async () => {
+            await converse(unused.splice(0, CROWD.sessions), (id, text) => takeTurn(product, id, text));
+          },
+          theirs: () =>
+            converse(
+              Array.from({ length: CROWD.sessions }, () => randomUUID()),
+              (id, text) => peer.takeTurn(id, text),
+            ),
+        },
+        CROWD,
+      );
+      const rates = [ours, theirs].map(({ medianMs }) =>
+        ((CROWD.sessions * CROWD.turns * 1000) / medianMs).toFixed(0),
+      );
+      printTable(`${CROWD.sessions} sessions at once, of ${CROWD.turns} turns each, in turns a second`, [
+        ['Coppice, stack', 'LangGraph', 'Ratio'],
+        [...rates, showRatio(theirs.medianMs / ours.medianMs)],
+      ]);
+    }),
+  );
+}

@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { percentile } from './measure';
+import { residentBytes } from './process-memory';
+import { createSession, forkSession, MODES, type Product, takeTurn, withProduct } from './product';
+import { printTable, showBytes } from './report';
+import { createTextSource } from './varied-text';
+
+const SERVICES = ['gateway', 'session-store', 'turn-runner', 'compactor', 'predictor', 'gc'];
+const SOAK_MINUTES = Number(process.env['BENCH_MINUTES'] ?? 10);
+const PERIODS = 5;
+const IDLE_MS = 30_000;
+const TURNS_A_SESSION = 10;
+const TURN_INTERVAL_MS = 100;
+
+/** Both modes at once: the load is paced, and nothing here is timed. */
+export async function benchMemory(): Promise<void> {
+  const periods = Array.from(
+    { length: PERIODS },
+    (_, index) => `To minute ${((index + 1) * SOAK_MINUTES) / PERIODS}`,
+  );
+  const rows = await Promise.all(MODES.map((mode) => withProduct(mode, soak)));
+  printTable('Resident memory of the services', [
+    ['Mode', 'Idle', ...periods, 'Idle again', 'Turns'],
+    ...rows,
+  ]);
+}
+
+async function soak(product: Product): Promise<string[]> {
+  const { cluster, client } = product;
+  const pids = [...new Set(SERVICES.flatMap((name) => cluster.pids(name)))];
+  const resident = (): number => pids.reduce((sum, pid) => sum + residentBytes(pid, 'VmRSS'), 0);
+  const nextText = createTextSource();
+  let turns = 0;
+  const converse = async (): Promise<void> => {
+    const sessionId = await createSession(product);
+    for (let count = 0; count < TURNS_A_SESSION; count++, turns++)
+      await Promise.all([takeTurn(product, sessionId, nextText()), sleep(TURN_INTERVAL_MS)]);
+    await client.sessions.getContext({ sessionId: await forkSession(product, sessionId) });
+    await client.search.searchSessions({ query: nextText(20) });
+    await client.sessions.listSessions({});
+  };
+  const idle = (): Promise<number> => sleep(IDLE_MS).then(resident);
+
+  await converse();
+  const figures = [await idle()];
+  for (let period = 0; period < PERIODS; period++) {
+    const samples: number[] = [];
+    const endsAt = performance.now() + (SOAK_MINUTES * 60_000) / PERIODS;
+    while (performance.now() < endsAt) samples.push(await converse().then(resident));
+    figures.push(percentile(samples, 0.5));
+  }
+  figures.push(await idle());
+  return [cluster.mode, ...figures.map(showBytes), String(turns)];
+}
