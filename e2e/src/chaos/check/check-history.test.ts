@@ -23,6 +23,12 @@ const STARTED = [...ASKED, run(RunState.RUNNING, 'call')];
 const END = run(RunState.COMPLETED);
 const TURN = [...STARTED, result('call'), reply('call'), END];
 
+const failed = (callId) => result(callId, ToolStatus.ERROR);
+const afterTwoCalls = (...changes) => ({
+  changes: [user('a'), reply('a', 'one', 'two'), ...changes, END],
+  effects: [],
+});
+
 const ORDERED = { $case: 'run', run: { id: 'run', state: RunState.RUNNING, summary: {} } };
 const SUMMARY = entry('compaction', { summary: 'gist' });
 const compacted = (...summaries) => ({ changes: [ORDERED, ...summaries, run(RunState.QUEUED), ...TURN] });
@@ -64,6 +70,11 @@ test.each(
     'a good turn': {},
     'a compaction': compacted(SUMMARY),
     'an agent': delegated('After b.'),
+    'results that came in another order than their calls': afterTwoCalls(
+      failed('two'),
+      failed('one'),
+      reply('two'),
+    ),
     'a prediction': predicted(5),
     'an input sent twice and delivered once': { also: [sent('a')] },
     'a timed-out input that never came': { also: [sent('b', 'unknown')] },
@@ -100,6 +111,7 @@ test.each([
   ['call without one result', 'no call', { changes: [...TURN, result('other', ToolStatus.ERROR)] }],
   ['reply out of place', 'stale', { changes: [...STARTED, result('call'), reply('a'), END] }],
   ['reply out of place', 'a second one', { changes: [...TURN, reply('call')] }],
+  ['reply out of place', 'before all results', afterTwoCalls(failed('two'), reply('two'), failed('one'))],
   ['run not ended', 'still running', { changes: TURN.slice(0, -1) }],
   ['run ended twice', 'completed again', { changes: [...TURN, END] }],
   ['run failed', 'with a sound model', { changes: TURN.with(-1, run(RunState.FAILED)) }],

@@ -1,5 +1,5 @@
 import { enumName, type Run, RunState, StopReason } from '@coppice/protocol';
-import { hasEnded, isOnlyForSummary, replyText } from '@coppice/thread';
+import { hasEnded, isOnlyForSummary, replyText, toolCallsOf } from '@coppice/thread';
 import { replyTo } from '../busy-model';
 import { entriesIn, runsIn, type SessionHistory } from '../history';
 import type { Finding } from './finding';
@@ -21,17 +21,26 @@ function hadNothingToCompact(run: Run): boolean {
   return isOnlyForSummary(run) && (run.problem?.message.startsWith('There is nothing to compact') ?? false);
 }
 
-/** A reply stands right after what the model was last shown. One elsewhere came from a runner that lost its run. */
+/**
+ * A reply stands right after what the model was last shown. One elsewhere came from a runner that lost its run.
+ * Agents finish in any order, but the model is shown all results at once, in the order of their calls.
+ */
 export function* checkReplies({ stored }: SessionHistory): Iterable<Finding> {
   let unanswered: string | undefined;
+  let lastCall: string | undefined;
+  let openCalls = new Set<string>();
   for (const kind of entriesIn(stored)) {
     if (kind.$case === 'userMessage') unanswered = kind.userMessage.text;
-    if (kind.$case === 'toolResult') unanswered = kind.toolResult.callId;
+    if (kind.$case === 'toolResult' && openCalls.delete(kind.toolResult.callId) && openCalls.size === 0)
+      unanswered = lastCall;
     if (kind.$case !== 'assistantMessage' || kind.assistantMessage.stopReason === StopReason.STOPPED)
       continue;
     const text = replyText(kind.assistantMessage);
     if (unanswered === undefined || text !== replyTo(unanswered))
       yield ['reply out of place', `"${text}" follows ${unanswered ?? 'another reply'}`];
+    const callIds = toolCallsOf(kind.assistantMessage).map(({ id }) => id);
     unanswered = undefined;
+    lastCall = callIds.at(-1);
+    openCalls = new Set(callIds);
   }
 }
