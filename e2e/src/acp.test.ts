@@ -11,9 +11,9 @@ import { ApprovalScope, Outcome, SessionStatus } from '@coppice/protocol';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Editor } from './support/editor';
 import { EVERYTHING } from './support/mcp/servers';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 let editor;
 beforeAll(async () => {
   editor = new Editor(world.cluster);
@@ -279,16 +279,20 @@ test('a failure or a mistake is an error that names its cause', async () => {
 });
 
 test('a turn outlives the gateway, which is started again, and then the editor', async () => {
-  const { sessionId } = await newSession();
-  world.model.holdAfter('First try');
+  const { sessionId } = await newSession('auto');
+  const first = world.model.holdAfter('First try');
   const second = world.model.holdAfter('Second try');
   editor.prompt(sessionId, 'Go').catch(() => {});
   await editor.until(() => editor.thread(sessionId).length > 0);
   await world.cluster.crash('gateway');
-  await editor.until(() => editor.thread(sessionId)[0].endsWith('Second try'));
-  expect(editor.thread(sessionId)).toEqual([
-    'agent: First try\n\n> The unfinished reply above was given up.\n\nSecond try',
-  ]);
+  first.release({ text: ', whole', toolCalls: [bash('true')] });
+  await editor.until(() => editor.thread(sessionId).at(-1).endsWith('Second try'));
+  // Embedded, the runner dies too, and the reply is asked for again.
+  expect(editor.thread(sessionId)).toEqual(
+    EITHER_MODE === 'embedded'
+      ? ['agent: First try\n\n> The unfinished reply above was given up.\n\nSecond try']
+      : ['agent: First try, whole', expect.stringMatching(/^completed: .*true/), 'agent: Second try'],
+  );
 
   expect(await editor.hangUp()).toBe(0);
   const { session } = await world.link.call(({ sessions }) => sessions.getSession({ sessionId }));

@@ -2,12 +2,13 @@ import { realpathSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path';
 import { startCluster, startFakeModel } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { EITHER_MODE } from './support/world';
 
 let model, cluster, config;
 beforeAll(async () => {
   model = await startFakeModel();
   config = { ...model.config, retry: { baseDelayMs: 1 } };
-  cluster = await startCluster('embedded', { config });
+  cluster = await startCluster(EITHER_MODE, { config });
 }, 180_000);
 afterEach(() => {
   const refusals = [...model.refusals];
@@ -90,7 +91,7 @@ describe('completed', () => {
   test('takes stdin, attachments, settings, the real directory and the environment', async () => {
     writeFileSync(join(cluster.workDir, 'notes.txt'), 'The notes.');
     symlinkSync(cluster.workDir, join(cluster.workDir, 'link'));
-    model.callTools([bash('echo "$GREETING from $PWD"')]);
+    model.callTools([bash('echo "[$GREETING] from $PWD"')]);
     model.replyWith('Done.');
     const flags =
       '--attach notes.txt --cwd link --model fake/thinker --tools bash,read --approval auto --stream-json';
@@ -109,7 +110,7 @@ describe('completed', () => {
       .map((line) => JSON.parse(line));
     expect(lines[0]).toMatchObject({ type: 'accepted', sessionId: id });
     expect(lines.find(({ entry }) => entry?.kind === 'tool-result').entry.text).toContain(
-      `Hi from ${realpathSync(cluster.workDir)}`,
+      `[${cluster.mode === 'embedded' ? 'Hi' : ''}] from ${realpathSync(cluster.workDir)}`,
     );
     expect(lines.at(-1)).toMatchObject({ type: 'result', outcome: 'completed', answer: 'Done.' });
   });

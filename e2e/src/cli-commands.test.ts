@@ -2,11 +2,12 @@ import { chmodSync, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { startCluster, startFakeModel } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { EITHER_MODE } from './support/world';
 
 let model, cluster;
 beforeAll(async () => {
   model = await startFakeModel();
-  cluster = await startCluster('embedded', { config: model.config });
+  cluster = await startCluster(EITHER_MODE, { config: model.config });
 }, 180_000);
 afterEach(() => {
   model.reset();

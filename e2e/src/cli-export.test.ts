@@ -5,9 +5,9 @@ import { gunzipSync } from 'node:zlib';
 import { makeTempDir } from '@coppice/testing';
 import { expect, test } from '@jest/globals';
 import { openTerminal } from './support/terminal';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 const json = async (...args) => (await world.cluster.cli([...args, '--json'])).json;
 
 async function answered() {

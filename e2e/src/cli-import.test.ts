@@ -3,9 +3,9 @@ import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { SessionKind } from '@coppice/protocol';
 import { expect, test } from '@jest/globals';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 const cli = (args, env?) => world.cluster.cli(args, { env });
 const lines = (records) =>
   records.map((one) => `${typeof one === 'string' ? one : JSON.stringify(one)}\n`).join('');

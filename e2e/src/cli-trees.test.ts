@@ -1,9 +1,9 @@
 import { renameSync } from 'node:fs';
 import { beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { openTerminal } from './support/terminal';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 const cli = (args, cwd?) => world.cluster.cli(args, { cwd });
 const json = async (args, cwd?) => (await cli([...args, '--json'], cwd)).json;
 const read = async (sessionId) =>

@@ -17,9 +17,9 @@ import {
   send,
   useDashboard,
 } from './support/use-dashboard';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 const chromium = findChromium();
 const call = (name, args) => ({ name, arguments: args });
 
@@ -422,20 +422,24 @@ function testInChromium() {
 
   test('a crash of the gateway in mid-reply leaves no gap and no repeat', async () => {
     const { session, page } = await open();
-    world.model.holdAfter('One two');
+    const first = world.model.holdAfter('One two');
     await send(page, 'Count');
     await expectMessages(page, ['Count', 'One two']);
     await world.cluster.crash('gateway');
     await page.getByText('Trying again').waitFor();
     const sent = send(page, 'Typed meanwhile');
 
-    const again = world.model.holdAfter('One two three');
+    // Embedded, the runner dies too, and the reply is asked for again.
+    const [reply, soFar] =
+      EITHER_MODE === 'embedded'
+        ? [world.model.holdAfter('One two three'), 'One two three']
+        : [first, 'One two'];
     world.model.replyWith('Got it');
     await world.cluster.start();
     await sent;
-    await expectMessages(page, ['Count', 'One two three']);
-    again.release(' four');
-    await expectMessages(page, ['Count', 'One two three four', 'Typed meanwhile', 'Got it']);
+    await expectMessages(page, ['Count', soFar]);
+    reply.release(' four');
+    await expectMessages(page, ['Count', `${soFar} four`, 'Typed meanwhile', 'Got it']);
     await page.getByText('Trying again').waitFor({ state: 'detached' });
     await session.caughtUp();
     const shown = await page

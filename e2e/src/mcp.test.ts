@@ -6,10 +6,10 @@ import { fileURLToPath } from 'node:url';
 import { ApprovalMode, ApprovalScope, ExportFormat, ProblemCode } from '@coppice/protocol';
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { EVERYTHING, serveEverything, watchUnrulyServer } from './support/mcp/servers';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
 const env = { OPENAI_API_KEY: 'provider-key', COPPICE_NATS_TOKEN: 'service-secret', USUAL: 'inherited' };
-const world = useWorld('embedded', () => ({ env }));
+const world = useWorld(EITHER_MODE, () => ({ env }));
 let unruly;
 beforeEach(async () => void (unruly = await watchUnrulyServer()));
 
@@ -349,17 +349,17 @@ test('skills are listed for the model, and read without approval unless a projec
 
 test('chat expands a prompt file, and the API pages through them', async () => {
   const cwd = world.newDirectory();
-  put(join(cwd, '.claude/commands/fix.md'), '---\nargument-hint: [issue]\n---\nFix issue $1.');
+  put(join(cwd, '.claude/commands/fix.md'), '---\nargument-hint: [line]\n---\nFix line $1.');
   put(join(cwd, '.coppice/prompts/empty.md'), '');
   world.model.replyWith('Done');
   await world.cluster.cli(['chat', '/Fix 12', 'quickly'], { cwd });
-  expect(world.model.lastRequest.prompt).toBe('Fix issue 12.\n\nquickly');
+  expect(world.model.lastRequest.prompt).toBe('Fix line 12.\n\nquickly');
 
   const { setup } = world.link.client;
   const first = await setup.listCommands({ cwd, limit: 1 });
   expect(first.commands).toMatchObject([{ name: 'empty', problem: expect.stringContaining('is empty') }]);
   expect(await setup.listCommands({ cwd, cursor: first.nextCursor })).toMatchObject({
-    commands: [{ name: 'fix', argumentHint: '[issue]', description: 'Fix issue $1.' }],
+    commands: [{ name: 'fix', argumentHint: '[line]', description: 'Fix line $1.' }],
     nextCursor: '',
   });
   await expect(setup.expandCommand({ cwd, text: '/empty' })).rejects.toMatchObject({

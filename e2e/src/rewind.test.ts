@@ -12,9 +12,9 @@ import {
 import { join } from 'node:path';
 import { ProblemCode } from '@coppice/protocol';
 import { expect, test } from '@jest/globals';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 
 const write = (path, content) => ({ name: 'write', arguments: { path, content } });
 const edit = (path, oldText, newText) => ({ name: 'edit', arguments: { path, oldText, newText } });

@@ -3,11 +3,11 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ApprovalMode, ApprovalScope } from '@coppice/protocol';
 import { afterEach, expect, test } from '@jest/globals';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
 const call = (name, args) => ({ name, arguments: args });
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 const cli = (...args) => world.cluster.cli([...args, '--json']);
 const pathOf = (name) => join(world.cluster.home, 'profiles/default', name);
 const put = (name, text) => (

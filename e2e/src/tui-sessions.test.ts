@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PredictionMode } from '@coppice/protocol';
-import { madeUpCodexToken } from '@coppice/testing';
+import { madeUpCodexToken, writeCodexAuth } from '@coppice/testing';
 import { describe, expect, test } from '@jest/globals';
 import { isSummaryRequest } from './support/small-window';
 import { KEY } from './support/tui';
 import { useTui } from './support/use-tui';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 const openTui = useTui(world);
 const api = () => world.link.client;
 
@@ -285,7 +285,10 @@ describe('models and settings', () => {
     await tui.shows(/Composer predictions +Off$/m);
     expect(await mode()).toBe(PredictionMode.OFF);
 
-    const pro = await openTui('', { env: { OPENAI_CODEX_OAUTH_TOKEN: madeUpCodexToken('work') } });
+    const token = madeUpCodexToken('work');
+    // The stack takes nothing from a client's environment.
+    if (EITHER_MODE === 'stack') await world.cluster.cli(['login', 'codex', '--from', writeCodexAuth(token)]);
+    const pro = await openTui('', { env: { OPENAI_CODEX_OAUTH_TOKEN: token } });
     await run(pro, '/settings', 'Composer predictions');
     await run(pro, 'composer mode', 'Custom');
     await run(pro, KEY.down, /Composer predictions +ChatGPT Pro$/m);

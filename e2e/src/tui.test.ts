@@ -5,9 +5,9 @@ import { describe, expect, test } from '@jest/globals';
 import { isSummaryRequest } from './support/small-window';
 import { KEY } from './support/tui';
 import { useTui } from './support/use-tui';
-import { useWorld } from './support/world';
+import { EITHER_MODE, useWorld } from './support/world';
 
-const world = useWorld('embedded');
+const world = useWorld(EITHER_MODE);
 const openTui = useTui(world);
 const api = () => world.link.client;
 const prompts = () => world.model.requests.map(({ prompt }) => prompt);
@@ -343,7 +343,7 @@ describe('the terminal', () => {
 
   test('a killed gateway is shown and started again, and what was typed meanwhile arrives once', async () => {
     const { session, tui } = await open();
-    world.model.holdAfter('Half a reply');
+    const half = world.model.holdAfter('Half a reply');
     tui.submit('begin');
     await tui.shows('Half a reply');
     echo();
@@ -351,11 +351,15 @@ describe('the terminal', () => {
     await tui.shows('Lost the gateway');
     tui.type('meanwhile', KEY.ctrl('q'));
     await world.cluster.ready();
+    half.release(' and the rest');
     await tui.shows('re meanwhile');
-    expect(tui.screen).not.toMatch(/Lost the gateway|Half a reply/);
+    // Embedded, the runner dies too, and the reply is asked for again.
+    const reply = EITHER_MODE === 'embedded' ? 're begin' : 'Half a reply and the rest';
+    expect(tui.screen).toContain(reply);
+    expect(tui.screen.replace(reply, '')).not.toMatch(/Lost the gateway|Half a reply/);
     expect((await session.transcript()).filter((line) => line.includes(':'))).toEqual([
       'user: begin',
-      'model: re begin',
+      `model: ${reply}`,
       'user: meanwhile',
       'model: re meanwhile',
     ]);
