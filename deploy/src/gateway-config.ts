@@ -4,14 +4,14 @@ import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { type Home, loadProfile } from '@coppice/profile';
 import { CoppiceError, DEFAULT_PROFILE, describeError, ProblemCode } from '@coppice/protocol';
-import type { Listener } from './parts';
+import type { TlsIdentity } from '@coppice/runtime';
 
 export interface GatewayConfig {
   readonly host: string;
   readonly port: number;
   readonly dashboardPort: number;
   readonly dashboardUrl?: string;
-  readonly tls?: Listener['tls'];
+  readonly tls?: TlsIdentity;
 }
 
 export async function loadGatewayConfig(home: Home): Promise<GatewayConfig> {

@@ -1,15 +1,9 @@
 import type { Bus } from '@coppice/bus';
-import type { WebListener } from '@coppice/gateway';
+import type { Listener, WebListener } from '@coppice/gateway';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile/home';
-import type { Binding, Connection, Service, SessionEnvironments, TlsIdentity } from '@coppice/runtime';
+import type { Binding, Connection, Service, SessionEnvironments } from '@coppice/runtime';
 import type { Sql } from 'postgres';
-
-export interface Listener {
-  readonly address: string;
-  readonly tls?: TlsIdentity;
-  readonly local: boolean;
-}
 
 export type StartedGateway = Service & { addresses: string[] };
 export type GatewayStarter = (listeners: Listener[], web: WebListener | undefined) => Promise<StartedGateway>;

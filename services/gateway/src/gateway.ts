@@ -2,40 +2,13 @@ import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile';
 import { Caller, CALLER_HEADER } from '@coppice/protocol';
-import type {
-  BackupStoreServiceDefinition,
-  BlobServiceDefinition,
-  ExportServiceDefinition,
-  ImportServiceDefinition,
-  InputServiceDefinition,
-  OperationsServiceDefinition,
-  RunServiceDefinition,
-  ScheduleServiceDefinition,
-  SearchServiceDefinition,
-  SessionServiceDefinition,
-  StoreServiceDefinition,
-  TokenServiceDefinition,
-  TreeServiceDefinition,
-} from '@coppice/protocol';
-import type { Deadline, Logger, SessionEnvironments } from '@coppice/runtime';
-import { type Client, Metadata } from 'nice-grpc';
+import type { Logger, SessionEnvironments } from '@coppice/runtime';
+import { Metadata } from 'nice-grpc';
 import type { SignIns } from './auth/sign-ins';
+import type { StoreClients } from './store-clients';
 
 /** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
-export interface Gateway {
-  readonly sessions: Client<SessionServiceDefinition, Deadline>;
-  readonly exports: Client<ExportServiceDefinition, Deadline>;
-  readonly imports: Client<ImportServiceDefinition, Deadline>;
-  readonly tree: Client<TreeServiceDefinition, Deadline>;
-  readonly search: Client<SearchServiceDefinition, Deadline>;
-  readonly inputs: Client<InputServiceDefinition, Deadline>;
-  readonly runs: Client<RunServiceDefinition, Deadline>;
-  readonly blobs: Client<BlobServiceDefinition, Deadline>;
-  readonly backups: Client<BackupStoreServiceDefinition, Deadline>;
-  readonly schedules: Client<ScheduleServiceDefinition, Deadline>;
-  readonly tokens: Client<TokenServiceDefinition, Deadline>;
-  readonly operations: Client<OperationsServiceDefinition, Deadline>;
-  readonly store: Client<StoreServiceDefinition, Deadline>;
+export interface Gateway extends StoreClients {
   readonly signIns: SignIns;
   /** Empty if it serves none. */
   readonly dashboardUrl: string;

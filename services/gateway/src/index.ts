@@ -2,21 +2,6 @@ import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile';
 import {
-  BackupStoreServiceDefinition,
-  BlobServiceDefinition,
-  ExportServiceDefinition,
-  ImportServiceDefinition,
-  InputServiceDefinition,
-  OperationsServiceDefinition,
-  RunServiceDefinition,
-  ScheduleServiceDefinition,
-  SearchServiceDefinition,
-  SessionServiceDefinition,
-  StoreServiceDefinition,
-  TokenServiceDefinition,
-  TreeServiceDefinition,
-} from '@coppice/protocol';
-import {
   bearerToken,
   type Connection,
   type Logger,
@@ -26,27 +11,9 @@ import {
   type SessionEnvironments,
   type TlsIdentity,
 } from '@coppice/runtime';
-import { adminApi } from './api/admin-api';
-import { backupApi } from './api/backup-api';
 import { bindPublic } from './api/bind-public';
-import { blobApi } from './api/blob-api';
-import { exportApi } from './api/export-api';
-import { importApi } from './api/import-api';
-import { inputApi } from './api/input-api';
-import { operationsApi } from './api/operations-api';
-import { predictionApi } from './api/prediction-api';
-import { profileApi } from './api/profile-api';
+import { BROWSER_APIS, PUBLIC_APIS } from './api/public-apis';
 import { reflectionBindings } from './api/reflection';
-import { rewindApi } from './api/rewind-api';
-import { runApi } from './api/run-api';
-import { scheduleApi } from './api/schedule-api';
-import { searchApi } from './api/search-api';
-import { sessionApi } from './api/session-api';
-import { signInApi } from './api/sign-in-api';
-import { setupApi } from './api/setup-api';
-import { tokenApi } from './api/token-api';
-import { treeApi } from './api/tree-api';
-import { watchApi } from './api/watch-api';
 import { authenticate } from './auth/authenticate';
 import { trackCallers } from './auth/callers';
 import { type Revocations, watchRevocations } from './auth/revocations';
@@ -54,35 +21,11 @@ import { SignIns } from './auth/sign-ins';
 import { sweepRestores } from './backup/settle';
 import type { Gateway } from './gateway';
 import { takeTicks } from './sessions/take-ticks';
+import { storeClients } from './store-clients';
 import { serveWeb } from './web/serve-web';
 import { dashboardUrlOf, type WebListener } from './web/site';
 
 export type { WebListener };
-
-const PUBLIC_APIS = [
-  sessionApi,
-  treeApi,
-  rewindApi,
-  searchApi,
-  inputApi,
-  runApi,
-  predictionApi,
-  watchApi,
-  blobApi,
-  exportApi,
-  importApi,
-  backupApi,
-  adminApi,
-  operationsApi,
-  profileApi,
-  scheduleApi,
-  setupApi,
-  tokenApi,
-  signInApi,
-];
-
-/** A page can't read its cookie, so it mustn't be able to make another credential either. */
-const BROWSER_APIS = PUBLIC_APIS.filter((api) => api !== tokenApi && api !== signInApi);
 
 export interface Listener {
   readonly address: string;
@@ -106,21 +49,10 @@ export interface GatewayOptions {
 
 export async function startGateway(options: GatewayOptions): Promise<Service & { addresses: string[] }> {
   const { store, bus, jobs, home, environments, log, web } = options;
+  const clients = storeClients(store);
   const gateway: Gateway = {
-    sessions: store.client(SessionServiceDefinition),
-    exports: store.client(ExportServiceDefinition),
-    imports: store.client(ImportServiceDefinition),
-    tree: store.client(TreeServiceDefinition),
-    search: store.client(SearchServiceDefinition),
-    inputs: store.client(InputServiceDefinition),
-    runs: store.client(RunServiceDefinition),
-    blobs: store.client(BlobServiceDefinition),
-    backups: store.client(BackupStoreServiceDefinition),
-    schedules: store.client(ScheduleServiceDefinition),
-    tokens: store.client(TokenServiceDefinition),
-    operations: store.client(OperationsServiceDefinition),
-    store: store.client(StoreServiceDefinition),
-    signIns: new SignIns(store.client(StoreServiceDefinition), options.ownerToken),
+    ...clients,
+    signIns: new SignIns(clients.store, options.ownerToken),
     dashboardUrl: web ? dashboardUrlOf(web) : '',
     bus,
     jobs,

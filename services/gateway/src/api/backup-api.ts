@@ -1,4 +1,4 @@
-import { BackupServiceDefinition, DEFAULT_PROFILE } from '@coppice/protocol';
+import { BackupServiceDefinition } from '@coppice/protocol';
 import { authorizeProfile, requireAllProfiles } from '../auth/authorize';
 import { backUp } from '../backup/back-up';
 import { restore } from '../backup/restore';
@@ -6,9 +6,7 @@ import { publicApi } from './bind-public';
 
 export const backupApi = publicApi(BackupServiceDefinition, {
   async *backUpProfile(call, request) {
-    const profile = request.profile || DEFAULT_PROFILE;
-    await authorizeProfile(call, profile);
-    yield* backUp(call, profile);
+    yield* backUp(call, await authorizeProfile(call, request.profile));
   },
 
   async restoreProfile(call, requests) {

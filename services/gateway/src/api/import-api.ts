@@ -11,6 +11,7 @@ import type { Call } from '../gateway';
 import { fillSession } from '../sessions/prepare';
 import { checkKey } from '../validation/common-fields';
 import { checkBytes, invalid, overLimit } from '../validation/invalid';
+import { SHA256 } from '../validation/message';
 import { checkName } from '../validation/names';
 import { publicApi } from './bind-public';
 
@@ -55,7 +56,7 @@ function checkEntry({ aliases, parent, referredAlias, body, createdAt, line }: I
     checkBytes(`An alias of line ${line}`, alias, MAX_ALIAS_BYTES);
   if (createdAt && !(createdAt.getTime() >= 0 && createdAt.getTime() < LATEST_DATE_MS))
     throw invalid(`${where} has a date outside the years 1970 to 9999.`);
-  if (!blobsOfEntry(body).every((hash) => /^[0-9a-f]{64}$/.test(hash)))
+  if (!blobsOfEntry(body).every((hash) => SHA256.test(hash)))
     throw invalid(`${where} has a blob whose hash isn't 64 lowercase hex digits.`);
   if (EntryBody.encode(body).finish().length > LIMITS.entryBytes)
     throw overLimit(

@@ -2,8 +2,6 @@ import { proAccount } from '@coppice/bus';
 import { predictionJob } from '@coppice/jobs';
 import { loadProfile, proLogins } from '@coppice/profile';
 import {
-  checkProfileAccess,
-  DEFAULT_PROFILE,
   derivedId,
   hasProblem,
   Prediction,
@@ -15,9 +13,10 @@ import {
   toProblem,
 } from '@coppice/protocol';
 import { restsAt } from '@coppice/thread';
+import { permittedProfile } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { isHeeded, takeEnvironment } from '../sessions/environment';
-import { readSession } from '../sessions/prepare';
+import { readSession } from '../sessions/read-session';
 import { publicApi } from './bind-public';
 
 const PRO_ACCOUNT_TIMEOUT_MS = 3000;
@@ -39,8 +38,7 @@ export const predictionApi = publicApi(PredictionServiceDefinition, {
   },
 
   async getPredictionSettings(call, { profile: named, environment: env }) {
-    const name = named || DEFAULT_PROFILE;
-    checkProfileAccess(call.caller, name);
+    const name = permittedProfile(call.caller, named);
     const profile = await loadProfile(call.home, name);
     const { mode, model } = profile.config.composer.predictions;
     const hasProAccount = isHeeded(call, env)

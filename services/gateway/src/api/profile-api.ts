@@ -1,11 +1,6 @@
 import { createProfile, listProfiles, Roles } from '@coppice/profile';
-import {
-  checkProfileAccess,
-  DEFAULT_PROFILE,
-  mayUseProfile,
-  ProfileServiceDefinition,
-} from '@coppice/protocol';
-import { requireAllProfiles } from '../auth/authorize';
+import { mayUseProfile, ProfileServiceDefinition } from '@coppice/protocol';
+import { permittedProfile, requireAllProfiles } from '../auth/authorize';
 import { askForModels } from '../sessions/models';
 import { publicApi } from './bind-public';
 import { pageOfNames } from './page-of-names';
@@ -18,16 +13,14 @@ export const profileApi = publicApi(ProfileServiceDefinition, {
   },
 
   async listRoles({ home, caller }, request) {
-    const profile = request.profile || DEFAULT_PROFILE;
-    checkProfileAccess(caller, profile);
+    const profile = permittedProfile(caller, request.profile);
     const roles = await Roles.of(home, profile);
     const { page, nextCursor } = pageOfNames(roles.names, request);
     return { roles: await Promise.all(page.map((name) => roles.describe(name))), nextCursor };
   },
 
   async listModels(call, request) {
-    const profile = request.profile || DEFAULT_PROFILE;
-    checkProfileAccess(call.caller, profile);
+    const profile = permittedProfile(call.caller, request.profile);
     const models = await askForModels(call, profile, request.environment);
     const byName = new Map(models.map((model) => [model.name, model]));
     const { page, nextCursor } = pageOfNames([...byName.keys()], request);

@@ -7,7 +7,7 @@ import {
   RewindServiceDefinition,
 } from '@coppice/protocol';
 import type { Call } from '../gateway';
-import { readSession } from '../sessions/prepare';
+import { readSession } from '../sessions/read-session';
 import { publicApi } from './bind-public';
 
 const REWIND_TIMEOUT_MS = 120_000;

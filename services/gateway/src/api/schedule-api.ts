@@ -1,12 +1,6 @@
 import { isProfileName } from '@coppice/profile';
-import {
-  DEFAULT_PROFILE,
-  NewSession,
-  type ScheduledWork,
-  ScheduleServiceDefinition,
-} from '@coppice/protocol';
+import { NewSession, type ScheduledWork, ScheduleServiceDefinition } from '@coppice/protocol';
 import { authorizeProfile } from '../auth/authorize';
-import type { Call } from '../gateway';
 import { prepareSession } from '../sessions/prepare';
 import { checkBytes, invalid, quote, requireField } from '../validation/invalid';
 import { checkCostLimit } from '../validation/settings';
@@ -17,7 +11,7 @@ const MAX_CRON_BYTES = 200;
 
 export const scheduleApi = publicApi(ScheduleServiceDefinition, {
   async addSchedule(call, request) {
-    const profile = await profileOf(call, request);
+    const profile = await authorizeProfile(call, request.profile);
     const name = checkScheduleName(request.name);
     const work = checkWork(request.work);
     // With no session's id, the runner has what it will have at a tick: saved keys, and its own environment.
@@ -26,20 +20,17 @@ export const scheduleApi = publicApi(ScheduleServiceDefinition, {
   },
 
   listSchedules: async (call, request) =>
-    call.schedules.listSchedules({ ...request, profile: await profileOf(call, request) }, call.asCaller),
+    call.schedules.listSchedules(
+      { ...request, profile: await authorizeProfile(call, request.profile) },
+      call.asCaller,
+    ),
 
   removeSchedule: async (call, request) =>
     call.schedules.removeSchedule(
-      { profile: await profileOf(call, request), name: checkScheduleName(request.name) },
+      { profile: await authorizeProfile(call, request.profile), name: checkScheduleName(request.name) },
       call.asCaller,
     ),
 });
-
-async function profileOf(call: Call, request: { profile: string }): Promise<string> {
-  const profile = request.profile || DEFAULT_PROFILE;
-  await authorizeProfile(call, profile);
-  return profile;
-}
 
 function checkScheduleName(name: string): string {
   if (isProfileName(name)) return name;

@@ -8,7 +8,9 @@ import {
   SessionServiceDefinition,
 } from '@coppice/protocol';
 import { takeEnvironment } from '../sessions/environment';
-import { checkDirectory, modesOver, prepareSession, prepareSettings, readSession } from '../sessions/prepare';
+import { modesOver } from '../sessions/modes';
+import { checkDirectory, prepareSession, prepareSettings } from '../sessions/prepare';
+import { readSession } from '../sessions/read-session';
 import { reloadRole } from '../sessions/role';
 import { checkBytes, checkEnum, invalid, requireField } from '../validation/invalid';
 import { checkMcpServers } from '../validation/mcp-servers';

@@ -2,15 +2,14 @@ import { directoryCommands, mcpCheck } from '@coppice/bus';
 import { expandCommand, MAX_MCP_STARTUP_SECONDS } from '@coppice/profile';
 import {
   type CheckMcpServersRequest,
-  checkProfileAccess,
   type CommandsQuery,
   type CommandsReply,
-  DEFAULT_PROFILE,
   required,
   type SetupQuery,
   SetupServiceDefinition,
 } from '@coppice/protocol';
 import { parseSlashCommand } from '@coppice/thread';
+import { permittedProfile } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { askAnyRunner } from '../sessions/ask-any-runner';
 import { checkBytes, requireField } from '../validation/invalid';
@@ -60,8 +59,7 @@ export const setupApi = publicApi(SetupServiceDefinition, {
 });
 
 function checkWhere({ caller }: Call, { profile: named, cwd, environment }: Where): Where {
-  const profile = named || DEFAULT_PROFILE;
-  checkProfileAccess(caller, profile);
+  const profile = permittedProfile(caller, named);
   requireField('cwd', cwd);
   return { profile, cwd, environment };
 }

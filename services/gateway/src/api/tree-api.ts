@@ -11,7 +11,9 @@ import {
   TreeServiceDefinition,
 } from '@coppice/protocol';
 import type { Call } from '../gateway';
-import { checkDirectory, modesOver, readSession } from '../sessions/prepare';
+import { modesOver } from '../sessions/modes';
+import { checkDirectory } from '../sessions/prepare';
+import { readSession } from '../sessions/read-session';
 import { prepareSummary } from '../sessions/summary-request';
 import { checkBytes, checkEnum } from '../validation/invalid';
 import { checkName } from '../validation/names';

@@ -3,6 +3,7 @@ import {
   type Caller,
   checkProfileAccess,
   CoppiceError,
+  DEFAULT_PROFILE,
   OWNER_TOKEN_NAME,
   ProblemCode,
   TokenServiceDefinition,
@@ -34,10 +35,18 @@ export function requireAllProfiles(caller: Caller, action: string): void {
   if (caller.profiles.length > 0) throw forbidden(caller, `is limited to profiles, so it can't ${action}`);
 }
 
-/** Access comes first, so that a limited token doesn't learn which other profiles there are. */
-export async function authorizeProfile({ caller, home }: Call, profile: string): Promise<void> {
+/** The profile that a request names, or else the default one, if the caller may use it. */
+export function permittedProfile(caller: Caller, named: string): string {
+  const profile = named || DEFAULT_PROFILE;
   checkProfileAccess(caller, profile);
+  return profile;
+}
+
+/** The same, and it must exist. Access comes first, so that a limited token doesn't learn which others there are. */
+export async function authorizeProfile({ caller, home }: Call, named: string): Promise<string> {
+  const profile = permittedProfile(caller, named);
   await requireProfile(home, profile);
+  return profile;
 }
 
 function forbidden({ tokenName }: Caller, reason: string): CoppiceError {

@@ -1,15 +1,11 @@
 import { preflight } from '@coppice/bus';
-import { type Config, loadProfile, savedCodexLogins } from '@coppice/profile';
+import { loadProfile, savedCodexLogins } from '@coppice/profile';
 import {
-  type ApprovalMode,
   checkProfileAccess,
   CoppiceError,
   DEFAULT_PROFILE,
   type NewSession,
   PreflightQuery,
-  type QueueModes,
-  required,
-  type Session,
   type SettingsChange,
 } from '@coppice/protocol';
 import { isOwner } from '../auth/authorize';
@@ -17,14 +13,12 @@ import type { Call } from '../gateway';
 import { checkCommonFields } from '../validation/common-fields';
 import { invalid, quote, requireField } from '../validation/invalid';
 import { checkName } from '../validation/names';
-import { checkQueueModes, checkSettings } from '../validation/settings';
+import { checkSettings } from '../validation/settings';
+import { modesOver } from './modes';
+import { readSession } from './read-session';
 import { fillRole } from './role';
 
 const PREFLIGHT_TIMEOUT_MS = 3000;
-
-export async function readSession(call: Call, sessionId: string): Promise<Session> {
-  return required((await call.sessions.getSession({ sessionId }, call.asCaller)).session, 'the session');
-}
 
 /** Fills a new session in from its profile. */
 export async function fillSession(
@@ -90,22 +84,6 @@ export async function prepareSettings(
 export async function checkDirectory(call: Call, sessionId: string, cwd: string): Promise<void> {
   const { profile } = await readSession(call, sessionId);
   await askRunner(call, { sessionId, profile, cwd });
-}
-
-/** The modes that were asked for, and the profile's where none was. */
-export function modesOver(
-  config: Pick<Config, 'approval' | 'steeringMode' | 'followUpMode'>,
-  approvalMode: ApprovalMode | undefined,
-  modes: QueueModes | undefined,
-): { approvalMode: ApprovalMode; queueModes: QueueModes } {
-  checkQueueModes(modes);
-  return {
-    approvalMode: approvalMode || config.approval,
-    queueModes: {
-      steering: modes?.steering || config.steeringMode,
-      followUp: modes?.followUp || config.followUpMode,
-    },
-  };
 }
 
 async function checkCodexAccount(

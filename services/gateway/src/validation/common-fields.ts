@@ -18,7 +18,7 @@ export const checkKey: Check = (value, field) => {
   throw invalid(`${field} can have from 1 to 200 characters, and no control character.`);
 };
 
-const checkDirectory: Check = (value, field) => {
+const checkAbsolutePath: Check = (value, field) => {
   checkBytes(field, value, MAX_PATH_BYTES);
   if (posix.isAbsolute(value) && !value.includes('\0')) return posix.resolve(value);
   throw invalid(`${field} must be an absolute path, and ${quote(value)} isn't one.`);
@@ -31,7 +31,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   submissionId: checkKey,
   requestId: checkKey,
   profile: checkProfileName,
-  cwd: checkDirectory,
+  cwd: checkAbsolutePath,
 };
 
 /** A request that has these must set them, unless it says that the gateway may make one. */

@@ -1,7 +1,7 @@
 import { LIMITS, type UserMessage } from '@coppice/protocol';
 import { checkBytes, invalid, overLimit, quote } from './invalid';
 
-const SHA256 = /^[0-9a-f]{64}$/;
+export const SHA256 = /^[0-9a-f]{64}$/;
 
 export function isEmptyMessage({ text, attachments }: UserMessage): boolean {
   return attachments.length === 0 && text.trim() === '';

@@ -1,0 +1,44 @@
+import { adminApi } from './admin-api';
+import { backupApi } from './backup-api';
+import { blobApi } from './blob-api';
+import { exportApi } from './export-api';
+import { importApi } from './import-api';
+import { inputApi } from './input-api';
+import { operationsApi } from './operations-api';
+import { predictionApi } from './prediction-api';
+import { profileApi } from './profile-api';
+import { rewindApi } from './rewind-api';
+import { runApi } from './run-api';
+import { scheduleApi } from './schedule-api';
+import { searchApi } from './search-api';
+import { sessionApi } from './session-api';
+import { setupApi } from './setup-api';
+import { signInApi } from './sign-in-api';
+import { tokenApi } from './token-api';
+import { treeApi } from './tree-api';
+import { watchApi } from './watch-api';
+
+export const PUBLIC_APIS = [
+  sessionApi,
+  treeApi,
+  rewindApi,
+  searchApi,
+  inputApi,
+  runApi,
+  predictionApi,
+  watchApi,
+  blobApi,
+  exportApi,
+  importApi,
+  backupApi,
+  adminApi,
+  operationsApi,
+  profileApi,
+  scheduleApi,
+  setupApi,
+  tokenApi,
+  signInApi,
+];
+
+/** A page can't read its cookie, so it mustn't be able to make another credential either. */
+export const BROWSER_APIS = PUBLIC_APIS.filter((api) => api !== tokenApi && api !== signInApi);

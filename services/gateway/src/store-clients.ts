@@ -1,0 +1,51 @@
+import {
+  BackupStoreServiceDefinition,
+  BlobServiceDefinition,
+  ExportServiceDefinition,
+  ImportServiceDefinition,
+  InputServiceDefinition,
+  OperationsServiceDefinition,
+  RunServiceDefinition,
+  ScheduleServiceDefinition,
+  SearchServiceDefinition,
+  SessionServiceDefinition,
+  StoreServiceDefinition,
+  TokenServiceDefinition,
+  TreeServiceDefinition,
+} from '@coppice/protocol';
+import type { Connection, Deadline } from '@coppice/runtime';
+import type { Client } from 'nice-grpc';
+
+export interface StoreClients {
+  readonly sessions: Client<SessionServiceDefinition, Deadline>;
+  readonly exports: Client<ExportServiceDefinition, Deadline>;
+  readonly imports: Client<ImportServiceDefinition, Deadline>;
+  readonly tree: Client<TreeServiceDefinition, Deadline>;
+  readonly search: Client<SearchServiceDefinition, Deadline>;
+  readonly inputs: Client<InputServiceDefinition, Deadline>;
+  readonly runs: Client<RunServiceDefinition, Deadline>;
+  readonly blobs: Client<BlobServiceDefinition, Deadline>;
+  readonly backups: Client<BackupStoreServiceDefinition, Deadline>;
+  readonly schedules: Client<ScheduleServiceDefinition, Deadline>;
+  readonly tokens: Client<TokenServiceDefinition, Deadline>;
+  readonly operations: Client<OperationsServiceDefinition, Deadline>;
+  readonly store: Client<StoreServiceDefinition, Deadline>;
+}
+
+export function storeClients(store: Connection): StoreClients {
+  return {
+    sessions: store.client(SessionServiceDefinition),
+    exports: store.client(ExportServiceDefinition),
+    imports: store.client(ImportServiceDefinition),
+    tree: store.client(TreeServiceDefinition),
+    search: store.client(SearchServiceDefinition),
+    inputs: store.client(InputServiceDefinition),
+    runs: store.client(RunServiceDefinition),
+    blobs: store.client(BlobServiceDefinition),
+    backups: store.client(BackupStoreServiceDefinition),
+    schedules: store.client(ScheduleServiceDefinition),
+    tokens: store.client(TokenServiceDefinition),
+    operations: store.client(OperationsServiceDefinition),
+    store: store.client(StoreServiceDefinition),
+  };
+}
