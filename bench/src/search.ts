@@ -2,11 +2,11 @@ import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { required } from '@coppice/protocol';
+import { withStackDatabase } from '@coppice/testing';
 import { timeSideBySide } from './measure';
 import { type Product, withProduct } from './product';
 import { printTable, showRatio, showTiming } from './report';
 import { PLANTED, seedCorpus } from './search-corpus';
-import { withStackDatabase } from './stack-database';
 
 const ENTRIES = Number(process.env['BENCH_ENTRIES'] ?? 100_000);
 const ROUNDS = { rounds: 30, warmUpRounds: 20 };

@@ -5,9 +5,8 @@ import { fileURLToPath } from 'node:url';
 import { readRecord } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
 import { ProblemCode } from '@coppice/protocol';
-import { makeTempDir, untilEnded } from '@coppice/testing';
+import { makeTempDir, untilEnded, withStackDatabase } from '@coppice/testing';
 import { describe, expect, test } from '@jest/globals';
-import { withStackDatabase } from './support/stack-database';
 import { useWorld } from './support/world';
 
 const FULL = { code: ProblemCode.STORAGE_FULL, message: expect.stringMatching(/is full.*Free some space/) };

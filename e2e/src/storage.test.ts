@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { uploadAttachment } from '@coppice/client';
+import { withStackDatabase } from '@coppice/testing';
 import { expect, test } from '@jest/globals';
 import png from '@jimp/js-png';
-import { withStackDatabase } from './support/stack-database';
 import { useWorld } from './support/world';
 
 const world = useWorld('stack');

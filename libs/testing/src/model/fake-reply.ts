@@ -32,7 +32,7 @@ export interface FakeReply {
 /** A string stands for a reply of that text. */
 export type Scripted = FakeReply | string;
 
-export const DEFAULT_USAGE = { inputTokens: 100, outputTokens: 10 };
+const DEFAULT_USAGE = { inputTokens: 100, outputTokens: 10 };
 
 export const toReply = (scripted: Scripted): FakeReply =>
   typeof scripted === 'string' ? { text: scripted } : scripted;

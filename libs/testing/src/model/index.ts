@@ -1,11 +1,5 @@
 export * from './fake-model';
 export * from './fake-chatgpt';
-export {
-  DEFAULT_USAGE,
-  type FakeFailure,
-  type FakeReply,
-  type FakeToolCall,
-  type Scripted,
-} from './fake-reply';
+export { type FakeFailure, type FakeReply, type FakeToolCall, type Scripted } from './fake-reply';
 export type { FakeMessage, FakeRequest } from './fake-request';
 export type { HeldReply, Responder } from './script';

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Cluster } from '@coppice/testing';
 import postgres, { type Sql } from 'postgres';
+import type { Cluster } from './cluster';
 
-/** A running stack's own database, to seed it faster than its API could. */
+/** Goes behind a stack's store, to set up what no client can, or faster than one could. */
 export async function withStackDatabase<Result>(
   { home }: Cluster,
   work: (sql: Sql) => Promise<Result>,
@@ -11,6 +11,6 @@ export async function withStackDatabase<Result>(
   const read = (path: string): string => readFileSync(join(home, 'stack', path), 'utf8').trim();
   const { postgres: port } = JSON.parse(read('ports.json')) as { postgres: number };
   const password = read('postgres/secret');
-  const sql = postgres({ host: '127.0.0.1', port, database: 'postgres', user: 'coppice', password, max: 1 });
+  const sql = postgres({ host: '127.0.0.1', port, database: 'postgres', user: 'coppice', password });
   return work(sql).finally(() => sql.end());
 }
