@@ -1,10 +1,5 @@
 export * from './home';
-export {
-  approvalRulesFor,
-  approvalsPath,
-  type SavedApprovalRules,
-  saveApprovalRules,
-} from './approval-rules';
+export { approvalRulesFor, saveApprovalRules } from './approval-rules';
 export { codexAuthPath } from './codex/auth-file';
 export * from './codex/logins';
 export { CODEX_PROVIDER, CODEX_TOKEN_VARIABLE, type CodexLogin } from './codex/token';
@@ -18,8 +13,8 @@ export {
   unsetConfigValue,
 } from './config/config-file';
 export * from './config/model-names';
-export { type Config, isBaseUrl, type ModelConfig, type ProviderConfig } from './config/schema';
-export { API_KEY_PATTERN, keysPath, listKeys, removeKey, runtimeKeyVariable, saveKey } from './keys';
+export { type Config, isBaseUrl, type ModelConfig } from './config/schema';
+export { API_KEY_PATTERN, keysPath, removeKey, runtimeKeyVariable, saveKey } from './keys';
 export * from './load-profile';
 export * from './commands/expand-command';
 export * from './commands/find-commands';

@@ -10,7 +10,6 @@ export * from './rpc/routes';
 export * from './rpc/serve-rpc';
 export * from './service';
 export * from './session-environments';
-export * from './shutdown';
 export {
   currentTraceparent,
   SERVICE_ATTRIBUTE,

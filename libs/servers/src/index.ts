@@ -3,4 +3,4 @@ export { type PostgresOptions, startPostgres } from './private/postgres';
 export type { PrivateServer, ServerOptions } from './private/private-server';
 export { startRedis } from './private/redis';
 export type { ServerName } from './programs/catalog';
-export { ensureProgram, ensureServers, type InstallOptions, type Program } from './programs/ensure-program';
+export { ensureServers } from './programs/ensure-program';

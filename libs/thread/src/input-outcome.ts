@@ -19,7 +19,7 @@ export function outcomeOf({ input, run, session }: Pick<InputStatus, 'input' | '
   return session?.status === SessionStatus.SUSPENDED ? Outcome.SUSPENDED : Outcome.UNSPECIFIED;
 }
 
-export function outcomeOfRun(run: Run): Outcome {
+function outcomeOfRun(run: Run): Outcome {
   switch (run.state) {
     case RunState.COMPLETED:
       return Outcome.COMPLETED;

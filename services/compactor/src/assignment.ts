@@ -6,7 +6,7 @@ import {
   type SummaryOrder,
   SummaryReason,
 } from '@coppice/protocol';
-import { carryFacts, chooseCut, type CompactionBudget, entryTokens, liveEntries } from '@coppice/thread';
+import { carryFacts, chooseCut, type CompactionBudget, entriesTokens, liveEntries } from '@coppice/thread';
 
 /** From this try on nothing is kept: it must be the recent entries that don't fit. */
 const TRY_THAT_KEEPS_NOTHING = 2;
@@ -45,7 +45,7 @@ export function assignmentOf(
   const common = {
     facts: carryFacts(cut.summarized, budget.factsTokens),
     firstKeptId: cut.kept[0]?.id ?? 0,
-    tokensBefore: order.tokens || tokensOf(live),
+    tokensBefore: order.tokens || entriesTokens(live),
   };
   const bodyOf = (summary: string, tokensAfter: number): EntryBody => ({
     kind: { $case: 'compaction', compaction: { ...common, summary, tokensAfter } },
@@ -53,10 +53,6 @@ export function assignmentOf(
   return {
     entries: cut.summarized,
     entryOf: (summary) =>
-      bodyOf(summary, tokensOf([Entry.create({ body: bodyOf(summary, 0) }), ...cut.kept])),
+      bodyOf(summary, entriesTokens([Entry.create({ body: bodyOf(summary, 0) }), ...cut.kept])),
   };
-}
-
-function tokensOf(entries: readonly Entry[]): number {
-  return entries.reduce((sum, entry) => sum + entryTokens(entry), 0);
 }

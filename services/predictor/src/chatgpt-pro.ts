@@ -2,7 +2,14 @@ import { requestFrame } from '@coppice/bus';
 import { CODEX_LOGIN_ADVICE, type CodexPredictionConfig, type ReplyRequest } from '@coppice/models';
 import { type CodexLogin, proLogins, splitModelName } from '@coppice/profile';
 import { CoppiceError, type Entry, ProblemCode } from '@coppice/protocol';
-import { chooseCut, entryTokens, estimateTokens, keepEnds, wholeMessageBytes } from '@coppice/thread';
+import {
+  chooseCut,
+  entriesTokens,
+  entryTokens,
+  estimateTokens,
+  keepEnds,
+  wholeMessageBytes,
+} from '@coppice/thread';
 import type { Inquiry, Predictor, Subject } from './predictor';
 import { question } from './suggestion';
 
@@ -90,6 +97,5 @@ async function readFrame(
 
 /** The oldest go first, and no call is parted from its result. */
 function latestEntries(live: readonly Entry[], roomTokens: number): readonly Entry[] {
-  const tokens = live.reduce((sum, entry) => sum + entryTokens(entry), 0);
-  return tokens <= roomTokens ? live : (chooseCut(live, Math.max(roomTokens, 1))?.kept ?? []);
+  return entriesTokens(live) <= roomTokens ? live : (chooseCut(live, Math.max(roomTokens, 1))?.kept ?? []);
 }

@@ -6,13 +6,21 @@ import { section } from '../files/parse-yaml';
 import { ownMcpServers } from '../mcp/server-schema';
 import { BUILT_IN_PROVIDERS, PROVIDER_APIS } from './built-in-providers';
 import { DEMO_MODEL, providerNames, splitModelName } from './model-names';
-import { amount, namedMap, oneOf, protoEnum, text, variableName, wholeNumber } from './value-schemas';
+import {
+  amount,
+  HEADER_NAME,
+  namedMap,
+  oneOf,
+  protoEnum,
+  text,
+  variableName,
+  wholeNumber,
+} from './value-schemas';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const MAX_TOKENS = 100_000_000;
 const NAME = { pattern: /^[a-z0-9][a-z0-9_-]*$/, rule: 'lowercase letters, digits, - and _' };
 const MODEL_NAME = { pattern: /^\S+$/, rule: "the provider's own name for the model" };
-const HEADER_NAME = { pattern: /^[\w-]+$/, rule: 'letters, digits, - and _' };
 const PRICE = 'must be a number: US dollars for a million tokens';
 const URL_RULE = 'must be an http or https URL with no user name or query, such as http://127.0.0.1:8080/v1';
 const SCHEDULE = 'off, or a cron expression such as "0 3 * * *"';
@@ -107,7 +115,6 @@ const settingsSchema = section({
 });
 
 export type Config = z.output<typeof settingsSchema>;
-export type ProviderConfig = z.output<typeof providerSchema>;
 export type ModelConfig = z.output<typeof modelSchema>;
 
 export const configSchema = settingsSchema.superRefine(

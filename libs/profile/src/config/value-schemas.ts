@@ -44,6 +44,8 @@ export const variableName = text(
   `can't be ${CODEX_TOKEN_VARIABLE}: a login goes to ChatGPT alone`,
 );
 
+export const HEADER_NAME = { pattern: /^[\w-]+$/, rule: 'letters, digits, - and _' };
+
 /** A map whose keys the user chooses. */
 export function namedMap<Value extends z.ZodType>(
   keys: { pattern: RegExp; rule: string },

@@ -1,12 +1,11 @@
 import { z } from 'zod';
-import { namedMap, text, wholeNumber } from '../config/value-schemas';
+import { HEADER_NAME, namedMap, text, wholeNumber } from '../config/value-schemas';
 import { section } from '../files/parse-yaml';
 
 export const MAX_MCP_STARTUP_SECONDS = 300;
 
 const SERVER_NAME = { pattern: /^[^\p{Cc}]{1,200}$/u, rule: 'one line of up to 200 characters' };
 const VARIABLE_NAME = { pattern: /^[^=\s\0]+$/, rule: 'no space and no =' };
-const HEADER_NAME = { pattern: /^[\w-]+$/, rule: 'letters, digits, - and _' };
 const TYPES = 'must be one of: stdio, http, sse';
 
 /** People write ports and flags without quotes. */

@@ -24,9 +24,13 @@ export function entryTokens(entry: Entry): number {
   return tokens;
 }
 
+export function entriesTokens(entries: readonly Entry[]): number {
+  return sum(entries, entryTokens);
+}
+
 /** Never under `requestTokens`, and cheap enough for every model call. */
 export function contextTokensBound(context: readonly Entry[], fixedTokens: number): number {
-  return Math.max(fixedTokens + sum(context, entryTokens), measuredTokens(context, undefined));
+  return Math.max(fixedTokens + entriesTokens(context), measuredTokens(context, undefined));
 }
 
 /** The larger of our estimate and what the provider counted, which knows its own tokens but not what came since. */
@@ -45,7 +49,7 @@ function measuredTokens(context: readonly Entry[], target: RequestTarget | undef
   const kind = context[index]?.body?.kind;
   if (kind?.$case !== 'assistantMessage') return 0;
   const { model, usage } = kind.assistantMessage;
-  if (!target) return totalTokens(usage) + sum(context.slice(index + 1), entryTokens);
+  if (!target) return totalTokens(usage) + entriesTokens(context.slice(index + 1));
   if (model !== target.model) return 0;
   const since = buildMessages(context.slice(index), target).slice(2);
   return totalTokens(usage) + sum(since, (message) => messageTokens(message, target.contextWindow));
