@@ -30,6 +30,8 @@ export async function loginCodex(
   const path = loginsPath(home, profile);
   if (flags.list) {
     const accounts = (await savedCodexLogins(settings)).map(accountJson);
+    if (accounts.length === 0)
+      return { json: { accounts }, lines: ['No Codex logins. `coppice login codex` adds one.'] };
     const rows = accounts.map(({ accountId, email, plan, expired }) => [
       accountId,
       email,
