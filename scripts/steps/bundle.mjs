@@ -38,6 +38,7 @@ async function bundleWorker(name, folder) {
   const [file] = await bundleEntry(name, `${folder}/main.ts`, {
     entryNames: '[name]-[hash]',
     splitting: false,
+    plugins: [inlineAssets],
   });
   const setup = (bundler) =>
     bundler.onLoad({ filter: new RegExp(`${folder}/location\\.ts$`) }, () => ({
@@ -50,7 +51,7 @@ async function bundleWorker(name, folder) {
 const inlineAssets = {
   name: 'assets',
   setup: (bundler) =>
-    bundler.onLoad({ filter: /viewer\/assets\.ts$/ }, async ({ path }) => ({
+    bundler.onLoad({ filter: /(viewer|worker)\/assets\.ts$/ }, async ({ path }) => ({
       contents: JSON.stringify({ ...(await tsImport(path, import.meta.url)) }),
       loader: 'json',
     })),

@@ -4,11 +4,12 @@ import png from '@jimp/js-png';
 import { methods as resizing } from '@jimp/plugin-resize';
 import { imageMeta } from 'image-meta';
 import type { Loaded } from '../load-attachment';
+import { type Bitmap, decodeReducedJpeg } from './decode-reduced-jpeg';
 
 /** The strictest provider's limits: 2,000 pixels a side in a request with many images, and 5 MB as base64. */
 const MAX_SIDE_PIXELS = 2000;
 const MAX_BYTES = 3_750_000;
-/** Decoding a JPEG takes some 30 bytes of memory a pixel. */
+/** A PNG is decoded whole, and a progressive JPEG's coefficients are held whole. */
 const MAX_PIXELS_TO_DECODE = 25_000_000;
 const WHITE = 0xff_ff_ff_ff;
 const PNG_INTERLACE_OFFSET = 28;
@@ -20,7 +21,15 @@ const MEDIA_TYPES = new Map([
   ['webp', 'image/webp'],
 ]);
 
-const Image = createJimp({ formats: [png, jpeg], plugins: [resizing] });
+const Image = createJimp({ formats: [png, () => ({ ...jpeg(), decode: decodeJpeg })], plugins: [resizing] });
+
+/** Jimp's decoder is the stricter check of a file that goes as it is, but takes some 30 bytes a pixel. */
+function decodeJpeg(bytes: Buffer): Bitmap {
+  const { width, height } = imageMeta(bytes);
+  return Math.max(width, height) > MAX_SIDE_PIXELS
+    ? decodeReducedJpeg(bytes, MAX_SIDE_PIXELS)
+    : jpeg().decode(bytes);
+}
 
 /** Goes by the bytes, since providers refuse an image whose stated type is wrong. */
 export async function fitImage(bytes: Buffer): Promise<Loaded> {
