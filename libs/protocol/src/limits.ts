@@ -14,6 +14,9 @@ export const LIMITS = {
   agentsPerRun: 32,
   filesPerRewind: 2000,
   jsonNesting: 256,
+  /** In one line or one call. Parsed, a small value takes some twenty times the memory of its text. */
+  jsonValues: 1_000_000,
+  pathBytes: 4 * KB,
   searchQueryBytes: 4 * KB,
   roleBytes: 32 * KB,
   /** Of each of the two memory files. */

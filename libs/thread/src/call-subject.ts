@@ -1,4 +1,5 @@
 import type { ToolCall } from '@coppice/protocol';
+import { parseBoundedJson } from './bounded-json';
 import { oneLine } from './one-line';
 
 const MAX_SUBJECT_CHARACTERS = 200;
@@ -11,12 +12,7 @@ export function callSubject(call: Pick<ToolCall, 'arguments'>): string {
 }
 
 function textArguments(written: string): string {
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(written);
-  } catch {
-    return written;
-  }
+  const parsed = parseBoundedJson(written);
   if (typeof parsed !== 'object' || parsed === null) return written;
   return Object.entries(parsed)
     .flatMap(([key, value]: [string, unknown]) => (BULKY_ARGUMENTS.has(key) ? [] : value))

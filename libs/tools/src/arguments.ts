@@ -1,4 +1,5 @@
-import { describeError, LIMITS } from '@coppice/protocol';
+import { describeError } from '@coppice/protocol';
+import { jsonLimitPassed } from '@coppice/thread';
 import { z } from 'zod';
 
 const MAX_PROBLEMS = 10;
@@ -24,9 +25,8 @@ export function parseArguments<Schema extends z.ZodObject>(json: string, schema:
 
 export function parseObject(json: string): object {
   if (json.trim() === '') return {};
-  if (nestsTooDeeply(json)) {
-    throw new Error(`The arguments are nested more than ${LIMITS.jsonNesting} levels deep.`);
-  }
+  const limit = jsonLimitPassed(json);
+  if (limit) throw new Error(`The arguments have more than ${limit}.`);
   let value: unknown;
   try {
     value = JSON.parse(json);
@@ -40,18 +40,4 @@ export function parseObject(json: string): object {
     throw new Error('The arguments must be a JSON object.');
   }
   return value;
-}
-
-function nestsTooDeeply(json: string): boolean {
-  let depth = 0;
-  let inString = false;
-  for (let index = 0; index < json.length; index++) {
-    const character = json[index];
-    if (character === '\\') index++;
-    else if (character === '"') inString = !inString;
-    else if (inString) continue;
-    else if (character === ']' || character === '}') depth--;
-    else if ((character === '[' || character === '{') && ++depth > LIMITS.jsonNesting) return true;
-  }
-  return false;
 }

@@ -1,4 +1,5 @@
 import { EntryBody } from '@coppice/protocol';
+import { hasSoundNumbers } from '@coppice/thread';
 import { z } from 'zod';
 
 /**
@@ -82,9 +83,9 @@ function unpackBody(extras: Extras, record: JsonRecord): Pick<OwnEntry, 'body' |
   };
   try {
     const body = EntryBody.fromJSON(rewrite(extras.body, restore));
-    // A number out of range shows only here.
+    // A fraction in a count shows only here.
     EntryBody.encode(body);
-    return body.kind && { body, lostBlobs };
+    return body.kind && hasSoundNumbers(body) ? { body, lostBlobs } : undefined;
   } catch {
     return undefined;
   }

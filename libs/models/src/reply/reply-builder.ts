@@ -7,6 +7,7 @@ import type {
   SharedV3ProviderMetadata,
 } from '@ai-sdk/provider';
 import { type ReplyPart, type ToolCall, Usage } from '@coppice/protocol';
+import { MAX_ENTRY_NUMBER } from '@coppice/thread';
 import type { ReplyIo } from '../model-contract';
 import { encodeProviderState } from '../provider-state';
 
@@ -127,8 +128,9 @@ export class ReplyBuilder {
 }
 
 function readUsage({ inputTokens, outputTokens }: LanguageModelV3Usage): Usage {
-  // A count that isn't a whole number couldn't be stored, and would take the reply with it.
-  const count = (tokens = 0): number => (Number.isSafeInteger(tokens) && tokens > 0 ? tokens : 0);
+  // A count that is a fraction or absurdly large couldn't be stored, and would take the reply with it.
+  const count = (tokens = 0): number =>
+    Number.isInteger(tokens) && tokens > 0 && tokens <= MAX_ENTRY_NUMBER ? tokens : 0;
   return Usage.create({
     inputTokens: count(inputTokens.noCache ?? inputTokens.total),
     outputTokens: count(outputTokens.total),

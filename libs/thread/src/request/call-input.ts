@@ -1,16 +1,25 @@
 import { LIMITS } from '@coppice/protocol';
+import { parseBoundedJson } from '../bounded-json';
 import { wellFormed } from './model-text';
 
 /** Arguments that aren't a JSON object are shown as text inside one, so that the model can see its mistake. */
-export function callInput(written: string, maxDepth: number = LIMITS.jsonNesting): Record<string, unknown> {
+export function callInput(
+  written: string,
+  maxDepth: number = LIMITS.jsonNesting,
+  maxValues?: number,
+): Record<string, unknown> {
   if (written.trim() === '') return {};
-  return parseObject(written, maxDepth) ?? { invalidArguments: wellFormed(written) };
+  return parseObject(written, maxDepth, maxValues) ?? { invalidArguments: wellFormed(written) };
 }
 
-function parseObject(written: string, maxDepth: number): Record<string, unknown> | undefined {
+function parseObject(
+  written: string,
+  maxDepth: number,
+  maxValues?: number,
+): Record<string, unknown> | undefined {
   if (!written.trimStart().startsWith('{')) return undefined;
   try {
-    return clean(JSON.parse(written), maxDepth) as Record<string, unknown>;
+    return clean(parseBoundedJson(written, maxValues), maxDepth) as Record<string, unknown> | undefined;
   } catch {
     return undefined;
   }

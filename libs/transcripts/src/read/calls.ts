@@ -1,5 +1,5 @@
 import { type EntryBody, LIMITS, type ReplyPart, type ToolResult, ToolStatus } from '@coppice/protocol';
-import { callSubject, keepEnds } from '@coppice/thread';
+import { callSubject, keepEnds, MAX_ENTRY_NUMBER } from '@coppice/thread';
 import { blobPath, type SaveBlob } from './attachments';
 import type { Said } from './bodies';
 import { Recent } from './recent';
@@ -15,7 +15,6 @@ export interface Output extends Said {
 const REMEMBERED_CALLS = 1000;
 /** Leaves room for the note between the two ends. */
 const KEPT_OUTPUT_BYTES = LIMITS.toolOutputBytes - 2048;
-const MAX_DURATION_MS = 2 ** 32 - 1;
 
 /** Remembers the latest calls, so that a result can say what it answers. */
 export class Calls {
@@ -38,7 +37,7 @@ export class Calls {
       ...(await fitOutput(output.text, save)),
       images: output.attachments,
       diff: output.diff ?? '',
-      durationMs: Math.min(Math.round(output.durationMs ?? 0), MAX_DURATION_MS),
+      durationMs: Math.min(Math.round(output.durationMs ?? 0), MAX_ENTRY_NUMBER),
       subject: call?.subject ?? '',
       agentSessionId: '',
       fileChanges: [],

@@ -6,6 +6,8 @@ import { noteBody } from './bodies';
 // With three texts an item, these two keep a shortened entry within half of the limit.
 const KEPT_TEXT_BYTES = 16 * 1024;
 const KEPT_ITEMS = 100;
+/** Each reader of an entry pays for every field, however short, and so does its line in an export. */
+const MAX_FIELDS = 100_000;
 
 export interface SizedEntry {
   readonly entry: ImportedEntry;
@@ -17,7 +19,9 @@ export interface SizedEntry {
 export async function fitEntry(entry: ImportedEntry, save: SaveBlob): Promise<SizedEntry[]> {
   const kind = entry.body?.kind;
   const whole = sized(entry);
-  if (whole.sizeBytes <= LIMITS.entryBytes || !kind) return [whole];
+  // A field takes a byte at least, which spares most entries the count.
+  const isCrowded = whole.sizeBytes > MAX_FIELDS && countFields(kind) > MAX_FIELDS;
+  if ((whole.sizeBytes <= LIMITS.entryBytes && !isCrowded) || !kind) return [whole];
 
   const bytes = kind.$case === 'foreignRecord' ? kind.foreignRecord.line : Buffer.from(allText(kind));
   const attachments = await attach('whole.txt', { mediaType: 'text/plain', bytes }, save);
@@ -43,6 +47,11 @@ function sizeBound(value: unknown): number {
   if (value instanceof Uint8Array) return FIELD_BYTES + value.length;
   if (typeof value !== 'object' || value === null) return FIELD_BYTES;
   return Object.values(value).reduce<number>((sum, item) => sum + sizeBound(item), FIELD_BYTES);
+}
+
+function countFields(value: unknown): number {
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return 1;
+  return Object.values(value).reduce<number>((sum, item) => sum + countFields(item), 1);
 }
 
 function allText(value: unknown): string {

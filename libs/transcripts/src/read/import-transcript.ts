@@ -5,6 +5,7 @@ import {
   hasProblem,
   type ImportSessionRequest,
   type ImportWarning,
+  LIMITS,
   NewSession,
   ProblemCode,
   required,
@@ -91,7 +92,8 @@ function send(
   { profile, fallbackCwd, onProgress, signal }: ImportOptions,
 ): Promise<Imported> {
   const { format, id, cwd, isSpawned } = transcript;
-  const isUsable = posix.isAbsolute(cwd) && !/\p{Cc}/u.test(cwd);
+  const isUsable =
+    posix.isAbsolute(cwd) && !/\p{Cc}/u.test(cwd) && Buffer.byteLength(cwd) <= LIMITS.pathBytes;
   const wanted = NewSession.create({ profile, cwd: isUsable ? cwd : fallbackCwd });
   const saveBlob = (bytes: Uint8Array): Promise<BlobRef> => uploadBlob(link, profile, bytes, signal);
 

@@ -1,4 +1,4 @@
-import { LIMITS } from '@coppice/protocol';
+import { jsonLimitPassed } from '@coppice/thread';
 import { type OnProgress, overLimit, type Place, readLines } from './lines';
 
 export type Fields = Readonly<Record<string, unknown>>;
@@ -28,8 +28,8 @@ export async function* readRecords(
     // This also takes off a CR and a BOM.
     const text = bytes.toString().trim();
     if (text === '') continue;
-    if (nestsTooDeeply(text))
-      throw overLimit({ line, byteOffset }, `${LIMITS.jsonNesting} levels of nesting`);
+    const limit = jsonLimitPassed(text);
+    if (limit) throw overLimit({ line, byteOffset }, limit);
     const fields = parseJson(text);
     if (isFields(fields)) yield { line, byteOffset, index: index++, text, fields };
     else yield { line, byteOffset, problem: fields === undefined ? 'not valid JSON' : 'not a JSON object' };
@@ -37,31 +37,10 @@ export async function* readRecords(
 }
 
 /** Undefined for what isn't JSON. The parser's own message is of no use, since it quotes the text. */
-export function parseJson(text: string): unknown {
+function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
     return undefined;
   }
-}
-
-/** Asked before parsing, since a line of brackets alone would take gigabytes to parse. */
-function nestsTooDeeply(json: string): boolean {
-  let depth = 0;
-  for (let at = 0; at < json.length; at++) {
-    const character = json[at];
-    if (character === '"') at = closingQuote(json, at);
-    else if (character === '}' || character === ']') depth--;
-    else if ((character === '{' || character === '[') && ++depth > LIMITS.jsonNesting) return true;
-  }
-  return false;
-}
-
-function closingQuote(json: string, opening: number): number {
-  for (let at = json.indexOf('"', opening + 1); at >= 0; at = json.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (json[at - backslashes - 1] === '\\') backslashes++;
-    if (backslashes % 2 === 0) return at;
-  }
-  return json.length;
 }

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { MAX_ENTRY_NUMBER } from '@coppice/thread';
 import { z } from 'zod';
 import { type Fields, isFields } from './records';
 
@@ -8,7 +9,7 @@ export class WrongShape extends Error {}
 // A detail that is missing or odd is never worth a whole record.
 export const textOrEmpty = z.string().catch('');
 export const flag = z.boolean().catch(false);
-export const count = z.int().min(0).catch(0);
+export const count = z.int().min(0).max(MAX_ENTRY_NUMBER).catch(0);
 export const texts = z.array(z.string()).catch([]);
 
 export const fields = z.custom<Fields>(isFields);

@@ -1,11 +1,13 @@
 import { truncateSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { CoppiceError, ImportedEntry, LIMITS, ProblemCode } from '@coppice/protocol';
+import { CoppiceError, EntryBody, ImportedEntry, LIMITS, ProblemCode } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { CLAUDE, claude, CODEX, PI, pi } from '../../test/samples';
 import { jsonLines, read, readPath, saved, threadOf } from '../../test/read';
+import { EntryWriter } from '../write';
+import { callPart } from './bodies';
 import { NoConversation, openTranscript, readTranscript } from './transcript';
 import { Warnings } from './warnings';
 
@@ -187,4 +189,29 @@ test('a reply that never ends is let go, so entries flow before the file is read
   expect((await batches.next()).value.entries.length).toBeGreaterThan(CLAUDE.length);
   expect(shareRead).toBeLessThan(0.5);
   await batches.return();
+});
+
+test('a line of more than a million values is refused', async () => {
+  await expect(read([pi.header, `{"a":[${'0,'.repeat(LIMITS.jsonValues)}0]}`])).rejects.toMatchObject({
+    code: ProblemCode.LIMIT_EXCEEDED,
+    message: expect.stringMatching(/^Line 2 .* 1,000,000 JSON values/),
+  });
+});
+
+test('a reply of very many parts is shortened, and whole in a blob', async () => {
+  const content = Array.from({ length: 20_000 }, (_, index) => ({ type: 'thinking', thinking: `${index}` }));
+  const { entries, blobs } = await read([pi.header, pi.said('a', null, { role: 'assistant', content })]);
+  expect(entries[1].body.kind.assistantMessage.parts).toHaveLength(100);
+  expect(String([...blobs.values()]).split('\n\n')).toEqual(content.map(({ thinking }) => thinking));
+});
+
+test('calls that are each within the limit of values are exported as a line that is too', async () => {
+  const part = callPart('c', 'plot', `{"points":[${'0,'.repeat(LIMITS.jsonValues / 2)}0]}`);
+  const body = EntryBody.create({
+    kind: { $case: 'assistantMessage', assistantMessage: { parts: [part, part] } },
+  });
+  const { value } = await new EntryWriter({})
+    .linesOf({ id: 1, parentId: 0, createdAt: new Date(), body })
+    .next();
+  expect((await read([pi.header, value])).entries[0].body).toEqual(body);
 });

@@ -8,7 +8,7 @@ import {
   ToolStatus,
   Usage,
 } from '@coppice/protocol';
-import { callInput, kindName, MODEL_NOTES, movedNote, summaryText } from '@coppice/thread';
+import { callInput, kindName, MODEL_NOTES, movedNote, summaryText, toolCallsOf } from '@coppice/thread';
 import type { JsonRecord } from '../extras';
 import type { Content } from './content';
 import { aliasOf } from './line';
@@ -24,6 +24,8 @@ const STOP_REASONS: Readonly<Record<StopReason, string>> = {
 
 /** How many levels of a line lie above a call's arguments. */
 const ARGUMENTS_DEPTH = 4;
+/** For all the calls of a reply. The rest of what an import takes is for the line's other fields. */
+const MAX_ARGUMENT_VALUES = LIMITS.jsonValues / 2;
 
 /** An entry as pi reads it. What pi has no type for, and no model reads, is a `custom` record. */
 export async function piFields({ id, body, createdAt }: Entry, content: Content): Promise<JsonRecord> {
@@ -90,9 +92,10 @@ export async function piFields({ id, body, createdAt }: Entry, content: Content)
 
 function replyFields(reply: AssistantMessage): JsonRecord {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd } = Usage.create(reply.usage);
+  const maxValues = MAX_ARGUMENT_VALUES / toolCallsOf(reply).length;
   return {
     role: 'assistant',
-    content: reply.parts.flatMap(({ part }) => (part ? blockOf(part) : [])),
+    content: reply.parts.flatMap(({ part }) => (part ? blockOf(part, maxValues) : [])),
     // None of pi's, so it takes the reply for another model's, and expects no signature on its reasoning.
     api: 'coppice',
     ...splitModel(reply.model),
@@ -108,7 +111,7 @@ function replyFields(reply: AssistantMessage): JsonRecord {
   };
 }
 
-function blockOf(part: NonNullable<ReplyPart['part']>): JsonRecord {
+function blockOf(part: NonNullable<ReplyPart['part']>, maxValues: number): JsonRecord {
   switch (part.$case) {
     case 'text':
       return { type: 'text', text: part.text };
@@ -120,7 +123,7 @@ function blockOf(part: NonNullable<ReplyPart['part']>): JsonRecord {
         type: 'toolCall',
         id,
         name,
-        arguments: callInput(written, LIMITS.jsonNesting - ARGUMENTS_DEPTH),
+        arguments: callInput(written, LIMITS.jsonNesting - ARGUMENTS_DEPTH, maxValues),
       };
     }
   }

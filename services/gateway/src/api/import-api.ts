@@ -6,7 +6,7 @@ import {
   LIMITS,
   NewSession,
 } from '@coppice/protocol';
-import { blobsOfEntry } from '@coppice/thread';
+import { blobsOfEntry, hasSoundNumbers, MAX_ENTRY_NUMBER } from '@coppice/thread';
 import type { Call } from '../gateway';
 import { fillSession } from '../sessions/prepare';
 import { checkKey } from '../validation/common-fields';
@@ -56,6 +56,7 @@ function checkEntry({ aliases, parent, referredAlias, body, createdAt, line }: I
     checkBytes(`An alias of line ${line}`, alias, MAX_ALIAS_BYTES);
   if (createdAt && !(createdAt.getTime() >= 0 && createdAt.getTime() < LATEST_DATE_MS))
     throw invalid(`${where} has a date outside the years 1970 to 9999.`);
+  if (!hasSoundNumbers(body)) throw invalid(`${where} has a number outside 0 to ${MAX_ENTRY_NUMBER}.`);
   if (!blobsOfEntry(body).every((hash) => SHA256.test(hash)))
     throw invalid(`${where} has a blob whose hash isn't 64 lowercase hex digits.`);
   if (EntryBody.encode(body).finish().length > LIMITS.entryBytes)

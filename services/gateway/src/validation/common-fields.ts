@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { checkProfileName } from '@coppice/profile';
+import { LIMITS } from '@coppice/protocol';
 import { checkBytes, invalid, quote } from './invalid';
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const KEY = /^[^\p{Cc}]{1,200}$/u;
-const MAX_PATH_BYTES = 4096;
 
 type Check = (value: string, field: string) => string;
 
@@ -19,7 +19,7 @@ export const checkKey: Check = (value, field) => {
 };
 
 const checkAbsolutePath: Check = (value, field) => {
-  checkBytes(field, value, MAX_PATH_BYTES);
+  checkBytes(field, value, LIMITS.pathBytes);
   if (posix.isAbsolute(value) && !value.includes('\0')) return posix.resolve(value);
   throw invalid(`${field} must be an absolute path, and ${quote(value)} isn't one.`);
 };

@@ -1,4 +1,5 @@
 import type { EntryBody, ReplyPart } from '@coppice/protocol';
+import { jsonLimitPassed } from '@coppice/thread';
 
 /** Enough for any tool's output. Longer text is indexed in pieces, so that no statement runs long. */
 const PIECE_LENGTH = 64 * 1024;
@@ -55,6 +56,7 @@ function textsOfPart({ part }: ReplyPart): string[] {
 
 /** Parsed where it can be, or the `n` of an escaped line break would join the next word. */
 function stringsIn(json: string): string[] {
+  if (jsonLimitPassed(json)) return [json];
   const strings: string[] = [];
   try {
     JSON.parse(json, (_key, value: unknown) => typeof value === 'string' && strings.push(value));

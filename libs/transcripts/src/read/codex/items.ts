@@ -1,9 +1,10 @@
 import type { EntryBody, ReplyPart } from '@coppice/protocol';
+import { parseBoundedJson } from '@coppice/thread';
 import { z } from 'zod';
 import { gather, type Media, mediaOf, type SaveBlob } from '../attachments';
 import { callPart, compactionBody, noteBody, promptBody, reasoningPart, textPart } from '../bodies';
 import type { Calls, Output } from '../calls';
-import { type Fields, isFields, parseJson } from '../records';
+import { type Fields, isFields } from '../records';
 import { blocks, content, fieldsOf, shaped, textOf } from '../shape';
 
 const CALL = z.object({ call_id: z.string(), name: z.string() });
@@ -84,7 +85,8 @@ export function compactedBody({ message, replacement_history }: Fields): EntryBo
 }
 
 async function readOutput(output: unknown, save: SaveBlob): Promise<Output> {
-  const parsed = typeof output === 'string' && output.startsWith('{"output"') ? parseJson(output) : output;
+  const parsed =
+    typeof output === 'string' && output.startsWith('{"output"') ? parseBoundedJson(output) : output;
   const wrapped = isFields(parsed) ? WRAPPED_OUTPUT.safeParse(parsed).data : undefined;
   if (wrapped) {
     const { exit_code, duration_seconds } = wrapped.metadata;

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { hasProblem, ProblemCode } from '@coppice/protocol';
+import { parseBoundedJson } from '@coppice/thread';
 import { agentFolderOf } from '../agent-folder';
 import { readLines } from '../lines';
-import { parseJson } from '../records';
 import { fieldsOf, textOf } from '../shape';
 
 /** The thread's latest name in Codex's index; empty where there is none to be read. */
@@ -12,7 +12,9 @@ export async function indexedThreadName(path: string, threadId: string): Promise
   if (!folder) return name;
   try {
     for await (const { bytes } of readLines(join(folder, 'session_index.jsonl'))) {
-      const { id, thread_name } = fieldsOf(bytes.includes(threadId) && parseJson(bytes.toString().trim()));
+      const { id, thread_name } = fieldsOf(
+        bytes.includes(threadId) && parseBoundedJson(bytes.toString().trim()),
+      );
       if (id === threadId) name = textOf(thread_name);
     }
   } catch (error) {

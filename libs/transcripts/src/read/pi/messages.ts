@@ -1,4 +1,5 @@
 import { type AssistantMessage, type EntryBody, type ReplyPart, StopReason } from '@coppice/protocol';
+import { MAX_ENTRY_NUMBER } from '@coppice/thread';
 import { z } from 'zod';
 import { gather, type Media, mediaOf, type SaveBlob } from '../attachments';
 import {
@@ -24,7 +25,7 @@ export interface Surroundings {
 const MESSAGE = z.object({ role: z.string() });
 const REPLY = z.object({ content, provider: textOrEmpty, model: textOrEmpty, stopReason: textOrEmpty });
 const USAGE = z.object({ input: count, output: count, cacheRead: count, cacheWrite: count });
-const COST = z.number().min(0).catch(0);
+const COST = z.number().min(0).max(MAX_ENTRY_NUMBER).catch(0);
 const CALL = z.object({ id: z.string(), name: z.string() });
 const RESULT = z.object({ toolCallId: z.string(), toolName: textOrEmpty, isError: flag });
 const EXECUTION = z.object({
