@@ -9,11 +9,7 @@ export class OutputBuffer {
   totalBytes = 0;
 
   constructor(maxBytes: number) {
-    this.halfBytes = Math.floor((maxBytes - NOTE_BYTES) / 2);
-  }
-
-  get droppedBytes(): number {
-    return Math.max(0, this.totalBytes - 2 * this.halfBytes);
+    this.halfBytes = Math.floor(maxBytes / 2);
   }
 
   append(chunk: Buffer): void {
@@ -26,12 +22,17 @@ export class OutputBuffer {
   }
 
   contents(): Buffer {
-    if (this.droppedBytes === 0) return this.store.subarray(0, this.totalBytes);
+    const { store, halfBytes, totalBytes } = this;
+    if (totalBytes <= 2 * halfBytes) return store.subarray(0, totalBytes);
+    const endBytes = halfBytes - NOTE_BYTES / 2;
+    const latest = Buffer.concat([
+      store.subarray(this.nextOffset()),
+      store.subarray(halfBytes, this.nextOffset()),
+    ]);
     return Buffer.concat([
-      this.store.subarray(0, this.halfBytes),
-      Buffer.from(`\n[${this.droppedBytes} bytes weren't kept.]\n`),
-      this.store.subarray(this.nextOffset()),
-      this.store.subarray(this.halfBytes, this.nextOffset()),
+      store.subarray(0, endBytes),
+      Buffer.from(`\n[${totalBytes - 2 * endBytes} bytes weren't kept.]\n`),
+      latest.subarray(-endBytes),
     ]);
   }
 
