@@ -3,6 +3,8 @@ import { contextStartOf } from '@coppice/thread';
 import { LRUCache } from 'lru-cache';
 
 const MAX_BYTES = 128 * 1024 * 1024;
+/** Many times any model's window. Only an import with no compaction in it has a larger context. */
+const MAX_CONTEXT_BYTES = 64 * 1024 * 1024;
 /** Roughly what an entry costs in memory beyond its text. */
 const ENTRY_OVERHEAD_BYTES = 500;
 
@@ -44,9 +46,27 @@ export function leafIdOf(known: KnownSession): number {
 export function withEntries(known: KnownSession, entries: readonly Entry[]): KnownSession {
   const context = known.context.concat(entries);
   const startId = contextStartOf(entries);
-  if (startId === 0) return { ...known, context, contextBytes: known.contextBytes + bytesOf(entries) };
+  if (startId === 0)
+    return bounded({ ...known, context, contextBytes: known.contextBytes + bytesOf(entries) });
   const kept = context.filter(({ id }) => id >= startId);
-  return { ...known, context: kept, contextBytes: bytesOf(kept) };
+  return bounded({ ...known, context: kept, contextBytes: bytesOf(kept) });
+}
+
+/** Lets go of what no model reads, and then of the oldest. The summary that must follow leaves those to `recall`. */
+function bounded(known: KnownSession): KnownSession {
+  if (known.contextBytes <= MAX_CONTEXT_BYTES) return known;
+  let { context, contextBytes } = known;
+  const letGo = (mayGo: (kind?: string) => boolean): void => {
+    context = context.filter((entry) => {
+      const goes =
+        contextBytes > MAX_CONTEXT_BYTES && entry.id !== leafIdOf(known) && mayGo(entry.body?.kind?.$case);
+      if (goes) contextBytes -= bytesOf([entry]);
+      return !goes;
+    });
+  };
+  letGo((kind) => kind === 'foreignRecord');
+  letGo((kind) => kind !== 'compaction');
+  return { ...known, context, contextBytes };
 }
 
 function bytesOf(entries: readonly Entry[]): number {

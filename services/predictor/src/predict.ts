@@ -1,5 +1,5 @@
 import { sessionEvents } from '@coppice/bus';
-import { accessFor } from '@coppice/execution';
+import { accessFor, UNKNOWN_SESSION, withEntries } from '@coppice/execution';
 import {
   CoppiceError,
   type Entry,
@@ -94,14 +94,18 @@ async function readSession(
   return required(session, 'the session');
 }
 
-async function readContext({ sessions }: Predictor, { id }: Session, signal: AbortSignal): Promise<Entry[]> {
-  const context: Entry[] = [];
+async function readContext(
+  { sessions }: Predictor,
+  { id }: Session,
+  signal: AbortSignal,
+): Promise<readonly Entry[]> {
+  let known = UNKNOWN_SESSION;
   let cursor = '';
   do {
     const request = { sessionId: id, cursor, limit: 1000 };
     const page = await retryWhileUnavailable(() => sessions.getContext(request, { signal }), signal);
-    context.push(...page.entries);
+    known = withEntries(known, page.entries);
     cursor = page.nextCursor;
   } while (cursor);
-  return context;
+  return known.context;
 }
