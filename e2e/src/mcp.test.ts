@@ -106,6 +106,16 @@ describe('a server', () => {
     ]);
   });
 
+  test('loses only its invalid tools, which a warning names', async () => {
+    useUnruly({ env: { SLOPPY: '1' } });
+    const session = await world.converse();
+    expect(await call(session, 'mcp__shop__count')).toEqual(['1']);
+    expect(offered()).toHaveLength(8);
+    expect(warnings(session)).toEqual([
+      expect.stringMatching(/shop has invalid tools.*: listy \(inputSchema\.type: .*\), one with no name \(/),
+    ]);
+  });
+
   test('ends when its session is deleted, as background commands do', async () => {
     useUnruly();
     const session = await world.converse();

@@ -54,6 +54,8 @@ export interface McpSurvey {
   readonly instructions: string;
   /** Why it offers nothing; empty if all is well. */
   readonly problem: string;
+  /** Which of its tools were left out as invalid, if any. */
+  readonly warning?: string | undefined;
 }
 
 /** The session that a call belongs to. */

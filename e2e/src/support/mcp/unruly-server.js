@@ -34,6 +34,8 @@ const describe = (name) => ({
   annotations: { readOnlyHint: name === 'Look' },
 });
 
+const INVALID = [{ name: 'listy', inputSchema: { type: 'array' } }, null];
+
 const methods = {
   initialize: ({ protocolVersion }) => ({
     protocolVersion,
@@ -43,7 +45,7 @@ const methods = {
   }),
   'tools/list': ({ cursor }) =>
     cursor
-      ? { tools: Object.keys(tools).slice(2).map(describe) }
+      ? { tools: [...(process.env.SLOPPY ? INVALID : []), ...Object.keys(tools).slice(2).map(describe)] }
       : { tools: Object.keys(tools).slice(0, 2).map(describe), nextCursor: 'more' },
   'tools/call': ({ name }) => tools[name](),
 };

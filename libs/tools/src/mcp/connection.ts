@@ -8,13 +8,13 @@ import {
   SdkHttpError,
   SSEClientTransport,
   StreamableHTTPClientTransport,
-  type Tool,
   type Transport,
 } from '@modelcontextprotocol/client';
 import { within } from '../process/within';
 import type { CallIo } from '../toolbox-contract';
 import { secretHider } from './hide-secrets';
 import type { McpLaunch } from './launch';
+import { listTools, type ToolList } from './list-tools';
 import { ProgramTransport } from './program-transport';
 
 /** However much progress a call reports. */
@@ -49,8 +49,8 @@ export class McpConnection {
     if (!this.program) this.client.onerror = () => void this.closeIfGone();
   }
 
-  listTools(signal: AbortSignal): Promise<Tool[]> {
-    return this.startUp(signal, async (options) => (await this.client.listTools(undefined, options)).tools);
+  listTools(signal: AbortSignal): Promise<ToolList> {
+    return this.startUp(signal, (options) => listTools(this.client, options));
   }
 
   async call(name: string, args: object, io: CallIo): Promise<CallToolResult> {

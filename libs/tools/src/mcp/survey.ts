@@ -1,19 +1,21 @@
 import { describeError, type McpTool } from '@coppice/protocol';
+import { oneLine } from '@coppice/thread';
 import type { Tool } from '@modelcontextprotocol/client';
 import { clip } from '../output/clip';
 import type { McpSurvey } from '../toolbox-contract';
 import type { McpConnections } from './connections';
 import { secretHider } from './hide-secrets';
 import type { McpLaunch } from './launch';
+import type { InvalidTool, ToolList } from './list-tools';
 import { nameMcpTool } from './tool-names';
 
 const MAX_DESCRIPTION_CHARACTERS = 4000;
+const MAX_WARNING_CHARACTERS = 1000;
 /** Of all of a session's servers. Every request carries them. */
 const MAX_DEFINITION_BYTES = 512 * 1024;
 
-interface Listing {
+interface Listing extends ToolList {
   readonly launch: McpLaunch;
-  readonly tools: Tool[];
   readonly instructions: string;
   readonly problem: string;
 }
@@ -28,15 +30,22 @@ export async function surveyServers(
   const list = (launch: McpLaunch): Promise<Listing> =>
     connections
       .use({ sessionId, launch, purpose: 'listing' }, signal, async (connection) => {
-        const tools = await connection.listTools(signal);
-        return { launch, tools, instructions: connection.instructions, problem: '' };
+        const listed = await connection.listTools(signal);
+        return { launch, ...listed, instructions: connection.instructions, problem: '' };
       })
-      .catch((error: unknown) => ({ launch, tools: [], instructions: '', problem: describeError(error) }));
+      .catch((error: unknown) => ({
+        launch,
+        tools: [],
+        invalid: [],
+        instructions: '',
+        problem: describeError(error),
+      }));
 
   await connections.stopSession(sessionId);
   const taken = new Set<string>();
   let bytesLeft = MAX_DEFINITION_BYTES;
-  return (await Promise.all(launches.map(list))).map(({ launch, tools: listed, instructions, problem }) => {
+  return (await Promise.all(launches.map(list))).map((listing) => {
+    const { launch, tools: listed, invalid, instructions, problem } = listing;
     const hide = secretHider(launch, 'output');
     const byName = new Map(listed.filter((tool) => isOffered(launch, tool)).map((tool) => [tool.name, tool]));
     const tools = [...byName.values()]
@@ -51,6 +60,7 @@ export async function surveyServers(
       tools,
       instructions: clip(hide(instructions).trim(), MAX_DESCRIPTION_CHARACTERS),
       problem,
+      warning: leftOut(launch, invalid),
     };
   });
 }
@@ -87,6 +97,15 @@ function plainObjectSchema(schema: Record<string, unknown>): object {
   const properties = Object.fromEntries(parts.flatMap((part) => Object.entries(part?.properties ?? {})));
   const kept = Object.entries(schema).filter(([key]) => !/^(\$schema|allOf|anyOf|oneOf|not|enum)$/.test(key));
   return { ...Object.fromEntries(kept), type: 'object', properties };
+}
+
+function leftOut(launch: McpLaunch, invalid: readonly InvalidTool[]): string | undefined {
+  const faults = invalid
+    .filter(({ name }) => launch.offers(name))
+    .map(({ name, fault }) => `${name || 'one with no name'} (${fault})`);
+  if (faults.length === 0) return undefined;
+  const said = oneLine(secretHider(launch, 'failure')(faults.join(', ')), MAX_WARNING_CHARACTERS);
+  return `The MCP server ${launch.name} has invalid tools, which are left out: ${said}`.toWellFormed();
 }
 
 function tooMany({ name }: McpLaunch): string {

@@ -48,7 +48,8 @@ export async function answerMcpCheck(runner: Runner, query: SetupQuery): Promise
       tools: tools.map(({ name }) => name),
       problem,
     }));
-    return { problem: undefined, check: { servers, warnings: known.warnings } };
+    const warnings = [...known.warnings, ...surveys.flatMap(({ warning }) => warning ?? [])];
+    return { problem: undefined, check: { servers, warnings } };
   } catch (error) {
     return { problem: toProblem(error), check: undefined };
   } finally {

@@ -70,6 +70,7 @@ async function setUpMcp(
       ...surveys.flatMap(({ problem }) =>
         problem ? [`${problem}\nTo try it again, reload the session.`] : [],
       ),
+      ...surveys.flatMap(({ warning }) => warning ?? []),
       ...unmatched.map((name) => `No MCP server offers ${name}. \`coppice mcp list\` shows their tools.`),
     ],
   };
