@@ -11,6 +11,7 @@ export * from './file-trails';
 export * from './input-outcome';
 export * from './live-entries';
 export * from './one-line';
+export * from './plain-text';
 export * from './queue-selection';
 export * from './referred-entry';
 export * from './request';

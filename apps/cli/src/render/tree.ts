@@ -23,7 +23,7 @@ export function treeLines(rows: readonly TreeRow[], leafId: number, columns = In
 }
 
 export function headOf({ id, kind, label, onActivePath }: TreeNode, leafId: number): Span[] {
-  const [speaker, style] = SPEAKERS[kind] ?? [kind, 'yellow'];
+  const [speaker, style] = SPEAKERS[kind] ?? [kind.replaceAll('-', ' '), 'yellow'];
   return [
     id === leafId ? '▶ ' : onActivePath ? '• ' : '  ',
     ...(label ? [styled('bold', `[${oneLine(label, 40)}] `)] : []),

@@ -1,5 +1,6 @@
 import { showControls } from '@coppice/markup';
-import type { Snippet } from '@coppice/protocol';
+import type { SearchHit } from '@coppice/protocol';
+import { plainSnippet } from '@coppice/thread';
 import { Fragment, type ReactNode, useEffect, useState } from 'react';
 import { usePages } from '../gateway/reads';
 import { MoreButton } from '../ui/buttons';
@@ -38,7 +39,7 @@ export function SearchResults({ profile, query: typed }: { profile: string; quer
           ({ session, hit }) =>
             session && (
               <SessionRow key={session.id} session={session} entryId={hit?.entryId}>
-                {hit?.snippet && <Marked snippet={hit.snippet} />}
+                {hit?.snippet && <Marked hit={hit} />}
               </SessionRow>
             ),
         )}
@@ -50,7 +51,8 @@ export function SearchResults({ profile, query: typed }: { profile: string; quer
   );
 }
 
-function Marked({ snippet: { text, matches } }: { snippet: Snippet }): ReactNode {
+function Marked({ hit }: { hit: SearchHit }): ReactNode {
+  const { text = '', matches = [] } = plainSnippet(hit) ?? {};
   const part = (start = 0, end?: number): string => showControls(text.slice(start, end));
   return (
     <span className="snippet">

@@ -8,10 +8,13 @@ import {
 } from '@coppice/protocol';
 import { callSubject } from '../call-subject';
 import { oneLine } from '../one-line';
+import { plainStart } from '../plain-text';
 import { replyText } from '../request';
 import { toolCallsOf } from '../session-events';
 
 const MAX_PREVIEW_CHARACTERS = 200;
+/** Enough to fill a preview once signs and spaces are gone. */
+const READ_CHARACTERS = 8 * MAX_PREVIEW_CHARACTERS;
 
 /** An entry on one line. */
 export function previewOf(body: EntryBody | undefined): string {
@@ -43,15 +46,15 @@ function describe(kind: EntryBody['kind']): string {
     case 'directoryChange':
       return `Moved to ${kind.directoryChange.to}`;
     case 'compaction':
-      return kind.compaction.summary;
+      return plainStart(kind.compaction.summary, READ_CHARACTERS);
     case 'branchSummary':
-      return kind.branchSummary.summary;
+      return plainStart(kind.branchSummary.summary, READ_CHARACTERS);
     case 'note':
       return `(${kind.note.source}) ${kind.note.text}`;
     case 'foreignRecord':
       return `${kind.foreignRecord.format} ${kind.foreignRecord.type}`;
     case 'plan':
-      return kind.plan.text;
+      return plainStart(kind.plan.text, READ_CHARACTERS);
     case 'goal':
       return kind.goal.text ? `Goal${kind.goal.paused ? ' paused' : ''}: ${kind.goal.text}` : 'Goal cleared';
     case 'label':
@@ -69,7 +72,7 @@ function describe(kind: EntryBody['kind']): string {
 
 function describeReply(reply: AssistantMessage): string {
   const calls = (): string[] => toolCallsOf(reply).map((call) => `${call.name} ${callSubject(call)}`);
-  const said = replyText(reply).trim() || calls().join(', ');
+  const said = plainStart(replyText(reply).trim(), READ_CHARACTERS) || calls().join(', ');
   return wasCutShort(reply) ? `(${enumName(StopReason, reply.stopReason)}) ${said}` : said;
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type GatewayLink, pages } from '@coppice/client';
 import { MatchSource, required, type Session, SessionKind, type Snippet } from '@coppice/protocol';
-import { textMatcher } from '@coppice/thread';
+import { plainSnippet, textMatcher } from '@coppice/thread';
 import type { Listed } from '../picker/listing';
 
 export interface FoundSession {
@@ -58,7 +58,7 @@ export async function* searchSessions(
   )) {
     for (const { session: hitSession, hit } of page.hits) {
       const session = required(hitSession, 'the session');
-      const snippet = hit?.source === MatchSource.TITLE ? undefined : hit?.snippet;
+      const snippet = hit && hit.source !== MatchSource.TITLE ? plainSnippet(hit) : undefined;
       if (!found.has(session.id)) found.set(session.id, { session, snippet });
     }
     yield { items: [...found.values()], hasMore: page.nextCursor !== '', indexing: page.indexing };
