@@ -203,9 +203,12 @@ function testInChromium() {
     await session.turn('Begin');
     const page = await dashboard.go(`/sessions/${session.id}`);
     await page.getByText('Too odd').waitFor();
+    await expectTexts(rowOf(page, session).locator('.status'), ['Failed']);
+    await expectAccessible(page);
     world.model.replyWith('Fine now');
     await button(page, 'Try again').click();
     await expectMessages(page, ['Begin', 'Fine now']);
+    await expectTexts(rowOf(page, session).locator('.status'), []);
     await expectTexts(page.getByRole('alert'), []);
   });
 
@@ -322,10 +325,11 @@ function testInChromium() {
 
   test('a search leads to its entry, and Operations shows health, spend and storage', async () => {
     const session = await world.converse();
-    world.model.replyWith('Look in the quince module');
+    world.model.replyWith('Look in the **quince** module');
     await session.turn('Where is it?');
     const { page } = dashboard;
     await page.getByLabel('Search', { exact: true }).fill('quince');
+    await expectTexts(page.locator('.snippet'), ['Look in the quince module']);
     await page.getByLabel('Search results').locator('mark').click();
     await expectTexts(page.locator('[data-target=true]'), ['Look in the quince module']);
 

@@ -5,6 +5,7 @@ import {
   type Event,
   type Input,
   InputState,
+  ProblemCode,
   type Run,
   RunState,
   type Session,
@@ -44,6 +45,7 @@ export function applyEvent(before: Session, { cursor, change }: Event): Session 
         ...session,
         activeRun: hasEnded(change.run) ? undefined : change.run,
         status: statusDuring(change.run),
+        lastRunFailed: hasFailed(change.run),
       };
     case 'queuesHeld':
       return { ...session, queuesHeld: change.queuesHeld };
@@ -83,8 +85,9 @@ function applyEntry(session: Session, entry: Entry): Session {
     case 'directoryChange':
       return { ...next, cwd: body.kind.directoryChange.to };
     case 'label':
-    case 'leafMove':
       return { ...next, leafId: parentId };
+    case 'leafMove':
+      return { ...next, leafId: parentId, lastRunFailed: false };
     case 'goal':
       return { ...next, leafId: parentId, goal: body.kind.goal.text ? body.kind.goal : undefined };
     case 'plan':
@@ -106,6 +109,10 @@ function applyEntry(session: Session, entry: Entry): Session {
 function queueGrowth({ state, revision }: Input): number {
   if (revision === 1) return state === InputState.WAITING ? 1 : 0;
   return state === InputState.WAITING ? 0 : -1;
+}
+
+function hasFailed(run: Run): boolean {
+  return hasEnded(run) && run.problem !== undefined && run.problem.code !== ProblemCode.STOPPED;
 }
 
 function statusDuring(run: Run): SessionStatus {

@@ -24,6 +24,7 @@ export function sessionJson(session: Session): object {
     cwd: session.cwd,
     leafId: entryId(session.leafId),
     status: enumName(SessionStatus, session.status),
+    lastRunFailed: session.lastRunFailed,
     archived: session.archived,
     activeRun: session.activeRun ? runJson(session.activeRun) : null,
     pendingInputs: session.pendingInputs,

@@ -29,7 +29,7 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Parent: session.parentId,
     Directory: session.cwd,
     Status: enumName(SessionStatus, session.status) + (session.archived ? ', archived' : ''),
-    Run: run?.id,
+    Run: session.lastRunFailed ? 'the last one failed' : run?.id,
     Agents: run?.agents.map(({ sessionId }) => shortId(sessionId)).join(', '),
     Retry: retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',

@@ -47,6 +47,7 @@ export function SessionRow({ session, entryId, children }: RowProps): ReactNode 
 export function Status({ session }: { session: Session }): ReactNode {
   if (waitsForAnswer(session)) return <span className="status waiting">Needs an answer</span>;
   if (session.activeRun) return <span className="status running">{activityOf(session.activeRun)}</span>;
+  if (session.lastRunFailed) return <span className="status failing">Failed</span>;
   if (session.pendingInputs > 0) return <span className="status">{session.pendingInputs} held</span>;
   return null;
 }

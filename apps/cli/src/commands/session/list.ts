@@ -65,7 +65,8 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
   return { json, notes: [none, ...notes] };
 }
 
-function rowOf({ id, status, updatedAt, cwd, title }: Session): string[] {
+function rowOf({ id, status, lastRunFailed, updatedAt, cwd, title }: Session): string[] {
   const active = updatedAt ? age(updatedAt, new Date()) : '';
-  return [shortId(id), enumName(SessionStatus, status), active, oneLine(cwd, 200), oneLine(title, 60)];
+  const state = lastRunFailed ? 'failed' : enumName(SessionStatus, status);
+  return [shortId(id), state, active, oneLine(cwd, 200), oneLine(title, 60)];
 }

@@ -33,8 +33,9 @@ function fromFirstMatch(snippet: Snippet): Span[] {
   return [before.replace(/^.+(.{20})$/su, '…$1'), ...rest];
 }
 
-function statusOf({ status, pendingInputs }: Session): Span[] {
+function statusOf({ status, pendingInputs, lastRunFailed }: Session): Span[] {
   if (status === SessionStatus.RUNNING) return [styled('green', '(running) ')];
   if (status === SessionStatus.SUSPENDED) return [styled('yellow', '(needs you) ')];
+  if (lastRunFailed) return [styled('red', '(failed) ')];
   return pendingInputs > 0 ? [styled('yellow', `(${pendingInputs} waiting) `)] : [];
 }

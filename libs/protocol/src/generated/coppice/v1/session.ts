@@ -163,6 +163,8 @@ export interface Session {
   deleted: boolean;
   /** gc found it cold, and took it out of the usual list. Any change brings it back. */
   archived: boolean;
+  /** Its latest run failed or was abandoned, and neither another run nor a move of the leaf has followed. */
+  lastRunFailed: boolean;
   branch:
     | BranchState
     | undefined;
@@ -235,6 +237,7 @@ function createBaseSession(): Session {
     updatedAt: undefined,
     deleted: false,
     archived: false,
+    lastRunFailed: false,
     branch: undefined,
     goal: undefined,
     spawn: undefined,
@@ -309,6 +312,9 @@ export const Session: MessageFns<Session> = {
     }
     if (message.archived !== false) {
       writer.uint32(176).bool(message.archived);
+    }
+    if (message.lastRunFailed !== false) {
+      writer.uint32(184).bool(message.lastRunFailed);
     }
     if (message.branch !== undefined) {
       BranchState.encode(message.branch, writer.uint32(242).fork()).join();
@@ -514,6 +520,14 @@ export const Session: MessageFns<Session> = {
             message.archived = reader.bool();
             continue;
           }
+          case 23: {
+            if (tag !== 184) {
+              break;
+            }
+
+            message.lastRunFailed = reader.bool();
+            continue;
+          }
           case 30: {
             if (tag !== 242) {
               break;
@@ -622,6 +636,11 @@ export const Session: MessageFns<Session> = {
         : undefined,
       deleted: isSet(object.deleted) ? globalThis.Boolean(object.deleted) : false,
       archived: isSet(object.archived) ? globalThis.Boolean(object.archived) : false,
+      lastRunFailed: isSet(object.lastRunFailed)
+        ? globalThis.Boolean(object.lastRunFailed)
+        : isSet(object.last_run_failed)
+        ? globalThis.Boolean(object.last_run_failed)
+        : false,
       branch: isSet(object.branch) ? BranchState.fromJSON(object.branch) : undefined,
       goal: isSet(object.goal) ? Goal.fromJSON(object.goal) : undefined,
       spawn: isSet(object.spawn) ? Spawn.fromJSON(object.spawn) : undefined,
@@ -697,6 +716,9 @@ export const Session: MessageFns<Session> = {
     if (message.archived !== false) {
       obj.archived = message.archived;
     }
+    if (message.lastRunFailed !== false) {
+      obj.lastRunFailed = message.lastRunFailed;
+    }
     if (message.branch !== undefined) {
       obj.branch = BranchState.toJSON(message.branch);
     }
@@ -747,6 +769,7 @@ export const Session: MessageFns<Session> = {
     message.updatedAt = object.updatedAt ?? undefined;
     message.deleted = object.deleted ?? false;
     message.archived = object.archived ?? false;
+    message.lastRunFailed = object.lastRunFailed ?? false;
     message.branch = (object.branch !== undefined && object.branch !== null)
       ? BranchState.fromPartial(object.branch)
       : undefined;
