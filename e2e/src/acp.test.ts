@@ -248,13 +248,52 @@ test("the editor's MCP servers give tools, and prompt files are its slash comman
   const { availableCommands } = await editor.until(() =>
     editor.updates(sessionId).find((sent) => sent.availableCommands),
   );
-  expect(availableCommands).toEqual([{ name: 'show', description: 'Show it', input: { hint: '[name]' } }]);
+  expect(availableCommands.map(({ name }) => name)).toEqual([
+    'compact',
+    'continue',
+    'goal',
+    'tools',
+    'reload',
+    'show',
+  ]);
+  expect(availableCommands.at(-1)).toEqual({
+    name: 'show',
+    description: 'Show it',
+    input: { hint: '[name]' },
+  });
 
   world.model.callTools([{ name: 'mcp__all__get-env', arguments: {} }]);
   world.model.replyWith('Shown');
   expect(await editor.prompt(sessionId, '/show MARK')).toBe('end_turn');
   expect(world.model.lastRequest.messages).toContainEqual({ role: 'user', text: 'Show MARK.' });
   expect(JSON.parse(lastSent().text)).toMatchObject({ MARK: 'given' });
+});
+
+test('built-in commands act on the session, and are no prompts', async () => {
+  const { sessionId } = await newSession();
+  for (const command of ['/compact', '/goal Ship it', '/tools read', '/reload'])
+    expect(await editor.prompt(sessionId, command)).toBe('end_turn');
+  expect(editor.thread(sessionId).join()).toMatch(
+    /nothing to compact[^]*Active: Ship it[^]*Tools: read[^]*afresh/,
+  );
+  expect(world.model.requests).toEqual([]);
+
+  world.model.failWith({ status: 400, message: 'Too odd' });
+  await expect(editor.prompt(sessionId, 'Begin')).rejects.toThrow('Too odd');
+  world.model.replyWith('Begun');
+  expect(await editor.prompt(sessionId, '/continue')).toBe('end_turn');
+  expect(world.model.lastRequest.toolNames).toEqual(['read']);
+
+  const held = world.model.holdAfter('The');
+  const compacting = editor.prompt(sessionId, '/compact');
+  await held.reached;
+  await editor.agent.notify('session/cancel', { sessionId });
+  expect(await compacting).toBe('cancelled');
+  world.model.replyWith('The gist.');
+  expect(await editor.prompt(sessionId, '/compact the cart')).toBe('end_turn');
+  expect(lastSent().text).toContain('the cart');
+  expect(editor.thread(sessionId).join()).toMatch(/Begun[^]*The context was compacted/);
+  expect((await stored(sessionId)).counts).toMatchObject({ userMessages: 1, compactions: 1 });
 });
 
 test('a failure or a mistake is an error that names its cause', async () => {

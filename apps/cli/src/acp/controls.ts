@@ -10,6 +10,7 @@ import {
   type Session,
   type SettingsChange,
 } from '@coppice/protocol';
+import { withBuiltIn } from './built-in-commands';
 
 const PLAN = 'plan';
 const MODES = [
@@ -111,15 +112,13 @@ export async function offeredModels(link: GatewayLink, profile: string): Promise
 }
 
 export async function commandsUpdate(link: GatewayLink, session: Session): Promise<acp.SessionUpdate> {
-  const availableCommands = (await listCommands(link, session)).map(
-    ({ name, description, argumentHint }) => ({
-      name,
-      description,
-      // An editor lets nothing follow a command that has no hint.
-      input: { hint: argumentHint },
-    }),
-  );
-  return { sessionUpdate: 'available_commands_update', availableCommands };
+  const found = (await listCommands(link, session)).map(({ name, description, argumentHint }) => ({
+    name,
+    description,
+    // An editor lets nothing follow a command that has no hint.
+    input: { hint: argumentHint },
+  }));
+  return { sessionUpdate: 'available_commands_update', availableCommands: withBuiltIn(found) };
 }
 
 function noSuch(what: string, name: string, known: string[]): CoppiceError {

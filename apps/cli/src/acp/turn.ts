@@ -25,6 +25,7 @@ import {
 } from '@coppice/protocol';
 import { abortOwnWork } from '../turn/abort-own-work';
 import { askEditor, askOnOwnCard, Dismissed, type TurnContext } from './ask-editor';
+import { runBuiltIn } from './built-in-commands';
 import { aside } from './narrator';
 import { approvalCard, approvalChoices, PLAN_CARD, PLAN_CHOICES } from './permissions';
 import { messageOf } from './prompt-message';
@@ -58,6 +59,10 @@ async function begin(context: TurnContext, prompt: acp.ContentBlock[]): Promise<
   const { text, files } = messageOf(prompt);
   const question = feed.session.activeRun?.question;
   feed.follow();
+  const ran = files.length === 0 ? await runBuiltIn(link, feed.session, text) : undefined;
+  if (typeof ran === 'string') return void (await feed.send([aside(ran)]));
+  if (ran) return ran;
+
   const attachments: Attachment[] = [];
   for (const file of files) attachments.push(await uploadAttachment(link, feed.session.profile, file));
   if (question?.kind?.$case !== 'clarification' || text.trim() === '')
