@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { ApprovalMode, EntryBody, SIGN_IN_PATH, WEB_API_PATH } from '@coppice/protocol';
+import { ApprovalMode, EntryBody, QueueMode, SIGN_IN_PATH, WEB_API_PATH } from '@coppice/protocol';
 import { importThread, makeTempDir } from '@coppice/testing';
 import { findChromium } from '@coppice/testing/browser';
 import { describe, expect, test } from '@jest/globals';
@@ -275,6 +275,29 @@ function testInChromium() {
     await rowOf(page, session).waitFor({ state: 'detached' });
   });
 
+  test("the menu chooses a session's tools, and how its waiting messages are delivered", async () => {
+    const { session, page } = await open({
+      settings: { toolChoice: { $case: 'tools', tools: { names: ['read', 'bash'] } } },
+    });
+    async function change(action, ...labels) {
+      await button(page, 'Session actions').click();
+      await button(page, action).click();
+      for (const label of labels) await page.getByLabel(label, { exact: true }).click();
+      await button(page, 'Save').click();
+      await page.getByRole('dialog').waitFor({ state: 'detached' });
+      await session.caughtUp();
+    }
+    await change('Choose the tools', 'bash', 'grep');
+    expect(session.session.selection.tools).toEqual({ names: ['grep', 'read'] });
+    await change('Choose the tools', 'All tools');
+    expect(session.session.selection.tools).toBeUndefined();
+    await change('Set the delivery', 'Deliver all follow-ups together');
+    expect(session.session.queueModes).toEqual({
+      steering: QueueMode.ONE_AT_A_TIME,
+      followUp: QueueMode.ALL,
+    });
+  });
+
   test('the tree labels an entry, goes back with the files, shows the branch and forks', async () => {
     const { session, page } = await open();
     for (const content of ['zero', 'one', 'two']) {
@@ -296,9 +319,13 @@ function testInChromium() {
     await button(tree, 'Jump here').click();
     await page.getByLabel('Put the files back too').check();
     await page.getByRole('dialog').getByText('+one').waitFor();
+    await page.getByLabel('Take along a summary').check();
+    world.model.replyWith('Two was too many');
     await button(page, 'Jump').click();
+    await page.getByText('Put back 1 file.').waitFor();
     await expectMessages(page, before);
     expect(count()).toBe('one');
+    await page.locator('summary', { hasText: /branch/i }).waitFor();
     expect(await page.getByLabel('Message', { exact: true }).inputValue()).toBe('Write two');
     await button(page, 'Undo').click();
     await eventually(async () => count() === 'two');

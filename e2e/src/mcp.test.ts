@@ -111,6 +111,8 @@ describe('a server', () => {
     const session = await world.converse();
     expect(await call(session, 'mcp__shop__count')).toEqual(['1']);
     expect(offered()).toHaveLength(8);
+    const { tools } = await session.call(({ setup }) => setup.listTools({ sessionId: session.id }));
+    expect(tools.map(({ name }) => name)).toEqual(world.model.lastRequest.toolNames);
     expect(warnings(session)).toEqual([
       expect.stringMatching(/shop has invalid tools.*: listy \(inputSchema\.type: .*\), one with no name \(/),
     ]);

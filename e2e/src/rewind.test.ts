@@ -113,6 +113,27 @@ test('goes back, forward and across branches, and makes an executable again', as
   expect(statSync(join(cwd, 'run.sh')).mode & 0o777).toBe(0o750);
 });
 
+test('a summary goes along, a failed one changes nothing, and an undo returns to the old branch', async () => {
+  const session = await world.converse();
+  const { cwd } = session.session;
+  await work(session, write('a', 'one'));
+  const second = await work(session, write('a', 'two'));
+  const command = ['session', 'rewind', session.id, `${second.prompt}`, '--apply', '--summarize', '--json'];
+  world.model.failWith({ status: 400, message: 'Too odd' });
+  expect((await world.cluster.cli(command)).exitCode).toBe(1);
+  expect(filesIn(cwd)).toEqual({ a: 'two' });
+
+  world.model.replyWith('Two was too many.');
+  const { text, undoEntryId } = JSON.parse((await world.cluster.cli(command)).stdout);
+  expect(JSON.stringify(world.model.lastRequest.messages)).toContain('those changes are undone');
+  expect([text, filesIn(cwd)]).toEqual(['go on', { a: 'one' }]);
+  await work(session);
+  expect(JSON.stringify(world.model.lastRequest.messages)).toContain('Two was too many.');
+
+  expect((await rewind(session, Number(undoEntryId))).session.leafId).toBe(second.answer);
+  expect(filesIn(cwd)).toEqual({ a: 'two' });
+});
+
 test("a person's change between two of the session's is a conflict", async () => {
   const session = await world.converse();
   const { cwd } = session.session;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PredictionMode } from '@coppice/protocol';
+import { ApprovalMode, PredictionMode, QueueMode } from '@coppice/protocol';
 import { madeUpCodexToken, writeCodexAuth } from '@coppice/testing';
 import { describe, expect, test } from '@jest/globals';
 import { isSummaryRequest } from './support/small-window';
@@ -147,6 +147,14 @@ describe('/tree', () => {
     await tui.hides(undo);
     await tui.shows('Put back 2 files.');
     expect(files()).toEqual(['new\n', 'by hand\n']);
+
+    world.model.replyWith('Both were edited.');
+    await run(tui, '/rewind start', 's summary: off');
+    tui.type('s', KEY.enter);
+    await tui.composerHolds('edit both');
+    expect(world.model.requests.filter(isSummaryRequest)).toHaveLength(1);
+    expect(await previews(session.id)).toContain('Both were edited.');
+    expect(files()[0]).toBe('old\n');
   });
 
   test('/fork takes the tree, /clone the thread, and /branch what precedes a prompt', async () => {
@@ -275,6 +283,25 @@ describe('models and settings', () => {
   });
 
   // No turn ends here, so nothing is predicted: the built product has only the real address for chatgpt-pro.
+  test("/tools, /approval and /delivery change this session's own settings", async () => {
+    const session = await saved(['one']);
+    const tui = await openTui(`--resume ${session.id}`);
+    await run(tui, '/tools', '[x] read');
+    tui.type(KEY.tab, ' ', 'g', 'r', 'e', 'p', ' ');
+    await tui.shows('Tools · 2 of');
+    await run(tui, '', "This session's tools: read, grep.");
+    await run(tui, 'two', 're two');
+    expect(world.model.lastRequest.toolNames).toEqual(['read', 'grep']);
+    await run(tui, '/tools saw', 'There is no tool "saw"');
+    await run(tui, KEY.ctrl('u') + '/approval ask', 'Edits and commands ask.');
+    await run(tui, '/delivery', '✓ Steering: one-at-a-time');
+    await run(tui, KEY.down, /^Steering: all\.$/m);
+    expect((await api().sessions.getSession({ sessionId: session.id })).session).toMatchObject({
+      approvalMode: ApprovalMode.ASK,
+      queueModes: { steering: QueueMode.ALL, followUp: QueueMode.ONE_AT_A_TIME },
+    });
+  });
+
   test('ChatGPT Pro predictions read as off, and cannot be chosen, until there is an account', async () => {
     const mode = async () => (await api().predictions.getPredictionSettings({})).mode;
     world.configure({ composer: { predictions: { mode: 'chatgpt-pro' } } });

@@ -6,6 +6,7 @@ import { clientOf, type GatewayClient, withProblems } from './services';
 
 export * from './attachments';
 export * from './commands';
+export { statusOfRun, waitForOutcome } from './follow-input';
 export * from './live/live-session';
 export type { LiveDraft, SessionView } from './live/session-view';
 export * from './paging';

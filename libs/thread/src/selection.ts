@@ -1,4 +1,4 @@
-import type { Selection, SettingsChange } from '@coppice/protocol';
+import type { Selection, SessionTool, SettingsChange } from '@coppice/protocol';
 
 export function changeSelection(selection: Selection, change: SettingsChange): Selection {
   const { toolChoice } = change;
@@ -11,6 +11,17 @@ export function changeSelection(selection: Selection, change: SettingsChange): S
     tools: toolChoice ? chosenTools : selection.tools,
     codexAccount: (change.codexAccount ?? selection.codexAccount) || undefined,
   };
+}
+
+/** With every tool ticked there is no limit, so those that a server adds later are offered too. */
+export function toolChoiceOf(
+  tools: readonly SessionTool[],
+  ticked: ReadonlySet<string>,
+): NonNullable<SettingsChange['toolChoice']> {
+  const names = tools.map(({ name }) => name).filter((name) => ticked.has(name));
+  return names.length === tools.length
+    ? { $case: 'allTools', allTools: true }
+    : { $case: 'tools', tools: { names } };
 }
 
 export function sameTools(a: Selection, b: Selection): boolean {

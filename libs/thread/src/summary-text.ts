@@ -1,5 +1,9 @@
 import { type CarriedFacts, type CheckResult, enumName, ToolStatus } from '@coppice/protocol';
 
+/** For a summary that a rewind takes along, which would otherwise tell of edits that are gone. */
+export const REWIND_FOCUS =
+  'The user is undoing what `write` and `edit` changed on this branch. Say that those changes are undone, and keep what was learned.';
+
 /** A summary as the model reads it: its own words, and then the facts that code carried. */
 export function summaryText({
   summary,

@@ -33,6 +33,7 @@ export const treeCommands = (): CommandSpec[] => [
     options: [
       new Option('--apply', 'do it'),
       new Option('--force', 'also replace files that someone else has changed since'),
+      new Option('--summarize', 'take along a summary of the branch that is left'),
     ],
     load: () => import('../commands/session/rewind'),
   },

@@ -4,6 +4,6 @@ export function modelText(selection: Selection | undefined): string {
   return [selection?.model || 'the default', selection?.effort].filter(Boolean).join(':');
 }
 
-export function toolsText(selection: Selection | undefined): string {
+export function toolsText(selection: Pick<Selection, 'tools'> | undefined): string {
   return selection?.tools ? selection.tools.names.join(', ') || 'none' : 'all';
 }

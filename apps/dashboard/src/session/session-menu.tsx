@@ -11,8 +11,10 @@ import { IconButton } from '../ui/buttons';
 import { Dialog, openDialog, TextDialog } from '../ui/dialog';
 import { attempt, notify } from '../ui/notice';
 import { titleOf } from '../ui/words';
+import { DeliveryDialog } from './delivery-dialog';
 import { forkAndOpen } from './fork';
 import { editGoal } from './goal';
+import { ToolsDialog } from './tools-dialog';
 
 type Action = readonly [label: string, run: (session: Session) => void];
 
@@ -23,6 +25,8 @@ const EXPORTS: Action[] = [
 const ACTIONS: Action[] = [
   ['Rename', rename],
   ['Set the goal', editGoal],
+  ['Choose the tools', ({ id }) => openDialog(<ToolsDialog sessionId={id} />)],
+  ['Set the delivery', (session) => openDialog(<DeliveryDialog session={session} />)],
   ['Compact', compact],
   ['Reload the set-up', ({ id }) => attempt(reload(id))],
   ['Fork', ({ id }) => attempt(forkAndOpen(id))],

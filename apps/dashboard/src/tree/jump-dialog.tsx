@@ -1,4 +1,13 @@
-import type { RewindResponse, TreeNode, UserMessage } from '@coppice/protocol';
+import { statusOfRun, waitForOutcome } from '@coppice/client/browser';
+import {
+  type NavigateRequest,
+  Outcome,
+  required,
+  type RewindResponse,
+  type TreeNode,
+  type UserMessage,
+} from '@coppice/protocol';
+import { REWIND_FOCUS } from '@coppice/thread';
 import { plural } from '@coppice/thread/words';
 import { type ReactNode, useState } from 'react';
 import { v4 as uuid } from 'uuid';
@@ -12,21 +21,20 @@ import { RewindPreview } from './rewind-preview';
 
 export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeNode }): ReactNode {
   const entryId = node.id;
-  // A rewind takes no summary along.
-  const [extra, setExtra] = useState<'summary' | 'files'>();
+  const [summarize, setSummarize] = useState(false);
+  const [withFiles, setWithFiles] = useState(false);
   const [force, setForce] = useState(false);
   const preview = useRead(
     ['rewind', sessionId, entryId, force],
     ({ rewinds }) => rewinds.rewind({ sessionId, entryId, force }),
-    { enabled: extra === 'files', gcTime: 0, placeholderData: (earlier) => earlier },
+    { enabled: withFiles, gcTime: 0, placeholderData: (earlier) => earlier },
   );
-  const files = extra === 'files' ? preview.data?.files : undefined;
+  const files = withFiles ? preview.data?.files : undefined;
 
   async function move(): Promise<{ message: UserMessage | undefined }> {
-    if (extra !== 'files') {
-      const request = { sessionId, entryId, summarize: extra === 'summary', runId: uuid() };
-      return link.call(({ tree }) => tree.navigate(request));
-    }
+    const request = { sessionId, entryId, summarize, runId: uuid() };
+    if (!withFiles) return link.call(({ tree }) => tree.navigate(request));
+    if (summarize) await summarizeForRewind(request);
     return rewind(sessionId, entryId, force);
   }
 
@@ -40,7 +48,7 @@ export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeN
     <Dialog
       title="Jump to this entry"
       verb="Jump"
-      disabled={extra === 'files' && (!files || preview.isFetching)}
+      disabled={withFiles && (!files || preview.isFetching)}
       onSubmit={jump}
     >
       <p>
@@ -49,13 +57,13 @@ export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeN
           : 'The conversation goes on from this entry.'}{' '}
         The branch that you leave stays in the tree.
       </p>
-      <Check checked={extra === 'summary'} onChange={(on) => setExtra(on ? 'summary' : undefined)}>
+      <Check checked={summarize} onChange={setSummarize}>
         Take along a summary of that branch
       </Check>
-      <Check checked={extra === 'files'} onChange={(on) => setExtra(on ? 'files' : undefined)}>
+      <Check checked={withFiles} onChange={setWithFiles}>
         Put the files back too
       </Check>
-      {extra === 'files' && <Problem error={preview.error} />}
+      {withFiles && <Problem error={preview.error} />}
       {files && <RewindPreview files={files} />}
       {files?.some(({ conflict }) => conflict) && (
         <Check checked={force} onChange={setForce}>
@@ -64,6 +72,15 @@ export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeN
       )}
     </Dialog>
   );
+}
+
+async function summarizeForRewind(request: Partial<NavigateRequest>): Promise<void> {
+  const { run, session } = await link.call(({ tree }) => tree.navigate({ ...request, focus: REWIND_FOCUS }));
+  const ended = run && (await waitForOutcome(link, statusOfRun(run, required(session, 'the session'))));
+  if (ended && ended.outcome !== Outcome.COMPLETED)
+    throw new Error(
+      `The summary wasn't written, so nothing has changed. ${ended.run?.problem?.message ?? ''}`,
+    );
 }
 
 async function rewind(sessionId: string, entryId: number, force: boolean): Promise<RewindResponse> {

@@ -12,6 +12,7 @@ import { parseSlashCommand } from '@coppice/thread';
 import { permittedProfile } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { askAnyRunner } from '../sessions/ask-any-runner';
+import { listTools } from '../sessions/list-tools';
 import { checkBytes, requireField } from '../validation/invalid';
 import { checkText } from '../validation/message';
 import { publicApi } from './bind-public';
@@ -26,6 +27,8 @@ const MAX_CURSOR_BYTES = 1024;
 type Where = CheckMcpServersRequest;
 
 export const setupApi = publicApi(SetupServiceDefinition, {
+  listTools,
+
   async listCommands(call, request) {
     const { cursor } = request;
     checkBytes('The cursor', cursor, MAX_CURSOR_BYTES);

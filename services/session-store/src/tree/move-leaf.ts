@@ -6,8 +6,8 @@ export async function moveLeaf(
   change: SessionChange,
   leafId: number,
   fileChanges: FileChange[] = [],
+  fromId: number = change.session.leafId,
 ): Promise<void> {
-  const fromId = change.session.leafId;
   if (leafId === fromId && fileChanges.length === 0) return;
   const { place, selection } = await positionAt(change.sql, change.stored, leafId);
   change.appendAt(leafId, place, { $case: 'leafMove', leafMove: { fromId, fileChanges } });

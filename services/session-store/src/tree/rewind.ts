@@ -30,7 +30,7 @@ export function planRewind(
       const problem = `${files.length} files have changed since then, and a rewind takes up to ${LIMITS.filesPerRewind}. Go back in steps.`;
       throw new CoppiceError(ProblemCode.LIMIT_EXCEEDED, problem);
     }
-    return { session, leafId, message, files, lastEntryId: stored.lastEntryId };
+    return { session, ...(await moveTo(change, leafId)), message, files, lastEntryId: stored.lastEntryId };
   });
 }
 
@@ -42,9 +42,21 @@ export function recordRewind(store: Store, request: RecordRewindRequest): Promis
         ProblemCode.CONFLICT,
         'The session changed meanwhile, and no file did. Try again.',
       );
-    await moveLeaf(change, request.leafId, request.fileChanges);
+    await moveLeaf(change, request.leafId, request.fileChanges, request.fromId);
     return { session: change.session, entryId: change.entries[0]?.id ?? 0 };
   });
+}
+
+/** A summary that was just taken to the same place stays, and an undo returns to the branch that it tells of. */
+async function moveTo(
+  { sql, session }: SessionChange,
+  leafId: number,
+): Promise<{ leafId: number; fromId: number }> {
+  const leaf = session.leafId === 0 ? undefined : await readVisible(sql, session.id, session.leafId);
+  const kind = leaf?.body?.kind;
+  return kind?.$case === 'branchSummary' && leaf?.parentId === leafId
+    ? { leafId: session.leafId, fromId: kind.branchSummary.fromId }
+    : { leafId, fromId: session.leafId };
 }
 
 async function landingOfRewind(change: SessionChange, entryId: number): Promise<Landing> {

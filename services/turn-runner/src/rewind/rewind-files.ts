@@ -30,7 +30,7 @@ export function answerRewind(runner: Runner, request: RewindRequest): Promise<Re
  */
 async function rewindFiles(runner: Runner, request: RewindRequest): Promise<RewindReply> {
   const { sessionId, entryId } = request;
-  const { leafId, lastEntryId, ...plan } = await runner.store.planRewind({ sessionId, entryId });
+  const { leafId, fromId, lastEntryId, ...plan } = await runner.store.planRewind({ sessionId, entryId });
   const session = required(plan.session, 'the session');
   await checkDirectory(session.cwd);
 
@@ -54,7 +54,7 @@ async function rewindFiles(runner: Runner, request: RewindRequest): Promise<Rewi
   if (!request.apply) return reply;
 
   const fileChanges = findings.flatMap(({ restoration }) => restoration?.change ?? []);
-  const recorded = await runner.store.recordRewind({ sessionId, leafId, lastEntryId, fileChanges });
+  const recorded = await runner.store.recordRewind({ sessionId, leafId, fromId, lastEntryId, fileChanges });
   for (const { report, restoration } of findings) {
     if (!restoration) continue;
     await restore(runner, session, restoration).catch((error: unknown) => {

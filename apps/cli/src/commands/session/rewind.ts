@@ -1,24 +1,33 @@
 import { enumName, required, RewindAction, type RewindResponse, type RewoundFile } from '@coppice/protocol';
+import { REWIND_FOCUS } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { parseEntry } from '../../entry-argument';
 import { openSession } from '../../gateway';
 import { returnedMessageJson } from '../../json/messages';
 import { sessionJson } from '../../json/sessions';
+import { navigate } from '../../navigate';
 import { rewindLines, rewindSummary, SHELL_CAVEAT } from '../../render/rewind';
 import { shortId } from '../../render/words';
 
 interface RewindFlags {
   readonly apply?: boolean;
   readonly force?: boolean;
+  readonly summarize?: boolean;
 }
 
 export async function run(
   cli: Cli,
   [id, entry]: string[],
-  { apply = false, force = false }: RewindFlags,
+  { apply = false, force = false, summarize = false }: RewindFlags,
 ): Promise<Report> {
   const entryId = parseEntry(entry, 'start');
   const { link, session } = await openSession(cli, id);
+  if (apply && summarize) {
+    // A rewind that would be refused must not leave the conversation moved.
+    await link.call(({ rewinds }) => rewinds.rewind({ sessionId: session.id, entryId, force }));
+    const { failure } = await navigate(cli, link, { sessionId: session.id, entryId, focus: REWIND_FOCUS });
+    if (failure) return failure;
+  }
   const response = await link.call(({ rewinds }) =>
     rewinds.rewind({ sessionId: session.id, entryId, apply, force }),
   );

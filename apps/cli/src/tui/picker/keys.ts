@@ -9,7 +9,9 @@ export const PICKER_KEYS = {
     defaultKeys: 'ctrl+s',
     description: 'summarize the branch that a jump leaves, or not',
   },
-  'app.tree.menuSummary': { defaultKeys: 's', description: "the same, in an entry's menu" },
+  'app.tree.menuSummary': { defaultKeys: 's', description: "the same, in an entry's menu or a rewind" },
   'app.rewind.force': { defaultKeys: 'f', description: "in a rewind, replace others' changes too, or not" },
+  'app.tools.toggle': { defaultKeys: 'space', description: 'tick a tool, or untick it' },
+  'app.tools.toggleAll': { defaultKeys: 'tab', description: 'tick all tools, or none' },
   'app.provider.setUp': { defaultKeys: 'ctrl+r', description: 'give a provider another key or model' },
 } as const satisfies KeybindingDefinitions;

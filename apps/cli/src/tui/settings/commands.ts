@@ -1,8 +1,10 @@
 import type { SlashCommand } from '../context';
+import { switchApproval, switchDelivery } from './modes';
+import { switchTools } from './tools';
 
 const models = (): Promise<typeof import('./models')> => import('./models');
 
-/** Loaded when they are used: the config's schema would slow every launch. */
+/** Some are loaded when they are used: the config's schema would slow every launch. */
 export const SETTINGS_COMMANDS: readonly SlashCommand[] = [
   {
     name: 'model',
@@ -22,6 +24,19 @@ export const SETTINGS_COMMANDS: readonly SlashCommand[] = [
     summary: 'choose a provider, and connect it',
     run: async (tui, name) => (await import('./providers')).switchProvider(tui, name),
   },
+  {
+    name: 'tools',
+    argument: '[NAMES]',
+    summary: "choose this session's tools; or all, or none",
+    run: switchTools,
+  },
+  {
+    name: 'approval',
+    argument: '[MODE]',
+    summary: 'choose what asks first in this session',
+    run: switchApproval,
+  },
+  { name: 'delivery', summary: 'deliver waiting messages singly, or all together', run: switchDelivery },
   {
     name: 'settings',
     summary: "change the profile's settings",

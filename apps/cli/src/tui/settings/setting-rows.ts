@@ -4,6 +4,7 @@ import type { TuiContext } from '../context';
 import { ask } from '../picker/ask';
 import { type Choice, choose } from '../picker/choose';
 import { chooseModel } from './models';
+import { APPROVAL_NOTES } from './modes';
 import { offeredModels } from './offered-models';
 
 export interface SettingRow {
@@ -44,15 +45,10 @@ export function settingRows(tui: TuiContext, config: Config, hasProAccount: bool
       return chooseModel(tui, name, models, value, [{ value: '', name: unset, isCurrent: !value }]);
     },
   });
-  const approvalNotes = {
-    ask: 'Edits and commands ask.',
-    'ask-command': 'Commands ask, and so do paths outside the directory.',
-    auto: 'Nothing asks.',
-  };
   const { mode, model: predictors } = config.composer.predictions;
   return [
     model('model', 'Model of new sessions', config.model, 'the first that is connected'),
-    { ...oneOf('approval', 'Approvals', enumNames(ApprovalMode), approvalNotes), needsReload: true },
+    { ...oneOf('approval', 'Approvals', enumNames(ApprovalMode), APPROVAL_NOTES), needsReload: true },
     { ...oneOf('steeringMode', 'Steering delivered', enumNames(QueueMode)), needsReload: true },
     { ...oneOf('followUpMode', 'Follow-ups delivered', enumNames(QueueMode)), needsReload: true },
     oneOf('treeFilterMode', 'Tree filter', enumNames(TreeFilter)),

@@ -1,11 +1,9 @@
-import { randomUUID } from 'node:crypto';
-import { statusOfRun, waitForOutcome } from '@coppice/client';
-import { CoppiceError, Outcome, ProblemCode, required } from '@coppice/protocol';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { parseEntry } from '../../entry-argument';
-import { styled } from '../../screen/screen';
 import type { SlashCommand, TuiContext } from '../context';
 import { ACTIVE_THREAD, openFork } from '../saved/open-saved';
 import { storedSession } from '../saved/stored-session';
+import { navigate } from './navigate';
 import { applyRewind, previewRewind } from './rewind';
 import { browseTree, pickUserMessage } from './tree-picker';
 
@@ -36,15 +34,8 @@ async function openTree(tui: TuiContext): Promise<void> {
 }
 
 async function jump(tui: TuiContext, sessionId: string, entryId: number, summarize: boolean): Promise<void> {
-  const { link } = tui;
-  const summary = summarize && { summarize, runId: randomUUID(), environment: link.environment };
-  const { session, run, message } = await link.call(({ tree }) =>
-    tree.navigate({ sessionId, entryId, ...summary }),
-  );
-  const status = run && (await waitForOutcome(link, statusOfRun(run, required(session, 'the session'))));
-  if (status && status.outcome !== Outcome.COMPLETED)
-    tui.notice(styled('yellow', "The summary wasn't written, so the conversation stays where it was."));
-  else if (message) tui.composer.putBack(message);
+  const moved = await navigate(tui, { sessionId, entryId, summarize });
+  if (moved?.message) tui.composer.putBack(moved.message);
 }
 
 async function rewindTo(tui: TuiContext, typed: string): Promise<void> {
@@ -52,7 +43,7 @@ async function rewindTo(tui: TuiContext, typed: string): Promise<void> {
   const entryId = typed
     ? parseEntry(typed, 'start')
     : await pickUserMessage(tui, session, 'Rewind to just before…');
-  const rewind = entryId !== undefined && (await previewRewind(tui, session.id, entryId));
+  const rewind = entryId !== undefined && (await previewRewind(tui, session.id, entryId, { isOn: false }));
   if (rewind) await applyRewind(tui, rewind);
 }
 

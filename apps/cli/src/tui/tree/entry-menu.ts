@@ -3,6 +3,7 @@ import { excludedIds, namesMessage } from '@coppice/thread';
 import type { TuiContext } from '../context';
 import { ask } from '../picker/ask';
 import { type Choice, choose } from '../picker/choose';
+import { summaryHint, type SummaryToggle } from './navigate';
 import { previewRewind, type Rewind } from './rewind';
 import { START } from './tree-row';
 
@@ -11,17 +12,9 @@ export type Departure =
   | { readonly kind: 'rewind'; readonly rewind: Rewind }
   | { readonly kind: 'fork'; readonly scope: ForkSessionRequest['scope'] };
 
-export interface SummaryToggle {
-  isOn: boolean;
-}
-
 type Deed = 'jump' | 'rewind' | 'label' | 'clearLabel' | 'leaveOut' | 'takeBack' | 'fork';
 
-const REWIND: Choice<Deed> = { value: 'rewind', name: 'Rewind here…', aside: 'with the files; no summary' };
-
-export function summaryHint({ isOn }: SummaryToggle): string {
-  return `summary: ${isOn ? 'on' : 'off'}`;
-}
+const REWIND: Choice<Deed> = { value: 'rewind', name: 'Rewind here…', aside: 'with the files' };
 
 /** With no node, it is the menu of the start. Undefined if the user stays in the tree. */
 export async function openEntryMenu(
@@ -46,7 +39,7 @@ export async function openEntryMenu(
     case 'jump':
       return { kind: 'jump', entryId, summarize: summary.isOn };
     case 'rewind': {
-      const rewind = await previewRewind(tui, sessionId, entryId);
+      const rewind = await previewRewind(tui, sessionId, entryId, summary);
       return rewind && { kind: 'rewind', rewind };
     }
     case 'fork':

@@ -1,4 +1,5 @@
 import type { RewindResponse, RewoundFile } from '@coppice/protocol';
+import { REWIND_FOCUS } from '@coppice/thread';
 import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import { rewindLines, rewindSummary, SHELL_CAVEAT } from '../../render/rewind';
 import { diffLines } from '../../render/tools';
@@ -6,6 +7,7 @@ import { type Line, styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import { onEnter, pick } from '../picker/picker';
 import { cells } from '../theme';
+import { navigate, summaryHint, type SummaryToggle } from './navigate';
 
 /** The list's own margin, and that of a line's later rows, which stay clear of the column of + and -. */
 const MARGIN = 2;
@@ -15,6 +17,7 @@ export interface Rewind {
   readonly sessionId: string;
   readonly entryId: number;
   readonly force: boolean;
+  readonly summarize?: boolean;
 }
 
 interface PreviewLine {
@@ -28,6 +31,7 @@ export function previewRewind(
   tui: TuiContext,
   sessionId: string,
   entryId: number,
+  summary: SummaryToggle,
 ): Promise<Rewind | undefined> {
   let rewind: Rewind = { sessionId, entryId, force: false };
   let files: readonly RewoundFile[] | undefined;
@@ -44,7 +48,12 @@ export function previewRewind(
         .filter(Boolean)
         .join('\n'),
     actions: [
-      onEnter('rewind', (_line, { close }) => close(rewind)),
+      onEnter('rewind', (_line, { close }) => close({ ...rewind, summarize: summary.isOn })),
+      {
+        key: 'app.tree.menuSummary',
+        hint: () => summaryHint(summary),
+        run: () => void (summary.isOn = !summary.isOn),
+      },
       {
         key: 'app.rewind.force',
         hint: () => `others' changes: ${rewind.force ? 'replace' : 'keep'}`,
@@ -58,10 +67,10 @@ export function previewRewind(
   });
 }
 
-export async function applyRewind(
-  { link, current, composer, notice }: TuiContext,
-  rewind: Rewind,
-): Promise<void> {
+export async function applyRewind(tui: TuiContext, { summarize, ...rewind }: Rewind): Promise<void> {
+  const { link, current, composer, notice } = tui;
+  const { sessionId, entryId } = rewind;
+  if (summarize && !(await navigate(tui, { sessionId, entryId, summarize, focus: REWIND_FOCUS }))) return;
   const response = await link.call(({ rewinds }) => rewinds.rewind({ ...rewind, apply: true }));
   await current.caughtUp(response.session);
   notice(...reportOf(response));

@@ -2,7 +2,8 @@ import { enumName, type Session, TreeFilter } from '@coppice/protocol';
 import { excludedIds, textMatcher, type TreeRow } from '@coppice/thread';
 import type { TuiContext } from '../context';
 import { onEnter, pick } from '../picker/picker';
-import { type Departure, openEntryMenu, type SummaryToggle, summaryHint } from './entry-menu';
+import { type Departure, openEntryMenu } from './entry-menu';
+import { summaryHint, type SummaryToggle } from './navigate';
 import { startRow, treeRow } from './tree-row';
 import { readTreeRows } from './tree-source';
 

@@ -481,6 +481,7 @@ export const RewindServiceDefinition = {
     /**
      * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
      * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
+     * To take a summary along, first navigate to the same entry with `summarize`: the leaf then stays on that summary.
      */
     rewind: {
       name: "Rewind",
@@ -497,6 +498,7 @@ export interface RewindServiceImplementation<CallContextExt = {}> {
   /**
    * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
    * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
+   * To take a summary along, first navigate to the same entry with `summarize`: the leaf then stays on that summary.
    */
   rewind(request: RewindRequest, context: CallContext & CallContextExt): Promise<DeepPartial<RewindResponse>>;
 }
@@ -505,6 +507,7 @@ export interface RewindServiceClient<CallOptionsExt = {}> {
   /**
    * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
    * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
+   * To take a summary along, first navigate to the same entry with `summarize`: the leaf then stays on that summary.
    */
   rewind(request: DeepPartial<RewindRequest>, options?: CallOptions & CallOptionsExt): Promise<RewindResponse>;
 }

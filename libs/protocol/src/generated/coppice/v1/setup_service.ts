@@ -127,6 +127,23 @@ export interface McpServerCheck {
   problem: string;
 }
 
+export interface ListToolsRequest {
+  sessionId: string;
+}
+
+export interface ListToolsResponse {
+  /** All of them, since a session's tool definitions are limited. */
+  tools: SessionTool[];
+}
+
+export interface SessionTool {
+  name: string;
+  /** The first sentence of what the model is told of it. */
+  summary: string;
+  /** The session's choice includes it. Plan mode may still hold it back. */
+  chosen: boolean;
+}
+
 function createBaseCommand(): Command {
   return { name: "", kind: 0, description: "", argumentHint: "", path: "", problem: "" };
 }
@@ -1356,6 +1373,249 @@ export const McpServerCheck: MessageFns<McpServerCheck> = {
   },
 };
 
+function createBaseListToolsRequest(): ListToolsRequest {
+  return { sessionId: "" };
+}
+
+export const ListToolsRequest: MessageFns<ListToolsRequest> = {
+  encode(message: ListToolsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListToolsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListToolsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListToolsRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+    };
+  },
+
+  toJSON(message: ListToolsRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListToolsRequest>): ListToolsRequest {
+    return ListToolsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListToolsRequest>): ListToolsRequest {
+    const message = createBaseListToolsRequest();
+    message.sessionId = object.sessionId ?? "";
+    return message;
+  },
+};
+
+function createBaseListToolsResponse(): ListToolsResponse {
+  return { tools: [] };
+}
+
+export const ListToolsResponse: MessageFns<ListToolsResponse> = {
+  encode(message: ListToolsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.tools) {
+      SessionTool.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListToolsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListToolsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.tools.push(SessionTool.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ListToolsResponse {
+    return {
+      tools: globalThis.Array.isArray(object?.tools) ? object.tools.map((e: any) => SessionTool.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: ListToolsResponse): unknown {
+    const obj: any = {};
+    if (message.tools?.length) {
+      obj.tools = message.tools.map((e) => SessionTool.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ListToolsResponse>): ListToolsResponse {
+    return ListToolsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ListToolsResponse>): ListToolsResponse {
+    const message = createBaseListToolsResponse();
+    message.tools = object.tools?.map((e) => SessionTool.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseSessionTool(): SessionTool {
+  return { name: "", summary: "", chosen: false };
+}
+
+export const SessionTool: MessageFns<SessionTool> = {
+  encode(message: SessionTool, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.summary !== "") {
+      writer.uint32(18).string(message.summary);
+    }
+    if (message.chosen !== false) {
+      writer.uint32(24).bool(message.chosen);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SessionTool {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSessionTool();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.summary = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.chosen = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SessionTool {
+    return {
+      name: isSet(object.name) ? globalThis.String(object.name) : "",
+      summary: isSet(object.summary) ? globalThis.String(object.summary) : "",
+      chosen: isSet(object.chosen) ? globalThis.Boolean(object.chosen) : false,
+    };
+  },
+
+  toJSON(message: SessionTool): unknown {
+    const obj: any = {};
+    if (message.name !== "") {
+      obj.name = message.name;
+    }
+    if (message.summary !== "") {
+      obj.summary = message.summary;
+    }
+    if (message.chosen !== false) {
+      obj.chosen = message.chosen;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SessionTool>): SessionTool {
+    return SessionTool.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SessionTool>): SessionTool {
+    const message = createBaseSessionTool();
+    message.name = object.name ?? "";
+    message.summary = object.summary ?? "";
+    message.chosen = object.chosen ?? false;
+    return message;
+  },
+};
+
 /**
  * What a session in a directory would have beside Coppice's own: prompt files, skills and MCP servers. A runner
  * answers, since it has the directories: UNAVAILABLE if there is none.
@@ -1395,6 +1655,15 @@ export const SetupServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /** The tools that a session can choose from. Those of MCP servers are among them from its first turn on. */
+    listTools: {
+      name: "ListTools",
+      requestType: ListToolsRequest as typeof ListToolsRequest,
+      requestStream: false,
+      responseType: ListToolsResponse as typeof ListToolsResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
   },
 } as const;
 
@@ -1417,6 +1686,8 @@ export interface SetupServiceImplementation<CallContextExt = {}> {
     request: CheckMcpServersRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<CheckMcpServersResponse>>;
+  /** The tools that a session can choose from. Those of MCP servers are among them from its first turn on. */
+  listTools(request: ListToolsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<ListToolsResponse>>;
 }
 
 export interface SetupServiceClient<CallOptionsExt = {}> {
@@ -1438,6 +1709,8 @@ export interface SetupServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<CheckMcpServersRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<CheckMcpServersResponse>;
+  /** The tools that a session can choose from. Those of MCP servers are among them from its first turn on. */
+  listTools(request: DeepPartial<ListToolsRequest>, options?: CallOptions & CallOptionsExt): Promise<ListToolsResponse>;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

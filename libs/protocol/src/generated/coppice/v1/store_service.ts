@@ -27,6 +27,8 @@ export interface PlanRewindResponse {
   message: UserMessage | undefined;
   files: FileTrail[];
   lastEntryId: number;
+  /** Where undoing it leads. */
+  fromId: number;
 }
 
 /** All that a session has done to one file since some moment. */
@@ -41,9 +43,10 @@ export interface FileTrail {
 
 export interface RecordRewindRequest {
   sessionId: string;
-  /** These two are the plan's. */
+  /** These three are the plan's. */
   leafId: number;
   lastEntryId: number;
+  fromId: number;
   fileChanges: FileChange[];
 }
 
@@ -459,7 +462,7 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
 };
 
 function createBasePlanRewindResponse(): PlanRewindResponse {
-  return { session: undefined, leafId: 0, message: undefined, files: [], lastEntryId: 0 };
+  return { session: undefined, leafId: 0, message: undefined, files: [], lastEntryId: 0, fromId: 0 };
 }
 
 export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
@@ -478,6 +481,9 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
     }
     if (message.lastEntryId !== 0) {
       writer.uint32(40).uint64(message.lastEntryId);
+    }
+    if (message.fromId !== 0) {
+      writer.uint32(48).uint64(message.fromId);
     }
     return writer;
   },
@@ -535,6 +541,14 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
             message.lastEntryId = longToNumber(reader.uint64());
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.fromId = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -562,6 +576,11 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
         : isSet(object.last_entry_id)
         ? globalThis.Number(object.last_entry_id)
         : 0,
+      fromId: isSet(object.fromId)
+        ? globalThis.Number(object.fromId)
+        : isSet(object.from_id)
+        ? globalThis.Number(object.from_id)
+        : 0,
     };
   },
 
@@ -582,6 +601,9 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
     if (message.lastEntryId !== 0) {
       obj.lastEntryId = Math.round(message.lastEntryId);
     }
+    if (message.fromId !== 0) {
+      obj.fromId = Math.round(message.fromId);
+    }
     return obj;
   },
 
@@ -599,6 +621,7 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
       : undefined;
     message.files = object.files?.map((e) => FileTrail.fromPartial(e)) || [];
     message.lastEntryId = object.lastEntryId ?? 0;
+    message.fromId = object.fromId ?? 0;
     return message;
   },
 };
@@ -691,7 +714,7 @@ export const FileTrail: MessageFns<FileTrail> = {
 };
 
 function createBaseRecordRewindRequest(): RecordRewindRequest {
-  return { sessionId: "", leafId: 0, lastEntryId: 0, fileChanges: [] };
+  return { sessionId: "", leafId: 0, lastEntryId: 0, fromId: 0, fileChanges: [] };
 }
 
 export const RecordRewindRequest: MessageFns<RecordRewindRequest> = {
@@ -704,6 +727,9 @@ export const RecordRewindRequest: MessageFns<RecordRewindRequest> = {
     }
     if (message.lastEntryId !== 0) {
       writer.uint32(24).uint64(message.lastEntryId);
+    }
+    if (message.fromId !== 0) {
+      writer.uint32(40).uint64(message.fromId);
     }
     for (const v of message.fileChanges) {
       FileChange.encode(v!, writer.uint32(34).fork()).join();
@@ -748,6 +774,14 @@ export const RecordRewindRequest: MessageFns<RecordRewindRequest> = {
             message.lastEntryId = longToNumber(reader.uint64());
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.fromId = longToNumber(reader.uint64());
+            continue;
+          }
           case 4: {
             if (tag !== 34) {
               break;
@@ -785,6 +819,11 @@ export const RecordRewindRequest: MessageFns<RecordRewindRequest> = {
         : isSet(object.last_entry_id)
         ? globalThis.Number(object.last_entry_id)
         : 0,
+      fromId: isSet(object.fromId)
+        ? globalThis.Number(object.fromId)
+        : isSet(object.from_id)
+        ? globalThis.Number(object.from_id)
+        : 0,
       fileChanges: globalThis.Array.isArray(object?.fileChanges)
         ? object.fileChanges.map((e: any) => FileChange.fromJSON(e))
         : globalThis.Array.isArray(object?.file_changes)
@@ -804,6 +843,9 @@ export const RecordRewindRequest: MessageFns<RecordRewindRequest> = {
     if (message.lastEntryId !== 0) {
       obj.lastEntryId = Math.round(message.lastEntryId);
     }
+    if (message.fromId !== 0) {
+      obj.fromId = Math.round(message.fromId);
+    }
     if (message.fileChanges?.length) {
       obj.fileChanges = message.fileChanges.map((e) => FileChange.toJSON(e));
     }
@@ -818,6 +860,7 @@ export const RecordRewindRequest: MessageFns<RecordRewindRequest> = {
     message.sessionId = object.sessionId ?? "";
     message.leafId = object.leafId ?? 0;
     message.lastEntryId = object.lastEntryId ?? 0;
+    message.fromId = object.fromId ?? 0;
     message.fileChanges = object.fileChanges?.map((e) => FileChange.fromPartial(e)) || [];
     return message;
   },

@@ -1,0 +1,46 @@
+import { showControls } from '@coppice/markup';
+import { toolChoiceOf } from '@coppice/thread';
+import { type ReactNode, useState } from 'react';
+import { link } from '../gateway/link';
+import { useRead } from '../gateway/reads';
+import { Check, Dialog } from '../ui/dialog';
+import { Problem } from '../ui/notice';
+
+export function ToolsDialog({ sessionId }: { sessionId: string }): ReactNode {
+  const listed = useRead(['tools', sessionId], ({ setup }) => setup.listTools({ sessionId }), { gcTime: 0 });
+  const tools = listed.data?.tools ?? [];
+  const [edited, setEdited] = useState<ReadonlySet<string>>();
+  const names = tools.map(({ name }) => name);
+  const ticked = edited ?? new Set(tools.flatMap(({ name, chosen }) => (chosen ? name : [])));
+
+  const tick = (changed: string, isOn: boolean): void =>
+    setEdited(new Set(names.filter((name) => (name === changed ? isOn : ticked.has(name)))));
+  const save = (): Promise<unknown> =>
+    link.call(({ sessions }) =>
+      sessions.configureSession({ sessionId, settings: { toolChoice: toolChoiceOf(tools, ticked) } }),
+    );
+
+  return (
+    <Dialog title="The session's tools" verb="Save" disabled={!edited} onSubmit={save}>
+      <Problem error={listed.error} />
+      {listed.data && (
+        <Check
+          checked={ticked.size === tools.length}
+          onChange={(isOn) => setEdited(new Set(isOn ? names : []))}
+        >
+          All tools
+        </Check>
+      )}
+      <ul className="tool-list">
+        {tools.map(({ name, summary }) => (
+          <li key={name} title={showControls(summary)}>
+            <Check checked={ticked.has(name)} onChange={(isOn) => tick(name, isOn)}>
+              {name}
+            </Check>
+          </li>
+        ))}
+      </ul>
+      <p className="hint">An MCP server's tools are listed once the session has had a turn.</p>
+    </Dialog>
+  );
+}
