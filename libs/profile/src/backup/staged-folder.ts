@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { appendFile, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { appendFile, mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import {
   type BackupFile,
@@ -8,6 +8,7 @@ import {
   ProblemCode,
   RestoredFiles,
 } from '@coppice/protocol';
+import { flush } from '../files/flush';
 import { ifMissing } from '../files/if-missing';
 import { type Home, profileDir } from '../home';
 import { createProfile, listProfiles } from '../profiles';
@@ -65,10 +66,10 @@ export class StagedFolder {
       const fate =
         found === 'missing' ? 'added' : found === 'differs' ? (overwrite ? 'replaced' : 'kept') : found;
       files[fate].push(path);
-      await (fate === 'added' || fate === 'replaced' ? sync(staged) : rm(staged));
+      await (fate === 'added' || fate === 'replaced' ? flush(staged) : rm(staged));
       folders.add(dirname(staged));
     }
-    for (const folder of folders) await sync(folder);
+    for (const folder of folders) await flush(folder);
     return files;
   }
 
@@ -103,9 +104,4 @@ function checkPath(path: string): void {
     ProblemCode.INVALID_ARGUMENT,
     `The backup has a file at ${JSON.stringify(path.slice(0, 200))}, where no backup may write. Nothing was changed.`,
   );
-}
-
-async function sync(path: string): Promise<void> {
-  const file = await open(path);
-  await file.sync().finally(() => file.close());
 }

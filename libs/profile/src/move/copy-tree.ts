@@ -1,17 +1,7 @@
 import { constants } from 'node:fs';
-import {
-  chmod,
-  copyFile,
-  lchown,
-  lstat,
-  mkdir,
-  open,
-  readdir,
-  readlink,
-  symlink,
-  utimes,
-} from 'node:fs/promises';
+import { chmod, copyFile, lchown, lstat, mkdir, readdir, readlink, symlink, utimes } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { flush } from '../files/flush';
 
 /**
  * Copies with modes, times and owners, and flushes each file, since the original is deleted next. `relocate` says
@@ -34,9 +24,4 @@ export async function copyTree(from: string, to: string, relocate: (path: string
   await chmod(to, stats.mode);
   await utimes(to, stats.atime, stats.mtime);
   await flush(to);
-}
-
-export async function flush(path: string): Promise<void> {
-  const file = await open(path);
-  await file.sync().finally(() => file.close());
 }

@@ -3,9 +3,10 @@ import { mkdir, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import writeFileAtomic from 'write-file-atomic';
+import { flush } from '../files/flush';
 import { lockPath, recordPath } from '../gateway-record';
 import { foldersPath, type Home, keybindingsPath } from '../home';
-import { copyTree, flush } from './copy-tree';
+import { copyTree } from './copy-tree';
 
 /** Where copies wait until all are made. One that a crash left holds nothing that the old home lacks. */
 const STAGING = '.moving';
