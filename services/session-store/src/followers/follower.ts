@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { hasProblem, ProblemCode } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
 import { SessionTurns } from '../change/session-turns';
 import type { Sql, Statement } from '../database/sql';
@@ -121,7 +122,8 @@ export class Follower {
       } catch (error) {
         const delayMs = failure ? Math.min(failure.delayMs * 2, MAX_RETRY_DELAY_MS) : this.pace.debounceMs;
         this.failures.set(sessionId, { delayMs, retryAt: performance.now() + delayMs });
-        this.log.warn(
+        // With several stores, it is usual to find another at the same step.
+        this.log[hasProblem(error, ProblemCode.CONFLICT) ? 'debug' : 'warn'](
           { err: error, follower: this.duty.name, sessionId },
           'A follower failed, and will try again',
         );
