@@ -47,7 +47,8 @@ async function checkAccess(link: GatewayLink): Promise<void> {
     await link.client.profiles.listProfiles({ limit: 1 });
   } catch (error) {
     if (!hasProblem(error, ProblemCode.UNAVAILABLE, ProblemCode.UNAUTHENTICATED)) throw error;
-    const advice = 'Check COPPICE_GATEWAY and COPPICE_TOKEN, or unset both to work on this machine.';
+    const advice =
+      'Check COPPICE_GATEWAY (with https:// for TLS) and COPPICE_TOKEN, or unset both to work on this machine.';
     throw new CoppiceError(error.code, `${error.message}\n${advice}`, { cause: error });
   }
 }

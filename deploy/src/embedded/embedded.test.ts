@@ -109,6 +109,32 @@ test('it copes with a home too long for a socket and a port in use, and speaks T
   expect([findGateway(home), existsSync(dirname(socket))]).toEqual([undefined, false]);
 });
 
+test.each([
+  ['its address is accepted, with no warning', { type: 7, ip: '127.0.0.1' }, 0, /^$/],
+  ['another address is refused', { type: 7, ip: '127.0.0.2' }, 7, /ALTNAME|does not match/],
+  ['the name that is sent is refused', { type: 2, value: 'gateway.invalid' }, 7, /ALTNAME|does not match/],
+])('over TLS to an IP address, a certificate for %s', async (_, altName, exitCode, stderr) => {
+  await prepare({ config: { gateway: { port: 0, tls: { cert: 'cert.pem', key: 'key.pem' } } } });
+  const pems = await generate([{ name: 'commonName', value: 'gateway' }], {
+    algorithm: 'sha256',
+    extensions: [{ name: 'subjectAltName', altNames: [altName] }],
+  });
+  const certFile = join(cluster.home, 'profiles/default/cert.pem');
+  writeFileSync(certFile, pems.cert);
+  writeFileSync(join(dirname(certFile), 'key.pem'), pems.private);
+  const { token } = await launch();
+
+  const env = {
+    COPPICE_GATEWAY: `https://${findGateway(home).grpcAddress}`,
+    COPPICE_TOKEN: token,
+    COPPICE_CA_FILE: certFile,
+  };
+  expect(await cluster.cli(['profile', 'list'], { env })).toMatchObject({
+    exitCode,
+    stderr: expect.stringMatching(stderr),
+  });
+});
+
 test('a start tells of a broken config.yml and of the last stop, and the process goes with its home', async () => {
   await prepare({ start: true });
   leaveStopNote(home, 'The disk was full.');

@@ -1,6 +1,7 @@
 import { LIMITS } from '@coppice/protocol';
-import { Channel, ChannelCredentials, type ChannelOptions } from '@grpc/grpc-js';
+import { Channel, type ChannelOptions } from '@grpc/grpc-js';
 import { type ClientMiddleware, createClientFactory, Metadata } from 'nice-grpc';
+import { securityOf } from './channel-security';
 import type { GatewayEndpoint } from './launch';
 import { Link, type LinkOptions } from './link';
 import { clientOf, type GatewayClient, withProblems } from './services';
@@ -20,10 +21,11 @@ const CHANNEL_OPTIONS: ChannelOptions = {
 const ON_THIS_MACHINE = /^(unix:|(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$)/i;
 
 export function connect(endpoint: GatewayEndpoint): GatewayClient {
-  const { address, tls } = endpoint;
-  const credentials = tls ? ChannelCredentials.createSsl(tls.ca) : ChannelCredentials.createInsecure();
+  const { address } = endpoint;
+  const { credentials, options } = securityOf(endpoint);
   const channel = new Channel(address, credentials, {
     ...CHANNEL_OPTIONS,
+    ...options,
     'grpc.enable_http_proxy': ON_THIS_MACHINE.test(address) ? 0 : 1,
   });
   const factory = createClientFactory().use(withToken(endpoint.token)).use(withProblems(address));

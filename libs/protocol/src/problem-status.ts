@@ -38,8 +38,10 @@ export function errorOfCall(error: unknown, trailer: Metadata | undefined, peer:
   if (error.code === Status.INTERNAL && /serializ|parsing error/.test(error.details)) {
     return new CoppiceError(ProblemCode.INTERNAL, `${error.path}: ${error.details}`, { cause: error });
   }
+  // grpc-js adds this heading even with nothing under it.
+  const details = error.details.replace(/ Resolution note: *$/, '');
   // Our servers always send the trailer, so the call was cut off and its outcome is unknown.
-  return new CoppiceError(ProblemCode.UNAVAILABLE, `${peer} can't be reached: ${error.details}`, {
+  return new CoppiceError(ProblemCode.UNAVAILABLE, `${peer} can't be reached: ${details}`, {
     cause: error,
   });
 }
