@@ -5,6 +5,8 @@ import { LRUCache } from 'lru-cache';
 const MAX_BYTES = 128 * 1024 * 1024;
 /** Many times any model's window. Only an import with no compaction in it has a larger context. */
 const MAX_CONTEXT_BYTES = 64 * 1024 * 1024;
+/** After its last commit. A session that has rested longer costs one read of its context. */
+const KEEP_MS = 120_000;
 /** Roughly what an entry costs in memory beyond its text. */
 const ENTRY_OVERHEAD_BYTES = 500;
 
@@ -31,6 +33,8 @@ export const UNKNOWN_SESSION: KnownSession = {
 export function createSessionMemory(): SessionMemory {
   return new LRUCache({
     maxSize: MAX_BYTES,
+    ttl: KEEP_MS,
+    ttlAutopurge: true,
     sizeCalculation: ({ contextBytes, instructions, equipment }) =>
       equipment.mcpTools.reduce(
         (sum, tool) => sum + tool.description.length + tool.parameters.length,

@@ -1,6 +1,7 @@
-import { calcPrice, type PriceOptions } from '@pydantic/genai-prices';
+import { calcPrice, type ModelInfo, type PriceOptions } from '@pydantic/genai-prices';
 import type { ModelConfig, ProviderApi } from '@coppice/profile';
 import type { Usage } from '@coppice/protocol';
+import { LRUCache } from 'lru-cache';
 import type { Endpoint } from './endpoint';
 
 /** For a model that neither the config nor the catalogue knows. */
@@ -10,6 +11,12 @@ const USUAL_CONTEXT_WINDOWS: Record<ProviderApi, number> = {
   google: 1_000_000,
   'openai-compatible': 128_000,
 };
+
+/** A lookup tries the patterns of every seller and model, and each request needs one. */
+const catalogue = new LRUCache<string, { listed?: ModelInfo }, { name: string; seller: PriceOptions }>({
+  max: 256,
+  memoMethod: (_key, _stale, { context }) => ({ listed: calcPrice({}, context.name, context.seller)?.model }),
+});
 
 export interface ModelFacts {
   readonly contextWindow: number;
@@ -30,14 +37,15 @@ export function findModelFacts(
   const seller: PriceOptions =
     api === 'openai-compatible' ? { providerApiUrl: baseUrl } : { providerId: api };
   const { prices, images = true } = config;
-  const listed = calcPrice({}, name, seller)?.model;
+  const { listed } = catalogue.memo(JSON.stringify([seller, name]), { context: { name, seller } });
   return {
     contextWindow: config.contextWindow ?? listed?.context_window ?? USUAL_CONTEXT_WINDOWS[api],
     hasPrices: prices !== undefined || listed !== undefined,
     maxOutputTokens: config.maxOutputTokens,
     takesImages: images,
     takesPdfs: images && api !== 'openai-compatible',
-    costUsd: (usage) => (prices ? configuredCostUsd(usage, prices) : listedCostUsd(usage, name, seller)),
+    costUsd: (usage) =>
+      prices ? configuredCostUsd(usage, prices) : listed ? listedCostUsd(usage, name, seller) : 0,
   };
 }
 

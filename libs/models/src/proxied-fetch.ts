@@ -1,33 +1,38 @@
 import type { Environment } from '@coppice/profile';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { LRUCache } from 'lru-cache';
-import { type Dispatcher, EnvHttpProxyAgent, fetch, type RequestInit } from 'undici';
+import { EnvHttpProxyAgent, fetch, type RequestInit } from 'undici';
+
+type Fetch = typeof globalThis.fetch;
 
 /** One pool of connections for each proxy setting, shared by all sessions. An evicted one closes as it idles. */
-const dispatchers = new LRUCache<string, Dispatcher>({ max: 16 });
+const fetches = new LRUCache<string, Fetch>({ max: 16 });
 
 /** A fetch that heeds the session's proxy variables, not the process's, and leaves all timing to its caller. */
-export function proxiedFetch(baseUrl: string, env: Environment): typeof globalThis.fetch {
+export function proxiedFetch(baseUrl: string, env: Environment): Fetch {
   const proxy = proxyUrl(/^https:/i.test(baseUrl) ? 'HTTPS_PROXY' : 'HTTP_PROXY', env);
   const noProxy = setting('NO_PROXY', env);
   const key = `${proxy} ${noProxy}`;
-  const dispatcher =
-    dispatchers.get(key) ??
-    new EnvHttpProxyAgent({
-      httpProxy: proxy,
-      httpsProxy: proxy,
-      noProxy,
-      // Plain http is forwarded, as curl does: many proxies tunnel only to port 443.
-      proxyTunnel: false,
-      connectTimeout: 0,
-      headersTimeout: 0,
-      bodyTimeout: 0,
-    });
-  dispatchers.set(key, dispatcher);
+  const send = fetches.get(key) ?? fetchThrough(proxy, noProxy);
+  fetches.set(key, send);
+  return send;
+}
+
+function fetchThrough(proxy: string, noProxy: string): Fetch {
+  const dispatcher = new EnvHttpProxyAgent({
+    httpProxy: proxy,
+    httpsProxy: proxy,
+    noProxy,
+    // Plain http is forwarded, as curl does: many proxies tunnel only to port 443.
+    proxyTunnel: false,
+    connectTimeout: 0,
+    headersTimeout: 0,
+    bodyTimeout: 0,
+  });
   // A redirect would carry the key's header to another host.
   const send = (url: string, init: RequestInit): unknown =>
     fetch(url, { ...init, dispatcher, redirect: 'manual' });
-  return send as typeof globalThis.fetch;
+  return send as Fetch;
 }
 
 function setting(variable: string, env: Environment): string {

@@ -1,5 +1,5 @@
-import { createReadStream } from 'node:fs';
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { type BigIntStats, createReadStream, statSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 
@@ -57,7 +57,7 @@ export function cachedReader<Value>(
 ): (path: string) => Promise<Value> {
   const cache = new Map<string, { version: string; value: Value }>();
   return async (path) => {
-    const stats = await stat(path, { bigint: true }).catch((error) => allowMissing(path, error));
+    const stats = statsOf(path);
     const version = stats ? `${stats.ino}:${stats.size}:${stats.ctimeNs}` : 'missing';
     const cached = cache.get(path);
     if (cached?.version === version) return cached.value;
@@ -65,4 +65,13 @@ export function cachedReader<Value>(
     cache.set(path, { version, value });
     return value;
   };
+}
+
+/** Each turn asks this of several files. The thread pool, and an error for each missing one, cost ten times the call. */
+function statsOf(path: string): BigIntStats | undefined {
+  try {
+    return statSync(path, { bigint: true, throwIfNoEntry: false });
+  } catch (error) {
+    return allowMissing(path, error);
+  }
 }
