@@ -15,9 +15,9 @@ export const search: Migration = {
       primary key (owner_id, id, piece),
       foreign key (owner_id, id) references entries on delete cascade
     );
-    -- Every lookup reads the whole pending list, so it is kept short.
+    -- A longer pending list makes writing cheaper, but every lookup reads all of it.
     create index search_pieces_by_term on search_pieces using gin (terms, (array[owner_id]))
-      with (gin_pending_list_limit = 64);
+      with (gin_pending_list_limit = 256);
 
     create table search_titles (
       session_id uuid primary key references sessions on delete cascade,

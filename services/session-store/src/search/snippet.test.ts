@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { piecesOf } from './entry-text';
 import { parseQuery } from './query';
 import { snippetOf } from './snippet';
+import { findTerms, termsOf } from './terms';
 
 function marked(text, words) {
   const snippet = snippetOf(text, parseQuery(words));
@@ -73,4 +74,36 @@ test('words that straddle the edge of a piece are together in one', () => {
     undefined,
     undefined,
   ]);
+});
+
+test('skipping the stretches that have no clue misses no term', () => {
+  const pieces = [
+    'ab',
+    'Ab',
+    'AB',
+    'c',
+    '1',
+    '_',
+    '/',
+    '.',
+    ' ',
+    ' ',
+    'ä',
+    'a\u0308',
+    'Ａ',
+    'K',
+    'ß',
+    '池',
+    '🚀',
+    '⑴',
+  ];
+  const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 30 }).map((parts) => parts.join(''));
+  fc.assert(
+    fc.property(texts, fc.array(fc.nat(), { maxLength: 3 }), (text, picks) => {
+      const terms = [...termsOf(text)];
+      const keys = new Set(picks.map((pick) => terms[pick % terms.length]?.key ?? 'none'));
+      expect(findTerms(text, keys)).toEqual(terms.filter(({ key }) => keys.has(key)));
+    }),
+    { seed: 1, numRuns: 2000 },
+  );
 });

@@ -1,6 +1,6 @@
 import type { Snippet, TextRange } from '@coppice/protocol';
 import type { Query } from './query';
-import { type Term, termsOf } from './terms';
+import { findTerms, type Term } from './terms';
 
 const LEAD_LENGTH = 40;
 const BODY_LENGTH = 140;
@@ -10,9 +10,7 @@ const SLACK_LENGTH = 15;
 /** The stretch of a text that holds most of a query, or nothing if the text doesn't match. */
 export function snippetOf(original: string, { keys }: Query): Snippet | undefined {
   const text = original.replace(/[\s\p{Cc}]+/gu, ' ').trim();
-  const found: Term[] = [];
-  for (const term of termsOf(text)) if (keys.has(term.key)) found.push(term);
-  found.sort((a, b) => a.start - b.start);
+  const found = findTerms(text, keys).sort((a, b) => a.start - b.start);
   const anchor = densestStart(found);
   if (!anchor || new Set(found.map(({ key }) => key)).size < keys.size) return undefined;
 

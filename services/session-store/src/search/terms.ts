@@ -23,6 +23,8 @@ const PART = /\p{Lu}+s?(?!\p{Ll})\p{N}*|\p{Lu}?[^\p{Lu}_]+/gu;
 const HAS_PARTS = /_|.\p{Lu}/u;
 /** What holds a path, an address or a qualified name together. */
 const JOINER = /^_*[/\\.:@-]{1,3}_*$/;
+/** Without one of these, a word is spelt as its key is, but for letter case. */
+const CHANGED_BY_FOLDING = '_|[^ -~]';
 const MAX_PARTS_IN_A_RUN = 5;
 /** Anything longer is encoded data, whose parts mean nothing. */
 const MAX_IDENTIFIER_LENGTH = 100;
@@ -37,7 +39,7 @@ export function* wordsOf(text: string): Generator<{ word: Term; link?: Term }> {
     const word = { key: fold(written), start, end: start + written.length };
     const isUnspaced = character !== undefined;
     const gap = text.slice(last?.word.end, start);
-    if (last && (gap === '' ? isUnspaced && last.isUnspaced : JOINER.test(gap)))
+    if (last && gap !== ' ' && (gap === '' ? isUnspaced && last.isUnspaced : JOINER.test(gap)))
       yield { word, link: { key: `${last.word.key} ${word.key}`, start: last.word.start, end: word.end } };
     else yield { word };
     last = { word, isUnspaced };
@@ -56,6 +58,20 @@ export function* termsOf(text: string): Generator<Term> {
     if (!isEncoded && written.length <= MAX_IDENTIFIER_LENGTH && HAS_PARTS.test(written))
       yield* runsOf(written, word.start);
   }
+}
+
+/** Those of `termsOf` that have one of these keys. No term spans a space, so most of a text needn't be parsed. */
+export function findTerms(text: string, keys: ReadonlySet<string>): Term[] {
+  const plainWords = [...keys].flatMap((key) => /^[a-z\d]+/.exec(key) ?? []);
+  const clue = new RegExp([...plainWords, CHANGED_BY_FOLDING].join('|'), 'gi');
+  const found: Term[] = [];
+  for (let match = clue.exec(text); match; match = clue.exec(text)) {
+    const from = text.lastIndexOf(' ', match.index) + 1;
+    clue.lastIndex = text.indexOf(' ', match.index) + 1 || text.length;
+    for (const { key, start, end } of termsOf(text.slice(from, clue.lastIndex)))
+      if (keys.has(key)) found.push({ key, start: from + start, end: from + end });
+  }
+  return found;
 }
 
 /** Taken for identifiers, base64 would make an index of forty times its size. */
