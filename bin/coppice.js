@@ -1,11 +1,13 @@
 #!/usr/bin/env node
 // An old Node has to be able to parse this file, so it uses no recent syntax.
 import './check-node.js';
-import { existsSync } from 'fs';
-import modules from 'module';
+
+// An import of these two would also load parts of Node that no command needs.
+const { existsSync } = process.getBuiltinModule('fs');
+const { enableCompileCache } = process.getBuiltinModule('module');
 
 // From Node 22 on, later starts skip the compiling.
-if (modules.enableCompileCache) modules.enableCompileCache();
+if (enableCompileCache) enableCompileCache();
 
 const bundle = new URL(process.argv[2] === 'serve' ? '../dist/server.js' : '../dist/cli.js', import.meta.url);
 if (!existsSync(bundle)) {

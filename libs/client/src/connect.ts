@@ -16,6 +16,7 @@ const CHANNEL_OPTIONS: ChannelOptions = {
   'grpc.max_reconnect_backoff_ms': 2_000,
   // A new client makes a new connection, and doesn't inherit the backoff of one that failed.
   'grpc.use_local_subchannel_pool': 1,
+  'grpc.enable_channelz': 0,
 };
 
 const ON_THIS_MACHINE = /^(unix:|(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$)/i;

@@ -5,6 +5,7 @@ import type { Home } from '@coppice/profile/home';
 import type { Binding, Logger, Service } from '@coppice/runtime';
 import { tendAgents } from './agents/tend';
 import { bindApi } from './api';
+import { RecentSessions } from './change/recent-sessions';
 import { SessionTurns } from './change/session-turns';
 import { explainDatabaseError } from './database/errors';
 import { migrate } from './database/migrate';
@@ -60,7 +61,16 @@ export async function startSessionStore({
       log.warn({ err: error, sessionId }, "A session's agents weren't looked at. The sweep will try again");
     });
   };
-  const shared = { sql, bus, jobs, home, turns: new SessionTurns(), followers, tendAgentsOf };
+  const shared = {
+    sql,
+    bus,
+    jobs,
+    home,
+    turns: new SessionTurns(),
+    recent: new RecentSessions(),
+    followers,
+    tendAgentsOf,
+  };
   const sweeps = [sweepUntil, keepAlarmsUntil].map((sweep) => sweep(stopping.signal, shared, log));
   return {
     bindings: bindApi(shared),

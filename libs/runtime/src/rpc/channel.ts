@@ -22,6 +22,8 @@ const OPTIONS: ChannelOptions = {
   'grpc.enable_http_proxy': 0,
   'grpc.use_local_subchannel_pool': 1,
   'grpc.enable_channelz': 0,
+  // Callers repeat what is safe to repeat, so the channel needn't keep a copy of each request.
+  'grpc.enable_retries': 0,
 };
 
 export function openChannel(address: string, peer: string): Channel {

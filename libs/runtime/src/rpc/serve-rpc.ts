@@ -18,6 +18,7 @@ const OPTIONS: ChannelOptions = {
   'grpc.max_send_message_length': LIMITS.rpcMessageBytes,
   'grpc.keepalive_time_ms': 30_000,
   'grpc.keepalive_timeout_ms': 20_000,
+  'grpc.enable_channelz': 0,
 };
 
 export interface RpcServerOptions {

@@ -9,39 +9,47 @@ const INBOX_CAPACITY = 4 * 1024 * 1024;
 const BATCH_WEIGHT = 256 * 1024;
 const DELTA_WEIGHT = 1024;
 
+export interface SessionListener {
+  readonly inbox: Inbox<Notice>;
+  close(): Promise<void>;
+}
+
 export async function* followSession(
   call: Call,
   request: WatchSessionRequest,
 ): AsyncGenerator<WatchSessionResponse> {
-  const { bus } = call;
-  const inbox = new Inbox<Notice>(INBOX_CAPACITY, call.signal);
-  const feed = new SessionFeed(call, request);
+  const listener = await listenToSession(call, request);
+  try {
+    listener.inbox.miss();
+    yield* new SessionFeed(call, request).follow(listener.inbox);
+  } finally {
+    await listener.close();
+  }
+}
 
-  // Listening begins before the first read, so nothing falls between the two.
+/** Listening must begin before the first read, so that nothing falls between the two. */
+export async function listenToSession(
+  { bus, signal }: Call,
+  { sessionId, eventsOnly }: Omit<WatchSessionRequest, 'cursor'>,
+): Promise<SessionListener> {
+  const inbox = new Inbox<Notice>(INBOX_CAPACITY, signal);
   const subscriptions = await Promise.all([
-    bus.subscribe(sessionEvents(request.sessionId), (batch) => inbox.push({ batch }, BATCH_WEIGHT)),
-    ...(request.eventsOnly
+    bus.subscribe(sessionEvents(sessionId), (batch) => inbox.push({ batch }, BATCH_WEIGHT)),
+    ...(eventsOnly
       ? []
       : [
-          bus.subscribe(sessionDeltas(request.sessionId), (delta) =>
+          bus.subscribe(sessionDeltas(sessionId), (delta) =>
             inbox.push({ delta }, DELTA_WEIGHT + 2 * delta.text.length),
           ),
-          bus.subscribe(sessionHoldups(request.sessionId), (holdup) => inbox.push({ holdup }, DELTA_WEIGHT)),
+          bus.subscribe(sessionHoldups(sessionId), (holdup) => inbox.push({ holdup }, DELTA_WEIGHT)),
         ]),
   ]);
   const stopHearingReconnects = bus.onReconnect(() => inbox.miss());
-  try {
-    inbox.miss();
-    for await (const wake of inbox) {
-      if (wake.kind === 'notice') {
-        yield* feed.onNotice(wake.notice);
-      } else {
-        yield* feed.catchUp();
-        yield { item: { $case: 'heartbeat', heartbeat: feed.cursor } };
-      }
-    }
-  } finally {
-    stopHearingReconnects();
-    await Promise.all(subscriptions.map((subscription) => subscription.close()));
-  }
+  return {
+    inbox,
+    async close() {
+      stopHearingReconnects();
+      await Promise.all(subscriptions.map((subscription) => subscription.close()));
+    },
+  };
 }

@@ -10,6 +10,7 @@ import {
 } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
 import type { Call } from '../gateway';
+import type { Inbox } from './inbox';
 
 const DRAFT_QUERY_TIMEOUT_MS = 1000;
 
@@ -22,7 +23,7 @@ type Items = AsyncGenerator<WatchSessionResponse>;
  * next, and fetches what is missing: events from the store, and draft text from the runner.
  */
 export class SessionFeed {
-  cursor: number;
+  private cursor: number;
   private heldUpAtCursor: number | undefined;
   private draft = { id: 0, executionId: '', sentBytes: new Map<Channel, number>() };
 
@@ -33,12 +34,23 @@ export class SessionFeed {
     this.cursor = request.cursor;
   }
 
-  async *catchUp(): Items {
+  async *follow(inbox: Inbox<Notice>): Items {
+    for await (const wake of inbox) {
+      if (wake.kind === 'notice') {
+        yield* this.onNotice(wake.notice);
+      } else {
+        yield* this.catchUp();
+        yield { item: { $case: 'heartbeat', heartbeat: this.cursor } };
+      }
+    }
+  }
+
+  private async *catchUp(): Items {
     yield* this.readEvents();
     if (!this.request.eventsOnly) yield* this.readDraft();
   }
 
-  async *onNotice(notice: Notice): Items {
+  private async *onNotice(notice: Notice): Items {
     if ('batch' in notice) yield* this.onBatch(notice.batch);
     else if ('delta' in notice) yield* this.onDelta(notice.delta);
     else yield* this.onHoldup(notice.holdup);

@@ -32,6 +32,7 @@ export function changeSession<Result>(
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const decided = await tryChange(store, new SessionChange(store.sql, await read()), decide);
       if (decided) return decided.result;
+      store.recent.doubt(sessionId);
     }
     throw new CoppiceError(ProblemCode.UNAVAILABLE, 'The session is changing too fast. Try again.');
   });
@@ -66,7 +67,7 @@ async function tryChange<Result>(
 
 /** For a change that can't be decided again. It fails if another came first. */
 export async function applyChange(store: Store, change: SessionChange): Promise<void> {
-  await commit(change);
+  store.recent.remember(change, await commit(change));
   announce(store, change);
   for (const follower of Object.values(store.followers)) follower.notice(change.session.id);
 }

@@ -2,19 +2,21 @@ import { enumName, Event, SessionKind, StoredSession } from '@coppice/protocol';
 import type { Sql, Statement } from '../database/sql';
 import type { SessionChange } from './session-change';
 
-/** Writes a change as one transaction, in one round trip. */
-export async function commit(change: SessionChange): Promise<void> {
+/** Writes a change as one transaction, in one round trip. Returns the session's record. */
+export async function commit(change: SessionChange): Promise<Uint8Array> {
   // In place, so that a response that holds the session says what is stored.
   change.session.updatedAt = change.activeAt;
+  const record = StoredSession.encode(change.stored).finish();
   await change.sql.batch([
     // First, so that a stale change fails here and nowhere else.
-    ...(change.basis.revision === 0 ? insertSession(change) : [updateSession(change)]),
+    ...(change.basis.revision === 0 ? insertSession(change, record) : [updateSession(change, record)]),
     ...change.statements,
     ...insertEvents(change.sql, change.session.id, change.events),
   ]);
+  return record;
 }
 
-function insertSession({ sql, session, stored, activeAt }: SessionChange): Statement[] {
+function insertSession({ sql, session, stored, activeAt }: SessionChange, record: Uint8Array): Statement[] {
   return [
     sql`insert into profiles (name) values (${session.profile}) on conflict do nothing`,
     sql`
@@ -25,7 +27,7 @@ function insertSession({ sql, session, stored, activeAt }: SessionChange): State
         ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${session.cwd}, ${activeAt}, 1, 0,
         ${session.activeRun !== undefined}, ${session.pendingInputs}, ${session.queuesHeld},
         ${stored.lastEntryId}, ${stored.tipId}, ${stored.horizonId}, case when ${session.deleted} then now() end,
-        ${StoredSession.encode(stored).finish()}
+        ${record}
       )`,
     sql`
       insert into entry_ranges (session_id, first_id, owner_id)
@@ -33,13 +35,16 @@ function insertSession({ sql, session, stored, activeAt }: SessionChange): State
   ];
 }
 
-function updateSession({ sql, session, stored, basis, activeAt }: SessionChange): Statement {
+function updateSession(
+  { sql, session, stored, basis, activeAt }: SessionChange,
+  record: Uint8Array,
+): Statement {
   return sql`
     update sessions
     set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${activeAt},
         busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs}, archived = ${session.archived},
         queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId}, followers_behind = default,
-        deleted_at = case when ${session.deleted} then now() end, record = ${StoredSession.encode(stored).finish()}
+        deleted_at = case when ${session.deleted} then now() end, record = ${record}
     where id = ${session.id}`;
 }
 

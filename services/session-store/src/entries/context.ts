@@ -43,13 +43,20 @@ export async function contextPast(
     readPath(change.sql, { sessionId, leafId: storedLeafId, afterId, limit: RUNNER_PAGE_ENTRIES });
 
   const floorId = idBeforeContext(change.basis.stored);
-  let stored = await read(Math.max(knownLeafId, floorId));
+  const afterId = Math.max(knownLeafId, floorId);
+  const { appended = [] } = change.basis;
+  let stored = isPathBetween(appended, afterId, storedLeafId) ? appended : await read(afterId);
   const contextReset = knownLeafId !== storedLeafId && stored[0]?.parentId !== knownLeafId;
   if (contextReset && knownLeafId > floorId) stored = await read(floorId);
 
   const isWhole = (stored.at(-1)?.id ?? storedLeafId) === storedLeafId;
-  const entries = isWhole ? [...stored, ...change.entries] : stored;
+  const entries = isWhole ? [...stored, ...change.entries] : [...stored];
   return { entries, contextReset, contextCursor: cursorAfter(entries, change.session.leafId) };
+}
+
+function isPathBetween(entries: readonly Entry[], afterId: number, leafId: number): boolean {
+  const ids = [afterId, ...entries.map(({ id }) => id)];
+  return ids.at(-1) === leafId && entries.every(({ parentId }, index) => parentId === ids[index]);
 }
 
 function idBeforeContext({ leaf }: StoredSession): number {

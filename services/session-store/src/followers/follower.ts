@@ -40,8 +40,8 @@ export class Follower {
   }
 
   notice(sessionId: string): void {
+    if (this.noticed.size === 0) this.idling.abort();
     this.noticed.add(sessionId);
-    this.idling.abort();
   }
 
   /**

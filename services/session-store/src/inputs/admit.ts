@@ -14,7 +14,7 @@ import { checkAttachments } from '../blobs/attachments';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { readOrBegin } from '../sessions/create';
-import type { SessionRow } from '../sessions/read';
+import { guessSession, type SessionRow } from '../sessions/read';
 import { checkToolChange } from '../sessions/settings';
 import type { Store } from '../store';
 import { beginRunOn } from './deliver';
@@ -53,7 +53,7 @@ export function submitInput(
       if (!earlier) options.onAdmit?.(change);
       return statusOf(change, earlier?.input ?? (await admit(change, request, message)));
     },
-    options.read ?? read,
+    options.read ?? read ?? (() => guessSession(store, sessionId)),
   );
 }
 

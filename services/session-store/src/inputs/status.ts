@@ -3,12 +3,16 @@ import { outcomeOf } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { readAnswer, readRun } from '../runs/read';
+import { guessSession } from '../sessions/read';
 import type { Store } from '../store';
 import { readInput } from './rows';
 
 export function getInput(store: Store, { sessionId, submissionId }: GetInputRequest): Promise<InputStatus> {
-  return changeSession(store, sessionId, async (change) =>
-    statusOf(change, await readInput(store.sql, sessionId, submissionId)),
+  return changeSession(
+    store,
+    sessionId,
+    async (change) => statusOf(change, await readInput(store.sql, sessionId, submissionId)),
+    () => guessSession(store, sessionId),
   );
 }
 

@@ -2,6 +2,7 @@ import { type ClaimRunRequest, ClaimRunResponse, RunState } from '@coppice/proto
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { forgetInstructions, readInstructions } from '../sessions/instructions';
+import { readSession, type SessionRow } from '../sessions/read';
 import type { Store } from '../store';
 import { approachModel } from './boundary';
 import { closeRunningCall } from './calls';
@@ -16,26 +17,37 @@ const MAX_UNATTENDED_HOURS = 12;
 
 export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimRunResponse> {
   const { sessionId, runId } = request;
-  return changeSession(store, sessionId, async (change) => {
-    const run = change.session.activeRun;
-    if (run?.id !== runId || request.toSummarize !== (run.summary !== undefined))
-      return ClaimRunResponse.create();
-    const isRepeat = run.state === RunState.RUNNING && run.executionId === request.executionId;
-    if (!isRepeat && !(await beginExecution(change, request))) return ClaimRunResponse.create();
+  return changeSession(
+    store,
+    sessionId,
+    async (change) => {
+      const run = change.session.activeRun;
+      if (run?.id !== runId || request.toSummarize !== (run.summary !== undefined))
+        return ClaimRunResponse.create();
+      const isRepeat = run.state === RunState.RUNNING && run.executionId === request.executionId;
+      if (!isRepeat && !(await beginExecution(change, request))) return ClaimRunResponse.create();
 
-    const { instructionsRevision } = change.stored;
-    const lacksInstructions =
-      instructionsRevision !== 0 && instructionsRevision !== request.knownInstructionsRevision;
-    return {
-      lease: { sessionId, runId, epoch: change.progress.epoch },
-      view: await viewOf(change, request.knownLeafId),
-      instructionsRevision,
-      ...(lacksInstructions
-        ? await readInstructions(change.sql, change.session.id)
-        : { instructions: '', equipment: undefined }),
-      roleInstructions: instructionsRevision === 0 ? change.stored.roleInstructions : '',
-    };
-  });
+      const { instructionsRevision } = change.stored;
+      const lacksInstructions =
+        instructionsRevision !== 0 && instructionsRevision !== request.knownInstructionsRevision;
+      return {
+        lease: { sessionId, runId, epoch: change.progress.epoch },
+        view: await viewOf(change, request.knownLeafId),
+        instructionsRevision,
+        ...(lacksInstructions
+          ? await readInstructions(change.sql, change.session.id)
+          : { instructions: '', equipment: undefined }),
+        roleInstructions: instructionsRevision === 0 ? change.stored.roleInstructions : '',
+      };
+    },
+    () => readToClaim(store, sessionId),
+  );
+}
+
+/** Only the database knows whether a lease has run out. */
+async function readToClaim(store: Store, sessionId: string): Promise<SessionRow> {
+  const guess = store.recent.guess(sessionId, store.caller);
+  return guess?.stored.session?.activeRun?.state === RunState.QUEUED ? guess : readSession(store, sessionId);
 }
 
 /** Whether the active run is queued, or its lease has run out. */
@@ -69,6 +81,8 @@ async function beginExecution(
     return false;
   }
 
+  // A claim is no news to a list of sessions, and a row that keeps its place there is cheaper to write.
+  change.activeAt = change.session.updatedAt ?? change.now;
   if (change.stored.instructionsOutdated) forgetInstructions(change);
   closeRunningCall(change);
   change.updateProgress({ epoch: progress.epoch + 1, step: 0, lostExecutions });

@@ -14,6 +14,7 @@ import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import { recordSpend } from '../operations/spend';
 import { saveInstructions } from '../sessions/instructions';
+import { guessSession } from '../sessions/read';
 import type { Store } from '../store';
 import { applySummary } from '../summaries/apply';
 import { orderSummary } from '../summaries/order';
@@ -27,15 +28,20 @@ import { beginDraft, viewOf } from './view';
 
 export function commitStep(store: Store, request: CommitStepRequest): Promise<CommitStepResponse> {
   const lease = required(request.lease, 'lease');
-  return changeSession(store, lease.sessionId, async (change) => {
-    checkFence(change, lease);
-    const isRepeat = request.step <= change.progress.step;
-    const ended = isRepeat ? undefined : await takeStep(change, request);
-    return {
-      view: await viewOf(change, request.knownLeafId, ended),
-      instructionsRevision: change.stored.instructionsRevision,
-    };
-  });
+  return changeSession(
+    store,
+    lease.sessionId,
+    async (change) => {
+      checkFence(change, lease);
+      const isRepeat = request.step <= change.progress.step;
+      const ended = isRepeat ? undefined : await takeStep(change, request);
+      return {
+        view: await viewOf(change, request.knownLeafId, ended),
+        instructionsRevision: change.stored.instructionsRevision,
+      };
+    },
+    () => guessSession(store, lease.sessionId),
+  );
 }
 
 /** Returns the run if this step ends it. */

@@ -1,6 +1,7 @@
 import {
   mayUseProfile,
   CoppiceError,
+  type Entry,
   ProblemCode,
   required,
   type Session,
@@ -15,6 +16,8 @@ export interface SessionRow {
   readonly revision: number;
   /** How long ago, by the database's clock, its run fell due. Negative while a lease holds. */
   readonly overdueMs: number;
+  /** What the change to this revision appended, where that is at hand. */
+  readonly appended?: readonly Entry[];
 }
 
 export async function findSessionRow(store: Store, sessionId: string): Promise<SessionRow | undefined> {
@@ -48,6 +51,11 @@ export async function readSession(store: Store, sessionId: string): Promise<Sess
   const row = await findSessionRow(store, sessionId);
   if (!row) throw noSuchSession(sessionId);
   return row;
+}
+
+/** Only as the basis of a change, which finds out if it is stale. */
+export async function guessSession(store: Store, sessionId: string): Promise<SessionRow> {
+  return store.recent.guess(sessionId, store.caller) ?? readSession(store, sessionId);
 }
 
 export async function readRevision(sql: Sql, sessionId: string): Promise<number> {
