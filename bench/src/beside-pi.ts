@@ -1,6 +1,7 @@
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { createLongSession, LIVE_ENTRIES, untilIndexed } from './long-session';
+import { untilIndexed } from './followers';
+import { createLongSession, LIVE_ENTRIES } from './long-session';
 import { summarize, timeOf, timeSideBySide, type Timing } from './measure';
 import { Pi } from './peers/pi';
 import { createSessions, databaseBytes, forkSession, MODES, type Product, withProduct } from './product';

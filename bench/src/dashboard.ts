@@ -1,6 +1,7 @@
 import { GatewayLink } from '@coppice/client';
 import { findChromium, launchChromium, type Page, signIn } from '@coppice/testing/browser';
-import { createLongSession, untilIndexed } from './long-session';
+import { untilIndexed } from './followers';
+import { createLongSession } from './long-session';
 import { timeSideBySide } from './measure';
 import { withProduct } from './product';
 import { printTable, showMs, showRatio } from './report';

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { EntryBody, StopReason } from '@coppice/protocol';
 import { importThread } from '@coppice/testing';
 import type { Product } from './product';
@@ -20,9 +19,4 @@ export function createLongSession({ client, cluster }: Product, entryCount: numb
   };
 
   return importThread(client, { cwd: cluster.workDir, entryCount, bodyAt });
-}
-
-/** Indexing trails an import, and would fall on whatever is timed next. */
-export async function untilIndexed({ client }: Product): Promise<void> {
-  while ((await client.search.searchSessions({ query: 'nowhere0found' })).indexing) await sleep(1000);
 }

@@ -1,23 +1,14 @@
-import { randomUUID } from 'node:crypto';
-import { summarize, timeOf, timeSideBySide } from './measure';
+import { summarize, timeOf } from './measure';
 import { type LangGraph, withLangGraph } from './peers/langgraph';
-import {
-  callModel,
-  createSession,
-  createSessions,
-  databaseBytes,
-  type Product,
-  takeTurn,
-  withProduct,
-} from './product';
+import { callModel, createSession, databaseBytes, type Product, takeTurn, withProduct } from './product';
 import { printTable, showBytes, showMs, showRatio } from './report';
 import { createTextSource } from './varied-text';
 
-const TURNS = Number(process.env['BENCH_TURNS'] ?? 1000);
+/** LangGraph's turns grow so slow that it is taken no further than the timings need. */
+const TURNS = Number(process.env['BENCH_TURNS'] ?? 510);
 const TIMED_TURNS = [100, 500].filter((turn) => turn < TURNS);
 /** A turn's figure is the median of those this near it. */
 const NEIGHBOURS = 10;
-const CROWD = { sessions: 50, turns: 10, rounds: 5, warmUpRounds: 2 };
 
 interface Side {
   readonly name: string;
@@ -84,39 +75,4 @@ async function compareLongThread({ model }: Product, ours: Side[], theirs: Side[
     rows.push([side.name, ...timings, showBytes(empty), showBytes(await side.databaseBytes())]);
   }
   printTable('One session: a turn less its model call, and the database', rows);
-}
-
-export function benchCrowd(): Promise<void> {
-  return withProduct('stack', (product) =>
-    withLangGraph(product.model, 'usual', async (peer) => {
-      const nextText = createTextSource();
-      const converse = (ids: string[], turn: (id: string, text: string) => Promise<void>): Promise<unknown> =>
-        Promise.all(
-          ids.map(async (id) => {
-            for (let count = 0; count < CROWD.turns; count++) await turn(id, nextText());
-          }),
-        );
-      const unused = await createSessions(product, CROWD.sessions * (CROWD.rounds + CROWD.warmUpRounds));
-      const { ours, theirs } = await timeSideBySide(
-        {
-          ours: async () => {
-            await converse(unused.splice(0, CROWD.sessions), (id, text) => takeTurn(product, id, text));
-          },
-          theirs: () =>
-            converse(
-              Array.from({ length: CROWD.sessions }, () => randomUUID()),
-              (id, text) => peer.takeTurn(id, text),
-            ),
-        },
-        CROWD,
-      );
-      const rates = [ours, theirs].map(({ medianMs }) =>
-        ((CROWD.sessions * CROWD.turns * 1000) / medianMs).toFixed(0),
-      );
-      printTable(`${CROWD.sessions} sessions at once, of ${CROWD.turns} turns each, in turns a second`, [
-        ['Coppice, stack', 'LangGraph', 'Ratio'],
-        [...rates, showRatio(theirs.medianMs / ours.medianMs)],
-      ]);
-    }),
-  );
 }

@@ -1,5 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
-import { benchCrowd, benchLongThread } from './beside-langgraph';
+import { benchCrowd } from './crowd';
+import { benchLongThread } from './long-thread';
+import { benchSize } from './size';
 import { benchCommandBesidePi, benchSessionsBesidePi } from './beside-pi';
 import { benchList, benchTree } from './tree';
 import { benchSearch } from './search';
@@ -20,6 +22,7 @@ const BESIDE_PEERS = {
 
 const BENCHMARKS: Record<string, () => Promise<void>> = {
   ...BESIDE_PEERS,
+  size: benchSize,
   streaming: benchStreaming,
   memory: benchMemory,
   turn: benchTurn,

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { connect, type GatewayClient } from '@coppice/client';
 import { Outcome, required } from '@coppice/protocol';
 import { type Cluster, type FakeModel, startCluster, startFakeModel } from '@coppice/testing';
-import { untilIndexed } from './long-session';
+import { untilIndexed } from './followers';
 import { createTextSource } from './varied-text';
 
 /** So large that no benchmark's context is trimmed. */

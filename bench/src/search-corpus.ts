@@ -1,6 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { DEFAULT_PROFILE, EntryBody, SessionKind, StoredSession } from '@coppice/protocol';
 import type { Sql } from 'postgres';
 import { createTextSource } from './varied-text';
@@ -10,8 +8,8 @@ const ENTRIES_A_SESSION = 100;
 /** Each word is put in one of so many entries. */
 export const PLANTED = { rareword: 20_011, scarceword: 1009, usualword: 101, commonword: 2 };
 
-/** Writes the same messages as rows that are still to be indexed, and as a JSONL file a session. */
-export async function seedCorpus(sql: Sql, dir: string, entries: number): Promise<void> {
+/** Writes sessions as rows, which the store then indexes and writes rollouts of. */
+export async function seedCorpus(sql: Sql, entries: number): Promise<void> {
   const nextText = createTextSource();
   await sql`insert into profiles (name) values (${DEFAULT_PROFILE}) on conflict do nothing`;
   for (let first = 1; first <= entries; first += ENTRIES_A_SESSION) {
@@ -19,14 +17,20 @@ export async function seedCorpus(sql: Sql, dir: string, entries: number): Promis
       const planted = Object.entries(PLANTED).filter(([, every]) => (first + index) % every === 0);
       return [nextText(512), ...planted.map(([word]) => word), nextText(512)].join(' ');
     });
-    const id = randomUUID();
-    await insertSession(sql, id, texts);
-    await writeFile(join(dir, `${id}.jsonl`), texts.map((text) => `${JSON.stringify({ text })}\n`).join(''));
+    await insertSession(sql, randomUUID(), texts);
   }
 }
 
 async function insertSession(sql: Sql, id: string, texts: string[]): Promise<void> {
-  const session = { id, profile: DEFAULT_PROFILE, kind: SessionKind.CHAT, cwd: '/', updatedAt: new Date() };
+  const times = { createdAt: new Date(), updatedAt: new Date() };
+  const session = {
+    id,
+    profile: DEFAULT_PROFILE,
+    kind: SessionKind.CHAT,
+    cwd: '/',
+    leafId: texts.length,
+    ...times,
+  };
   const stored = StoredSession.create({ session, firstOwnEntryId: 1, lastEntryId: texts.length });
   const bodies = texts.map((text) =>
     EntryBody.encode({ kind: { $case: 'userMessage', userMessage: { text, attachments: [] } } }).finish(),

@@ -1,15 +1,16 @@
 import { execFile } from 'node:child_process';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { required } from '@coppice/protocol';
+import { findHome, rolloutsDir } from '@coppice/profile/home';
+import { DEFAULT_PROFILE, required } from '@coppice/protocol';
 import { withStackDatabase } from '@coppice/testing';
+import { untilFollowed } from './followers';
 import { timeSideBySide } from './measure';
 import { type Product, withProduct } from './product';
 import { printTable, showRatio, showTiming } from './report';
 import { PLANTED, seedCorpus } from './search-corpus';
 
-const ENTRIES = Number(process.env['BENCH_ENTRIES'] ?? 100_000);
-const ROUNDS = { rounds: 30, warmUpRounds: 20 };
+const ENTRIES = Number(process.env['BENCH_ENTRIES'] ?? 1_000_000);
+const ROUNDS = { rounds: 15, warmUpRounds: 5, repeats: { search: 10 } };
 const PAGE = 20;
 
 const run = promisify(execFile);
@@ -25,18 +26,18 @@ async function measureSpeed(product: Product): Promise<void> {
   const { client, cluster } = product;
   const startedAt = performance.now();
   await withStackDatabase(cluster, async (sql) => {
-    await seedCorpus(sql, cluster.workDir, ENTRIES);
-    while ((await sql`select from sessions where followers_behind <> '{}' limit 1`).length > 0)
-      await sleep(500);
+    await seedCorpus(sql, ENTRIES);
+    await untilFollowed(sql);
     console.log(`Stored and indexed in ${((performance.now() - startedAt) / 1000).toFixed(0)} s`);
     await sql`vacuum analyze`;
   });
 
+  const rollouts = rolloutsDir(findHome(cluster.env), DEFAULT_PROFILE);
   const rows = [['Entries with the word', `Search, ${PAGE} sessions`, 'rg -l', 'Faster by']];
   for (const [query, every] of Object.entries(PLANTED)) {
     const jobs = {
       search: () => client.search.searchSessions({ query, limit: PAGE }),
-      ripgrep: () => run('rg', ['--no-config', '-l', '-i', '-F', query, cluster.workDir]),
+      ripgrep: () => run('rg', ['--no-config', '-l', '-i', '-F', query, rollouts]),
     };
     const files = (await jobs.ripgrep()).stdout.trim().split('\n');
     const ids = (await jobs.search()).hits.map(({ session }) => required(session, 'the session').id);

@@ -1,4 +1,5 @@
-import { createLongSession, untilIndexed } from './long-session';
+import { untilIndexed } from './followers';
+import { createLongSession } from './long-session';
 import { timeSideBySide, type Timing } from './measure';
 import { createSessions, databaseBytes, forkSession, type Product, takeTurn, withProduct } from './product';
 import { printTable, showBytes, showMs, showRatio } from './report';

@@ -1,4 +1,6 @@
+import type { EventEmitter } from 'node:events';
 import { rm } from 'node:fs/promises';
+import { required } from '@coppice/protocol';
 import { startPostgres } from '@coppice/servers';
 import { type FakeModel, makeTempDir } from '@coppice/testing';
 import postgres from 'postgres';
@@ -22,6 +24,12 @@ interface Graph {
   compile(options: object): { invoke(input: State, config: object): Promise<State> };
 }
 
+interface Checkpointer {
+  readonly pool: EventEmitter;
+  setup(): Promise<void>;
+  end(): Promise<void>;
+}
+
 interface Library {
   readonly START: string;
   readonly MessagesValue: object;
@@ -29,13 +37,14 @@ interface Library {
   readonly StateSchema: new (fields: object) => object;
   readonly StateGraph: new (schema: object) => Graph;
   readonly ChatOpenAI: new (options: object) => ChatModel;
-  readonly PostgresSaver: { fromConnString(url: string): { setup(): Promise<void>; end(): Promise<void> } };
+  readonly PostgresSaver: { fromConnString(url: string): Checkpointer };
 }
 
 /** Its usual channel stores all messages at each step. The delta channel, which is experimental, stores the new ones. */
 export type MessageChannel = 'usual' | 'delta';
 
 export interface LangGraph {
+  readonly postgresPid: number;
   takeTurn(threadId: string, text: string): Promise<void>;
   databaseBytes(): Promise<number>;
 }
@@ -68,6 +77,7 @@ export async function withLangGraph<Result>(
       .addEdge(library.START, 'model')
       .compile({ checkpointer });
     return await work({
+      postgresPid: required(server.pid, "Postgres's pid"),
       async takeTurn(threadId, content) {
         await graph.invoke(
           { messages: [{ role: 'user', content }] },
@@ -78,6 +88,8 @@ export async function withLangGraph<Result>(
         Number((await sql`select pg_database_size(current_database())`.values())[0]?.[0]),
     });
   } finally {
+    // `end` doesn't wait for its connections to close, so some may hear the server stop.
+    checkpointer.pool.on('error', () => undefined);
     await Promise.all([checkpointer.end(), sql.end()]);
     await server.stop();
     await rm(dir, { recursive: true, force: true });

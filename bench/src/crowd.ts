@@ -1,0 +1,94 @@
+import { randomUUID } from 'node:crypto';
+import { withStackDatabase } from '@coppice/testing';
+import { untilFollowed } from './followers';
+import { summarize, timeOf } from './measure';
+import { withLangGraph } from './peers/langgraph';
+import { cpuMs, familyCpuMs } from './process-cpu';
+import { createSessions, takeTurn, withProduct } from './product';
+import { printTable, showMs, showRatio } from './report';
+import { createTextSource } from './varied-text';
+
+const SESSIONS = 50;
+const TURNS = 10;
+const ROUNDS = 5;
+/** V8 goes on optimizing either side for some thousands of turns. */
+const WARM_UP_ROUNDS = 8;
+const STACK_PROCESSES = ['gateway', 'session-store', 'turn-runner', 'postgres', 'nats'];
+
+interface Side {
+  readonly name: string;
+  /** The processor time used so far, by process. */
+  readonly meters: Readonly<Record<string, () => number>>;
+  newSession(): string;
+  takeTurn(sessionId: string, text: string): Promise<void>;
+  /** Waits for the work that trails a round, so that it doesn't fall on the other side's. */
+  settle?(): Promise<void>;
+}
+
+export function benchCrowd(): Promise<void> {
+  return withProduct('stack', (product) =>
+    withLangGraph(product.model, 'usual', (peer) =>
+      withStackDatabase(product.cluster, async (sql) => {
+        const unused = await createSessions(product, SESSIONS * (ROUNDS + WARM_UP_ROUNDS));
+        const meterOf = (name: string) => (): number =>
+          product.cluster.pids(name).reduce((sum, pid) => sum + familyCpuMs(pid), 0);
+        const benchmark = (): number => cpuMs(process.pid);
+        await compare(
+          {
+            name: 'Coppice, stack',
+            meters: {
+              benchmark,
+              ...Object.fromEntries(STACK_PROCESSES.map((name) => [name, meterOf(name)])),
+            },
+            newSession: () => unused.pop() ?? '',
+            takeTurn: (id, text) => takeTurn(product, id, text),
+            settle: () => untilFollowed(sql),
+          },
+          {
+            name: 'LangGraph',
+            meters: { benchmark, postgres: () => familyCpuMs(peer.postgresPid) },
+            newSession: randomUUID,
+            takeTurn: (id, text) => peer.takeTurn(id, text),
+          },
+        );
+      }),
+    ),
+  );
+}
+
+async function compare(...sides: [Side, Side]): Promise<void> {
+  const nextText = createTextSource();
+  const converse = async (side: Side): Promise<void> => {
+    const sessionId = side.newSession();
+    for (let count = 0; count < TURNS; count++) await side.takeTurn(sessionId, nextText());
+  };
+  const results = sides.map((side) => ({
+    side,
+    roundsMs: [] as number[],
+    usedMs: new Map<string, number>(),
+  }));
+  for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+    for (const { side, roundsMs, usedMs } of results) {
+      const meters = Object.entries(side.meters).map(([name, read]) => ({ name, read, beforeMs: read() }));
+      const ms = await timeOf(() => Promise.all(Array.from({ length: SESSIONS }, () => converse(side))));
+      await side.settle?.();
+      if (round < 0) continue;
+      roundsMs.push(ms);
+      for (const { name, read, beforeMs } of meters)
+        usedMs.set(name, (usedMs.get(name) ?? 0) + read() - beforeMs);
+    }
+  }
+
+  const processes = Object.keys(sides[0].meters);
+  const rates = results.map(({ roundsMs }) => (SESSIONS * TURNS * 1000) / summarize(roundsMs).medianMs);
+  const perTurn = (ms: number | undefined): string => (ms ? showMs(ms / (SESSIONS * TURNS * ROUNDS)) : '');
+  printTable(`${SESSIONS} sessions at once, of ${TURNS} turns each, and the processor time of a turn`, [
+    ['', 'Turns a second', 'Ratio', ...processes],
+    ...results.map(({ side, usedMs }, index) => [
+      side.name,
+      (rates[index] ?? NaN).toFixed(0),
+      showRatio((rates[index] ?? NaN) / (rates[1] ?? NaN)),
+      ...processes.map((name) => perTurn(usedMs.get(name))),
+    ]),
+  ]);
+}
