@@ -300,6 +300,11 @@ describe('models and settings', () => {
       approvalMode: ApprovalMode.ASK,
       queueModes: { steering: QueueMode.ALL, followUp: QueueMode.ONE_AT_A_TIME },
     });
+
+    await run(tui, '/new', /^(?![^]*re two)/);
+    await run(tui, '/approval auto', 'no approvals');
+    tui.submit('/new');
+    await tui.hides('no approvals');
   });
 
   test('ChatGPT Pro predictions read as off, and cannot be chosen, until there is an account', async () => {

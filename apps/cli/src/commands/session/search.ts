@@ -1,6 +1,6 @@
 import { sessionDirectory } from '@coppice/client';
 import { enumName, MatchSource, required, type SessionHit } from '@coppice/protocol';
-import { oneLine } from '@coppice/thread';
+import { oneLine, plainSnippet } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { openGateway } from '../../gateway';
 import { entryId, sessionJson } from '../../json/sessions';
@@ -65,7 +65,8 @@ function hitJson(found: SessionHit): object {
 
 function linesOf(found: SessionHit): Line[] {
   const { id, title, cwd, updatedAt } = required(found.session, 'the session');
-  const { source, entryId, snippet } = required(found.hit, 'the hit');
+  const hit = required(found.hit, 'the hit');
+  const { source, entryId } = hit;
   const active = updatedAt ? age(updatedAt, new Date()) : '';
   const place =
     source === MatchSource.TITLE
@@ -78,6 +79,6 @@ function linesOf(found: SessionHit): Line[] {
       styled('bold', oneLine(title, 60)),
       styled('dim', `  ${active}  ${oneLine(cwd, 200)}`),
     ],
-    [styled('dim', `  ${place}: `), ...highlight(required(snippet, 'the snippet'))],
+    [styled('dim', `  ${place}: `), ...highlight(required(plainSnippet(hit), 'the snippet'))],
   ];
 }

@@ -12,8 +12,10 @@ export function titleOf({ title }: Session): string {
 }
 
 export function sessionRow(session: Session, { showsDirectory = false, isOpen = false } = {}): Row {
-  const { updatedAt, cwd } = session;
+  const { updatedAt, cwd, parentId } = session;
   const aside = [
+    // A fork has its source's title.
+    parentId && 'fork',
     isOpen ? 'open now' : updatedAt && age(updatedAt, new Date()),
     showsDirectory && basename(cwd),
   ];

@@ -17,13 +17,13 @@ const QUEUES = [
 
 export async function switchApproval(tui: TuiContext, typed: string): Promise<void> {
   const names = enumNames(ApprovalMode);
-  const { session, upcoming } = tui.current;
-  const now = (session ?? upcoming.settings)?.approvalMode;
+  // Stored first: a mode set on the session to come would pass for a launch's flag, and hold after /new.
+  const { approvalMode: now } = await tui.current.stored();
   const choices = names.map((name) => ({
     value: name,
     name,
     note: APPROVAL_NOTES[name],
-    isCurrent: now !== undefined && enumValue(ApprovalMode, name) === now,
+    isCurrent: enumValue(ApprovalMode, name) === now,
   }));
   const name = typed.toLowerCase() || (await choose(tui, 'Approvals in this session', choices));
   if (name === undefined) return;
