@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { makeTempDir } from '@coppice/testing';
 import type { Sql } from 'postgres';
 import { withBareDatabase } from './bare-database';
+import { untilIndexed } from './followers';
 import { writeTranscript } from './import-file';
 import { summarize, timeOf } from './measure';
 import { residentBytes } from './process-memory';
@@ -109,10 +110,6 @@ async function insertLines(sql: Sql, path: string): Promise<void> {
     batch = [];
   }
   if (batch.length > 0) await sql`insert into lines ${sql(batch)}`;
-}
-
-async function untilIndexed({ client }: Product): Promise<void> {
-  while ((await client.search.searchSessions({ query: 'absent0' })).indexing) await sleep(5 * POLL_MS);
 }
 
 async function turnsBeside(product: Product, path: string): Promise<string[][]> {
