@@ -8,7 +8,8 @@ import { createTextSource } from './varied-text';
 const SERVICES = ['gateway', 'session-store', 'turn-runner', 'compactor', 'predictor', 'gc'];
 const SOAK_MINUTES = Number(process.env['BENCH_MINUTES'] ?? 10);
 const PERIODS = 5;
-const IDLE_MS = 30_000;
+/** V8 gives memory back up to 100 s after work has stopped. */
+const IDLE_MS = 120_000;
 const TURNS_A_SESSION = 10;
 const TURN_INTERVAL_MS = 100;
 

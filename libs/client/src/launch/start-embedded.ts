@@ -20,11 +20,13 @@ export interface EmbeddedStart {
 }
 
 const LAST_WORDS_BYTES = 1500;
+/** Left to itself, Node 24 keeps 100 MB for new objects. This flag counts only at a process's start. */
+const SMALL_YOUNG_HEAP = '--max-semi-space-size=8';
 
 export function startEmbedded(home: Home, env: Environment): EmbeddedStart {
   const log = openGatewayLog(home);
   const logOffset = fstatSync(log).size;
-  const child = spawn(process.execPath, [coppiceScript(), 'serve', 'embedded'], {
+  const child = spawn(process.execPath, [SMALL_YOUNG_HEAP, coppiceScript(), 'serve', 'embedded'], {
     // In the user's project it would keep a disk from being ejected, long after the command has ended.
     cwd: '/',
     // Told the path of a home that has just moved, it would begin an empty one there.
