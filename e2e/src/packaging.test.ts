@@ -50,7 +50,7 @@ describe("installed outside the checkout from npm pack's tarball", () => {
     expect(await tsc.catch((failure) => failure.stdout)).toEqual({ stdout: '', stderr: '' });
 
     // This home has its database already, which saves the seconds of a first start.
-    symlinkSync(cluster.home, join(project, '.coppice'));
+    symlinkSync(cluster.home, join(project, '../agent-home'));
     model.callTools([{ name: 'bash', arguments: { command: 'touch refused.txt' } }]);
     model.callTools([{ name: 'bash', arguments: { command: 'node --version' } }]);
     for (const reply of ['A recent one', 'Examples', 'Stash', 'Bin', 'Storehouse']) model.replyWith(reply);
