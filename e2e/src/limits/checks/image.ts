@@ -8,7 +8,7 @@ import type { Check } from '../trial';
 const [WIDTH, HEIGHT] = [6000, 4000];
 
 export const checkJpeg = checkOf('photo.jpg', () => jpeg().encode(stripes(), { quality: 80 }));
-export const checkPng = checkOf('photo.png', () => png().encode(stripes(), { filterType: 0 }));
+export const checkPng = checkOf('photo.png', () => png().encode(stripes(), { filterType: 1 }));
 
 function checkOf(name: string, encode: () => Buffer): Check {
   return async (trial) => {

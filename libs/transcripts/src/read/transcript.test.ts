@@ -123,6 +123,7 @@ test.each([
   ['a torn header', jsonLines(['{"type":"sess', ...PI.slice(1)]), 'line 1 (byte 0) is not valid JSON'],
   ['a header that comes late', jsonLines([PI[1], ...PI]), 'line 1 (byte 0) is not a session header'],
   ['a lost header', jsonLines(CODEX.slice(1)), 'line 1 (byte 0) is not a session header'],
+  ['its records in one array', JSON.stringify(PI, undefined, 2), 'one JSON object a line'],
   ['UTF-16', Buffer.from(`\uFEFF${jsonLines(PI)}`, 'utf16le'), 'Save it as UTF-8'],
   ['cut gzip data', gzipSync(jsonLines(PI)).subarray(0, -9), 'Its gzip data is damaged'],
   ['deep nesting', jsonLines([pi.header, '['.repeat(257)]), 'over the limit of 256 levels'],

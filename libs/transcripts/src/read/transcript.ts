@@ -68,7 +68,7 @@ export async function openTranscript(path: string): Promise<Transcript> {
   }
   throw refusal(
     `It has no valid header: line ${badHeader.line} (byte ${badHeader.byteOffset}) is ${badHeader.problem}. ` +
-      'Transcripts of Coppice, Veyyon, oh-my-pi, pi, Claude Code and Codex can be imported.',
+      'Transcripts of Coppice, Veyyon, oh-my-pi, pi, Claude Code and Codex can be imported, with one JSON object a line.',
   );
 }
 
