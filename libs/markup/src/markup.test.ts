@@ -85,3 +85,8 @@ test('a removed SQL comment is told from the name of a file, with any line ends'
   );
   expect(String(renderDiff(`${lines.join('\r\n')}\r\n`))).toBe(source);
 });
+
+test('a long text is escaped like a short one, wherever its slices end', () => {
+  const unit = '😀<\r\n\x01a';
+  expect(String(html`${unit.repeat(70_000)}`) === String(html`${unit}`).repeat(70_000)).toBe(true);
+});
