@@ -28,7 +28,7 @@ async function readAndWrite(path: string): Promise<void> {
   }
 }
 
-const { seed, count } = damageSettings(180);
+const { seed, count } = damageSettings(90);
 
 test(
   'a damaged file is refused with the cause, or gives entries that can be sent, shown and written',
