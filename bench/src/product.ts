@@ -81,9 +81,8 @@ export async function callModel({ baseUrl }: FakeModel, texts: readonly string[]
 }
 
 export async function takeTurn({ client }: Product, sessionId: string, text: string): Promise<void> {
-  const request = { sessionId, submissionId: randomUUID(), message: { text } };
-  await client.inputs.submitInput(request);
-  const { status } = await client.watch.waitForInput(request);
+  const request = { sessionId, submissionId: randomUUID(), message: { text }, wait: true };
+  const { status } = await client.inputs.submitInput(request);
   if (status?.outcome !== Outcome.COMPLETED)
     throw new Error(`A turn failed: ${status?.run?.problem?.message}`);
 }

@@ -8,6 +8,7 @@ import { connect } from '@coppice/client';
 import { startGateway } from '@coppice/gateway';
 import { createLocalJobs } from '@coppice/jobs';
 import { configPath, createProfile, findHome } from '@coppice/profile';
+import { Outcome } from '@coppice/protocol';
 import { connectInProcess, SessionEnvironments, silentLogger as log } from '@coppice/runtime';
 import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
 import { createTestDatabase, makeTempDir, startFakeModel } from '@coppice/testing';
@@ -136,6 +137,26 @@ async function memoryInUse() {
   const { heapUsed, external } = process.memoryUsage();
   return heapUsed + external;
 }
+
+test('a submission that waits gets its outcome, and so does its retry after the call was given up', async () => {
+  const request = { sessionId, submissionId: 'once', message: { text: 'write' }, wait: true };
+  const reply = model.holdAfter('Half');
+  const leaving = new AbortController();
+  const givenUp = client.inputs.submitInput(request, { signal: leaving.signal });
+  await reply.reached;
+  leaving.abort();
+  await expect(givenUp).rejects.toThrow();
+
+  const retry = client.inputs.submitInput(request);
+  reply.release(' and half');
+  const done = { outcome: Outcome.COMPLETED, answer: 'Half and half' };
+  expect((await retry).status).toMatchObject(done);
+  expect((await client.inputs.submitInput(request)).status).toMatchObject(done);
+
+  model.replyWith('Whole');
+  const { status } = await client.inputs.submitInput({ ...request, submissionId: 'next' });
+  expect(status).toMatchObject({ answer: 'Whole', session: { counts: { userMessages: 2 } } });
+});
 
 test('a client that joins mid-reply gets the text so far, then the rest, once', async () => {
   const reply = model.holdAfter({ reasoning: 'Hm. ', text: 'So far, ' });

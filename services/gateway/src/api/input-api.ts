@@ -13,6 +13,7 @@ import { prepareSession, prepareSettings } from '../sessions/prepare';
 import { checkEnum, requireField } from '../validation/invalid';
 import { checkMessage, checkText, isEmptyMessage } from '../validation/message';
 import { checkCostLimit, checkQueueModes } from '../validation/settings';
+import { waitForInput } from '../watch/wait-for-input';
 import { publicApi } from './bind-public';
 
 export const inputApi = publicApi(InputServiceDefinition, {
@@ -69,7 +70,9 @@ async function submitInput(call: Call, unchecked: SubmitInputRequest): Promise<S
         settings: undefined,
       }
     : { settings: await prepareSettings(call, sessionId, request.settings) };
-  return call.inputs.submitInput({ ...request, ...prepared }, call.asCaller);
+  const submit = (): Promise<SubmitInputResponse> =>
+    call.inputs.submitInput({ ...request, ...prepared }, call.asCaller);
+  return request.wait ? { status: await waitForInput(call, { sessionId, submissionId }, submit) } : submit();
 }
 
 function mergeSettings(

@@ -1,18 +1,27 @@
-import { type InputStatus, Outcome, required, type WaitForInputRequest } from '@coppice/protocol';
+import {
+  type GetInputResponse,
+  type InputStatus,
+  Outcome,
+  required,
+  type WaitForInputRequest,
+} from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
 import { trackInput } from '@coppice/thread';
 import type { Call } from '../gateway';
 import { listenToSession, type SessionListener } from './follow-session';
 import { SessionFeed } from './session-feed';
 
-export async function waitForInput(call: Call, request: WaitForInputRequest): Promise<InputStatus> {
+/** `begin` gives the first status in place of a read, once the session is being listened to. */
+export async function waitForInput(
+  call: Call,
+  request: WaitForInputRequest,
+  begin?: () => Promise<GetInputResponse>,
+): Promise<InputStatus> {
+  const read = (): Promise<GetInputResponse> =>
+    retryWhileUnavailable(() => call.inputs.getInput(request, call.asCaller), call.signal);
   const listener = await listenToSession(call, { sessionId: request.sessionId, eventsOnly: true });
   try {
-    for (;;) {
-      const response = await retryWhileUnavailable(
-        () => call.inputs.getInput(request, call.asCaller),
-        call.signal,
-      );
+    for (let response = await (begin ?? read)(); ; response = await read()) {
       const stored = required(response.status, 'the status');
       if (stored.outcome !== Outcome.UNSPECIFIED) return stored;
 

@@ -46,6 +46,11 @@ export interface SubmitInputRequest {
    */
   environment: { [key: string]: string };
   maxCostUsd: number;
+  /**
+   * Returns only once the input has an outcome, as WaitForInput does. If the call fails, the input may have
+   * been stored all the same: send it again under the same id.
+   */
+  wait: boolean;
 }
 
 export interface SubmitInputRequest_EnvironmentEntry {
@@ -295,6 +300,7 @@ function createBaseSubmitInputRequest(): SubmitInputRequest {
     maxSteps: 0,
     environment: {},
     maxCostUsd: 0,
+    wait: false,
   };
 }
 
@@ -326,6 +332,9 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
     });
     if (message.maxCostUsd !== 0) {
       writer.uint32(73).double(message.maxCostUsd);
+    }
+    if (message.wait !== false) {
+      writer.uint32(80).bool(message.wait);
     }
     return writer;
   },
@@ -418,6 +427,14 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
             message.maxCostUsd = reader.double();
             continue;
           }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.wait = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -474,6 +491,7 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
         : isSet(object.max_cost_usd)
         ? globalThis.Number(object.max_cost_usd)
         : 0,
+      wait: isSet(object.wait) ? globalThis.Boolean(object.wait) : false,
     };
   },
 
@@ -512,6 +530,9 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
     if (message.maxCostUsd !== 0) {
       obj.maxCostUsd = floatToJson(message.maxCostUsd);
     }
+    if (message.wait !== false) {
+      obj.wait = message.wait;
+    }
     return obj;
   },
 
@@ -543,6 +564,7 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
       {},
     );
     message.maxCostUsd = object.maxCostUsd ?? 0;
+    message.wait = object.wait ?? false;
     return message;
   },
 };
