@@ -21,6 +21,9 @@ import { indexing } from './search/indexing';
 
 export { POSTGRES_OPTIONS } from './database/sql';
 
+/** A search catches up by itself, so entries can gather for longer than a rollout's. */
+const SEARCH_PACE = { debounceMs: 2000, sweepIntervalMs: 5000 };
+
 export interface SessionStoreOptions {
   readonly sql: Sql;
   readonly bus: Bus;
@@ -52,7 +55,7 @@ export async function startSessionStore({
 
   const stopping = new AbortController();
   const followers = {
-    search: new Follower(sql, log, indexing(sql)),
+    search: new Follower(sql, log, indexing(sql), SEARCH_PACE),
     rollout: new Follower(sql, log, rollingOut(sql, home)),
   };
   const tendAgentsOf = (sessionId: string): void => {

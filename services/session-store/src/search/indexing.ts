@@ -2,7 +2,7 @@ import { EntryBody, required } from '@coppice/protocol';
 import type { Sql, Statement } from '../database/sql';
 import type { Backlog, Duty, Progress } from '../followers/advance';
 import { piecesOf } from './entry-text';
-import { hashTerms, termsOf } from './terms';
+import { hashKeys, keysOf } from './terms';
 
 // An embedded database has one connection, and a turn may be waiting for it.
 const ENTRIES_A_STEP = 200;
@@ -38,7 +38,7 @@ async function indexNext(sql: Sql, { stored, revision, afterId }: Backlog): Prom
       insertPieces(sql, sessionId, firstPieces),
       sql`
         insert into search_titles (session_id, revision, terms)
-        values (${sessionId}, ${revision}, ${hashTerms(termsOf(title))}::text::integer[])
+        values (${sessionId}, ${revision}, ${hashKeys(keysOf(title))}::text::integer[])
         on conflict (session_id) do update set revision = excluded.revision, terms = excluded.terms
         where search_titles.revision < excluded.revision`,
     ],
@@ -67,7 +67,7 @@ function insertPieces(sql: Sql, ownerId: string, pieces: readonly Piece[]): Stat
       ${pieces.map(({ id }) => id)}::bigint[],
       ${pieces.map(({ piece }) => piece)}::integer[],
       ${pieces.map(({ isLabel }) => Number(isLabel))}::integer[],
-      ${pieces.map(({ text }) => hashTerms(termsOf(text)))}::text[]
+      ${pieces.map(({ text }) => hashKeys(keysOf(text)))}::text[]
     ) as given (id, piece, is_label, terms)
     on conflict do nothing`;
 }

@@ -1,4 +1,4 @@
-import { hashTerms, type Term, wordsOf } from './terms';
+import { hashKeys, type Term, wordsOf } from './terms';
 
 export interface Query {
   /** A text matches if it has a term for each. */
@@ -13,7 +13,6 @@ export function parseQuery(text: string): Query | undefined {
     if (link) return [link];
     return words[index + 1]?.link ? [] : [word];
   });
-  return terms.length > 0
-    ? { keys: new Set(terms.map(({ key }) => key)), hashes: hashTerms(terms) }
-    : undefined;
+  const keys = new Set(terms.map(({ key }) => key));
+  return keys.size > 0 ? { keys, hashes: hashKeys(keys) } : undefined;
 }

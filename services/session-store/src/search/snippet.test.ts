@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { piecesOf } from './entry-text';
 import { parseQuery } from './query';
 import { snippetOf } from './snippet';
-import { findTerms, termsOf } from './terms';
+import { findTerms, keysOf, termsOf } from './terms';
 
 function marked(text, words) {
   const snippet = snippetOf(text, parseQuery(words));
@@ -76,7 +76,7 @@ test('words that straddle the edge of a piece are together in one', () => {
   ]);
 });
 
-test('skipping the stretches that have no clue misses no term', () => {
+test('the short cuts past plain words miss no term', () => {
   const pieces = [
     'ab',
     'Ab',
@@ -88,6 +88,7 @@ test('skipping the stretches that have no clue misses no term', () => {
     '.',
     ' ',
     ' ',
+    '\n',
     'ä',
     'a\u0308',
     'Ａ',
@@ -101,6 +102,7 @@ test('skipping the stretches that have no clue misses no term', () => {
   fc.assert(
     fc.property(texts, fc.array(fc.nat(), { maxLength: 3 }), (text, picks) => {
       const terms = [...termsOf(text)];
+      expect(keysOf(text)).toEqual(new Set(terms.map(({ key }) => key)));
       const keys = new Set(picks.map((pick) => terms[pick % terms.length]?.key ?? 'none'));
       expect(findTerms(text, keys)).toEqual(terms.filter(({ key }) => keys.has(key)));
     }),

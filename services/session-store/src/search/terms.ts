@@ -25,6 +25,7 @@ const HAS_PARTS = /_|.\p{Lu}/u;
 const JOINER = /^_*[/\\.:@-]{1,3}_*$/;
 /** Without one of these, a word is spelt as its key is, but for letter case. */
 const CHANGED_BY_FOLDING = '_|[^ -~]';
+const PLAIN_WORD = /^[a-z\d]{1,200}$/;
 const MAX_PARTS_IN_A_RUN = 5;
 /** Anything longer is encoded data, whose parts mean nothing. */
 const MAX_IDENTIFIER_LENGTH = 100;
@@ -104,9 +105,19 @@ function fold(word: string): string {
     .replace(/[\u0300-\u036f_]|\p{Variation_Selector}/gu, '');
 }
 
-/** As a Postgres array. Two keys may share a hash, so a match is checked against its text. */
-export function hashTerms(terms: Iterable<Term>): string {
+/** The keys of `termsOf`. Most of a text is plain words, which are their own keys and need no parsing. */
+export function keysOf(text: string): Set<string> {
   const keys = new Set<string>();
-  for (const { key } of terms) keys.add(key);
+  const others: string[] = [];
+  for (const stretch of text.split(/\s+/)) {
+    if (PLAIN_WORD.test(stretch)) keys.add(stretch);
+    else others.push(stretch);
+  }
+  for (const { key } of termsOf(others.join(' '))) keys.add(key);
+  return keys;
+}
+
+/** As a Postgres array. Two keys may share a hash, so a match is checked against its text. */
+export function hashKeys(keys: ReadonlySet<string>): string {
   return `{${Array.from(keys, (key) => crc32(key) | 0).join()}}`;
 }
