@@ -9,7 +9,9 @@ const { enableCompileCache } = process.getBuiltinModule('module');
 // From Node 22 on, later starts skip the compiling.
 if (enableCompileCache) enableCompileCache();
 
-const bundle = new URL(process.argv[2] === 'serve' ? '../dist/server.js' : '../dist/cli.js', import.meta.url);
+const command = process.argv[2];
+const name = command === 'serve' ? 'server' : command === 'chat' ? 'chat' : 'cli';
+const bundle = new URL(`../dist/${name}.js`, import.meta.url);
 if (!existsSync(bundle)) {
   console.error("Coppice isn't built. Run `npm run build` in its checkout.");
   process.exit(1);

@@ -57,6 +57,15 @@ const inlineAssets = {
     })),
 };
 
+/** With no other command to share code with, `chat` loads from a few files instead of sixty. */
+const onlyChat = {
+  name: 'only chat',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^\.\.\/(commands|tui)\// }, ({ path, kind }) =>
+      kind === 'dynamic-import' && path !== '../commands/chat' ? { path, external: true } : undefined,
+    ),
+};
+
 /** The files of dist/, by name. The same sources give the same bytes. */
 export async function bundle() {
   return new Map((await Promise.all([bundleDashboard(), bundlePrograms()])).flat());
@@ -67,12 +76,20 @@ async function bundlePrograms() {
     bundleWorker('pglite-worker', 'libs/embedded-postgres/src/worker'),
     bundleWorker('image-worker', 'libs/models/src/attachments/worker'),
   ]);
-  const [cli, sdk, server] = await Promise.all([
+  const [cli, chat, sdk, server] = await Promise.all([
     bundleEntry('cli', 'apps/cli/src/main.ts'),
+    bundleEntry('chat', 'apps/cli/src/main.ts', { plugins: [onlyChat] }),
     bundleEntry('sdk', 'apps/sdk/src/main.ts'),
     bundleEntry('server', 'deploy/src/main.ts', {
       plugins: [inlineAssets, ...workers.map(({ plugin }) => plugin)],
     }),
   ]);
-  return [...workers.map(({ file }) => file), ...cli, ...sdk, ['sdk.d.ts', sdkDeclarations()], ...server];
+  return [
+    ...workers.map(({ file }) => file),
+    ...cli,
+    ...chat,
+    ...sdk,
+    ['sdk.d.ts', sdkDeclarations()],
+    ...server,
+  ];
 }

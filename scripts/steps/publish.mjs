@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 
-const ENTRY_POINTS = ['cli.js', 'sdk.js', 'server.js', 'dashboard.html'];
+const ENTRY_POINTS = ['cli.js', 'chat.js', 'sdk.js', 'server.js', 'dashboard.html'];
 /** Lists the current build. It also keeps `npm pack` from shipping the chunks of older ones. */
 const MANIFEST = '.npmignore';
 const KEEP_RETIRED_MS = 7 * 24 * 3600 * 1000;
