@@ -10,9 +10,12 @@ import { createTextSource } from './varied-text';
 
 const SESSIONS = 50;
 const TURNS = 10;
+/** A session that ends gives its place to a new one, so a round is long beside the work that trails it. */
+const SESSIONS_IN_A_ROW = 3;
+const TURNS_A_ROUND = SESSIONS * SESSIONS_IN_A_ROW * TURNS;
 const ROUNDS = 5;
 /** V8 goes on optimizing either side for some thousands of turns. */
-const WARM_UP_ROUNDS = 8;
+const WARM_UP_ROUNDS = 2;
 const STACK_PROCESSES = ['gateway', 'session-store', 'turn-runner', 'postgres', 'nats'];
 
 interface Side {
@@ -29,7 +32,10 @@ export function benchCrowd(): Promise<void> {
   return withProduct('stack', (product) =>
     withLangGraph(product.model, 'usual', (peer) =>
       withStackDatabase(product.cluster, async (sql) => {
-        const unused = await createSessions(product, SESSIONS * (ROUNDS + WARM_UP_ROUNDS));
+        const unused = await createSessions(
+          product,
+          SESSIONS * SESSIONS_IN_A_ROW * (ROUNDS + WARM_UP_ROUNDS),
+        );
         const meterOf = (name: string) => (): number =>
           product.cluster.pids(name).reduce((sum, pid) => sum + familyCpuMs(pid), 0);
         const benchmark = (): number => cpuMs(process.pid);
@@ -59,8 +65,8 @@ export function benchCrowd(): Promise<void> {
 async function compare(...sides: [Side, Side]): Promise<void> {
   const nextText = createTextSource();
   const converse = async (side: Side): Promise<void> => {
-    const sessionId = side.newSession();
-    for (let count = 0; count < TURNS; count++) await side.takeTurn(sessionId, nextText());
+    for (const sessionId of Array.from({ length: SESSIONS_IN_A_ROW }, () => side.newSession()))
+      for (let count = 0; count < TURNS; count++) await side.takeTurn(sessionId, nextText());
   };
   const results = sides.map((side) => ({
     side,
@@ -80,8 +86,8 @@ async function compare(...sides: [Side, Side]): Promise<void> {
   }
 
   const processes = Object.keys(sides[0].meters);
-  const rates = results.map(({ roundsMs }) => (SESSIONS * TURNS * 1000) / summarize(roundsMs).medianMs);
-  const perTurn = (ms: number | undefined): string => (ms ? showMs(ms / (SESSIONS * TURNS * ROUNDS)) : '');
+  const rates = results.map(({ roundsMs }) => (TURNS_A_ROUND * 1000) / summarize(roundsMs).medianMs);
+  const perTurn = (ms: number | undefined): string => (ms ? showMs(ms / (TURNS_A_ROUND * ROUNDS)) : '');
   printTable(`${SESSIONS} sessions at once, of ${TURNS} turns each, and the processor time of a turn`, [
     ['', 'Turns a second', 'Ratio', ...processes],
     ...results.map(({ side, usedMs }, index) => [
