@@ -1,5 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
-import { isMainThread } from 'node:worker_threads';
 import { EXIT_HOME_IN_USE } from '@coppice/profile/gateway-record';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import { parseInvocation, USAGE } from './invocation';
@@ -8,8 +6,6 @@ import { HomeInUseError } from './home/home-in-use';
 
 const EXIT_FAILED = 1;
 const EXIT_USAGE = 2;
-/** V8 would let the heap grow to four times what is live, on a machine that has other work to do. */
-const COLLECT_SOON = '--heap-growing-percent=30';
 
 async function serve(args: string[]): Promise<void> {
   const invocation = parseInvocation(args);
@@ -17,8 +13,6 @@ async function serve(args: string[]): Promise<void> {
     case 'help':
       return console.log(USAGE);
     case 'embedded':
-      // In a thread, the process is that of the SDK's user.
-      if (isMainThread) setFlagsFromString(COLLECT_SOON);
       return (await import('./embedded/serve-embedded')).serveEmbedded(process.env);
     case 'stack':
       return (await import('./stack/serve-stack')).serveStack(process.env, invocation.scale);

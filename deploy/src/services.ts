@@ -8,6 +8,16 @@ export interface ServiceRow<Need extends PartName = PartName> {
   start(parts: Pick<Parts, Need | 'bus'> & { log: Logger }): Promise<Service>;
 }
 
+/** A process loads only the services that it runs. */
+const CODE = {
+  store: () => import('@coppice/session-store'),
+  runner: () => import('@coppice/turn-runner'),
+  compactor: () => import('@coppice/compactor'),
+  predictor: () => import('@coppice/predictor'),
+  gc: () => import('@coppice/gc'),
+  gateway: () => import('@coppice/gateway'),
+};
+
 const row = <Need extends PartName>(service: ServiceRow<Need>): ServiceRow => service;
 
 /**
@@ -19,41 +29,46 @@ export const SERVICES: readonly ServiceRow[] = [
     name: 'session-store',
     needs: ['home', 'database', 'offerStore', 'jobs'],
     async start({ database, offerStore, home, bus, jobs, log }) {
-      const { startSessionStore } = await import('@coppice/session-store');
+      const { startSessionStore } = await CODE.store();
       return offerStore(await startSessionStore({ ...database, home, bus, jobs, log }));
     },
   }),
   row({
     name: 'turn-runner',
     needs: ['home', 'store', 'environments', 'leaseTtlMs'],
-    start: async (parts) => (await import('@coppice/turn-runner')).startTurnRunner(parts),
+    start: async (parts) => (await CODE.runner()).startTurnRunner(parts),
   }),
   row({
     name: 'compactor',
     needs: ['home', 'store', 'jobs', 'environments', 'leaseTtlMs'],
-    start: async (parts) => (await import('@coppice/compactor')).startCompactor(parts),
+    start: async (parts) => (await CODE.compactor()).startCompactor(parts),
   }),
   row({
     name: 'predictor',
     needs: ['home', 'store', 'jobs', 'environments'],
-    start: async (parts) => (await import('@coppice/predictor')).startPredictor(parts),
+    start: async (parts) => (await CODE.predictor()).startPredictor(parts),
   }),
   row({
     name: 'gc',
     needs: ['home', 'store', 'jobs'],
-    start: async (parts) => (await import('@coppice/gc')).startGc(parts),
+    start: async (parts) => (await CODE.gc()).startGc(parts),
   }),
   row({
     name: 'gateway',
     needs: ['home', 'ownerToken', 'openGateway', 'store', 'jobs', 'environments'],
     async start({ openGateway, ...parts }) {
-      const { startGateway } = await import('@coppice/gateway');
+      const { startGateway } = await CODE.gateway();
       return openGateway((listeners, web) => startGateway({ ...parts, listeners, web }));
     },
   }),
 ];
 
 export const SERVICE_NAMES: readonly string[] = SERVICES.map(({ name }) => name);
+
+/** For a process that will run them all. A failure shows when its service starts. */
+export function preloadServices(): void {
+  void Promise.allSettled(Object.values(CODE).map((load) => load()));
+}
 
 /** The arguments of `coppice` that run one service as a process. */
 export function commandOf({ name }: ServiceRow): string[] {

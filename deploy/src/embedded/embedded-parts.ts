@@ -7,11 +7,12 @@ import type { Environment, Home } from '@coppice/profile/home';
 import { ensureOwnerToken } from '@coppice/profile/secrets';
 import { describeError, required } from '@coppice/protocol';
 import { type Connection, connectInProcess, SessionEnvironments } from '@coppice/runtime';
-import { POSTGRES_OPTIONS } from '@coppice/session-store';
+import { POSTGRES_OPTIONS } from '@coppice/session-store/sql';
 import type { ClaimedHome } from '../home/claim-home';
 import { databaseDir, modeDir } from '../home/data-dirs';
 import { type Lifetime, reportStart } from '../lifetime';
 import type { PartSources } from '../parts';
+import { preloadServices } from '../services';
 import { leaseTtlMsOf, readSettings } from '../settings';
 import { openEmbeddedGateway } from './open-gateway';
 
@@ -36,6 +37,7 @@ export async function openEmbeddedParts(host: EmbeddedHost): Promise<PartSources
     dir: databaseDir(home, 'embedded'),
     options: POSTGRES_OPTIONS,
     onProgress: claimed.announce,
+    onStarting: preloadServices,
     onFatal: (error) => giveUp(host, describeError(error)),
   });
   lifetime.onStop('the database', () => database.close());

@@ -42,7 +42,7 @@ export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: 
 
     async database() {
       const { default: postgres } = await import('postgres');
-      const { POSTGRES_OPTIONS } = await import('@coppice/session-store');
+      const { POSTGRES_OPTIONS } = await import('@coppice/session-store/sql');
       const url = setting('COPPICE_POSTGRES_URL');
       const sql = postgres(url, { ...POSTGRES_OPTIONS, password: setting('COPPICE_POSTGRES_PASSWORD_FILE') });
       lifetime.onStop('the database', () => sql.end({ timeout: POSTGRES_CLOSE_SECONDS }));

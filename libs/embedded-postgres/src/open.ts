@@ -19,6 +19,8 @@ export interface EmbeddedPostgresOptions {
   readonly options?: SqlOptions;
   /** Gets whole sentences for the user, and only when there is something to wait for. */
   readonly onProgress?: (message: string) => void;
+  /** Postgres has begun to start in its thread, which leaves this one free for a while. */
+  readonly onStarting?: () => void;
   /** The open database has stopped for good, as on a full disk. Every query fails with the same error. */
   readonly onFatal?: (error: CoppiceError) => void;
 }
@@ -47,7 +49,7 @@ const ONE_LOCAL_CONNECTION: SqlOptions = {
 
 export async function openEmbeddedPostgres(settings: EmbeddedPostgresOptions): Promise<EmbeddedPostgres> {
   const dir = resolve(settings.dir);
-  const { engine, unlocked } = await startLocked(dir, settings.onProgress).catch((error: unknown) => {
+  const { engine, unlocked } = await startLocked(dir, settings).catch((error: unknown) => {
     throw explainFailure(dir, error);
   });
   const sql = postgres({ ...settings.options, ...ONE_LOCAL_CONNECTION, socket: socketsTo(engine) }) as Sql;
@@ -65,7 +67,7 @@ export async function openEmbeddedPostgres(settings: EmbeddedPostgresOptions): P
 /** PGlite lets two processes open one folder, and then loses rows without an error. */
 async function startLocked(
   dir: string,
-  onProgress?: (message: string) => void,
+  { onProgress, onStarting }: EmbeddedPostgresOptions,
 ): Promise<{ engine: Engine; unlocked: Promise<void> }> {
   await mkdir(dir, { recursive: true, mode: 0o700 });
   const lock = await acquireLock(join(dir, 'lock'));
@@ -81,7 +83,9 @@ async function startLocked(
       await createDataDirectory(dataDir);
     }
     await checkDataDirectory(dataDir);
-    const engine = await startEngine(dataDir);
+    const starting = startEngine(dataDir);
+    onStarting?.();
+    const engine = await starting;
     return { engine, unlocked: engine.ended.then(() => lock.release()) };
   } catch (error) {
     lock.release();
