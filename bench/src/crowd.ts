@@ -4,7 +4,7 @@ import { untilFollowed } from './followers';
 import { summarize, timeOf } from './measure';
 import { withLangGraph } from './peers/langgraph';
 import { cpuMs, familyCpuMs } from './process-cpu';
-import { createSessions, takeTurn, withProduct } from './product';
+import { createSession, takeTurn, withProduct } from './product';
 import { printTable, showMs, showRatio } from './report';
 import { createTextSource } from './varied-text';
 
@@ -22,7 +22,7 @@ interface Side {
   readonly name: string;
   /** The processor time used so far, by process. */
   readonly meters: Readonly<Record<string, () => number>>;
-  newSession(): string;
+  newSession(): Promise<string>;
   takeTurn(sessionId: string, text: string): Promise<void>;
   /** Waits for the work that trails a round, so that it doesn't fall on the other side's. */
   settle?(): Promise<void>;
@@ -32,10 +32,6 @@ export function benchCrowd(): Promise<void> {
   return withProduct('stack', (product) =>
     withLangGraph(product.model, 'usual', (peer) =>
       withStackDatabase(product.cluster, async (sql) => {
-        const unused = await createSessions(
-          product,
-          SESSIONS * SESSIONS_IN_A_ROW * (ROUNDS + WARM_UP_ROUNDS),
-        );
         const meterOf = (name: string) => (): number =>
           product.cluster.pids(name).reduce((sum, pid) => sum + familyCpuMs(pid), 0);
         const benchmark = (): number => cpuMs(process.pid);
@@ -46,14 +42,14 @@ export function benchCrowd(): Promise<void> {
               benchmark,
               ...Object.fromEntries(STACK_PROCESSES.map((name) => [name, meterOf(name)])),
             },
-            newSession: () => unused.pop() ?? '',
+            newSession: () => createSession(product),
             takeTurn: (id, text) => takeTurn(product, id, text),
             settle: () => untilFollowed(sql),
           },
           {
             name: 'LangGraph',
             meters: { benchmark, postgres: () => familyCpuMs(peer.postgresPid) },
-            newSession: randomUUID,
+            newSession: () => Promise.resolve(randomUUID()),
             takeTurn: (id, text) => peer.takeTurn(id, text),
           },
         );
@@ -65,8 +61,10 @@ export function benchCrowd(): Promise<void> {
 async function compare(...sides: [Side, Side]): Promise<void> {
   const nextText = createTextSource();
   const converse = async (side: Side): Promise<void> => {
-    for (const sessionId of Array.from({ length: SESSIONS_IN_A_ROW }, () => side.newSession()))
-      for (let count = 0; count < TURNS; count++) await side.takeTurn(sessionId, nextText());
+    for (let session = 0; session < SESSIONS_IN_A_ROW; session++) {
+      const sessionId = await side.newSession();
+      for (let turn = 0; turn < TURNS; turn++) await side.takeTurn(sessionId, nextText());
+    }
   };
   const results = sides.map((side) => ({
     side,

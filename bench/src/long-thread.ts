@@ -57,7 +57,8 @@ async function compareLongThread({ model }: Product, ours: Side[], theirs: Side[
     const text = nextText();
     context.push(text);
     const callMs = await timeOf(() => callModel(model, context));
-    for (const { side, samplesMs } of sides)
+    // In both orders, so that no side always follows the same other, and its trailing work.
+    for (const { side, samplesMs } of turn % 2 === 0 ? sides : sides.toReversed())
       samplesMs.push((await timeOf(() => side.takeTurn(text))) - callMs);
     context.push(nextText());
   }

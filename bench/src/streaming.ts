@@ -35,7 +35,7 @@ export async function benchStreaming(): Promise<void> {
   }
 }
 
-/** Gives the delay of each delta that arrived. */
+/** Gives the delay of each delta that arrived in its order, so that a repeat can't make up for a loss. */
 async function stream(
   product: Product,
   model: TickingModel,
@@ -45,10 +45,13 @@ async function stream(
   const delaysMs: number[] = [];
   const done = new AbortController();
   const watch = async (sessionId: string): Promise<void> => {
+    let lastSentAt = 0;
     for await (const { item } of product.client.watch.watchSession({ sessionId }, { signal: done.signal })) {
       if (item?.$case !== 'delta') continue;
-      for (const sentAt of item.delta.text.split('\n').slice(0, -1))
-        delaysMs.push(performance.now() - Number(sentAt));
+      for (const sentAt of item.delta.text.split('\n').slice(0, -1).map(Number)) {
+        if (sentAt > lastSentAt) delaysMs.push(performance.now() - sentAt);
+        lastSentAt = Math.max(lastSentAt, sentAt);
+      }
     }
   };
   const ids = await createSessions(product, sessions);
