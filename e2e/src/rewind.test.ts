@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { ProblemCode } from '@coppice/protocol';
+import { REWIND_FOCUS } from '@coppice/thread';
 import { expect, test } from '@jest/globals';
 import { EITHER_MODE, useWorld } from './support/world';
 
@@ -125,13 +126,75 @@ test('a summary goes along, a failed one changes nothing, and an undo returns to
 
   world.model.replyWith('Two was too many.');
   const { text, undoEntryId } = JSON.parse((await world.cluster.cli(command)).stdout);
-  expect(JSON.stringify(world.model.lastRequest.messages)).toContain('those changes are undone');
+  expect(JSON.stringify(world.model.lastRequest.messages)).toContain(REWIND_FOCUS);
   expect([text, filesIn(cwd)]).toEqual(['go on', { a: 'one' }]);
   await work(session);
   expect(JSON.stringify(world.model.lastRequest.messages)).toContain('Two was too many.');
 
   expect((await rewind(session, Number(undoEntryId))).session.leafId).toBe(second.answer);
   expect(filesIn(cwd)).toEqual({ a: 'two' });
+});
+
+const summarized = (session, entryId) =>
+  world.cluster.cli(['session', 'rewind', session.id, `${entryId}`, '--apply', '--summarize']);
+
+test('a prompt that gets in before the files go back is told of, and the rewind can be finished', async () => {
+  const session = await world.converse();
+  const { cwd } = session.session;
+  await work(session, write('a', 'one'));
+  const { prompt } = await work(session, write('a', 'two'));
+  const [summary, reply] = [world.model.holdAfter('Two was'), world.model.holdAfter('Looking')];
+  const rewinding = summarized(session, prompt);
+  expect(JSON.stringify((await summary.reached).messages)).toContain(
+    "Don't say that those changes are undone",
+  );
+  const sent = await session.send('meanwhile');
+  summary.release(' too many.');
+  const { exitCode, stderr } = await rewinding;
+  expect([exitCode, filesIn(cwd)]).toEqual([1, { a: 'two' }]);
+  expect(stderr).toContain('The conversation has moved, with its summary, but no file was put back');
+  expect(stderr).toContain(`rewind ${session.id.slice(0, 8)} ${prompt} --apply --summarize`);
+
+  await reply.reached;
+  reply.release();
+  await sent.result();
+  // Nor is a prompt that has already been answered dropped without a word.
+  await expect(rewind(session, prompt, { apply: true, keepSummary: true })).rejects.toMatchObject({
+    code: ProblemCode.CONFLICT,
+  });
+  world.model.replyWith('All of it.');
+  expect([(await summarized(session, prompt)).exitCode, filesIn(cwd)]).toEqual([0, { a: 'one' }]);
+});
+
+test('an undo takes its summary to the branch that it returns to', async () => {
+  const session = await world.converse();
+  await work(session, write('a', 'one'));
+  const second = await work(session, write('a', 'two'));
+  const { undoEntryId } = await rewind(session, second.prompt);
+  await work(session, write('a', 'three'));
+  world.model.replyWith('Three was too many.');
+  expect((await summarized(session, undoEntryId)).exitCode).toBe(0);
+  await session.caughtUp();
+  expect(session.entries.find(({ id }) => id === session.session.leafId)).toMatchObject({
+    parentId: second.answer,
+    body: { kind: { branchSummary: { summary: 'Three was too many.' } } },
+  });
+  expect(filesIn(session.session.cwd)).toEqual({ a: 'two' });
+});
+
+test('a plain rewind leaves a summary behind, and a repeat records nothing', async () => {
+  const session = await world.converse();
+  const first = await work(session, write('a', 'one'));
+  const second = await work(session, write('a', 'two'));
+  world.model.replyWith('Two was too many.');
+  await summarized(session, first.answer);
+  expect((await rewind(session, first.answer, { apply: true, keepSummary: true })).undoEntryId).toBe(0);
+  expect((await rewind(session, first.answer)).session.leafId).toBe(first.answer);
+  expect((await rewind(session, first.answer)).undoEntryId).toBe(0);
+
+  // Going forward leaves nothing to summarize, and its undo must still lead back.
+  const [, undo] = /(\d+) --apply/.exec((await summarized(session, second.answer)).stderr);
+  expect((await rewind(session, Number(undo))).session.leafId).toBe(first.answer);
 });
 
 test("a person's change between two of the session's is a conflict", async () => {

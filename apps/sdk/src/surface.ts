@@ -224,7 +224,15 @@ export interface SessionTree {
    * Navigates, and puts back the files that `write` and `edit` have changed since. Only a preview unless `apply`.
    * `force` also replaces files that someone else has changed.
    */
-  rewind(entryId: number, options?: { apply?: boolean; force?: boolean }): Promise<RewindResponse>;
+  rewind(
+    entryId: number,
+    options?: {
+      apply?: boolean;
+      force?: boolean;
+      /** Stays on the summary that `navigate` has just taken to the same entry. */
+      keepSummary?: boolean;
+    },
+  ): Promise<RewindResponse>;
   /** Blank text clears the label. */
   label(entryId: number, text: string): Promise<void>;
   /** Leaves a message out of later requests on this branch. */

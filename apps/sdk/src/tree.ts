@@ -37,8 +37,8 @@ export function createTree(
       return { message, summary: run && workOfRun(connection, run) };
     },
 
-    async rewind(id, { apply, force } = {}) {
-      const request = { sessionId, entryId: entryIdOf(id), apply, force };
+    async rewind(id, { apply, force, keepSummary } = {}) {
+      const request = { sessionId, entryId: entryIdOf(id), apply, force, keepSummary };
       return connection.callOnce(({ rewinds }) => rewinds.rewind(request));
     },
 

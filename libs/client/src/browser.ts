@@ -10,6 +10,7 @@ export { statusOfRun, waitForOutcome } from './follow-input';
 export * from './live/live-session';
 export type { LiveDraft, SessionView } from './live/session-view';
 export * from './paging';
+export * from './rewind';
 export type { GatewayClient, Link };
 
 /** The browser's cookie is the credential. Each call has a socket of its own, so there is none to close. */

@@ -8,6 +8,7 @@ export * from './live/live-session';
 export type { LiveDraft, SessionView } from './live/session-view';
 export * from './paging';
 export * from './resend-environment';
+export * from './rewind';
 export type { GatewayClient } from './services';
 export { draftKey } from './unseen-text';
 export * from './watch-session';

@@ -1,8 +1,11 @@
 import { type CarriedFacts, type CheckResult, enumName, ToolStatus } from '@coppice/protocol';
 
-/** For a summary that a rewind takes along, which would otherwise tell of edits that are gone. */
+/**
+ * For a summary that a rewind takes along, which would otherwise tell of edits that are gone. It is written before
+ * the files go back, and a conflict or a refusal may keep them as they are, so it must claim neither.
+ */
 export const REWIND_FOCUS =
-  'The user is undoing what `write` and `edit` changed on this branch. Say that those changes are undone, and keep what was learned.';
+  "The user has asked to undo what `write` and `edit` changed on this branch, which may not succeed for every file. Don't say that those changes are undone, nor that they remain: say that the files must be read again. Keep what was learned.";
 
 /** A summary as the model reads it: its own words, and then the facts that code carried. */
 export function summaryText({

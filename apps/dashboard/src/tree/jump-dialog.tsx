@@ -1,8 +1,9 @@
-import { statusOfRun, waitForOutcome } from '@coppice/client/browser';
+import { finishRewind, statusOfRun, waitForOutcome } from '@coppice/client/browser';
 import {
   type NavigateRequest,
   Outcome,
   required,
+  type RewindRequest,
   type RewindResponse,
   type TreeNode,
   type UserMessage,
@@ -34,8 +35,8 @@ export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeN
   async function move(): Promise<{ message: UserMessage | undefined }> {
     const request = { sessionId, entryId, summarize, runId: uuid() };
     if (!withFiles) return link.call(({ tree }) => tree.navigate(request));
-    if (summarize) await summarizeForRewind(request);
-    return rewind(sessionId, entryId, force);
+    const keepSummary = summarize && (await summarizeForRewind(request));
+    return rewind({ sessionId, entryId, force, keepSummary });
   }
 
   async function jump(): Promise<void> {
@@ -74,22 +75,28 @@ export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeN
   );
 }
 
-async function summarizeForRewind(request: Partial<NavigateRequest>): Promise<void> {
-  const { run, session } = await link.call(({ tree }) => tree.navigate({ ...request, focus: REWIND_FOCUS }));
+/** False if the branch has nothing to summarize. */
+async function summarizeForRewind(request: Partial<NavigateRequest>): Promise<boolean> {
+  const { run, session } = await link.call(({ tree }) =>
+    tree.navigate({ ...request, focus: REWIND_FOCUS, forRewind: true }),
+  );
   const ended = run && (await waitForOutcome(link, statusOfRun(run, required(session, 'the session'))));
   if (ended && ended.outcome !== Outcome.COMPLETED)
     throw new Error(
       `The summary wasn't written, so nothing has changed. ${ended.run?.problem?.message ?? ''}`,
     );
+  return run !== undefined;
 }
 
-async function rewind(sessionId: string, entryId: number, force: boolean): Promise<RewindResponse> {
-  const done = await link.call(({ rewinds }) => rewinds.rewind({ sessionId, entryId, force, apply: true }));
+async function rewind(request: Omit<RewindRequest, 'apply'>): Promise<RewindResponse> {
+  const done = await finishRewind(link, request, 'jump here again.');
   const leftAlone = done.files.filter((file) => file.leftAlone).length;
   const putBack = done.files.length - leftAlone;
   notify(
     `Put back ${plural(putBack, 'file')}${leftAlone > 0 ? `, and left ${leftAlone} alone` : ''}.`,
-    putBack > 0 ? () => rewind(sessionId, done.undoEntryId, false) : undefined,
+    putBack > 0
+      ? () => rewind({ ...request, entryId: done.undoEntryId, force: false, keepSummary: false })
+      : undefined,
   );
   return done;
 }

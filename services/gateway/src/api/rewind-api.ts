@@ -16,8 +16,8 @@ export const rewindApi = publicApi(RewindServiceDefinition, { rewind: rewindSess
 
 /** Only runners have the files. They act for nobody in particular, so the caller's right is checked by planning first. */
 async function rewindSession(call: Call, request: RewindRequest): Promise<RewindResponse> {
-  const { sessionId, entryId } = request;
-  const { message } = await call.store.planRewind({ sessionId, entryId }, call.asCaller);
+  const { sessionId, entryId, keepSummary } = request;
+  const { message } = await call.store.planRewind({ sessionId, entryId, keepSummary }, call.asCaller);
   const reply = await call.bus.ask(rewind, request, REWIND_TIMEOUT_MS);
   if (!reply)
     throw new CoppiceError(

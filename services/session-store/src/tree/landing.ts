@@ -19,6 +19,14 @@ export async function landingFor(change: SessionChange, entryId: number): Promis
     : { leafId: leafFor(entry), message: undefined };
 }
 
+/** A move of the leaf stands for where it came from, so that a rewind to it undoes it. */
+export async function landingOfRewind(change: SessionChange, entryId: number): Promise<Landing> {
+  const kind =
+    entryId === 0 ? undefined : (await readVisible(change.sql, change.session.id, entryId)).body?.kind;
+  if (kind?.$case !== 'leafMove') return landingFor(change, entryId);
+  return { leafId: kind.leafMove.fromId, message: undefined };
+}
+
 /** The active thread's or, if that has none, the session's. */
 async function readFirstPrompt({ sql, session, stored }: SessionChange): Promise<UserMessage | undefined> {
   const spans = stored.leaf?.counts?.userMessages

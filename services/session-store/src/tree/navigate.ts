@@ -5,20 +5,20 @@ import { findRun } from '../runs/read';
 import { checkIdle } from '../sessions/settings';
 import type { Store } from '../store';
 import { branchSummaryOrder } from '../summaries/branch';
-import { landingFor } from './landing';
+import { landingFor, landingOfRewind } from './landing';
 import { moveLeaf } from './move-leaf';
 
 export function navigate(store: Store, request: NavigateRequest): Promise<NavigateResponse> {
-  const { sessionId, entryId, summarize, focus, runId } = request;
+  const { sessionId, entryId, summarize, focus, runId, forRewind } = request;
   return changeSession(store, sessionId, async (change) => {
-    const { leafId, message } = await landingFor(change, entryId);
+    const { leafId, message } = await (forRewind ? landingOfRewind : landingFor)(change, entryId);
     const earlier = summarize ? await findRun(change, runId) : undefined;
     if (earlier) return { session: change.session, message, run: earlier };
 
     checkIdle(change.session, 'go to another entry');
     const summary = summarize ? await branchSummaryOrder(change, leafId, focus) : undefined;
     if (summary) beginRun(change, { id: runId, summary });
-    else await moveLeaf(change, leafId);
+    else if (!forRewind) await moveLeaf(change, leafId);
     return { session: change.session, message, run: change.session.activeRun };
   });
 }

@@ -13,12 +13,12 @@ import { readFileTrails } from '../entries/file-trails';
 import { readVisible } from '../entries/visible';
 import { checkIdle } from '../sessions/settings';
 import type { Store } from '../store';
-import { type Landing, landingFor } from './landing';
+import { landingOfRewind } from './landing';
 import { moveLeaf } from './move-leaf';
 
 export function planRewind(
   store: Store,
-  { sessionId, entryId }: PlanRewindRequest,
+  { sessionId, entryId, keepSummary }: PlanRewindRequest,
 ): Promise<PlanRewindResponse> {
   return changeSession(store, sessionId, async (change) => {
     const { session, stored } = change;
@@ -30,7 +30,8 @@ export function planRewind(
       const problem = `${files.length} files have changed since then, and a rewind takes up to ${LIMITS.filesPerRewind}. Go back in steps.`;
       throw new CoppiceError(ProblemCode.LIMIT_EXCEEDED, problem);
     }
-    return { session, ...(await moveTo(change, leafId)), message, files, lastEntryId: stored.lastEntryId };
+    const move = keepSummary ? await stayOnSummary(change, leafId) : { leafId, fromId: session.leafId };
+    return { session, ...move, message, files, lastEntryId: stored.lastEntryId };
   });
 }
 
@@ -47,21 +48,16 @@ export function recordRewind(store: Store, request: RecordRewindRequest): Promis
   });
 }
 
-/** A summary that was just taken to the same place stays, and an undo returns to the branch that it tells of. */
-async function moveTo(
-  { sql, session }: SessionChange,
-  leafId: number,
+/** The leaf stays on the summary, and an undo returns to the branch that it tells of. */
+async function stayOnSummary(
+  { sql, session, stored }: SessionChange,
+  parentId: number,
 ): Promise<{ leafId: number; fromId: number }> {
-  const leaf = session.leafId === 0 ? undefined : await readVisible(sql, session.id, session.leafId);
+  const { leafId } = session;
+  const leaf = leafId === 0 ? undefined : await readVisible(sql, session.id, leafId);
   const kind = leaf?.body?.kind;
-  return kind?.$case === 'branchSummary' && leaf?.parentId === leafId
-    ? { leafId: session.leafId, fromId: kind.branchSummary.fromId }
-    : { leafId, fromId: session.leafId };
-}
-
-async function landingOfRewind(change: SessionChange, entryId: number): Promise<Landing> {
-  const kind =
-    entryId === 0 ? undefined : (await readVisible(change.sql, change.session.id, entryId)).body?.kind;
-  if (kind?.$case !== 'leafMove') return landingFor(change, entryId);
-  return { leafId: kind.leafMove.fromId, message: undefined };
+  if (kind?.$case !== 'branchSummary' || leaf?.parentId !== parentId)
+    throw new CoppiceError(ProblemCode.CONFLICT, "The conversation isn't on a summary at that entry.");
+  // Only the first rewind after the summary answers for its move, so a repeat records nothing.
+  return { leafId, fromId: leafId === stored.lastEntryId ? kind.branchSummary.fromId : leafId };
 }

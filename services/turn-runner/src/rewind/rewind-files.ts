@@ -29,8 +29,12 @@ export function answerRewind(runner: Runner, request: RewindRequest): Promise<Re
  * off loses nothing, and asking again finishes it.
  */
 async function rewindFiles(runner: Runner, request: RewindRequest): Promise<RewindReply> {
-  const { sessionId, entryId } = request;
-  const { leafId, fromId, lastEntryId, ...plan } = await runner.store.planRewind({ sessionId, entryId });
+  const { sessionId, entryId, keepSummary } = request;
+  const { leafId, fromId, lastEntryId, ...plan } = await runner.store.planRewind({
+    sessionId,
+    entryId,
+    keepSummary,
+  });
   const session = required(plan.session, 'the session');
   await checkDirectory(session.cwd);
 

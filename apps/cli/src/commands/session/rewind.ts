@@ -1,3 +1,4 @@
+import { finishRewind } from '@coppice/client';
 import { enumName, required, RewindAction, type RewindResponse, type RewoundFile } from '@coppice/protocol';
 import { REWIND_FOCUS } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
@@ -22,15 +23,18 @@ export async function run(
 ): Promise<Report> {
   const entryId = parseEntry(entry, 'start');
   const { link, session } = await openSession(cli, id);
+  const request = { sessionId: session.id, entryId, force, keepSummary: false };
+  const preview = (): Promise<RewindResponse> => link.call(({ rewinds }) => rewinds.rewind(request));
   if (apply && summarize) {
     // A rewind that would be refused must not leave the conversation moved.
-    await link.call(({ rewinds }) => rewinds.rewind({ sessionId: session.id, entryId, force }));
-    const { failure } = await navigate(cli, link, { sessionId: session.id, entryId, focus: REWIND_FOCUS });
+    await preview();
+    const destination = { sessionId: session.id, entryId, focus: REWIND_FOCUS, forRewind: true };
+    const { response, failure } = await navigate(cli, link, destination);
     if (failure) return failure;
+    request.keepSummary = response.run !== undefined;
   }
-  const response = await link.call(({ rewinds }) =>
-    rewinds.rewind({ sessionId: session.id, entryId, apply, force }),
-  );
+  const again = `run: coppice session rewind ${shortId(session.id)} ${entryId || 'start'} --apply --summarize${force ? ' --force' : ''}`;
+  const response = await (apply ? finishRewind(link, request, again) : preview());
   const { files, undoEntryId } = response;
   const json = {
     ...sessionJson(required(response.session, 'session')),

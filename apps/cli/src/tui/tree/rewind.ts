@@ -1,3 +1,4 @@
+import { finishRewind } from '@coppice/client';
 import type { RewindResponse, RewoundFile } from '@coppice/protocol';
 import { REWIND_FOCUS } from '@coppice/thread';
 import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
@@ -70,8 +71,11 @@ export function previewRewind(
 export async function applyRewind(tui: TuiContext, { summarize, ...rewind }: Rewind): Promise<void> {
   const { link, current, composer, notice } = tui;
   const { sessionId, entryId } = rewind;
-  if (summarize && !(await navigate(tui, { sessionId, entryId, summarize, focus: REWIND_FOCUS }))) return;
-  const response = await link.call(({ rewinds }) => rewinds.rewind({ ...rewind, apply: true }));
+  const summary = { sessionId, entryId, summarize, focus: REWIND_FOCUS, forRewind: true };
+  const moved = summarize ? await navigate(tui, summary) : undefined;
+  if (summarize && !moved) return;
+  const request = { ...rewind, keepSummary: moved?.run !== undefined };
+  const response = await finishRewind(link, request, `type: /rewind ${entryId || 'start'}`);
   await current.caughtUp(response.session);
   notice(...reportOf(response));
   if (response.message) composer.putBack(response.message);

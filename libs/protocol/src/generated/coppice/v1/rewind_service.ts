@@ -59,6 +59,8 @@ export interface RewindRequest {
   apply: boolean;
   /** Also replaces files that someone else has changed. Their content is kept, so this too can be undone. */
   force: boolean;
+  /** The leaf stays on the summary that Navigate took to this entry. A CONFLICT if the leaf is anywhere else. */
+  keepSummary: boolean;
 }
 
 export interface RewindResponse {
@@ -87,7 +89,7 @@ export interface RewoundFile {
 }
 
 function createBaseRewindRequest(): RewindRequest {
-  return { sessionId: "", entryId: 0, apply: false, force: false };
+  return { sessionId: "", entryId: 0, apply: false, force: false, keepSummary: false };
 }
 
 export const RewindRequest: MessageFns<RewindRequest> = {
@@ -103,6 +105,9 @@ export const RewindRequest: MessageFns<RewindRequest> = {
     }
     if (message.force !== false) {
       writer.uint32(32).bool(message.force);
+    }
+    if (message.keepSummary !== false) {
+      writer.uint32(40).bool(message.keepSummary);
     }
     return writer;
   },
@@ -152,6 +157,14 @@ export const RewindRequest: MessageFns<RewindRequest> = {
             message.force = reader.bool();
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.keepSummary = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -178,6 +191,11 @@ export const RewindRequest: MessageFns<RewindRequest> = {
         : 0,
       apply: isSet(object.apply) ? globalThis.Boolean(object.apply) : false,
       force: isSet(object.force) ? globalThis.Boolean(object.force) : false,
+      keepSummary: isSet(object.keepSummary)
+        ? globalThis.Boolean(object.keepSummary)
+        : isSet(object.keep_summary)
+        ? globalThis.Boolean(object.keep_summary)
+        : false,
     };
   },
 
@@ -195,6 +213,9 @@ export const RewindRequest: MessageFns<RewindRequest> = {
     if (message.force !== false) {
       obj.force = message.force;
     }
+    if (message.keepSummary !== false) {
+      obj.keepSummary = message.keepSummary;
+    }
     return obj;
   },
 
@@ -207,6 +228,7 @@ export const RewindRequest: MessageFns<RewindRequest> = {
     message.entryId = object.entryId ?? 0;
     message.apply = object.apply ?? false;
     message.force = object.force ?? false;
+    message.keepSummary = object.keepSummary ?? false;
     return message;
   },
 };
@@ -481,7 +503,7 @@ export const RewindServiceDefinition = {
     /**
      * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
      * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
-     * To take a summary along, first navigate to the same entry with `summarize`: the leaf then stays on that summary.
+     * To take a summary along, first navigate there with `summarize` and `for_rewind`, then rewind with `keep_summary`.
      */
     rewind: {
       name: "Rewind",
@@ -498,7 +520,7 @@ export interface RewindServiceImplementation<CallContextExt = {}> {
   /**
    * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
    * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
-   * To take a summary along, first navigate to the same entry with `summarize`: the leaf then stays on that summary.
+   * To take a summary along, first navigate there with `summarize` and `for_rewind`, then rewind with `keep_summary`.
    */
   rewind(request: RewindRequest, context: CallContext & CallContextExt): Promise<DeepPartial<RewindResponse>>;
 }
@@ -507,7 +529,7 @@ export interface RewindServiceClient<CallOptionsExt = {}> {
   /**
    * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
    * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
-   * To take a summary along, first navigate to the same entry with `summarize`: the leaf then stays on that summary.
+   * To take a summary along, first navigate there with `summarize` and `for_rewind`, then rewind with `keep_summary`.
    */
   rewind(request: DeepPartial<RewindRequest>, options?: CallOptions & CallOptionsExt): Promise<RewindResponse>;
 }

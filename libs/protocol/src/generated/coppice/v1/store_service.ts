@@ -19,6 +19,7 @@ import { Token } from "./token_service";
 export interface PlanRewindRequest {
   sessionId: string;
   entryId: number;
+  keepSummary: boolean;
 }
 
 export interface PlanRewindResponse {
@@ -369,7 +370,7 @@ export interface MaintainDatabaseResponse {
 }
 
 function createBasePlanRewindRequest(): PlanRewindRequest {
-  return { sessionId: "", entryId: 0 };
+  return { sessionId: "", entryId: 0, keepSummary: false };
 }
 
 export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
@@ -379,6 +380,9 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
     }
     if (message.entryId !== 0) {
       writer.uint32(16).uint64(message.entryId);
+    }
+    if (message.keepSummary !== false) {
+      writer.uint32(24).bool(message.keepSummary);
     }
     return writer;
   },
@@ -412,6 +416,14 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
             message.entryId = longToNumber(reader.uint64());
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.keepSummary = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -436,6 +448,11 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
         : isSet(object.entry_id)
         ? globalThis.Number(object.entry_id)
         : 0,
+      keepSummary: isSet(object.keepSummary)
+        ? globalThis.Boolean(object.keepSummary)
+        : isSet(object.keep_summary)
+        ? globalThis.Boolean(object.keep_summary)
+        : false,
     };
   },
 
@@ -447,6 +464,9 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
     if (message.entryId !== 0) {
       obj.entryId = Math.round(message.entryId);
     }
+    if (message.keepSummary !== false) {
+      obj.keepSummary = message.keepSummary;
+    }
     return obj;
   },
 
@@ -457,6 +477,7 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
     const message = createBasePlanRewindRequest();
     message.sessionId = object.sessionId ?? "";
     message.entryId = object.entryId ?? 0;
+    message.keepSummary = object.keepSummary ?? false;
     return message;
   },
 };

@@ -149,6 +149,8 @@ export interface NavigateRequest {
   focus: string;
   runId: string;
   environment: { [key: string]: string };
+  /** A Rewind follows: `entry_id` means what it does there, and the leaf moves only if a summary is written. */
+  forRewind: boolean;
 }
 
 export interface NavigateRequest_EnvironmentEntry {
@@ -1081,7 +1083,7 @@ export const ReadThreadResponse: MessageFns<ReadThreadResponse> = {
 };
 
 function createBaseNavigateRequest(): NavigateRequest {
-  return { sessionId: "", entryId: 0, summarize: false, focus: "", runId: "", environment: {} };
+  return { sessionId: "", entryId: 0, summarize: false, focus: "", runId: "", environment: {}, forRewind: false };
 }
 
 export const NavigateRequest: MessageFns<NavigateRequest> = {
@@ -1104,6 +1106,9 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
     globalThis.Object.entries(message.environment).forEach(([key, value]: [string, string]) => {
       NavigateRequest_EnvironmentEntry.encode({ key: key as any, value }, writer.uint32(50).fork()).join();
     });
+    if (message.forRewind !== false) {
+      writer.uint32(56).bool(message.forRewind);
+    }
     return writer;
   },
 
@@ -1171,6 +1176,14 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
             }
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.forRewind = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1216,6 +1229,11 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
           {},
         )
         : {},
+      forRewind: isSet(object.forRewind)
+        ? globalThis.Boolean(object.forRewind)
+        : isSet(object.for_rewind)
+        ? globalThis.Boolean(object.for_rewind)
+        : false,
     };
   },
 
@@ -1245,6 +1263,9 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
         });
       }
     }
+    if (message.forRewind !== false) {
+      obj.forRewind = message.forRewind;
+    }
     return obj;
   },
 
@@ -1267,6 +1288,7 @@ export const NavigateRequest: MessageFns<NavigateRequest> = {
       },
       {},
     );
+    message.forRewind = object.forRewind ?? false;
     return message;
   },
 };
