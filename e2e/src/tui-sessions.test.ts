@@ -307,6 +307,52 @@ describe('models and settings', () => {
     await tui.hides('no approvals');
   });
 
+  test('settings store no session before the first prompt, which then has them', async () => {
+    const cwd = world.newDirectory();
+    const tui = await openTui('', { cwd });
+    const refused = async (command, problem) => {
+      await run(tui, command, problem);
+      await tui.composerHolds(command);
+      tui.type(KEY.ctrl('u'));
+    };
+    await refused('/approval bogus', 'The approval mode is one of');
+    await refused('/tools saw', 'There is no tool "saw"');
+    await refused('/model nowhere/none', 'Unknown model "nowhere/none"');
+    await run(tui, '/continue', 'This session has no history yet.');
+    await run(tui, '/approval', '✓ auto');
+    tui.type(KEY.escape);
+    await tui.hides('✓ auto');
+    await run(tui, '/approval ask', 'Edits and commands ask.');
+    await run(tui, '/tools read,grep', "This session's tools: read, grep.");
+    await run(tui, '/tools', 'Tools · 2 of');
+    tui.type(KEY.escape);
+    await tui.hides('Tools · 2 of');
+    await run(tui, '/delivery', '✓ Steering: one-at-a-time');
+    await run(tui, KEY.down, /^Steering: all\.$/m);
+    expect(await newestIn(cwd)).toBeUndefined();
+
+    world.model.replyWith('Ready.');
+    await run(tui, 'hello', 'Ready.');
+    expect(world.model.lastRequest.toolNames).toEqual(['read', 'grep']);
+    expect(await newestIn(cwd)).toMatchObject({
+      approvalMode: ApprovalMode.ASK,
+      queueModes: { steering: QueueMode.ALL, followUp: QueueMode.ONE_AT_A_TIME },
+    });
+  });
+
+  test("the launch's model and limits hold after /new, and a command's don't", async () => {
+    const tui = await openTui('--model fake/thinker --effort high --tools read');
+    await run(tui, '/model fake/coder', 'This session uses fake/coder.');
+    await run(tui, '/tools all', "This session's tools: all");
+    await run(tui, '/new scribe', 'has the role scribe');
+    world.model.replyWith('Ready.');
+    await run(tui, 'hello', 'Ready.');
+    expect(world.model.lastRequest).toMatchObject({
+      toolNames: ['read'],
+      body: { model: 'thinker', reasoning_effort: 'high' },
+    });
+  });
+
   test('ChatGPT Pro predictions read as off, and cannot be chosen, until there is an account', async () => {
     const mode = async () => (await api().predictions.getPredictionSettings({})).mode;
     world.configure({ composer: { predictions: { mode: 'chatgpt-pro' } } });

@@ -43,7 +43,12 @@ async function launch(cli: Cli, flags: ChatFlags, notes: HeldNotes): Promise<Rep
 
   const settings = settingsOf(flags);
   const cwd = saved?.cwd ?? (await sessionDirectory(flags.cwd ?? '.'));
-  const upcoming = NewSession.create({ profile: cli.profile, cwd, role: flags.role, settings });
+  const upcoming = NewSession.create({
+    profile: saved?.profile ?? cli.profile,
+    cwd,
+    role: flags.role,
+    settings,
+  });
   const app = new App(cli, connection, keys, upcoming, {
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,

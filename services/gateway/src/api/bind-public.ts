@@ -5,13 +5,14 @@ import { authorizeMethod, authorizeProfile } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { checkCommonFields, requireIds } from '../validation/common-fields';
 
-/** The ids that a method makes itself if the caller leaves them out. */
+/** The ids that a method makes itself, or does without, if the caller leaves them out. */
 const OPTIONAL_IDS: Readonly<Record<string, readonly string[]>> = {
   createSession: ['sessionId'],
   submitInput: ['sessionId', 'submissionId'],
   continueSession: ['runId'],
   compactSession: ['runId'],
   navigate: ['runId'],
+  listTools: ['sessionId'],
   answerPlan: ['submissionId'],
 };
 

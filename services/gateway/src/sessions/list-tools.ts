@@ -6,18 +6,22 @@ import {
   type OfferedTool,
   ProblemCode,
   Selection,
-  type Session,
+  Session,
   type ToolSet,
 } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
+import { permittedProfile } from '../auth/authorize';
 import type { Call } from '../gateway';
+import { checkTools } from './prepare';
 import { readSession } from './read-session';
 
 const FRAME_TIMEOUT_MS = 10_000;
 const SUMMARY_CHARACTERS = 200;
 
-export async function listTools(call: Call, { sessionId }: ListToolsRequest): Promise<ListToolsResponse> {
-  const session = await readSession(call, sessionId);
+export async function listTools(call: Call, request: ListToolsRequest): Promise<ListToolsResponse> {
+  const session = await (request.sessionId
+    ? readSession(call, request.sessionId)
+    : sessionToCome(call, request));
   const choice = session.selection?.tools;
   const all = await offeredWith(call, session, undefined);
   const chosen = new Set((choice ? await offeredWith(call, session, choice) : all).map(({ name }) => name));
@@ -28,6 +32,12 @@ export async function listTools(call: Call, { sessionId }: ListToolsRequest): Pr
       chosen: chosen.has(name),
     })),
   };
+}
+
+async function sessionToCome(call: Call, { profile: named, tools }: ListToolsRequest): Promise<Session> {
+  const profile = permittedProfile(call.caller, named);
+  if (tools) await checkTools(call, profile, tools);
+  return Session.create({ profile, selection: { tools } });
 }
 
 /** Only a runner knows the tools, and which of them a name such as `mcp__SERVER` stands for. */

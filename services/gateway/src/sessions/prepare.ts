@@ -6,7 +6,8 @@ import {
   DEFAULT_PROFILE,
   type NewSession,
   PreflightQuery,
-  type SettingsChange,
+  SettingsChange,
+  type ToolSet,
 } from '@coppice/protocol';
 import { isOwner } from '../auth/authorize';
 import type { Call } from '../gateway';
@@ -78,6 +79,14 @@ export async function prepareSettings(
   await checkCodexAccount(call, profile, settings);
   const model = await askRunner(call, { sessionId, profile, model: settings.model, tools });
   return checkSettings({ ...settings, model });
+}
+
+/** Refuses a tool that the runners don't know, for a session that is still to be made. */
+export async function checkTools(call: Call, profile: string, tools: ToolSet): Promise<void> {
+  await askRunner(call, {
+    profile,
+    tools: toolsOf(checkSettings(SettingsChange.create({ toolChoice: { $case: 'tools', tools } }))),
+  });
 }
 
 /** Refuses a directory that the runners don't have. */

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { SlashCommand, Surroundings, TuiContext } from '../context';
 import type { Backlog } from '../input/backlog';
 import type { SessionPane } from '../layout/session-pane';
+import { storedSession } from '../saved/stored-session';
 import { drawHelp } from './help';
 import { openSideThread } from './side-thread';
 
@@ -34,12 +35,13 @@ export function screenCommands(
   ];
 }
 
-function goOn({ link, current }: TuiContext, { outbox }: SessionPane, backlog: Backlog): void {
+function goOn(tui: TuiContext, { outbox }: SessionPane, backlog: Backlog): void {
+  const { link, current } = tui;
   const onlyCommandsWait = backlog.waiting.length > 0 && !current.session?.pendingInputs;
   backlog.setHeld(false);
   if (onlyCommandsWait) return backlog.advance();
   outbox.request(async () => {
-    const { id: sessionId } = await current.stored();
+    const { id: sessionId } = storedSession(tui);
     const request = { sessionId, runId: randomUUID(), environment: link.environment };
     return (await link.call(({ runs }) => runs.continueSession(request))).session;
   });

@@ -1,5 +1,5 @@
 import { pages } from '@coppice/client';
-import { type NewSession, type RoleChoice, SettingsChange } from '@coppice/protocol';
+import type { RoleChoice } from '@coppice/protocol';
 import { UsageError } from '../../failure';
 import { styled } from '../../screen/screen';
 import { typedPath } from '../composer/paths';
@@ -17,7 +17,7 @@ export const SESSION_COMMANDS: readonly SlashCommand[] = [
     name: 'session',
     argument: '[rename|reload|delete]',
     summary: 'show or change this session',
-    run: (tui, argument) => runSessionCommand(tui, argument, () => beginSession(tui)),
+    run: (tui, argument) => runSessionCommand(tui, argument, () => tui.current.begin()),
   },
   { name: 'profile', argument: '[NAME]', summary: 'begin a session in another profile', run: switchProfile },
   {
@@ -28,21 +28,15 @@ export const SESSION_COMMANDS: readonly SlashCommand[] = [
   },
 ];
 
-/** The limits that the launch's flags set hold for every new session. */
-function beginSession({ current }: TuiContext, wanted: Partial<NewSession> = {}): void {
-  const { approvalMode, toolChoice } = current.upcoming.settings ?? {};
-  current.begin({ settings: SettingsChange.create({ approvalMode, toolChoice }), ...wanted });
-}
-
 async function beginInRole(tui: TuiContext, typed: string): Promise<void> {
-  if (!typed) return beginSession(tui);
+  if (!typed) return tui.current.begin();
   const { profile } = tui.current;
   const roles: RoleChoice[] = [];
   for await (const page of pages(tui.link, ({ profiles }, cursor) => profiles.listRoles({ profile, cursor })))
     roles.push(...page.roles);
   const { name, problem } = named(roles, 'role', typed);
   if (problem) throw new UsageError(problem);
-  beginSession(tui, { role: name });
+  tui.current.begin({ role: name });
   tui.notice(styled('dim', `The new session has the role ${name}.`));
 }
 
@@ -58,7 +52,7 @@ async function switchProfile(tui: TuiContext, typed: string): Promise<void> {
     );
   const profile = typed ? named(choices, 'profile', typed).name : await choose(tui, 'Profile', choices);
   if (profile === undefined || profile === tui.current.profile) return;
-  beginSession(tui, { profile });
+  tui.current.begin({ profile });
   tui.notice(styled('dim', `Now in the profile ${profile}. /sessions lists its saved work.`));
 }
 

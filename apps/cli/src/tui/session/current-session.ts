@@ -5,6 +5,7 @@ import {
   hasProblem,
   NewSession,
   ProblemCode,
+  QueueModes,
   required,
   type Session,
   SettingsChange,
@@ -21,6 +22,7 @@ export type SessionChange =
 /** The session on the screen, or the settings of the one that the first prompt will make. */
 export class CurrentSession {
   readonly #listeners = new Set<(change: SessionChange) => void>();
+  readonly #launched: NewSession;
   #live: LiveSession | undefined;
   #upcoming: NewSession;
   #storing: Promise<Session> | undefined;
@@ -29,6 +31,7 @@ export class CurrentSession {
     private readonly link: GatewayLink,
     upcoming: NewSession,
   ) {
+    this.#launched = upcoming;
     this.#upcoming = upcoming;
   }
 
@@ -85,15 +88,23 @@ export class CurrentSession {
     this.#show(await LiveSession.open(this.link, sessionId), { kind: 'switched' });
   }
 
-  /** Switches to a session that isn't stored yet: in this profile and directory, unless told otherwise. */
-  begin(wanted: Partial<NewSession> = {}): void {
-    this.#upcoming = NewSession.create({ profile: this.profile, cwd: this.cwd, ...wanted });
+  /**
+   * Switches to a session that isn't stored yet: in this profile and directory, unless told otherwise. The launch's
+   * flags still say who is paid and what is allowed.
+   */
+  begin({ profile = this.profile, role }: { profile?: string; role?: string } = {}): void {
+    const { model, effort, approvalMode, toolChoice, codexAccount } = this.#launched.settings ?? {};
+    // A login belongs to one profile.
+    const login = profile === this.#launched.profile && { codexAccount };
+    const settings = { model, effort, approvalMode, toolChoice, ...login };
+    this.#upcoming = NewSession.create({ profile, cwd: this.cwd, role, settings });
     this.#show(undefined, { kind: 'switched' });
   }
 
   /** Changes the session's settings, or those of the one to come. */
   async configure(change: Partial<SettingsChange>): Promise<void> {
-    const { link, session } = this;
+    const { link } = this;
+    const session = await this.#settled();
     if (session) {
       const request = { sessionId: session.id, settings: change };
       await link.call(({ sessions }) =>
@@ -106,23 +117,47 @@ export class CurrentSession {
     this.#tell({ kind: 'changed' });
   }
 
-  /** The session, which is stored now if it wasn't yet. With no provider, it gets the demo model. */
-  async stored(): Promise<Session> {
-    return this.session ?? (this.#storing ??= this.#store().finally(() => (this.#storing = undefined)));
+  /** Changes the session's queue modes, or those of the one to come. */
+  async setQueueModes(modes: Partial<QueueModes>): Promise<void> {
+    const session = await this.#settled();
+    if (session) {
+      await this.link.call(({ inputs }) => inputs.setQueueModes({ sessionId: session.id, modes }));
+      return;
+    }
+    const queueModes = QueueModes.create({ ...this.#upcoming.queueModes, ...modes });
+    this.#upcoming = { ...this.#upcoming, queueModes };
+  }
+
+  /**
+   * The session, which is stored now if it wasn't yet, and then with `settings`: if they are refused, it isn't.
+   * With no provider, it gets the demo model.
+   */
+  async stored(settings: Partial<SettingsChange> = {}): Promise<Session> {
+    return (
+      this.session ?? (this.#storing ??= this.#store(settings).finally(() => (this.#storing = undefined)))
+    );
   }
 
   close(): void {
     this.#live?.close();
   }
 
-  async #store(): Promise<Session> {
+  /** A change to the session to come would be lost on one that is being stored. */
+  async #settled(): Promise<Session | undefined> {
+    // Whoever is storing it reports a failure.
+    await this.#storing?.catch(() => undefined);
+    return this.session;
+  }
+
+  async #store(change: Partial<SettingsChange>): Promise<Session> {
     const { link } = this;
     const sessionId = randomUUID();
     const create = (session: NewSession): Promise<unknown> =>
       link.call(({ sessions }) =>
         sessions.createSession({ sessionId, session, environment: link.environment }),
       );
-    const wanted = this.#upcoming;
+    const settings = SettingsChange.create({ ...this.#upcoming.settings, ...change });
+    const wanted = { ...this.#upcoming, settings };
     await create(wanted).catch((error: unknown) => {
       if (!hasProblem(error, ProblemCode.NO_MODEL) || wanted.settings?.model) throw error;
       return create({ ...wanted, settings: SettingsChange.create({ ...wanted.settings, model: 'demo' }) });

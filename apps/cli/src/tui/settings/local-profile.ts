@@ -1,7 +1,12 @@
 import { remoteEndpoint } from '@coppice/client/launch';
-import { loadProfile, type ProfileSettings } from '@coppice/profile';
+import { type Config, loadProfile, type ProfileSettings } from '@coppice/profile';
 import { UsageError } from '../../failure';
 import type { TuiContext } from '../context';
+
+/** What a session that is still to come will start from. Undefined where that is on a remote gateway's machine. */
+export async function localConfig({ cli }: TuiContext): Promise<Config | undefined> {
+  return remoteEndpoint(cli.env) ? undefined : (await loadProfile(cli.home, cli.profile)).config;
+}
 
 /** A remote gateway never reads this machine's files, so a change to them would only seem to work. */
 export function localProfile({ cli, link }: TuiContext, commandThere: string): Promise<ProfileSettings> {

@@ -37,7 +37,7 @@ export async function useModel(tui: TuiContext, models: readonly ModelChoice[], 
   const offered = models.find((choice) => choice.name.toLowerCase() === model.toLowerCase());
   if (offered && !offered.ready) throw new CoppiceError(ProblemCode.MODEL_AUTH, offered.problem);
   // Only a stored session's model is checked, and a mistake shouldn't wait for the first prompt.
-  if (!offered) await tui.current.stored();
+  if (!offered) await tui.current.stored({ model });
   await tui.current.configure({ model: offered?.name ?? model, ...(effort && { effort }) });
   tui.notice(styled('dim', `This session uses ${name}.`));
 }

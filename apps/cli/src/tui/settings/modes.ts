@@ -1,4 +1,4 @@
-import { ApprovalMode, enumName, enumNames, enumValue, QueueMode } from '@coppice/protocol';
+import { ApprovalMode, enumName, enumNames, enumValue, QueueMode, type Session } from '@coppice/protocol';
 import { UsageError } from '../../failure';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
@@ -17,8 +17,7 @@ const QUEUES = [
 
 export async function switchApproval(tui: TuiContext, typed: string): Promise<void> {
   const names = enumNames(ApprovalMode);
-  // Stored first: a mode set on the session to come would pass for a launch's flag, and hold after /new.
-  const { approvalMode: now } = await tui.current.stored();
+  const { approvalMode: now } = await modesInUse(tui);
   const choices = names.map((name) => ({
     value: name,
     name,
@@ -34,7 +33,7 @@ export async function switchApproval(tui: TuiContext, typed: string): Promise<vo
 }
 
 export async function switchDelivery(tui: TuiContext): Promise<void> {
-  const { id: sessionId, queueModes } = await tui.current.stored();
+  const { queueModes } = await modesInUse(tui);
   const choices = QUEUES.flatMap(([queue, title]) =>
     [QueueMode.ONE_AT_A_TIME, QueueMode.ALL].map((mode) => ({
       value: {
@@ -49,6 +48,22 @@ export async function switchDelivery(tui: TuiContext): Promise<void> {
     isMenu: true,
   });
   if (!choice) return;
-  await tui.link.call(({ inputs }) => inputs.setQueueModes({ sessionId, modes: choice.modes }));
+  await tui.current.setQueueModes(choice.modes);
   tui.notice(styled('dim', `${choice.said}.`));
+}
+
+/** The session's, or those that the one to come will get. */
+async function modesInUse(tui: TuiContext): Promise<Pick<Session, 'approvalMode' | 'queueModes'>> {
+  const { session, upcoming } = tui.current;
+  if (session) return session;
+  // Loaded late: the config's schema would slow every launch.
+  const config = await (await import('./local-profile')).localConfig(tui);
+  const { settings, queueModes } = upcoming;
+  return {
+    approvalMode: settings?.approvalMode || config?.approval || ApprovalMode.UNSPECIFIED,
+    queueModes: {
+      steering: queueModes?.steering || config?.steeringMode || QueueMode.UNSPECIFIED,
+      followUp: queueModes?.followUp || config?.followUpMode || QueueMode.UNSPECIFIED,
+    },
+  };
 }

@@ -1,4 +1,4 @@
-import type { SessionTool } from '@coppice/protocol';
+import type { SessionTool, ToolSet } from '@coppice/protocol';
 import { textMatcher, toolChoiceOf } from '@coppice/thread';
 import { parseTools, type ToolChoice } from '../../program/flags';
 import { toolsText } from '../../render/settings';
@@ -7,18 +7,31 @@ import type { TuiContext } from '../context';
 import { pick } from '../picker/picker';
 
 export async function switchTools(tui: TuiContext, typed: string): Promise<void> {
-  // Only a stored session's tools can be listed or checked.
-  const { id: sessionId } = await tui.current.stored();
-  const toolChoice = typed ? parseTools(typed) : await tickTools(tui, sessionId);
+  const toolChoice = typed ? parseTools(typed) : await tickTools(tui);
   if (!toolChoice) return;
+  // A mistake shouldn't wait for the first prompt, which is when a new session's settings are checked.
+  if (typed && !tui.current.session) await listTools(tui, toolChoice);
   await tui.current.configure({ toolChoice });
-  const tools = toolChoice.$case === 'tools' ? toolChoice.tools : undefined;
-  tui.notice(styled('dim', `This session's tools: ${toolsText({ tools })}.`));
+  tui.notice(styled('dim', `This session's tools: ${toolsText({ tools: toolsOf(toolChoice) })}.`));
+}
+
+function toolsOf(choice: ToolChoice | undefined): ToolSet | undefined {
+  return choice?.$case === 'tools' ? choice.tools : undefined;
+}
+
+/** The session's, or those of one to come with this choice. */
+async function listTools(
+  { link, current }: TuiContext,
+  choice: ToolChoice | undefined,
+): Promise<SessionTool[]> {
+  const { session, profile } = current;
+  const request = session ? { sessionId: session.id } : { profile, tools: toolsOf(choice) };
+  return (await link.call(({ setup }) => setup.listTools(request))).tools;
 }
 
 /** Undefined if the user leaves them as they were. */
-async function tickTools(tui: TuiContext, sessionId: string): Promise<ToolChoice | undefined> {
-  const { tools } = await tui.link.call(({ setup }) => setup.listTools({ sessionId }));
+async function tickTools(tui: TuiContext): Promise<ToolChoice | undefined> {
+  const tools = await listTools(tui, tui.current.upcoming.settings?.toolChoice);
   let ticked = new Set(tools.flatMap(({ name, chosen }) => (chosen ? name : [])));
   const hasAll = (): boolean => ticked.size === tools.length;
   return pick<SessionTool, ToolChoice>(tui, {

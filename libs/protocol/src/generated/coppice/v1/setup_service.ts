@@ -4,6 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
+import { ToolSet } from "./settings";
 
 export const CommandKind = { UNSPECIFIED: 0, PROMPT: 1, SKILL: 2 } as const;
 
@@ -128,7 +129,11 @@ export interface McpServerCheck {
 }
 
 export interface ListToolsRequest {
+  /** Empty for a session that is still to be made. */
   sessionId: string;
+  /** That session's profile and its choice, which is checked. Without a choice, it has every tool. */
+  profile: string;
+  tools: ToolSet | undefined;
 }
 
 export interface ListToolsResponse {
@@ -1374,13 +1379,19 @@ export const McpServerCheck: MessageFns<McpServerCheck> = {
 };
 
 function createBaseListToolsRequest(): ListToolsRequest {
-  return { sessionId: "" };
+  return { sessionId: "", profile: "", tools: undefined };
 }
 
 export const ListToolsRequest: MessageFns<ListToolsRequest> = {
   encode(message: ListToolsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.sessionId !== "") {
       writer.uint32(10).string(message.sessionId);
+    }
+    if (message.profile !== "") {
+      writer.uint32(18).string(message.profile);
+    }
+    if (message.tools !== undefined) {
+      ToolSet.encode(message.tools, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -1406,6 +1417,22 @@ export const ListToolsRequest: MessageFns<ListToolsRequest> = {
             message.sessionId = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.profile = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.tools = ToolSet.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1425,6 +1452,8 @@ export const ListToolsRequest: MessageFns<ListToolsRequest> = {
         : isSet(object.session_id)
         ? globalThis.String(object.session_id)
         : "",
+      profile: isSet(object.profile) ? globalThis.String(object.profile) : "",
+      tools: isSet(object.tools) ? ToolSet.fromJSON(object.tools) : undefined,
     };
   },
 
@@ -1432,6 +1461,12 @@ export const ListToolsRequest: MessageFns<ListToolsRequest> = {
     const obj: any = {};
     if (message.sessionId !== "") {
       obj.sessionId = message.sessionId;
+    }
+    if (message.profile !== "") {
+      obj.profile = message.profile;
+    }
+    if (message.tools !== undefined) {
+      obj.tools = ToolSet.toJSON(message.tools);
     }
     return obj;
   },
@@ -1442,6 +1477,10 @@ export const ListToolsRequest: MessageFns<ListToolsRequest> = {
   fromPartial(object: DeepPartial<ListToolsRequest>): ListToolsRequest {
     const message = createBaseListToolsRequest();
     message.sessionId = object.sessionId ?? "";
+    message.profile = object.profile ?? "";
+    message.tools = (object.tools !== undefined && object.tools !== null)
+      ? ToolSet.fromPartial(object.tools)
+      : undefined;
     return message;
   },
 };
