@@ -14,6 +14,7 @@ import {
 } from '@coppice/protocol';
 import { hasEnded } from '@coppice/thread';
 import { submitInput } from '../inputs/admit';
+import { getInput } from '../inputs/status';
 import { costLimitOf } from '../runs/spend';
 import { requestStop } from '../runs/stop';
 import { emptySession } from '../sessions/create';
@@ -44,13 +45,14 @@ export async function visitAgent(
   try {
     const status = await submitInput(store, request, { read });
     if (!status.run || hasEnded(status.run) || !(run.stopRequested || costLimitOf(run))) return status;
-    const stopped = await requestStop(store, {
+    await requestStop(store, {
       sessionId,
       runId: status.run.id,
       returnInputs: false,
       requestId: '',
     });
-    return { ...status, ...stopped };
+    // It may have answered in the meantime.
+    return await getInput(store, request);
   } catch (error) {
     if (hasProblem(error, ProblemCode.NOT_FOUND)) return undefined;
     throw error;
