@@ -66,6 +66,8 @@ async function readHistory(
     'the session',
   );
   const { seen } = await new Watcher(link, session).endAt(session.cursor, WATCH_PATIENCE_MS);
+  if (seen.length < session.cursor)
+    throw new Error(`Only ${seen.length} of the ${session.cursor} events of ${sessionId} could be read.`);
   const stored = seen.map(({ event }) => event);
   const agents: Record<string, SessionHistory> = {};
   for (const { callId, sessionId: agentId } of runsIn(stored).flatMap((run) => run.agents)) {

@@ -9,6 +9,7 @@ export class Watcher {
   private readonly ending = new AbortController();
   private readonly ended: Promise<string | undefined>;
   private lastCursor = Infinity;
+  private patience: NodeJS.Timeout | undefined;
 
   constructor(
     link: GatewayLink,
@@ -20,12 +21,12 @@ export class Watcher {
     );
   }
 
-  /** Ends once it has seen that event, or else after `patienceMs`. */
+  /** Ends once it has seen that event, or else has seen none for `patienceMs`. */
   async endAt(cursor: number, patienceMs: number): Promise<WatcherHistory> {
     this.lastCursor = cursor;
-    const timer = setTimeout(() => this.ending.abort(), this.hasSeenAll ? 0 : patienceMs);
+    this.patience = setTimeout(() => this.ending.abort(), this.hasSeenAll ? 0 : patienceMs);
     const error = await this.ended;
-    clearTimeout(timer);
+    clearTimeout(this.patience);
     return { seen: this.seen, error };
   }
 
@@ -39,6 +40,7 @@ export class Watcher {
       if (item.$case !== 'event') continue;
       this.seen.push({ event: item.event, atMs: performance.now() });
       this.session = applyEvent(this.session, item.event);
+      this.patience?.refresh();
       if (this.hasSeenAll) return;
     }
   }
