@@ -6,6 +6,7 @@ import { createTextSource } from './varied-text';
 
 /** LangGraph's turns grow so slow that it is taken no further than the timings need. */
 const TURNS = Number(process.env['BENCH_TURNS'] ?? 510);
+const CHANNEL = process.env['BENCH_CHANNEL'] === 'delta' ? 'delta' : 'usual';
 const TIMED_TURNS = [100, 500].filter((turn) => turn < TURNS);
 /** A turn's figure is the median of those this near it. */
 const NEIGHBOURS = 10;
@@ -19,13 +20,10 @@ interface Side {
 export function benchLongThread(): Promise<void> {
   return withProduct('embedded', (embedded) =>
     withProduct('stack', (stack) =>
-      withLangGraph(stack.model, 'usual', (usual) =>
-        withLangGraph(stack.model, 'delta', async (delta) => {
-          const ours = [await ourSide(embedded), await ourSide(stack)];
-          const theirs = [theirSide('LangGraph', usual), theirSide('LangGraph, delta channel', delta)];
-          await compareLongThread(stack, ours, theirs);
-        }),
-      ),
+      withLangGraph(stack.model, CHANNEL, async (peer) => {
+        const ours = [await ourSide(embedded), await ourSide(stack)];
+        await compareLongThread(stack, ours, theirSide(peer));
+      }),
     ),
   );
 }
@@ -39,14 +37,18 @@ async function ourSide(product: Product): Promise<Side> {
   };
 }
 
-function theirSide(name: string, peer: LangGraph): Side {
-  return { name, takeTurn: (text) => peer.takeTurn('long', text), databaseBytes: () => peer.databaseBytes() };
+function theirSide(peer: LangGraph): Side {
+  return {
+    name: `LangGraph, ${CHANNEL} channel`,
+    takeTurn: (text) => peer.takeTurn('long', text),
+    databaseBytes: () => peer.databaseBytes(),
+  };
 }
 
-async function compareLongThread({ model }: Product, ours: Side[], theirs: Side[]): Promise<void> {
+async function compareLongThread({ model }: Product, ours: Side[], theirs: Side): Promise<void> {
   const nextText = createTextSource();
   const sides = await Promise.all(
-    [...ours, ...theirs].map(async (side) => ({
+    [...ours, theirs].map(async (side) => ({
       side,
       empty: await side.databaseBytes(),
       samplesMs: [] as number[],
