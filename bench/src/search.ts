@@ -37,7 +37,7 @@ async function measureSpeed(product: Product): Promise<void> {
   for (const [query, every] of Object.entries(PLANTED)) {
     const jobs = {
       search: () => client.search.searchSessions({ query, limit: PAGE }),
-      ripgrep: () => run('rg', ['--no-config', '-l', '-i', '-F', query, rollouts]),
+      ripgrep: () => run('rg', ['--no-config', '-l', '-i', '-F', query, rollouts], { maxBuffer: Infinity }),
     };
     const files = (await jobs.ripgrep()).stdout.trim().split('\n');
     const ids = (await jobs.search()).hits.map(({ session }) => required(session, 'the session').id);
