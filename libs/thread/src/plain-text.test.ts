@@ -10,7 +10,7 @@ test.each([
   expect(plainStart(markdown, 200)).toBe(plain);
 });
 
-test.each(['2 * 3 * 4 and 2**8 or 3**2', '**/*.ts and src/**/lib/**', '__init__ in issue #4', 'a[0] (b)'])(
+test.each(['2 * 3 * 4 and 2**8 or 3**2', '**/*.ts and src/**/lib/**', '__init__ in step #4', 'a[0] (b)'])(
   'what only looks like markdown stays: %j',
   (text) => expect(plainStart(text, 200)).toBe(text),
 );
