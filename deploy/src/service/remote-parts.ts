@@ -1,11 +1,20 @@
 import { findHome, type Home } from '@coppice/profile/home';
 import { CoppiceError, ProblemCode, required } from '@coppice/protocol';
-import { bearerToken, connectRemote, sameSecret, serveRpc, SessionEnvironments } from '@coppice/runtime';
+import {
+  bearerToken,
+  bindBatches,
+  connectRemote,
+  sameSecret,
+  serveRpc,
+  SessionEnvironments,
+} from '@coppice/runtime';
 import type { Lifetime } from '../lifetime';
 import type { PartSources } from '../parts';
 import { leaseTtlMsOf, type SettingName, type Settings } from '../settings';
 import type { DependencyWait } from './dependency-wait';
 
+/** What every turn and every watch calls, so that many come at once. */
+const BATCHED_METHODS = ['submitInput', 'claimRun', 'commitStep', 'readEvents'];
 const POSTGRES_CLOSE_SECONDS = 5;
 
 /** The parts of a service that runs as its own process. Each resolves once the other side answers. */
@@ -56,6 +65,7 @@ export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: 
         address,
         token: setting('COPPICE_STORE_TOKEN_FILE'),
         peer: 'The session store',
+        batchedMethods: BATCHED_METHODS,
       });
       lifetime.onStop('the connection to the store', () => store.close());
       await wait.until(`the session store at ${address}`, () => store.check());
@@ -64,7 +74,7 @@ export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: 
 
     offerStore: () => async (store) => {
       const server = await serveRpc({
-        bindings: store.bindings,
+        bindings: [...store.bindings, bindBatches(store.bindings, log)],
         address: setting('COPPICE_LISTEN'),
         authenticate({ metadata }) {
           if (sameSecret(bearerToken(metadata), setting('COPPICE_STORE_TOKEN_FILE'))) return;

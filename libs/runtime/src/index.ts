@@ -7,6 +7,7 @@ export * from './rpc/credentials';
 export { AddressInUseError, listenFailure, type TlsIdentity } from './rpc/listen';
 export { setProblemTrailer } from './rpc/problem-trailer';
 export * from './rpc/routes';
+export * from './rpc/serve-batches';
 export * from './rpc/serve-rpc';
 export * from './service';
 export * from './session-environments';

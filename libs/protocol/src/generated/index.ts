@@ -3,6 +3,7 @@ export * from './coppice/v1/admin_service';
 export * from './coppice/v1/backup';
 export * from './coppice/v1/backup_service';
 export * from './coppice/v1/backup_store_service';
+export * from './coppice/v1/batch_store_service';
 export * from './coppice/v1/blob_service';
 export * from './coppice/v1/bus';
 export * from './coppice/v1/entry';

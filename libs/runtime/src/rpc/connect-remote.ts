@@ -1,4 +1,11 @@
-import { CoppiceError, errorOfCall, Problem, PROBLEM_TRAILER, ProblemCode } from '@coppice/protocol';
+import {
+  BatchStoreServiceDefinition,
+  CoppiceError,
+  errorOfCall,
+  Problem,
+  PROBLEM_TRAILER,
+  ProblemCode,
+} from '@coppice/protocol';
 import {
   type CallOptions,
   type Client,
@@ -8,6 +15,7 @@ import {
 } from 'nice-grpc';
 import { HealthDefinition } from 'nice-grpc-server-health';
 import { currentTraceparent, TRACEPARENT_HEADER } from '../tracing/spans';
+import { CallBatcher } from './call-batcher';
 import { openChannel } from './channel';
 import type { Connection, Deadline } from './connection';
 import { SERVING } from './health';
@@ -23,6 +31,8 @@ export interface RemoteOptions {
   readonly token: string;
   /** What error messages call the other side. */
   readonly peer: string;
+  /** The names of unary methods whose calls may go in batches, with no header or trailer in their replies. */
+  readonly batchedMethods?: readonly string[];
 }
 
 type Send<Response> = (request: unknown, options: CallOptions) => Response;
@@ -34,7 +44,7 @@ interface BegunCall {
 }
 
 /** Connects at the first call. A call that is cut off fails as UNAVAILABLE, and only its caller may repeat it. */
-export function connectRemote({ address, token, peer }: RemoteOptions): Connection {
+export function connectRemote({ address, token, peer, batchedMethods }: RemoteOptions): Connection {
   if (!/^[!-~]+$/.test(token.trim())) {
     throw new CoppiceError(
       ProblemCode.BAD_CONFIG,
@@ -82,6 +92,20 @@ export function connectRemote({ address, token, peer }: RemoteOptions): Connecti
     };
   }
 
+  function callBatched(method: Method, send: Send<unknown>) {
+    const callAlone = callSingle(method, send);
+    return async (request: unknown, { metadata, ...options }: OutgoingOptions = {}): Promise<unknown> => {
+      const call = new OutgoingCall(peer, options.signal, options.timeoutMs ?? UNARY_TIMEOUT_MS);
+      const { signal } = call;
+      const sendAlone = (): Promise<unknown> => callAlone(request, { metadata, signal, timeoutMs: Infinity });
+      try {
+        return await batcher.send({ method, request, metadata, signal, sendAlone });
+      } finally {
+        call.end();
+      }
+    };
+  }
+
   function callStream(method: Method, send: Send<unknown>) {
     return async function* (request: unknown, options: OutgoingOptions = {}): AsyncGenerator<unknown> {
       const { call, sendOptions, explain } = begin(method, options);
@@ -99,11 +123,14 @@ export function connectRemote({ address, token, peer }: RemoteOptions): Connecti
     definition: Definition,
   ): Client<Definition, Deadline> {
     const plain = createClient(definition, channel) as Record<string, unknown>;
-    return mapMethods(definition, (method) =>
-      (method.responseStream ? callStream : callSingle)(method, plain[method.key] as Send<unknown>),
-    ) as Client<Definition, Deadline>;
+    return mapMethods(definition, (method) => {
+      const send = plain[method.key] as Send<unknown>;
+      if (method.responseStream) return callStream(method, send);
+      return (batchedMethods?.includes(method.key) ? callBatched : callSingle)(method, send);
+    }) as Client<Definition, Deadline>;
   }
 
+  const batcher = new CallBatcher(client(BatchStoreServiceDefinition));
   const health = client(HealthDefinition);
   return {
     client,

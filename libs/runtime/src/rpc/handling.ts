@@ -12,8 +12,8 @@ import {
 } from '../tracing/spans';
 import type { Method, SingleHandler, StreamHandler } from './methods';
 
-/** Housekeeping, which would bury the turns in a trace viewer. */
-const NEVER_TRACED = /^\/grpc\.|\/(RenewLeases|GetStatus|CountRuns)$/;
+/** Housekeeping, which would bury the turns in a trace viewer, and batches, whose calls have their own spans. */
+const NEVER_TRACED = /^\/grpc\.|\/(RenewLeases|GetStatus|CountRuns|CallBatch)$/;
 /** Calls between services belong to the trace of whatever caused them, and start none. */
 const NEVER_A_ROOT = /^\/coppice\.v1\.\w*StoreService\//;
 

@@ -1,3 +1,4 @@
+import { required } from '@coppice/protocol';
 import type {
   CallContext,
   CompatServiceDefinition,
@@ -39,6 +40,12 @@ export function methodsOf(definition: CompatServiceDefinition): Method[] {
     path: `/${fullName}/${method.name}`,
     ...method,
   }));
+}
+
+/** A message may leave out the fields that have their defaults. */
+export function encodeAs(messageType: MessageType | undefined, message: unknown): Uint8Array {
+  const type = required(messageType, "the message's type");
+  return type.encode(type.fromPartial?.(message) ?? message).finish();
 }
 
 export function handlerOf<Response>({ implementation }: Binding, method: Method): Handler<Response> {

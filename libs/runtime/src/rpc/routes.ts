@@ -1,9 +1,9 @@
-import { CoppiceError, describeError, ProblemCode, required } from '@coppice/protocol';
+import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import type { CallContext } from 'nice-grpc';
 import type { Logger } from '../logger';
 import type { Binding } from './connection';
 import { handleSingle, handleStream } from './handling';
-import { handlerOf, type Method, methodsOf } from './methods';
+import { encodeAs, handlerOf, type Method, methodsOf } from './methods';
 
 /** Any kind of method, as encoded messages in and out. */
 export type Route = (requests: AsyncIterable<Uint8Array>, context: CallContext) => AsyncIterable<Uint8Array>;
@@ -21,12 +21,11 @@ function routeTo(binding: Binding, method: Method, log: Logger): Route {
   const handle = method.responseStream
     ? handleStream(method, handlerOf(binding, method), log)
     : handleSingle(method, handlerOf(binding, method), log);
-  const responseType = required(method.responseType, "the response's type");
   return async function* (encoded, context) {
     const requests = decodeEach(method, encoded);
     const result = handle(method.requestStream ? requests : await firstOf(requests), context);
     for await (const response of result instanceof Promise ? [result] : result)
-      yield responseType.encode(responseType.fromPartial?.(response) ?? response).finish();
+      yield encodeAs(method.responseType, response);
   };
 }
 

@@ -5,6 +5,7 @@ import { StoreServiceDefinition } from '@coppice/protocol';
 import { expect, test } from '@jest/globals';
 import {
   bind,
+  bindBatches,
   connectInProcess,
   connectRemote,
   createLogger,
@@ -34,7 +35,7 @@ test('with tracing off the work just runs', async () => {
   expect(await withTraceparent('junk', () => traced('turn', {}, async () => currentTraceparent()))).toBe('');
 });
 
-test('one trace crosses gRPC, a stream, a call in process and a stored traceparent', async () => {
+test('one trace crosses gRPC, a batch, a stream, a call in process and a stored traceparent', async () => {
   const spans = [];
   const paths = new Set();
   const collector = createServer(async (request, response) => {
@@ -74,12 +75,20 @@ test('one trace crosses gRPC, a stream, a call in process and a stored tracepare
       await store.renewLeases({});
     },
   });
-  const options = { bindings: [binding], address: '127.0.0.1:0', authenticate() {}, async check() {} };
+  const bindings = [binding, bindBatches([binding], logFor('gateway'))];
+  const options = { bindings, address: '127.0.0.1:0', authenticate() {}, async check() {} };
   const server = await serveRpc({ ...options, log: logFor('gateway') });
-  const gateway = connectRemote({ address: server.address, token: 'secret', peer: 'gateway' });
+  const gateway = connectRemote({
+    address: server.address,
+    token: 'secret',
+    peer: 'gateway',
+    batchedMethods: ['unary'],
+  });
 
   await traced('client', { [SERVICE_ATTRIBUTE]: 'cli' }, async () => {
     await gateway.client(TestDefinition).unary({});
+    const call = (name) => traced(name, {}, () => gateway.client(TestDefinition).unary({}));
+    await Promise.all([call('first of a batch'), call('second of a batch')]);
     for await (const response of gateway.client(TestDefinition).download({}))
       expect(response.draftId).toBe(0);
     expect([withTraceparent('', currentTraceparent), withTraceparent('junk', currentTraceparent)]).toEqual([
@@ -106,7 +115,11 @@ test('one trace crosses gRPC, a stream, a call in process and a stored tracepare
     ['client', 'cli', undefined],
     ['coppice.test.Test/Download', 'gateway', 'client'],
     ['coppice.test.Test/Unary', 'gateway', 'client'],
+    ['coppice.test.Test/Unary', 'gateway', 'first of a batch'],
+    ['coppice.test.Test/Unary', 'gateway', 'second of a batch'],
     ['coppice.v1.StoreService/ClaimRun', 'session-store', 'coppice.test.Test/Download'],
+    ['first of a batch', 'cli', 'client'],
+    ['second of a batch', 'cli', 'client'],
     ['tool', 'turn-runner', 'turn'],
     ['turn', 'turn-runner', 'coppice.v1.StoreService/ClaimRun'],
   ]);
