@@ -345,6 +345,21 @@ describe('when NATS is in trouble', () => {
     expect(await box.holding(3)).toEqual(['slow', 'orphan', 'orphan']);
   });
 
+  withNats('consumers take turns, though each has asked for several messages', async (server, bus) => {
+    const [queue, box, other] = [newQueue(), mailbox(), await join(server)];
+    await bus.consume(queue, () => box.receive(note('first')));
+    await other.consume(queue, () => box.receive(note('second')));
+    await other.subscribe(newTopic(), never);
+
+    for (let count = 1; count <= 4; count++) {
+      bus.enqueue(queue, note(''));
+      await box.holding(count);
+    }
+    await other.close();
+
+    expect(box.texts).toEqual(['first', 'second', 'first', 'second']);
+  });
+
   withNats('queued work outlives its sender and a restart', async (server, bus) => {
     const [queue, box] = [newQueue(), mailbox()];
     const sender = await join(server);

@@ -1,11 +1,11 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from '@coppice/runtime';
-import type { Msg, Subscription as NatsSubscription } from 'nats';
+import type { Msg, NatsConnection, Subscription as NatsSubscription } from 'nats';
 import type { Bus, Subscription } from '../bus';
 import { protobufBus } from '../protobuf-bus';
 import type { Answer, Packet, Transport, Work } from '../transport';
 import { headerOf, packetOf, traceHeaders } from './headers';
-import { flush, type Line, NatsLink, type NatsOptions } from './link';
+import type { Line } from './line';
+import { NatsLink, type NatsOptions } from './link';
 import { WorkQueues } from './work-queues';
 
 const SHARED_GROUP = 'responders';
@@ -32,7 +32,7 @@ class NatsTransport implements Transport {
   ) {}
 
   publish(subject: string, bytes: Uint8Array): void {
-    this.send(subject, () => this.link.line?.nats.publish(subject, bytes));
+    this.send(subject, (nats) => nats.publish(subject, bytes));
   }
 
   subscribe(subject: string, receive: (bytes: Uint8Array) => void): Promise<Subscription> {
@@ -42,7 +42,9 @@ class NatsTransport implements Transport {
   async ask(subject: string, question: Packet, timeoutMs: number): Promise<Uint8Array | undefined> {
     const options = { timeout: timeoutMs, headers: traceHeaders(question) };
     // No responder, no reply in time, or a lost line: to the asker they are all the same.
-    const reply = await this.link.line?.nats.request(subject, question.bytes, options).catch(() => undefined);
+    const reply = await this.link.line
+      ?.send((nats) => nats.request(subject, question.bytes, options))
+      .catch(() => undefined);
     return reply && isReply(reply) ? reply.data : undefined;
   }
 
@@ -50,10 +52,8 @@ class NatsTransport implements Transport {
     const replies: Uint8Array[] = [];
     const options = { maxWait: waitMs, headers: traceHeaders(question) };
     try {
-      for await (const reply of (await this.link.line?.nats.requestMany(subject, question.bytes, options)) ??
-        []) {
-        if (isReply(reply)) replies.push(reply.data);
-      }
+      const coming = await this.link.line?.send((nats) => nats.requestMany(subject, question.bytes, options));
+      for await (const reply of coming ?? []) if (isReply(reply)) replies.push(reply.data);
     } catch (err) {
       this.log.debug({ err, subject }, 'No more replies can come');
     }
@@ -92,9 +92,8 @@ class NatsTransport implements Transport {
   onReconnect(listener: () => void): () => void {
     let listening = true;
     const tellOnceSubscribed = async (line: Line): Promise<void> => {
-      // Every subscription must be back first, later ones too, so that catching up leaves no gap.
-      await nextTurn();
-      await flush(line);
+      // Every subscription is back by the end of the turn, later ones too, so that catching up leaves no gap.
+      await line.flush();
       if (listening && !line.lost.aborted) listener();
     };
     const forget = this.link.onLine((line) => void tellOnceSubscribed(line));
@@ -118,33 +117,29 @@ class NatsTransport implements Transport {
     receive: (message: Msg) => void,
   ): Promise<Subscription> {
     let current: NatsSubscription | undefined;
-    const start = ({ nats }: Line): void => {
-      current = nats.subscribe(subject, {
-        queue,
-        callback: (err, message) =>
-          err ? this.log.error({ err, subject }, 'NATS refused a subscription') : receive(message),
-      });
+    let isClosed = false;
+    const callback = (err: Error | null, message: Msg): void => {
+      if (err) this.log.error({ err, subject }, 'NATS refused a subscription');
+      else if (!isClosed) receive(message);
     };
+    const start = (): void =>
+      this.send(subject, (nats) => (current = nats.subscribe(subject, { queue, callback })));
     const forget = this.link.onLine(start);
-    const { line } = this.link;
-    if (line) {
-      this.send(subject, () => start(line));
-      await flush(line);
-    }
+    start();
+    await this.link.line?.flush();
     return {
       close: async () => {
+        isClosed = true;
         forget();
-        current?.unsubscribe();
+        this.send(subject, () => current?.unsubscribe());
       },
     };
   }
 
-  private send(subject: string, write: () => unknown): void {
-    try {
-      write();
-    } catch (err) {
-      this.log.warn({ err, subject }, 'A message was not sent');
-    }
+  private send(subject: string, write: (nats: NatsConnection) => unknown): void {
+    this.link.line
+      ?.send(write)
+      .catch((err: unknown) => this.log.warn({ err, subject }, 'A message was not sent'));
   }
 
   private queuesOn(line: Line): WorkQueues {

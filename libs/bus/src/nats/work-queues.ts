@@ -3,12 +3,14 @@ import { type Logger, unlessAborted } from '@coppice/runtime';
 import { AckPolicy, type JetStreamManager, type JsMsg, nanos, RetentionPolicy } from 'nats';
 import { type Packet, redeliveryDelayMs, type Work } from '../transport';
 import { packetOf, traceHeaders } from './headers';
-import type { Line } from './link';
+import type { Line } from './line';
 
 const CONSUMER = 'workers';
 const MAX_WAITING_MESSAGES = 100_000;
 /** How long a dead or frozen consumer keeps a message from the others. */
 const ACK_WAIT_MS = 3000;
+/** The server deals them out among the consumers in turn. A frozen one holds up to this many. */
+const MESSAGES_A_PULL = 8;
 const STILL_WORKING_INTERVAL_MS = 1000;
 const RESTART_DELAY_MS = 500;
 
@@ -28,9 +30,8 @@ export class WorkQueues {
   async enqueue(queue: string, key: string, packet: Packet): Promise<void> {
     try {
       await this.declare(queue);
-      await this.line.nats
-        .jetstream()
-        .publish(subjectOf(queue, key), packet.bytes, { headers: traceHeaders(packet) });
+      const options = { headers: traceHeaders(packet) };
+      await this.line.send((nats) => nats.jetstream().publish(subjectOf(queue, key), packet.bytes, options));
     } catch (err) {
       this.declared.delete(queue);
       if (!this.line.lost.aborted) this.log.warn({ err, queue }, 'A message may not have been queued');
@@ -55,8 +56,8 @@ export class WorkQueues {
         await this.declare(queue);
         const consumer = await this.line.nats.jetstream().consumers.get(streamOf(queue), CONSUMER);
         const messages = await consumer.consume({
-          // Asking for one at a time makes consumers take turns, and leaves a frozen one holding one.
-          max_messages: 1,
+          max_messages: MESSAGES_A_PULL,
+          threshold_messages: MESSAGES_A_PULL / 2,
           abort_on_missing_resource: true,
           callback: (message) => void this.handle(message, work, signal),
         });
@@ -75,7 +76,7 @@ export class WorkQueues {
 
   private async handle(message: JsMsg, work: Work, stopped: AbortSignal): Promise<void> {
     // After the line's loss there is nobody to tell, and the message comes again.
-    const tell = (reply: () => void): void => (this.line.nats.isClosed() ? undefined : reply());
+    const tell = (reply: () => void): void => void this.line.send(reply).catch(() => {});
     if (stopped.aborted) return tell(() => message.nak());
     const heartbeat = setInterval(() => tell(() => message.working()), STILL_WORKING_INTERVAL_MS).unref();
     const handled = await work(packetOf(message));
