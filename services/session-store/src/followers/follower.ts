@@ -10,6 +10,8 @@ import { readNewestBehind, readOldestBehind, type SweepPlace } from './behind';
 const SESSIONS_A_SWEEP = 20;
 const CATCH_UP = { sessions: 50, entriesEach: 1000, waitMs: 2000 };
 const MAX_RETRY_DELAY_MS = 600_000;
+/** A step costs much the same for one commit as for ten, so a busy store lets more of them gather. */
+const BUSY_REST = { timesTheRound: 4, maxMs: 2000 };
 
 export interface Pace {
   /** How long commits gather before they are followed. */
@@ -74,21 +76,25 @@ export class Follower {
   /** Each round gives each session one step, so a long backlog holds up nobody else. */
   private async run(): Promise<void> {
     let unfinished: string[] = [];
+    let lastRoundMs = 0;
     while (!this.stopping.signal.aborted) {
-      if (unfinished.length === 0) await this.rest();
+      if (unfinished.length === 0) await this.rest(lastRoundMs);
+      const startedAt = performance.now();
       const swept = unfinished.length < SESSIONS_A_SWEEP ? await this.sweepOn() : [];
       const round = new Set([...this.noticed, ...unfinished, ...swept]);
       this.noticed.clear();
       unfinished = [];
       for (const id of round) if ((await this.step(id)) === 'more') unfinished.push(id);
+      lastRoundMs = performance.now() - startedAt;
     }
   }
 
-  private async rest(): Promise<void> {
+  private async rest(lastRoundMs: number): Promise<void> {
+    const busyMs = Math.min(lastRoundMs * BUSY_REST.timesTheRound, BUSY_REST.maxMs);
     const untilSweepMs = (): number => this.sweep.dueAt - performance.now();
     this.idling = new AbortController();
     if (this.noticed.size === 0) await pause(untilSweepMs(), this.idling.signal);
-    await pause(Math.min(this.pace.debounceMs, untilSweepMs()), this.stopping.signal);
+    await pause(Math.min(Math.max(this.pace.debounceMs, busyMs), untilSweepMs()), this.stopping.signal);
   }
 
   /** The next page of a sweep, if one is due or under way. */
