@@ -50,7 +50,7 @@ class Exchange {
   readonly #io: ReplyIo;
   readonly #builder: ReplyBuilder;
   readonly #attachments: AttachmentParts;
-  /** Aborted by a stop or a stall, and once the exchange is over. */
+  /** Aborted by a stop, a stall or a failure, each of which may leave the request open. */
   readonly #end = new AbortController();
   #hasResponded = false;
 
@@ -72,11 +72,12 @@ class Exchange {
       this.#end.signal.throwIfAborted();
       return this.#outcome(this.#stopReason(this.#builder.finishReason));
     } catch (error) {
+      const cause: unknown = this.#end.signal.reason ?? error;
+      end();
       if (signal.aborted) return this.#outcome(StopReason.STOPPED);
-      return { ...this.#outcome(StopReason.FAILED), ...this.#explain(this.#end.signal.reason ?? error) };
+      return { ...this.#outcome(StopReason.FAILED), ...this.#explain(cause) };
     } finally {
       signal.removeEventListener('abort', end);
-      end();
     }
   }
 

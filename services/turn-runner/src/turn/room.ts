@@ -3,6 +3,9 @@ import type { Config } from '@coppice/profile';
 import { CoppiceError, type Problem, ProblemCode, SummaryOrder, SummaryReason } from '@coppice/protocol';
 import { compactionBudget, contextTokensBound, estimateTokens, requestTokens } from '@coppice/thread';
 
+/** Every request has the same definitions. */
+const tokensByTool = new WeakMap<object, number>();
+
 /** The summary that must come before this request, if it nears the model's window. */
 export function summaryDue(
   request: ReplyRequest,
@@ -45,5 +48,11 @@ function tokensOf(request: ReplyRequest, { id, contextWindow }: Model): number {
 }
 
 function fixedTokensOf({ instructions, tools }: ReplyRequest): number {
-  return estimateTokens(instructions) + estimateTokens(JSON.stringify(tools));
+  return tools.reduce((sum, tool) => sum + tokensOfTool(tool), estimateTokens(instructions));
+}
+
+function tokensOfTool(tool: object): number {
+  const tokens = tokensByTool.get(tool) ?? estimateTokens(JSON.stringify(tool));
+  tokensByTool.set(tool, tokens);
+  return tokens;
 }
