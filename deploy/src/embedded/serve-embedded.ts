@@ -1,15 +1,12 @@
-import { setFlagsFromString } from 'node:v8';
 import { isMainThread } from 'node:worker_threads';
 import { gatewayLogPath, openGatewayLog, resetStopNote } from '@coppice/profile/gateway-record';
 import { type Environment, findHome } from '@coppice/profile/home';
 import { createLogger, sendLogsTo, startTracing } from '@coppice/runtime';
+import { keepHeapSmall } from '../heap';
 import { claimHome } from '../home/claim-home';
 import { Lifetime } from '../lifetime';
 import { SERVICE_NAMES, SERVICES } from '../services';
 import { keepLogBounded } from './bounded-log';
-
-/** V8 would let the heap grow to four times what is live, on a machine that has other work to do. */
-const COLLECT_SOON = '--heap-growing-percent=30';
 
 export async function serveEmbedded(env: Environment): Promise<void> {
   const home = findHome(env);
@@ -37,7 +34,6 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     }));
     claimed.updateRecord({ phase: 'ready', services });
     lifetime.log.info({ home: home.dataDir }, 'Ready');
-    // In a thread, the process is that of the SDK's user.
-    if (isMainThread) setFlagsFromString(COLLECT_SOON);
+    keepHeapSmall();
   });
 }
