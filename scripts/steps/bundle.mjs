@@ -3,11 +3,11 @@ import { build } from 'esbuild';
 import { tsImport } from 'tsx/esm/api';
 import { bundleDashboard } from './bundle-dashboard.mjs';
 import { sdkDeclarations } from './declarations.mjs';
+import { lazyBuiltins } from './lazy-builtins.mjs';
 import { root } from './root.mjs';
 
 // Bundled CommonJS packages still call require for Node's own modules.
-const COMMONJS_GLOBALS = `import { createRequire as createRequireForBundle } from 'node:module';
-const require = createRequireForBundle(import.meta.url);`;
+const COMMONJS_GLOBALS = `const require = process.getBuiltinModule('module').createRequire(import.meta.url);`;
 
 async function bundleEntry(name, entryPoint, options) {
   const { outputFiles } = await build({
@@ -78,7 +78,7 @@ async function bundlePrograms() {
   ]);
   const [cli, chat, sdk, server] = await Promise.all([
     bundleEntry('cli', 'apps/cli/src/main.ts'),
-    bundleEntry('chat', 'apps/cli/src/main.ts', { plugins: [onlyChat] }),
+    bundleEntry('chat', 'apps/cli/src/main.ts', { plugins: [onlyChat, lazyBuiltins], minify: true }),
     bundleEntry('sdk', 'apps/sdk/src/main.ts'),
     bundleEntry('server', 'deploy/src/main.ts', {
       plugins: [inlineAssets, ...workers.map(({ plugin }) => plugin)],
