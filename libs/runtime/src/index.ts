@@ -15,6 +15,7 @@ export {
   currentTraceparent,
   SERVICE_ATTRIBUTE,
   traced,
+  tracedModelCall,
   TRACEPARENT_HEADER,
   withTraceparent,
 } from './tracing/spans';

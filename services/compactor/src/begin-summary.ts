@@ -11,7 +11,7 @@ import {
   type SummaryOrder,
   SummaryReason,
 } from '@coppice/protocol';
-import { traced } from '@coppice/runtime';
+import { tracedModelCall } from '@coppice/runtime';
 import { compactionBudget, keepEnds, replyText, wholeMessageBytes } from '@coppice/thread';
 import { type Assignment, assignmentOf } from './assignment';
 import { Pieces } from './pieces';
@@ -133,7 +133,7 @@ class Summarizer {
       maxOutputTokens: this.summaryTokens,
     };
     const { stallTimeoutMs } = this.access.profile.config.retry;
-    return traced(`chat ${model.id}`, { 'gen_ai.request.model': model.id }, () =>
+    return tracedModelCall(model.id, () =>
       model.reply(request, { ...UNWATCHED, signal: interruptions.modelSignal, stallTimeoutMs }),
     );
   }

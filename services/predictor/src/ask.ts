@@ -1,6 +1,6 @@
 import type { ReplyIo } from '@coppice/models';
 import { Prediction, PredictionOutcome, ProblemCode, StopReason } from '@coppice/protocol';
-import { traced } from '@coppice/runtime';
+import { tracedModelCall } from '@coppice/runtime';
 import { replyText } from '@coppice/thread';
 import type { Inquiry, Predictor, Subject } from './predictor';
 import { readSuggestion, unusable } from './suggestion';
@@ -25,7 +25,7 @@ export async function ask(
     },
   };
   for (let window = model.contextWindow; ; window /= 2) {
-    const { message, problem } = await traced(`chat ${model.id}`, { 'gen_ai.request.model': model.id }, () =>
+    const { message, problem } = await tracedModelCall(model.id, () =>
       model.reply(inquiry.requestWithin(window), io),
     );
     // The model's window is smaller than the config or the catalogue says.

@@ -40,6 +40,11 @@ export function traced<Result>(
   return opened ? runInSpan(opened, work) : work(UNRECORDED_SPAN);
 }
 
+/** Named as OpenTelemetry's conventions for generative AI ask. */
+export function tracedModelCall<Result>(modelId: string, work: () => Promise<Result>): Promise<Result> {
+  return traced(`chat ${modelId}`, { 'gen_ai.request.model': modelId }, work);
+}
+
 /** The current span in a form that can be stored or sent. Empty outside a trace. */
 export function currentTraceparent(): string {
   const span = tracer && trace.getSpanContext(context.active());

@@ -9,7 +9,7 @@ import {
   splitEffort,
   StopReason,
 } from '@coppice/protocol';
-import { traced } from '@coppice/runtime';
+import { tracedModelCall } from '@coppice/runtime';
 import { proposedPlanIn, replyText, toolCallsOf } from '@coppice/thread';
 import type { Runner } from '../runner';
 import { allowedTools } from '../session/allowed-tools';
@@ -81,7 +81,7 @@ export class ModelSteps {
 
   private ask(model: Model, request: ReplyRequest, access: ModelAccess): Promise<ReplyOutcome> {
     const { session, draft, interruptions } = this.execution;
-    return traced(`chat ${model.id}`, { 'gen_ai.request.model': model.id }, () =>
+    return tracedModelCall(model.id, () =>
       model.reply(request, {
         signal: interruptions.modelSignal,
         stallTimeoutMs: access.profile.config.retry.stallTimeoutMs,
