@@ -1,5 +1,11 @@
 import { findHome, type Home } from '@coppice/profile/home';
-import { CoppiceError, ProblemCode, required } from '@coppice/protocol';
+import {
+  CoppiceError,
+  type InputServiceDefinition,
+  ProblemCode,
+  required,
+  type StoreServiceDefinition,
+} from '@coppice/protocol';
 import {
   bearerToken,
   bindBatches,
@@ -14,7 +20,12 @@ import { leaseTtlMsOf, type SettingName, type Settings } from '../settings';
 import type { DependencyWait } from './dependency-wait';
 
 /** What every turn and every watch calls, so that many come at once. */
-const BATCHED_METHODS = ['submitInput', 'claimRun', 'commitStep', 'readEvents'];
+const BATCHED_METHODS: (keyof (InputServiceDefinition['methods'] & StoreServiceDefinition['methods']))[] = [
+  'submitInput',
+  'claimRun',
+  'commitStep',
+  'readEvents',
+];
 const POSTGRES_CLOSE_SECONDS = 5;
 
 /** The parts of a service that runs as its own process. Each resolves once the other side answers. */

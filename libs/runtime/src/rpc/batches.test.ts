@@ -124,6 +124,15 @@ describe('calls that are made at one moment', () => {
     expect(grpcCalls()).toBe(2);
   });
 
+  test("leave a request that can't be encoded to fail alone", async () => {
+    const { call } = await start();
+    expect(await Promise.all([call('a'), failureOf(call(Object.create(null))), call('b')])).toMatchObject([
+      'a',
+      { code: ProblemCode.INTERNAL },
+      'b',
+    ]);
+  });
+
   test('get replies that together are larger than a message may be', async () => {
     const { call } = await start(async ({ runId }) => ({ executionId: runId.repeat(24e6) }));
     const replies = await Promise.all(['a', 'b', 'c'].map((id) => call(id)));

@@ -25,40 +25,42 @@ export interface BatchableCall {
   readonly sendAlone: () => Promise<unknown>;
 }
 
-interface Member extends BatchableCall {
-  readonly encoded: BatchedCall;
+interface Waiting extends BatchableCall {
+  readonly traceparent: string;
   /** Settles once the caller has its answer, or no longer wants it. */
   readonly ended: Promise<unknown>;
   readonly resolve: (response: unknown) => void;
   readonly reject: (error: unknown) => void;
 }
 
+interface Member extends Waiting {
+  readonly encoded: BatchedCall;
+}
+
 /** Sends the calls of one turn of the event loop as one. No call waits for company: a lone one goes as itself. */
 export class CallBatcher {
-  private readonly waiting: Member[] = [];
+  private readonly waiting: Waiting[] = [];
 
   constructor(private readonly service: Client<BatchStoreServiceDefinition>) {}
 
   send(call: BatchableCall): Promise<unknown> {
-    const { method, metadata, signal } = call;
-    const request = encodeAs(method.requestType, call.request);
-    if (request.length > MAX_REQUEST_BYTES) return call.sendAlone();
-
-    const caller = metadata?.get(CALLER_HEADER);
-    const encoded = { path: method.path, request, caller, traceparent: currentTraceparent() };
-    let settlers!: Pick<Member, 'resolve' | 'reject'>;
-    const ended = unlessAborted(new Promise((resolve, reject) => (settlers = { resolve, reject })), signal);
-    if (this.waiting.push({ ...call, ...settlers, encoded, ended }) === 1) setImmediate(() => this.flush());
+    let settlers!: Pick<Waiting, 'resolve' | 'reject'>;
+    const answered = new Promise((resolve, reject) => (settlers = { resolve, reject }));
+    const ended = unlessAborted(answered, call.signal);
+    const count = this.waiting.push({ ...call, ...settlers, ended, traceparent: currentTraceparent() });
+    if (count === 1) setImmediate(() => this.flush());
     return ended;
   }
 
   private flush(): void {
-    while (this.waiting.length > 0) {
-      const members = this.waiting.splice(0, MAX_CALLS_A_BATCH).filter(({ signal }) => !signal.aborted);
-      const [first, second] = members;
-      if (second) void this.sendTogether(members);
-      else first?.resolve(withTraceparent(first.encoded.traceparent, first.sendAlone));
+    const waiting = this.waiting.splice(0).filter(({ signal }) => !signal.aborted);
+    const members: Member[] = [];
+    for (const call of waiting) {
+      const encoded = waiting.length > 1 ? encodeForBatch(call) : undefined;
+      if (encoded) members.push({ ...call, encoded });
+      else call.resolve(withTraceparent(call.traceparent, call.sendAlone));
     }
+    while (members.length > 0) void this.sendTogether(members.splice(0, MAX_CALLS_A_BATCH));
   }
 
   private async sendTogether(members: readonly Member[]): Promise<void> {
@@ -79,6 +81,17 @@ export class CallBatcher {
     } catch (error) {
       for (const { reject } of unanswered.values()) reject(error);
     }
+  }
+}
+
+/** Nothing for a request that is large, or that can't be encoded: alone, that fails as any other call's would. */
+function encodeForBatch({ method, request, metadata, traceparent }: Waiting): BatchedCall | undefined {
+  try {
+    const bytes = encodeAs(method.requestType, request);
+    if (bytes.length > MAX_REQUEST_BYTES) return undefined;
+    return { path: method.path, request: bytes, caller: metadata?.get(CALLER_HEADER), traceparent };
+  } catch {
+    return undefined;
   }
 }
 

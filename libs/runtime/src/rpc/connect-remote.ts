@@ -31,7 +31,7 @@ export interface RemoteOptions {
   readonly token: string;
   /** What error messages call the other side. */
   readonly peer: string;
-  /** The names of unary methods whose calls may go in batches, with no header or trailer in their replies. */
+  /** The names of unary methods whose calls may go in batches. Of all metadata, these carry only the caller and the trace. */
   readonly batchedMethods?: readonly string[];
 }
 
