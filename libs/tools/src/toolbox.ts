@@ -25,6 +25,7 @@ const STOPPED: Outcome = { status: ToolStatus.STOPPED, text: 'The call was stopp
 export function createToolbox(): Toolbox {
   const jobs = new JobTable();
   const connections = new McpConnections();
+  const remoteTools = new WeakMap<McpTool, Tool>();
   const closing = new AbortController();
   const running = new Set<Promise<ToolResult>>();
 
@@ -49,8 +50,15 @@ export function createToolbox(): Toolbox {
     return result;
   }
 
+  /** A session offers the same ones with every request, and their schemas can be large. */
+  function asTool(mcpTool: McpTool): Tool {
+    const tool = remoteTools.get(mcpTool) ?? remoteTool(mcpTool, connections);
+    remoteTools.set(mcpTool, tool);
+    return tool;
+  }
+
   function selectTools(tools: ToolSet | undefined, mcpTools: readonly McpTool[] = []): Tool[] {
-    const all = [...TOOLS, ...mcpTools.map((tool) => remoteTool(tool, connections))];
+    const all = [...TOOLS, ...mcpTools.map(asTool)];
     return all.filter(({ definition }) => tools?.names.includes(definition.name) ?? true);
   }
 
