@@ -76,25 +76,26 @@ export class Follower {
   /** Each round gives each session one step, so a long backlog holds up nobody else. */
   private async run(): Promise<void> {
     let unfinished: string[] = [];
-    let lastRoundMs = 0;
+    let restUntil = 0;
     while (!this.stopping.signal.aborted) {
-      if (unfinished.length === 0) await this.rest(lastRoundMs);
+      if (unfinished.length === 0) await this.rest(restUntil);
       const startedAt = performance.now();
       const swept = unfinished.length < SESSIONS_A_SWEEP ? await this.sweepOn() : [];
       const round = new Set([...this.noticed, ...unfinished, ...swept]);
       this.noticed.clear();
       unfinished = [];
       for (const id of round) if ((await this.step(id)) === 'more') unfinished.push(id);
-      lastRoundMs = performance.now() - startedAt;
+      const endedAt = performance.now();
+      restUntil = endedAt + Math.min((endedAt - startedAt) * BUSY_REST.timesTheRound, BUSY_REST.maxMs);
     }
   }
 
-  private async rest(lastRoundMs: number): Promise<void> {
-    const busyMs = Math.min(lastRoundMs * BUSY_REST.timesTheRound, BUSY_REST.maxMs);
+  private async rest(atLeastUntil: number): Promise<void> {
     const untilSweepMs = (): number => this.sweep.dueAt - performance.now();
     this.idling = new AbortController();
     if (this.noticed.size === 0) await pause(untilSweepMs(), this.idling.signal);
-    await pause(Math.min(Math.max(this.pace.debounceMs, busyMs), untilSweepMs()), this.stopping.signal);
+    const gatherMs = Math.max(this.pace.debounceMs, atLeastUntil - performance.now());
+    await pause(Math.min(gatherMs, untilSweepMs()), this.stopping.signal);
   }
 
   /** The next page of a sweep, if one is due or under way. */
