@@ -24,8 +24,11 @@ function standInFor(name) {
 export const lazyBuiltins = {
   name: 'lazy builtins',
   setup(bundler) {
-    bundler.onResolve({ filter: /^[a-z_:/\d]+$/ }, ({ path }) =>
-      isBuiltin(path) ? { path: path.replace(/^node:/, ''), namespace: 'builtin' } : undefined,
+    // An `import()` is lazy already, and would find only a default export in a stand-in.
+    bundler.onResolve({ filter: /^[a-z_:/\d]+$/ }, ({ path, kind }) =>
+      isBuiltin(path) && kind !== 'dynamic-import'
+        ? { path: path.replace(/^node:/, ''), namespace: 'builtin' }
+        : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({ contents: standInFor(path) }));
   },

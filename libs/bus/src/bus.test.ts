@@ -349,6 +349,7 @@ describe('when NATS is in trouble', () => {
     const [queue, box, other] = [newQueue(), mailbox(), await join(server)];
     await bus.consume(queue, () => box.receive(note('first')));
     await other.consume(queue, () => box.receive(note('second')));
+    // Once this is confirmed, the server has the second consumer's request too.
     await other.subscribe(newTopic(), never);
 
     for (let count = 1; count <= 4; count++) {
