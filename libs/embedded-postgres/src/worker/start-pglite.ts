@@ -6,7 +6,8 @@ const SETTINGS = [
   'fsync=on',
   // fdatasync, the default, never leaves WebAssembly.
   'wal_sync_method=fsync',
-  'shared_buffers=32MB',
+  // They fill as the database grows and are never given back, while the system's own cache is.
+  'shared_buffers=16MB',
   'max_wal_size=64MB',
   'min_wal_size=32MB',
   // So the log holds the cause of a crash, and never a user's text.
