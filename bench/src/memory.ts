@@ -12,6 +12,11 @@ const PERIODS = 5;
 const IDLE_MS = 120_000;
 const TURNS_A_SESSION = 10;
 const TURN_INTERVAL_MS = 100;
+/** The system may drop a mapped file's pages at any time, which could hide growth in the rest. */
+const MEASURES = [
+  ['All', 'VmRSS'],
+  ['Not of files', 'RssAnon'],
+] as const;
 
 /** Both modes at once: the load is paced, and nothing here is timed. */
 export async function benchMemory(): Promise<void> {
@@ -21,15 +26,16 @@ export async function benchMemory(): Promise<void> {
   );
   const rows = await Promise.all(MODES.map((mode) => withProduct(mode, soak)));
   printTable('Resident memory of the services', [
-    ['Mode', 'Idle', ...periods, 'Idle again', 'Turns'],
-    ...rows,
+    ['Mode', 'Pages', 'Idle', ...periods, 'Idle again', 'Turns'],
+    ...rows.flat(),
   ]);
 }
 
-async function soak(product: Product): Promise<string[]> {
+async function soak(product: Product): Promise<string[][]> {
   const { cluster, client } = product;
   const pids = [...new Set(SERVICES.flatMap((name) => cluster.pids(name)))];
-  const resident = (): number => pids.reduce((sum, pid) => sum + residentBytes(pid, 'VmRSS'), 0);
+  const resident = (): number[] =>
+    MEASURES.map(([, field]) => pids.reduce((sum, pid) => sum + residentBytes(pid, field), 0));
   const nextText = createTextSource();
   let turns = 0;
   const converse = async (): Promise<void> => {
@@ -40,16 +46,25 @@ async function soak(product: Product): Promise<string[]> {
     await client.search.searchSessions({ query: nextText(20) });
     await client.sessions.listSessions({});
   };
-  const idle = (): Promise<number> => sleep(IDLE_MS).then(resident);
+  const idle = (): Promise<number[]> => sleep(IDLE_MS).then(resident);
 
   await converse();
   const figures = [await idle()];
   for (let period = 0; period < PERIODS; period++) {
-    const samples: number[] = [];
+    const samples: number[][] = [];
     const endsAt = performance.now() + (SOAK_MINUTES * 60_000) / PERIODS;
     while (performance.now() < endsAt) samples.push(await converse().then(resident));
-    figures.push(percentile(samples, 0.5));
+    figures.push(MEASURES.map((_, index) => percentile(column(samples, index), 0.5)));
   }
   figures.push(await idle());
-  return [cluster.mode, ...figures.map(showBytes), String(turns)];
+  return MEASURES.map(([name], index) => [
+    cluster.mode,
+    name,
+    ...column(figures, index).map(showBytes),
+    String(turns),
+  ]);
+}
+
+function column(rows: readonly number[][], index: number): number[] {
+  return rows.map((row) => row[index] ?? NaN);
 }
