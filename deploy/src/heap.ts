@@ -2,10 +2,13 @@ import { setFlagsFromString } from 'node:v8';
 import { isMainThread } from 'node:worker_threads';
 
 /**
- * What Node 20 and 22 have by default. Later ones grow to over 100 MB for new objects, in each process.
- * The embedded process gets half of it, since it serves one user.
+ * From Node 24 on, V8 creeps up to over 100 MB for new objects, in each process. Most services keep what Node 22 has.
+ * A runner takes it all from the start: with less, each stream's short-lived objects outlive a collection.
  */
-export const YOUNG_HEAP_FLAG = '--max-semi-space-size=16';
+export function youngHeapFlags(service: string): string[] {
+  if (service !== 'turn-runner') return ['--max-semi-space-size=16'];
+  return ['--min-semi-space-size=64', '--max-semi-space-size=64'];
+}
 
 /** V8 would let the heap grow to four times what is live. This is for after the start, which it would slow. */
 export function keepHeapSmall(): void {

@@ -1,15 +1,15 @@
 import { spawn } from 'node:child_process';
 import { coppiceScript, type StartReport } from '@coppice/profile/gateway-record';
 import type { Environment } from '@coppice/profile/home';
-import { YOUNG_HEAP_FLAG } from '../heap';
+import { youngHeapFlags } from '../heap';
 import type { PlannedService } from './service-plan';
 import type { Child } from './supervise';
 
 /** Ample for a handover. One that hangs mustn't use up the time that the servers need after it. */
 const STOP_TIMEOUT_MS = 15_000;
 
-export function launchService({ args, settings }: PlannedService, env: Environment): Child {
-  const child = spawn(process.execPath, [YOUNG_HEAP_FLAG, coppiceScript(), ...args], {
+export function launchService({ name, args, settings }: PlannedService, env: Environment): Child {
+  const child = spawn(process.execPath, [...youngHeapFlags(name), coppiceScript(), ...args], {
     cwd: '/',
     env: { ...env, ...settings },
     // Out of the terminal's process group: Ctrl+C reaches the supervisor alone, which stops all in order.
