@@ -1,4 +1,4 @@
-import { type Bus, executionDraft, sessionDeltas, type Subscription } from '@coppice/bus';
+import { type Bus, executionDraft, sessionDeltas, type Subscription, type Topic } from '@coppice/bus';
 import { Channel, type Delta, type DraftQuery, type DraftReply, type Run } from '@coppice/protocol';
 
 /** The first piece goes out at once, and later ones at most this often. */
@@ -21,12 +21,15 @@ export class Draft {
   private sentBytes = new Map<Channel, number>();
   private unsent = new Map<Channel, string>();
   private timer: NodeJS.Timeout | undefined;
+  private readonly topic: Topic<Delta>;
   private answering: Promise<Subscription> | undefined;
 
   constructor(
     private readonly bus: Bus,
     private readonly run: Pick<Run, 'id' | 'sessionId' | 'executionId'>,
-  ) {}
+  ) {
+    this.topic = sessionDeltas(run.sessionId);
+  }
 
   begin(id: number, callId: string): void {
     clearTimeout(this.timer);
@@ -47,7 +50,7 @@ export class Draft {
 
   flush(): void {
     if (this.unsent.size === 0) return;
-    const { id: runId, sessionId, executionId } = this.run;
+    const { id: runId, executionId } = this.run;
     this.answering ??= this.bus.respond(executionDraft(executionId), (query) =>
       Promise.resolve(this.past(query)),
     );
@@ -60,7 +63,7 @@ export class Draft {
         const delta = { runId, executionId, draftId: this.id, channel, offset, text, callId: this.callId };
         this.sent.push(delta);
         this.sentBytes.set(channel, offset + Buffer.byteLength(text));
-        this.bus.publish(sessionDeltas(sessionId), delta);
+        this.bus.publish(this.topic, delta);
       }
     }
   }
