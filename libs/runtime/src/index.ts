@@ -6,6 +6,7 @@ export * from './rpc/connection';
 export * from './rpc/credentials';
 export { AddressInUseError, listenFailure, type TlsIdentity } from './rpc/listen';
 export { setProblemTrailer } from './rpc/problem-trailer';
+export * from './rpc/relay';
 export * from './rpc/routes';
 export * from './rpc/serve-batches';
 export * from './rpc/serve-rpc';

@@ -13,10 +13,16 @@ import {
   TokenServiceDefinition,
   TreeServiceDefinition,
 } from '@coppice/protocol';
-import type { Connection, Deadline } from '@coppice/runtime';
+import { type Connection, type Deadline, relaying } from '@coppice/runtime';
 import type { Client } from 'nice-grpc';
 
+/** Their responses are long lists, and decoding and encoding them again would be most of the gateway's work. */
+const RELAYED_METHODS = ['listSessions', 'getContext'] as const;
+export const RELAYING_SESSION_SERVICE = relaying(SessionServiceDefinition, RELAYED_METHODS);
+
 export interface StoreClients {
+  /** What these return can't be read, only returned from the public method of the same name. */
+  readonly relayed: Pick<Client<SessionServiceDefinition, Deadline>, (typeof RELAYED_METHODS)[number]>;
   readonly sessions: Client<SessionServiceDefinition, Deadline>;
   readonly exports: Client<ExportServiceDefinition, Deadline>;
   readonly imports: Client<ImportServiceDefinition, Deadline>;
@@ -34,6 +40,7 @@ export interface StoreClients {
 
 export function storeClients(store: Connection): StoreClients {
   return {
+    relayed: store.client(RELAYING_SESSION_SERVICE),
     sessions: store.client(SessionServiceDefinition),
     exports: store.client(ExportServiceDefinition),
     imports: store.client(ImportServiceDefinition),

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { AdminServiceDefinition, CoppiceError, EventBatch, ProblemCode } from '@coppice/protocol';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { Metadata } from 'nice-grpc';
-import { connectInProcess, connectRemote, createLogger, serveRpc } from '../index';
+import { connectInProcess, connectRemote, createLogger, relaying, serveRpc } from '../index';
 import { bindTestService, TestDefinition } from './test-service';
 
 const cleanups = [];
@@ -74,6 +74,25 @@ describe.each([
     );
     expect(seen).toEqual({ request: { sessionId: '', runId: '' }, caller: [0, 255] });
     expect([header, trailer]).toEqual(['1', '2']);
+  });
+
+  test('can be relayed through, and the far end gets the response or the error', async () => {
+    const { connection } = await start({
+      async unary({ runId }) {
+        if (!runId) throw new CoppiceError(ProblemCode.NOT_FOUND, 'No such run.');
+        return { executionId: runId };
+      },
+    });
+    const definition = relaying(TestDefinition, ['unary']);
+    const inner = connection.client(definition);
+    const relay = { ...bindTestService({ unary: (request) => inner.unary(request) }), definition };
+    const outer = await overGrpc([relay], createLogger('gateway'));
+    cleanups.push(() => outer.close());
+
+    expect(await outer.client(TestDefinition).unary({ runId: 'é 😀' })).toEqual(batch('é 😀'));
+    await expect(outer.client(TestDefinition).unary({})).rejects.toMatchObject({
+      code: ProblemCode.NOT_FOUND,
+    });
   });
 
   test('carries a message larger than gRPC allows by default', async () => {

@@ -1,17 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { loadProfile } from '@coppice/profile';
-import {
-  ApprovalMode,
-  DEFAULT_PROFILE,
-  NewSession,
-  SessionKind,
-  SessionServiceDefinition,
-} from '@coppice/protocol';
+import { ApprovalMode, DEFAULT_PROFILE, NewSession, SessionKind } from '@coppice/protocol';
 import { takeEnvironment } from '../sessions/environment';
 import { modesOver } from '../sessions/modes';
 import { checkDirectory, prepareSession, prepareSettings } from '../sessions/prepare';
 import { readSession } from '../sessions/read-session';
 import { reloadRole } from '../sessions/role';
+import { RELAYING_SESSION_SERVICE } from '../store-clients';
 import { checkBytes, checkEnum, invalid, requireField } from '../validation/invalid';
 import { checkMcpServers } from '../validation/mcp-servers';
 import { checkMessage, isEmptyMessage } from '../validation/message';
@@ -20,7 +15,7 @@ import { publicApi } from './bind-public';
 
 const MAX_GOAL_BYTES = 16 * 1024;
 
-export const sessionApi = publicApi(SessionServiceDefinition, {
+export const sessionApi = publicApi(RELAYING_SESSION_SERVICE, {
   async createSession(call, request) {
     const { sessionId } = takeEnvironment(call, { ...request, sessionId: request.sessionId || randomUUID() });
     const session = await prepareSession(call, sessionId, request.session ?? NewSession.create());
@@ -29,7 +24,7 @@ export const sessionApi = publicApi(SessionServiceDefinition, {
 
   getSession: (call, request) => call.sessions.getSession(request, call.asCaller),
   findSession: (call, request) => call.sessions.findSession(request, call.asCaller),
-  getContext: (call, request) => call.sessions.getContext(request, call.asCaller),
+  getContext: (call, request) => call.relayed.getContext(request, call.asCaller),
 
   deleteSession: (call, request) => call.sessions.deleteSession(request, call.asCaller),
 
@@ -66,7 +61,7 @@ export const sessionApi = publicApi(SessionServiceDefinition, {
 
   listSessions(call, request) {
     for (const kind of request.kinds) checkEnum('A kind', SessionKind, kind);
-    return call.sessions.listSessions(
+    return call.relayed.listSessions(
       { ...request, profile: request.profile || DEFAULT_PROFILE },
       call.asCaller,
     );
