@@ -74,8 +74,8 @@ export class Cluster {
     this.workDir = join(this.scratch.path, 'work');
     const userDir = join(this.scratch.path, 'user');
     for (const dir of [this.workDir, userDir]) mkdirSync(dir);
-    const { PATH, TMPDIR, PROF_OPTIONS } = process.env;
-    this.env = { NODE_OPTIONS: PROF_OPTIONS, PATH, TMPDIR, HOME: userDir, COPPICE_HOME: this.home, ...env };
+    const { PATH, TMPDIR } = process.env;
+    this.env = { PATH, TMPDIR, HOME: userDir, COPPICE_HOME: this.home, ...env };
     this.paths = findHome(this.env);
   }
 
