@@ -23,7 +23,7 @@ Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
     new Option('-s, --session <id>', 'go on with this session; a unique prefix will do').argParser(nonEmpty),
     new Option(
       '-r, --resume [id]',
-      'go on with a session of any profile, in its own directory; no id: pick one',
+      'go on with a session of any profile, in its own directory; with no id, the TUI lists them',
     )
       .argParser(nonEmpty)
       .conflicts(['session', 'continue', 'fork']),
