@@ -4,7 +4,15 @@ import { untilIndexed } from './followers';
 import { createLongSession, LIVE_ENTRIES } from './long-session';
 import { summarize, timeOf, timeSideBySide, type Timing } from './measure';
 import { Pi } from './peers/pi';
-import { createSessions, databaseBytes, forkSession, MODES, type Product, withProduct } from './product';
+import {
+  createSessions,
+  databaseBytes,
+  forkSession,
+  MODES,
+  type Product,
+  takeTurn,
+  withProduct,
+} from './product';
 import { printTable, showBytes, showMs, showRatio } from './report';
 import { createTextSource } from './varied-text';
 
@@ -81,7 +89,11 @@ async function compareLongSession(product: Product, pi: Pi): Promise<string[][]>
 }
 
 async function compareList(product: Product, pi: Pi): Promise<string[]> {
-  await createSessions(product, SESSIONS);
+  const ids = await createSessions(product, SESSIONS);
+  // Those that are listed have a turn, as pi's do. A list reads nothing of the others.
+  const nextText = createTextSource();
+  for (const id of ids.slice(-PAGE)) await takeTurn(product, id, nextText());
+  await untilIndexed(product);
   for (let count = 0; count < SESSIONS; count++) pi.writeSession('many', 2);
   const list = await timeSideBySide(
     {

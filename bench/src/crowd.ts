@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import { availableParallelism } from 'node:os';
 import { withStackDatabase } from '@coppice/testing';
+import type { Sql } from 'postgres';
 import { untilFollowed } from './followers';
 import { summarize, timeOf } from './measure';
-import { withLangGraph } from './peers/langgraph';
+import { withModelProcess } from './model-process';
+import { type LangGraph, withLangGraph } from './peers/langgraph';
 import { cpuMs, familyCpuMs } from './process-cpu';
-import { createSession, takeTurn, withProduct } from './product';
+import { createSession, type Product, takeTurn, useModelAt, withProduct } from './product';
 import { printTable, showMs, showRatio } from './report';
 import { createTextSource } from './varied-text';
 
@@ -29,33 +32,48 @@ interface Side {
 }
 
 export function benchCrowd(): Promise<void> {
-  return withProduct('stack', (product) =>
-    withLangGraph(product.model, 'usual', (peer) =>
-      withStackDatabase(product.cluster, async (sql) => {
-        const meterOf = (name: string) => (): number =>
-          product.cluster.pids(name).reduce((sum, pid) => sum + familyCpuMs(pid), 0);
-        const benchmark = (): number => cpuMs(process.pid);
-        await compare(
-          {
-            name: 'Coppice, stack',
-            meters: {
-              benchmark,
-              ...Object.fromEntries(STACK_PROCESSES.map((name) => [name, meterOf(name)])),
-            },
-            newSession: () => createSession(product),
-            takeTurn: (id, text) => takeTurn(product, id, text),
-            settle: () => untilFollowed(sql),
-          },
-          {
-            name: 'LangGraph',
-            meters: { benchmark, postgres: () => familyCpuMs(peer.postgresPid) },
-            newSession: () => Promise.resolve(randomUUID()),
-            takeTurn: (id, text) => peer.takeTurn(id, text),
-          },
-        );
-      }),
+  return withModelProcess((model) =>
+    withProduct('stack', (product) =>
+      withLangGraph(model, 'usual', (peer) =>
+        withStackDatabase(product.cluster, (sql) => {
+          useModelAt(product, model.baseUrl);
+          const shared = { benchmark: () => cpuMs(process.pid), model: () => cpuMs(model.pid) };
+          return compare(coppiceSide(product, sql, shared), langGraphSide(peer, shared));
+        }),
+      ),
     ),
   );
+}
+
+function coppiceSide(product: Product, sql: Sql, shared: Side['meters']): Side {
+  const meterOf = (name: string) => (): number =>
+    product.cluster.pids(name).reduce((sum, pid) => sum + familyCpuMs(pid), 0);
+  return {
+    name: 'Coppice, stack',
+    meters: { ...shared, ...Object.fromEntries(STACK_PROCESSES.map((name) => [name, meterOf(name)])) },
+    newSession: () => createSession(product),
+    takeTurn: (id, text) => takeTurn(product, id, text),
+    settle: () => untilFollowed(sql),
+  };
+}
+
+function langGraphSide(peer: LangGraph, shared: Side['meters']): Side {
+  return {
+    name: 'LangGraph',
+    meters: { ...shared, postgres: () => familyCpuMs(peer.postgresPid) },
+    newSession: () => Promise.resolve(randomUUID()),
+    takeTurn: (id, text) => peer.takeTurn(id, text),
+  };
+}
+
+/** The work that trails a round is part of it, but the pauses before that work are not. */
+async function trailingMs(side: Side): Promise<number> {
+  if (!side.settle) return 0;
+  const usedMs = (): number => Object.values(side.meters).reduce((sum, read) => sum + read(), 0);
+  const beforeMs = usedMs();
+  await side.settle();
+  // Without /proc there is no figure.
+  return (usedMs() - beforeMs) / availableParallelism() || 0;
 }
 
 async function compare(...sides: [Side, Side]): Promise<void> {
@@ -75,9 +93,9 @@ async function compare(...sides: [Side, Side]): Promise<void> {
     for (const { side, roundsMs, usedMs } of results) {
       const meters = Object.entries(side.meters).map(([name, read]) => ({ name, read, beforeMs: read() }));
       const ms = await timeOf(() => Promise.all(Array.from({ length: SESSIONS }, () => converse(side))));
-      await side.settle?.();
+      const roundMs = ms + (await trailingMs(side));
       if (round < 0) continue;
-      roundsMs.push(ms);
+      roundsMs.push(roundMs);
       for (const { name, read, beforeMs } of meters)
         usedMs.set(name, (usedMs.get(name) ?? 0) + read() - beforeMs);
     }

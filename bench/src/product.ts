@@ -23,13 +23,8 @@ export async function withProduct<Result>(
   mode: Mode,
   work: (product: Product) => Promise<Result>,
 ): Promise<Result> {
-  const model = await startFakeModel({ record: false });
-  const nextText = createTextSource(2);
-  model.respondBy(() => nextText());
-  const fake = { ...model.config.providers.fake, models: { coder: { contextWindow: CONTEXT_WINDOW } } };
-  const cluster = await startCluster(mode, {
-    config: { ...model.config, providers: { fake }, approval: 'auto' },
-  });
+  const model = await startInstantModel();
+  const cluster = await startCluster(mode, { config: configFor(model, model.baseUrl) });
   const client = connect(cluster.endpoint);
   try {
     return await work({ cluster, model, client });
@@ -38,6 +33,23 @@ export async function withProduct<Result>(
     await cluster.stop();
     await model.stop();
   }
+}
+
+export async function startInstantModel(): Promise<FakeModel> {
+  const model = await startFakeModel({ record: false });
+  const nextText = createTextSource(2);
+  model.respondBy(() => nextText());
+  return model;
+}
+
+/** Has the product call another model than its own. */
+export function useModelAt({ cluster, model }: Product, baseUrl: string): void {
+  cluster.writeConfig(configFor(model, baseUrl));
+}
+
+function configFor({ config }: FakeModel, baseUrl: string): object {
+  const fake = { ...config.providers.fake, baseUrl, models: { coder: { contextWindow: CONTEXT_WINDOW } } };
+  return { ...config, providers: { fake }, approval: 'auto' };
 }
 
 export async function createSession({ client, cluster }: Product): Promise<string> {

@@ -16,10 +16,9 @@ const PAGE = 20;
 const run = promisify(execFile);
 
 export async function benchSearch(): Promise<void> {
-  await run('rg', ['--version']).catch((cause: unknown) => {
-    throw new Error('This benchmark needs ripgrep (`rg`) on the PATH.', { cause });
-  });
-  await withProduct('stack', measureSpeed);
+  if (await run('rg', ['--version']).catch(() => undefined)) return withProduct('stack', measureSpeed);
+  console.error('"search" was not run: it needs ripgrep (`rg`) on the PATH.');
+  process.exitCode = 1;
 }
 
 async function measureSpeed(product: Product): Promise<void> {

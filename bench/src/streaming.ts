@@ -1,4 +1,4 @@
-import { createSessions, type Product, takeTurn, withProduct } from './product';
+import { createSessions, type Product, takeTurn, useModelAt, withProduct } from './product';
 import { percentile } from './measure';
 import { printTable, showMs, showRatio } from './report';
 import { startTickingModel, type TickingModel } from './ticking-model';
@@ -11,8 +11,7 @@ export async function benchStreaming(): Promise<void> {
   const model = await startTickingModel();
   try {
     await withProduct('stack', async (product) => {
-      const fake = { ...product.model.config.providers.fake, baseUrl: model.baseUrl };
-      product.cluster.writeConfig({ ...product.model.config, providers: { fake } });
+      useModelAt(product, model.baseUrl);
       await stream(product, model, CROWD, WARM_UP_TICKS);
       const alone = await stream(product, model, 1, TICKS);
       const crowd = await stream(product, model, CROWD, TICKS);

@@ -51,7 +51,7 @@ export interface LangGraph {
 
 /** A graph of one model call, in this process, checkpointed to a Postgres of its own that is set up as the stack's. */
 export async function withLangGraph<Result>(
-  { baseUrl }: FakeModel,
+  { baseUrl }: Pick<FakeModel, 'baseUrl'>,
   channel: MessageChannel,
   work: (peer: LangGraph) => Promise<Result>,
 ): Promise<Result> {
