@@ -119,3 +119,14 @@ test('as writes pile up, checkpoints and vacuums run, but only between transacti
   expect(after.checkpoint).not.toBe(later.checkpoint);
   expect(after.vacuums).toBeGreaterThan(later.vacuums);
 });
+
+test('however large a table is, ANALYZE holds 3,000 of its rows in memory', async () => {
+  const notices = [];
+  databases.sampled = await createTestDatabase('pglite', {
+    onnotice: ({ message }) => notices.push(message),
+  });
+  const { sql } = databases.sampled;
+  await sql`create table large as select generate_series(1, 40000) as n`;
+  await sql`analyze verbose large`;
+  expect(notices.join('\n')).toContain(' 3000 rows in sample');
+});

@@ -8,6 +8,8 @@ const SETTINGS = [
   'wal_sync_method=fsync',
   // They fill as the database grows and are never given back, while the system's own cache is.
   'shared_buffers=16MB',
+  // ANALYZE reads 300 times as many rows into memory, which WebAssembly never gives back.
+  'default_statistics_target=10',
   'max_wal_size=64MB',
   'min_wal_size=32MB',
   // So the log holds the cause of a crash, and never a user's text.
