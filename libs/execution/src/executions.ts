@@ -11,8 +11,8 @@ import {
 } from '@coppice/protocol';
 import { retryWhileUnavailable, SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
 import { Execution, type NextMove, PROCEED } from './execution';
-import { Interruptions } from './interruptions';
-import { checkSpace, persist, STORE_CALL_TIMEOUT_MS } from './persist';
+import { Interruptions } from './execution';
+import { checkSpace, persist, STORE_CALL_TIMEOUT_MS } from './worker';
 import { environmentIds, type Worker } from './worker';
 
 /** Two renewals in a row can fail, and a lease still holds. */

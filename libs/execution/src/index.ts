@@ -4,4 +4,3 @@ export { Executions } from './executions';
 export * from './retries';
 export { UNKNOWN_SESSION, withEntries } from './session-memory';
 export * from './worker';
-export { persist } from './persist';

@@ -1,3 +1,4 @@
+export * from './keyed-mutex';
 export * from './logger';
 export * from './retry';
 export * from './rpc/connect-in-process';

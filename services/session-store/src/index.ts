@@ -7,7 +7,7 @@ import { bindApi } from './api';
 import { Follower } from './change/follower';
 import { HostNotices } from './change/host';
 import { SessionCache } from './change/session-cache';
-import { SessionMutex } from './change/session-mutex';
+import { KeyedMutex } from '@coppice/runtime';
 import { explainDatabaseError } from './database/errors';
 import { migrate } from './database/migrate';
 import { MIGRATIONS } from './database/migrations';
@@ -70,7 +70,7 @@ export async function startSessionStore({
     jobs,
     host: new HostNotices(bus),
     home,
-    mutex: new SessionMutex(),
+    mutex: new KeyedMutex(),
     cache: new SessionCache(),
     followers,
     scheduleAgentSync,

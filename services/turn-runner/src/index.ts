@@ -23,7 +23,7 @@ import {
 } from './queries';
 import { beginRewind, previewRewind } from './rewind';
 import type { Runner } from './runner';
-import { beginTurn } from './turn/begin-turn';
+import { beginTurn } from './turn/turn';
 
 /**
  * How long a run keeps its runner while the host is away, as for a restart. Then it waits in the store, where a stop

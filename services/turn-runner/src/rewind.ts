@@ -22,7 +22,7 @@ import {
 } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
 import { fileOutcomeOf, versionOf } from '@coppice/thread';
-import { readWholeBlob, saveBlob } from './blobs';
+import { readWholeBlob, saveBlob } from './runner';
 import { projectScope, type Runner } from './runner';
 import { maskerOf } from './turn/masking';
 

@@ -1,7 +1,7 @@
 import { describeError } from '@coppice/protocol';
 import { checkStaysMasked } from '@coppice/tools';
 import type { Plan, ToolContext } from '../tool';
-import { inTurn } from './in-turn';
+import { fileLocks } from './save-file';
 import { type Place, showPath } from './place';
 import { isSame, MAX_FILE_BYTES, readWholeFile, type WholeFile } from './regular-file';
 import { saveFile } from './save-file';
@@ -53,9 +53,9 @@ export function planChange(
   return {
     access: { kind: 'write', places: [place] },
     mayChangeSomething: true,
-    rehearse: () => inTurn(place.real, async () => (await compute()).diff),
+    rehearse: () => fileLocks.runExclusive(place.real, async () => (await compute()).diff),
     run: (io) =>
-      inTurn(place.real, async () => {
+      fileLocks.runExclusive(place.real, async () => {
         const { old, content, summary, diff } = await compute();
         // Both are stored first, so that no change is made that can't be rewound.
         const [before, after] = await Promise.all([

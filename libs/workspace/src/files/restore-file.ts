@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { lstat, rmdir, unlink } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { isWithin } from '@coppice/tools';
-import { inTurn } from './in-turn';
+import { fileLocks } from './save-file';
 import { locate, resolveDirectory, showPath, unlessMissing } from './place';
 import { isSame, readWholeFile, type WholeFile } from './regular-file';
 import { saveFile, temporaryPath } from './save-file';
@@ -37,7 +37,7 @@ export class RecordedFile {
 
   /** Undefined deletes it. A file that is there keeps its mode. A repeat with the same `writeId` clears up after a crash. */
   replace(expectedVersion: string, wanted: WholeFile | undefined, writeId: string): Promise<void> {
-    return inTurn(this.#path, async () => {
+    return fileLocks.runExclusive(this.#path, async () => {
       const { file, version } = await this.read();
       const temporary = temporaryPath(this.#path, writeId);
       if (await unlessMissing(lstat(temporary))) await unlink(temporary);

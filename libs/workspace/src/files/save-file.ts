@@ -1,9 +1,13 @@
+import { KeyedMutex } from '@coppice/runtime';
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, type FileHandle, mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { describeError } from '@coppice/protocol';
 import { hasErrorCode, unlessMissing } from './place';
+
+/** By real path. Sessions take turns at a file, so that none saves over what another has just changed. */
+export const fileLocks: KeyedMutex = new KeyedMutex();
 
 /** A full disk leaves the old content. A crash leaves the old or the new, wherever the file can be swapped unnoticed. */
 export async function saveFile(

@@ -2,7 +2,7 @@ import { type McpTool, ToolStatus } from '@coppice/protocol';
 import { coerceToSchema, parseObject } from '@coppice/tools';
 import type { Outcome, Tool, ToolIo } from '../tool';
 import type { McpConnections } from './connections';
-import { givenSecrets } from './given-secrets';
+import { givenSecrets } from './launch';
 import { presentResult } from './present-result';
 
 const STOPPED: Outcome = {

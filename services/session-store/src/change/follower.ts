@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasProblem, ProblemCode, StoredSession } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
 import type { Sql, Statement } from '../database/sql';
-import { SessionMutex } from './session-mutex';
+import { KeyedMutex } from '@coppice/runtime';
 
 const SESSIONS_A_SWEEP = 20;
 const CATCH_UP = { sessions: 50, entriesEach: 1000, waitMs: 2000 };
@@ -24,7 +24,7 @@ export interface FollowerTiming {
 export class Follower {
   readonly #notified = new Set<string>();
   readonly #failures = new Map<string, { delayMs: number; retryAt: number }>();
-  readonly #mutex = new SessionMutex();
+  readonly #mutex = new KeyedMutex();
   readonly #stopping = new AbortController();
   readonly #running: Promise<void>;
   #idling = new AbortController();

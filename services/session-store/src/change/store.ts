@@ -6,7 +6,7 @@ import type { Sql } from '../database/sql';
 import type { Follower } from './follower';
 import type { HostNotices } from './host';
 import type { SessionCache } from './session-cache';
-import type { SessionMutex } from './session-mutex';
+import type { KeyedMutex } from '@coppice/runtime';
 
 /** What one call to the store works with. */
 export interface Store {
@@ -16,7 +16,8 @@ export interface Store {
   readonly host: HostNotices;
   /** Runs `syncAgents` for a session in the background. */
   readonly scheduleAgentSync: (sessionId: string) => void;
-  readonly mutex: SessionMutex;
+  /** This process changes a session one change at a time, so that only another store can cause a retry. */
+  readonly mutex: KeyedMutex;
   readonly cache: SessionCache;
   readonly followers: Readonly<Record<'search' | 'rollout', Follower>>;
   readonly home: Home;

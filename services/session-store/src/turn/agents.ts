@@ -31,7 +31,7 @@ import { readFileTrails } from '../rows/file-trails';
 import { emptySession, findSessionRow, readSession, type SessionRow } from '../rows/sessions';
 import { prepareModelCall, putRun, settleStop } from './runs';
 import { applySettings } from './settings';
-import { costLimitProblem, countUsage } from './spend';
+import { costLimitProblem, countUsage } from './runs';
 import { requestStop } from './stop';
 import { getInput, submitInput } from './submit';
 import { appendResult, closeCall, requireOpenCall } from './tool-calls';

@@ -25,7 +25,8 @@ import type { Sql } from '../database/sql';
 import { readEntry } from '../rows/entries';
 import { deliverInputs, deliverSteering, holdQueues, readWaiting, type Waiting } from './inputs';
 import { closeRound } from './loop-detection';
-import { costLimitProblem } from './spend';
+import type { Usage } from '@coppice/protocol';
+import { addUsage } from '@coppice/thread';
 import { closeAllCalls } from './tool-calls';
 
 /** How long a queued run may go unclaimed before the sweep announces it again. */
@@ -106,6 +107,20 @@ export async function finishReply(change: SessionChange): Promise<Run | undefine
 
 function isAtStepLimit({ steps, maxSteps }: Run): boolean {
   return maxSteps > 0 && steps >= maxSteps;
+}
+
+/** For what no entry of this session records: a summary, or the work of an agent. */
+export function countUsage(change: SessionChange, usage: Usage | undefined): void {
+  change.noteRun({ usage: addUsage(change.run.usage, usage) });
+  change.updateSession({ usage: addUsage(change.session.usage, usage) });
+}
+
+export function costLimitProblem({ maxCostUsd, usage }: Run): Problem | undefined {
+  const costUsd = usage?.costUsd ?? 0;
+  if (maxCostUsd === 0 || costUsd < maxCostUsd) return undefined;
+  const [cost, limit] = [costUsd, maxCostUsd].map((usd) => `$${Number(usd.toPrecision(4))}`);
+  const message = `The run has cost ${cost}, and its limit is ${limit}.`;
+  return { code: ProblemCode.COST_LIMIT, message, retryable: false };
 }
 
 export function completeRun(change: SessionChange): Promise<Run> {

@@ -21,12 +21,17 @@ import { callDigest } from './loop-detection';
 import { finishRewind, recordRewind } from './rewind';
 import { failRun, finishReply, prepareModelCall, putRun, settleStop } from './runs';
 import { saveInstructions } from './settings';
-import { countUsage, recordSpend } from './spend';
+import { countUsage } from './runs';
+import { oneLine } from '@coppice/thread';
 import { applySummary, orderSummary } from './summaries';
 import { appendResult, closeRunningCall, keepCallOnHost, requireOpenCall, runningTicket } from './tool-calls';
 
 /** Each event of a run carries all its warnings, so their number is bounded. */
 const MAX_WARNINGS = 50;
+/** A day's spending is spread over this many rows, so that sessions seldom wait for the same one. */
+const SPEND_LANES = 64;
+const MAX_MODEL_CHARACTERS = 200;
+
 
 export function commitStep(store: Store, request: CommitStepRequest): Promise<CommitStepResponse> {
   const lease = required(request.lease, 'lease');
@@ -75,6 +80,32 @@ async function applyStep(change: SessionChange, request: CommitStepRequest): Pro
 function addWarnings(change: SessionChange, added: readonly string[]): void {
   const warnings = [...new Set([...change.run.warnings, ...added])].slice(0, MAX_WARNINGS);
   if (warnings.length > change.run.warnings.length) change.updateRun({ warnings });
+}
+
+/** Adds a step's model calls to the day's totals, in the step's own commit. */
+function recordSpend(change: SessionChange, { spent, entries }: CommitStepRequest): void {
+  const { sql, session } = change;
+  const replies = entries.flatMap(({ kind }) =>
+    kind?.$case === 'assistantMessage' ? kind.assistantMessage : [],
+  );
+  // In one order, so that two commits can't each hold a row that the other needs.
+  for (const { model, usage } of [...spent, ...replies].sort((a, b) =>
+    a.model.localeCompare(b.model, 'en'),
+  )) {
+    if (!usage || usage.inputTokens + usage.outputTokens === 0) continue;
+    change.write(sql`
+      insert into spend as total values (
+        (now() at time zone 'utc')::date, ${session.profile}, ${oneLine(model.replaceAll('\0', ''), MAX_MODEL_CHARACTERS)},
+        ${parseInt(session.id.slice(-2), 16) % SPEND_LANES}, ${usage.inputTokens}, ${usage.outputTokens},
+        ${usage.cacheReadTokens}, ${usage.cacheWriteTokens}, ${usage.costUsd}
+      )
+      on conflict (day, profile, model, lane) do update set
+        input_tokens = total.input_tokens + excluded.input_tokens,
+        output_tokens = total.output_tokens + excluded.output_tokens,
+        cache_read_tokens = total.cache_read_tokens + excluded.cache_read_tokens,
+        cache_write_tokens = total.cache_write_tokens + excluded.cache_write_tokens,
+        cost_usd = total.cost_usd + excluded.cost_usd`);
+  }
 }
 
 function appendStepEntry(change: SessionChange, { kind }: EntryBody): void {

@@ -24,7 +24,7 @@ import {
 import { retryWhileUnavailable, traced, withTraceparent } from '@coppice/runtime';
 import { seenFiles, toolCallsOf } from '@coppice/thread';
 import { Masker, NO_MASKS } from '@coppice/tools';
-import { readWholeBlob, saveBlob } from '../blobs';
+import { readWholeBlob, saveBlob } from '../runner';
 import { mcpSourcesOfSession, projectScope, type Runner } from '../runner';
 import { maskerOf, maskFullOutput, maskPrepared, maskResult } from './masking';
 import { allowedTools } from './request';

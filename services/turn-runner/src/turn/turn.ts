@@ -1,3 +1,10 @@
+// A turn's loop: it chooses each move, asks the model, and decides what follows the reply.
+import { type AssistantMessage, Entry, Note, type Problem, ProblemCode } from '@coppice/protocol';
+import type { Execution } from '@coppice/execution';
+import { CoppiceError, hasProblem, ProblemCode } from '@coppice/protocol';
+import type { Runner } from '../runner';
+import { setUpSession } from './set-up-session';
+import { finishRunningCall, runRefOf, workOnCalls } from './tool-calls';
 import { accessFor, chooseModels, type Execution, PROCEED, Retries } from '@coppice/execution';
 import type { Model, ModelAccess, ReplyOutcome, ReplyRequest } from '@coppice/models';
 import type { Config } from '@coppice/profile';
@@ -18,14 +25,41 @@ import {
   replyText,
   toolCallsOf,
 } from '@coppice/thread';
-import { readBlob } from '../blobs';
+import { readBlob } from '../runner';
 import type { Runner } from '../runner';
-import { summaryAfterOverflow, summaryDue } from './context-budget';
+import { summaryAfterOverflow, summaryDue } from './request';
 import { checkPriced, isPlanning, modeInstructions, toolDefinitions } from './request';
-import { CONTINUE_NOTE, noAnswerProblem, outputLimitProblem, withAnswerReminder } from './unfinished-replies';
+
+/** A stop mustn't wait long for a host that is offline. */
+const JOB_LIST_MS = 500;
+
+/** Each move is chosen from the last commit alone, so a fresh run, an answered one and one taken over go alike. */
+export async function beginTurn(runner: Runner, execution: Execution): Promise<() => Promise<void>> {
+  execution.refreshJobs = async () => {
+    const options = { signal: AbortSignal.timeout(JOB_LIST_MS) };
+    const listed = await runner.host
+      .listRunJobs({ run: runRefOf(execution) }, options)
+      .catch(() => undefined);
+    execution.jobs = listed?.jobs ?? execution.jobs;
+  };
+  // Even in a stopped run, and before any other commit, which would take the call off the record.
+  if (execution.runningTicket) await finishRunningCall(runner, execution);
+
+  const modelSteps = new ModelSteps(runner, execution);
+  const move = (): Promise<void> => {
+    if (!execution.instructions) return setUpSession(runner, execution);
+    return execution.openCalls.length > 0 ? workOnCalls(runner, execution) : modelSteps.take();
+  };
+  return () =>
+    move().catch((cause: unknown) => {
+      if (!hasProblem(cause, ProblemCode.DIRECTORY_MISSING)) throw cause;
+      const advice = `If it has moved, run \`coppice session move ${execution.session.id} DIR\`, then continue the session.`;
+      throw new CoppiceError(cause.code, `${cause.message} ${advice}`, { cause });
+    });
+}
 
 /** Asks the model, one request a step. */
-export class ModelSteps {
+class ModelSteps {
   readonly #retries: Retries;
   #withoutReasoning = false;
   /** A reply was empty, and no usable one has come since. */
@@ -147,4 +181,53 @@ export class ModelSteps {
     const assistantMessage = { ...reply, stopReason: StopReason.STOPPED };
     await execution.commit([{ $case: 'assistantMessage', assistantMessage }], PROCEED);
   }
+}
+
+// What the model and the user are told about a reply that is empty, or was cut at the output limit.
+
+const MAX_CUT_REPLIES_IN_A_ROW = 3;
+
+const CONTINUE_NOTE: Note = Note.create({
+  source: 'output limit',
+  text:
+    'Your reply was cut at the output limit, so no tool call in it ran. Go on from exactly where it ended, ' +
+    'and repeat nothing. Do long work in smaller pieces.',
+});
+
+const ANSWER_REMINDER = Note.create({
+  source: 'empty reply',
+  text: 'Your last reply had no text and no tool call. Write your answer, or call a tool to go on with the work.',
+});
+
+/** The same request tends to get the same empty reply. The reminder is for one request, and is never stored. */
+function withAnswerReminder(context: readonly Entry[]): Entry[] {
+  const parentId = context.at(-1)?.id ?? 0;
+  const body = { kind: { $case: 'note', note: ANSWER_REMINDER } } as const;
+  return [...context, Entry.create({ id: parentId + 1, parentId, body })];
+}
+
+function noAnswerProblem({ model, parts }: AssistantMessage): Problem {
+  const hasReasoning = parts.some(({ part }) => part?.$case === 'reasoning');
+  return {
+    code: ProblemCode.NO_ANSWER,
+    message:
+      `The model ${model} gave no answer: its reply ${hasReasoning ? 'had only reasoning' : 'was empty'}. ` +
+      'If this goes on, rephrase the prompt or choose another model.',
+    retryable: true,
+  };
+}
+
+/** Undefined while the model may still go on. */
+function outputLimitProblem(
+  { model }: AssistantMessage,
+  cutRepliesInARow: number,
+): Problem | undefined {
+  if (cutRepliesInARow < MAX_CUT_REPLIES_IN_A_ROW) return undefined;
+  return {
+    code: ProblemCode.OUTPUT_LIMIT,
+    message:
+      `${cutRepliesInARow} replies in a row were cut at the output limit of ${model}, so the work is unfinished. ` +
+      'Ask for less at a time, lower the effort, or choose a model with a higher limit.',
+    retryable: false,
+  };
 }
