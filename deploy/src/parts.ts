@@ -23,6 +23,7 @@ export interface Parts {
   readonly hostToken: string | undefined;
   readonly hostLink: HostLink;
   readonly hostEnv: Environment;
+  readonly isHostInProcess: boolean;
   /** Chooses where the gateway listens, and has it started there. */
   readonly openGateway: (start: GatewayStarter) => Promise<Service>;
   readonly environments: SessionEnvironments;

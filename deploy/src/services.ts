@@ -37,7 +37,7 @@ export const SERVICES: readonly ServiceRow[] = [
   }),
   row({
     name: 'turn-runner',
-    needs: ['bus', 'home', 'store', 'environments', 'leaseTtlMs'],
+    needs: ['bus', 'home', 'store', 'environments', 'leaseTtlMs', 'isHostInProcess'],
     start: async (parts) => (await CODE.runner()).startTurnRunner(parts),
   }),
   row({

@@ -103,6 +103,7 @@ const SETTINGS_OF_PART: Record<PartName, readonly SettingName[]> = {
   hostToken: ['COPPICE_HOST_TOKEN_FILE'],
   hostLink: ['COPPICE_GATEWAY', 'COPPICE_CA_FILE', 'COPPICE_HOST_TOKEN_FILE'],
   hostEnv: [],
+  isHostInProcess: [],
   openGateway: ['COPPICE_HOME', 'COPPICE_LISTEN', 'COPPICE_DASHBOARD_LISTEN', 'COPPICE_SOCKET'],
   environments: [],
   leaseTtlMs: ['COPPICE_LEASE_TTL_MS'],

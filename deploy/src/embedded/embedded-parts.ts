@@ -66,6 +66,7 @@ export async function openEmbeddedParts(host: EmbeddedHost): Promise<PartSources
     hostToken: () => undefined,
     hostLink: () => ({ bus }),
     hostEnv: () => env,
+    isHostInProcess: () => true,
     openGateway: () => (start) => openEmbeddedGateway(host, start),
     environments: () => environments,
     leaseTtlMs: () => leaseTtlMs,

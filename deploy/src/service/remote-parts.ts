@@ -38,6 +38,7 @@ export function remoteParts(settings: Settings, wait: DependencyWait, lifetime: 
     ownerToken: () => setting('COPPICE_TOKEN_FILE'),
     hostToken: () => settings.COPPICE_HOST_TOKEN_FILE,
     hostEnv: processEnvironment,
+    isHostInProcess: () => false,
     environments: () => new SessionEnvironments(),
     leaseTtlMs: () => leaseTtlMsOf(settings),
 

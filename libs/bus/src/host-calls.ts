@@ -122,11 +122,14 @@ export function answerFrames(host: Connection): FrameAnswerer {
   const methods = new Map(methodsOf(WorkspaceServiceDefinition).map((method) => [method.key, method]));
   const exchanges = new Map<string, Exchange>();
 
-  function close(id: string): void {
-    const closed = exchanges.get(id);
+  function forget(id: string): void {
+    clearTimeout(exchanges.get(id)?.idleTimer);
     exchanges.delete(id);
-    clearTimeout(closed?.idleTimer);
-    closed?.cancel.abort();
+  }
+
+  function close(id: string): void {
+    exchanges.get(id)?.cancel.abort();
+    forget(id);
   }
 
   async function call(key: string, { pieces, cancel: { signal } }: Exchange): Promise<Uint8Array> {
@@ -154,7 +157,7 @@ export function answerFrames(host: Connection): FrameAnswerer {
     const response = await unlessSlow(required(open.response, 'the request'));
     const piece =
       response && pieceOf(response, step?.$case === 'wantedResponsePiece' ? step.wantedResponsePiece : 0);
-    if (piece?.isLast) close(exchangeId);
+    if (piece?.isLast) forget(exchangeId);
     return piece;
   }
 

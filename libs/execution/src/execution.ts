@@ -18,9 +18,8 @@ import {
   type Spend,
 } from '@coppice/protocol';
 import { Draft } from './draft';
-import { persist, STORE_CALL_TIMEOUT_MS } from './worker';
 import { type KnownSession, leafIdOf, UNKNOWN_SESSION, withEntries } from './session-memory';
-import type { Worker } from './worker';
+import { persist, STORE_CALL_TIMEOUT_MS, type Worker } from './worker';
 
 export type NextMove = NonNullable<CommitStepRequest['next']>;
 

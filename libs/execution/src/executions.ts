@@ -10,10 +10,8 @@ import {
   toProblem,
 } from '@coppice/protocol';
 import { retryWhileUnavailable, SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
-import { Execution, type NextMove, PROCEED } from './execution';
-import { Interruptions } from './execution';
-import { checkSpace, persist, STORE_CALL_TIMEOUT_MS } from './worker';
-import { environmentIds, type Worker } from './worker';
+import { Execution, Interruptions, type NextMove, PROCEED } from './execution';
+import { checkSpace, environmentIds, persist, STORE_CALL_TIMEOUT_MS, type Worker } from './worker';
 
 /** Two renewals in a row can fail, and a lease still holds. */
 const RENEWALS_A_LEASE = 4;

@@ -1,18 +1,25 @@
 // A worker: what its executions share, the profile and environment that a session has in it, and its calls to the store.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sessionHoldups } from '@coppice/bus';
-import { CoppiceError, describeError, hasProblem, ProblemCode, type RunOwed } from '@coppice/protocol';
-import { retryWhileUnavailable } from '@coppice/runtime';
-import type { Bus } from '@coppice/bus';
+import { type Bus, sessionHoldups } from '@coppice/bus';
 import type { ModelAccess } from '@coppice/models';
 import { processEnvironment } from '@coppice/models/process-environment';
 import { type Home, loadProfile } from '@coppice/profile';
-import { type Session, SessionServiceDefinition, WorkerStoreServiceDefinition } from '@coppice/protocol';
+import {
+  CoppiceError,
+  describeError,
+  hasProblem,
+  ProblemCode,
+  type RunOwed,
+  type Session,
+  SessionServiceDefinition,
+  WorkerStoreServiceDefinition,
+} from '@coppice/protocol';
 import {
   borrowedId,
   type Connection,
   type Deadline,
   type Logger,
+  retryWhileUnavailable,
   type SessionEnvironments,
 } from '@coppice/runtime';
 import type { Client } from 'nice-grpc';

@@ -175,7 +175,7 @@ export class CallTable {
     const call = this.#calls.get(ticket);
     this.#calls.delete(ticket);
     clearTimeout(call?.expiry);
-    call?.stopping.abort();
+    if (!call?.result) call?.stopping.abort();
     this.#changes.emit('release');
   }
 

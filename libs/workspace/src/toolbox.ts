@@ -66,7 +66,7 @@ export class Toolbox {
       access.kind === 'command' ? await findCommandPaths(access.script, base, judgesArguments(policy)) : [];
     const judged = { toolName: call.name, access, commandPaths, known, cwd: base.cwd };
     const verdict = judge(judged, policy);
-    if (verdict.kind === 'deny') return refuse(call, ToolStatus.DENIED, verdict.reason);
+    if (verdict.kind === 'deny') return refuse(call, ToolStatus.DENIED, masker.mask(verdict.reason));
     if ('question' in plan) return { kind: 'clarification', question: plan.question };
     if ('prompt' in plan) return { kind: 'delegation', prompt: plan.prompt };
     if ('text' in access) refuseMasks(access.text);

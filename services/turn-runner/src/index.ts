@@ -31,13 +31,16 @@ import { beginTurn } from './turn/turn';
  */
 const HOST_PATIENCE_MS = TICKET_START_MS + 1000;
 
-export async function startTurnRunner(options: WorkerOptions): Promise<Service> {
-  const { store, bus } = options;
+export async function startTurnRunner(
+  options: WorkerOptions & Partial<Pick<Runner, 'isHostInProcess'>>,
+): Promise<Service> {
+  const { store, bus, isHostInProcess = false } = options;
   const runner: Runner = {
     ...createWorker('turn-runner', options),
     blobs: store.client(BlobServiceDefinition),
     search: store.client(SearchServiceDefinition),
     host: connectHost(bus, HOST_PATIENCE_MS),
+    isHostInProcess,
   };
   const executions = await Executions.start(runner, (execution) =>
     (execution.run.rewind ? beginRewind : beginTurn)(runner, execution),

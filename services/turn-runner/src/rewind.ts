@@ -22,9 +22,8 @@ import {
 } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
 import { fileOutcomeOf, versionOf } from '@coppice/thread';
-import { readWholeBlob, saveBlob } from './runner';
-import { projectScope, type Runner } from './runner';
-import { maskerOf } from './turn/masking';
+import { projectScope, readWholeBlob, type Runner, saveBlob } from './runner';
+import { maskerForHost } from './turn/masking';
 
 const MAX_DIFF_BYTES = 400 * 1024;
 /** What a report keeps free for each file, in case it turns out not to be writable. */
@@ -52,7 +51,7 @@ async function examineFiles(
   const { session, trails, cwd, directories } = await readPlan(runner, request, runId);
   const access = await accessFor(runner, session);
   const project = projectScope(runner, access, session.cwd);
-  const masker = await maskerOf(runner, access);
+  const masker = await maskerForHost(runner, access);
   const files: RewoundFile[] = [];
   const writes: FileWrite[] = [];
   let diffBytes = 0;

@@ -1,15 +1,18 @@
 import { buffer } from 'node:stream/consumers';
-import { type BlobRef, LIMITS, type PutBlobRequest, required, type Session } from '@coppice/protocol';
 import type { HostClient } from '@coppice/bus';
 import type { Access, Worker } from '@coppice/execution';
 import { keyVariables } from '@coppice/models';
 import { readTrust } from '@coppice/profile';
 import {
+  type BlobRef,
   type BlobServiceDefinition,
+  LIMITS,
   type McpServer,
   McpServerSettings,
   type McpSources,
   type ProjectScope,
+  type PutBlobRequest,
+  required,
   type SearchServiceDefinition,
   type Session,
 } from '@coppice/protocol';
@@ -22,6 +25,8 @@ export interface Runner extends Worker {
   readonly search: Client<SearchServiceDefinition, Deadline>;
   /** A runner opens no project's file and starts no program. It asks the workspace host. */
   readonly host: HostClient;
+  /** The host then has this runner's home and variables, and so masks every secret that the runner knows. */
+  readonly isHostInProcess: boolean;
 }
 
 /** The runner's own variables are never sent, since its keys are among them. The host then uses its own. */

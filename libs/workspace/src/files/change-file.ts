@@ -1,10 +1,9 @@
 import { describeError } from '@coppice/protocol';
 import { checkStaysMasked } from '@coppice/tools';
 import type { Plan, ToolContext } from '../tool';
-import { fileLocks } from './save-file';
 import { type Place, showPath } from './place';
 import { isSame, MAX_FILE_BYTES, readWholeFile, type WholeFile } from './regular-file';
-import { saveFile } from './save-file';
+import { fileLocks, saveFile } from './save-file';
 import { maskedDiff } from './unified-diff';
 
 export interface Change {

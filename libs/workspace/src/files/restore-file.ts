@@ -2,10 +2,9 @@ import { createHash } from 'node:crypto';
 import { lstat, rmdir, unlink } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { isWithin } from '@coppice/tools';
-import { fileLocks } from './save-file';
 import { locate, resolveDirectory, showPath, unlessMissing } from './place';
 import { isSame, readWholeFile, type WholeFile } from './regular-file';
-import { saveFile, temporaryPath } from './save-file';
+import { fileLocks, saveFile, temporaryPath } from './save-file';
 
 /** A file that a session has changed, by the path that was recorded. */
 export class RecordedFile {

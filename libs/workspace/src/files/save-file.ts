@@ -1,9 +1,9 @@
-import { KeyedMutex } from '@coppice/runtime';
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, type FileHandle, mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { describeError } from '@coppice/protocol';
+import { KeyedMutex } from '@coppice/runtime';
 import { hasErrorCode, unlessMissing } from './place';
 
 /** By real path. Sessions take turns at a file, so that none saves over what another has just changed. */

@@ -16,8 +16,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { within } from '../process/within';
 import type { CallIo } from '../toolbox-contract';
-import { givenSecrets } from './launch';
-import type { McpLaunch } from './launch';
+import { givenSecrets, type McpLaunch } from './launch';
 import { listTools, type ToolList } from './list-tools';
 import { ProgramTransport } from './program-transport';
 

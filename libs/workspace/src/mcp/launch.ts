@@ -1,6 +1,6 @@
+import type { McpEndpoint, McpProgram } from '@coppice/protocol';
 import { looksSecret, secretsOfVariable } from '@coppice/thread';
 import type { KnownSecret } from '@coppice/tools';
-import type { McpEndpoint, McpProgram } from '@coppice/protocol';
 
 /** How a session reaches one MCP server, with every variable filled in. */
 export interface McpLaunch {

@@ -4,8 +4,7 @@ import { clip, Masker, nameMcpTool } from '@coppice/tools';
 import type { Tool } from '@modelcontextprotocol/client';
 import type { ServerSurvey } from '../toolbox-contract';
 import type { McpConnections } from './connections';
-import { givenSecrets } from './launch';
-import type { McpLaunch } from './launch';
+import { givenSecrets, type McpLaunch } from './launch';
 import type { InvalidTool, ToolList } from './list-tools';
 
 const MAX_DESCRIPTION_CHARACTERS = 4000;

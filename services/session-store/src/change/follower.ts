@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasProblem, ProblemCode, StoredSession } from '@coppice/protocol';
-import type { Logger } from '@coppice/runtime';
+import { KeyedMutex, type Logger } from '@coppice/runtime';
 import type { Sql, Statement } from '../database/sql';
-import { KeyedMutex } from '@coppice/runtime';
 
 const SESSIONS_A_SWEEP = 20;
 const CATCH_UP = { sessions: 50, entriesEach: 1000, waitMs: 2000 };

@@ -2,11 +2,11 @@ import type { Bus } from '@coppice/bus';
 import type { Jobs } from '@coppice/jobs';
 import type { Home } from '@coppice/profile/home';
 import type { Caller } from '@coppice/protocol';
+import type { KeyedMutex } from '@coppice/runtime';
 import type { Sql } from '../database/sql';
 import type { Follower } from './follower';
 import type { HostNotices } from './host';
 import type { SessionCache } from './session-cache';
-import type { KeyedMutex } from '@coppice/runtime';
 
 /** What one call to the store works with. */
 export interface Store {

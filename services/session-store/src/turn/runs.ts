@@ -14,9 +14,10 @@ import {
   Run,
   RunProgress,
   RunState,
+  type Usage,
 } from '@coppice/protocol';
 import { currentTraceparent } from '@coppice/runtime';
-import { hasEnded, isTurn, joinedReplyText, selectForNewRun } from '@coppice/thread';
+import { addUsage, hasEnded, isTurn, joinedReplyText, selectForNewRun } from '@coppice/thread';
 import { serviceOwed } from '../change/announce';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
@@ -25,8 +26,6 @@ import type { Sql } from '../database/sql';
 import { readEntry } from '../rows/entries';
 import { deliverInputs, deliverSteering, holdQueues, readWaiting, type Waiting } from './inputs';
 import { closeRound } from './loop-detection';
-import type { Usage } from '@coppice/protocol';
-import { addUsage } from '@coppice/thread';
 import { closeAllCalls } from './tool-calls';
 
 /** How long a queued run may go unclaimed before the sweep announces it again. */

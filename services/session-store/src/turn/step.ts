@@ -10,7 +10,7 @@ import {
   RunState,
   StopReason,
 } from '@coppice/protocol';
-import { addUsage, callSubject, repliesToContinue, toolCallsOf } from '@coppice/thread';
+import { addUsage, callSubject, oneLine, repliesToContinue, toolCallsOf } from '@coppice/thread';
 import { changeSession, readCachedSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
@@ -19,10 +19,8 @@ import { abandonForLosses, checkFence, MAX_LOST_EXECUTIONS } from './claim';
 import { beginDraft, buildRunView } from './context';
 import { callDigest } from './loop-detection';
 import { finishRewind, recordRewind } from './rewind';
-import { failRun, finishReply, prepareModelCall, putRun, settleStop } from './runs';
+import { countUsage, failRun, finishReply, prepareModelCall, putRun, settleStop } from './runs';
 import { saveInstructions } from './settings';
-import { countUsage } from './runs';
-import { oneLine } from '@coppice/thread';
 import { applySummary, orderSummary } from './summaries';
 import { appendResult, closeRunningCall, keepCallOnHost, requireOpenCall, runningTicket } from './tool-calls';
 
@@ -31,7 +29,6 @@ const MAX_WARNINGS = 50;
 /** A day's spending is spread over this many rows, so that sessions seldom wait for the same one. */
 const SPEND_LANES = 64;
 const MAX_MODEL_CHARACTERS = 200;
-
 
 export function commitStep(store: Store, request: CommitStepRequest): Promise<CommitStepResponse> {
   const lease = required(request.lease, 'lease');

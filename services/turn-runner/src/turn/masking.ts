@@ -1,16 +1,21 @@
 // The host masks the secrets that it knows. It is given no key, so on another machine it leaves those to the runner.
 import { createHash } from 'node:crypto';
-import type { Access } from '@coppice/execution';
+import { type Access, environmentFor } from '@coppice/execution';
 import { knownSecrets } from '@coppice/profile';
-import { LIMITS, type PreparedCall, type ToolResult } from '@coppice/protocol';
-import { Masker } from '@coppice/tools';
+import { LIMITS, type PreparedCall, type Session, type ToolResult } from '@coppice/protocol';
+import { Masker, NO_MASKS } from '@coppice/tools';
 import type { Runner } from '../runner';
 
 type Prepared = NonNullable<PreparedCall['kind']>;
 
-/** It goes by values alone, since the host has looked for the well-known shapes. */
-export async function maskerOf({ home }: Runner, { env }: Pick<Access, 'env'>): Promise<Masker> {
-  return new Masker(await knownSecrets(home, [env]), () => []);
+/** For what comes from the host. It goes by values alone, since the host has looked for the well-known shapes. */
+export async function maskerForHost(runner: Runner, { env }: Pick<Access, 'env'>): Promise<Masker> {
+  return runner.isHostInProcess ? NO_MASKS : new Masker(await knownSecrets(runner.home, [env]), () => []);
+}
+
+/** For the result of a tool that runs in the runner, which no host has seen. */
+export async function maskerForRunner(runner: Runner, session: Session): Promise<Masker> {
+  return new Masker(await knownSecrets(runner.home, [(await environmentFor(runner, session)).env]));
 }
 
 /** A refusal may quote a file, and so does the diff of an approval. */
@@ -33,8 +38,8 @@ export function maskFullOutput(
   masker: Masker,
 ): { result: ToolResult; blobs: readonly Uint8Array[] } {
   const oldName = result.fullOutput?.sha256;
-  const output = oldName && blobs.find((blob) => sha256Of(blob) === oldName);
-  if (!output) return { result, blobs };
+  const output = masker !== NO_MASKS && oldName && blobs.find((blob) => sha256Of(blob) === oldName);
+  if (!oldName || !output) return { result, blobs };
   const text = Buffer.from(output).toString();
   const maskedText = masker.mask(text);
   if (maskedText === text) return { result, blobs };

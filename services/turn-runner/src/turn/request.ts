@@ -1,18 +1,19 @@
 // What a model request has beside the stored instructions and the context, and whether it fits the model's window.
 import type { Model, ReplyRequest } from '@coppice/models';
 import type { Config } from '@coppice/profile';
-import { CoppiceError, type Problem, ProblemCode, SummaryOrder, SummaryReason } from '@coppice/protocol';
-import { compactionBudget, contextTokensBound, estimateTokens, requestTokens } from '@coppice/thread';
-import type { Model } from '@coppice/models';
 import {
   CoppiceError,
   LIMITS,
   type McpTool,
+  type Problem,
   ProblemCode,
   type Session,
   SessionKind,
+  SummaryOrder,
+  SummaryReason,
   type ToolSet,
 } from '@coppice/protocol';
+import { compactionBudget, contextTokensBound, estimateTokens, requestTokens } from '@coppice/thread';
 import { BUILT_IN_TOOLS, namesTool, type ToolDefinition } from '@coppice/tools';
 
 const PLANNING = `# Plan mode

@@ -23,10 +23,9 @@ import {
 } from '@coppice/protocol';
 import { retryWhileUnavailable, traced, withTraceparent } from '@coppice/runtime';
 import { seenFiles, toolCallsOf } from '@coppice/thread';
-import { Masker, NO_MASKS } from '@coppice/tools';
-import { readWholeBlob, saveBlob } from '../runner';
-import { mcpSourcesOfSession, projectScope, type Runner } from '../runner';
-import { maskerOf, maskFullOutput, maskPrepared, maskResult } from './masking';
+import { type Masker, NO_MASKS } from '@coppice/tools';
+import { mcpSourcesOfSession, projectScope, readWholeBlob, type Runner, saveBlob } from '../runner';
+import { maskerForHost, maskerForRunner, maskFullOutput, maskPrepared, maskResult } from './masking';
 import { allowedTools } from './request';
 import { runInRunner } from './runner-tools';
 
@@ -45,7 +44,7 @@ export async function workOnCalls(runner: Runner, execution: Execution): Promise
   const open = execution.openCalls.slice(0, MAX_CALLS_AT_ONCE);
   const calls = open.map(({ id }) => callOfLatestReply(execution, id));
   const access = await accessFor(runner, execution.session);
-  const masker = await maskerOf(runner, access);
+  const masker = await maskerForHost(runner, access);
   const preparedCalls = await prepare(runner, execution, access, calls);
   const reads: (() => Promise<CallEnd>)[] = [];
   const tasks: AgentTask[] = [];
@@ -137,7 +136,7 @@ async function runOnce(
 export async function finishRunningCall(runner: Runner, execution: Execution): Promise<void> {
   const call = callOfLatestReply(execution, execution.run.runningCallId);
   const runnable = { ticket: execution.runningTicket, isUnmasked: false, inputBlob: '' };
-  const masker = await maskerOf(runner, await environmentFor(runner, execution.session));
+  const masker = await maskerForHost(runner, await environmentFor(runner, execution.session));
   await commitEnd(runner, execution, await run(runner, execution, call, runnable, masker));
 }
 
@@ -155,10 +154,13 @@ async function run(
   execution: Execution,
   call: ToolCall,
   { ticket, isUnmasked, inputBlob }: Pick<RunnableCall, 'ticket' | 'isUnmasked' | 'inputBlob'>,
-  secretsMasker: Masker,
+  hostMasker: Masker,
 ): Promise<CallEnd> {
-  // No host has looked for the shapes of secrets in the result of a tool that runs here.
-  const masker = isUnmasked ? NO_MASKS : ticket ? secretsMasker : new Masker(secretsMasker.known);
+  const masker = isUnmasked
+    ? NO_MASKS
+    : ticket
+      ? hostMasker
+      : await maskerForRunner(runner, execution.session);
   const end = await traced(
     `execute_tool ${call.name}`,
     { 'gen_ai.tool.name': call.name },

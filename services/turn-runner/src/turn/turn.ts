@@ -1,16 +1,15 @@
 // A turn's loop: it chooses each move, asks the model, and decides what follows the reply.
-import { type AssistantMessage, Entry, Note, type Problem, ProblemCode } from '@coppice/protocol';
-import type { Execution } from '@coppice/execution';
-import { CoppiceError, hasProblem, ProblemCode } from '@coppice/protocol';
-import type { Runner } from '../runner';
-import { setUpSession } from './set-up-session';
-import { finishRunningCall, runRefOf, workOnCalls } from './tool-calls';
 import { accessFor, chooseModels, type Execution, PROCEED, Retries } from '@coppice/execution';
 import type { Model, ModelAccess, ReplyOutcome, ReplyRequest } from '@coppice/models';
 import type { Config } from '@coppice/profile';
 import {
   type AssistantMessage,
   Channel,
+  CoppiceError,
+  Entry,
+  hasProblem,
+  Note,
+  type Problem,
   ProblemCode,
   required,
   splitEffort,
@@ -25,10 +24,17 @@ import {
   replyText,
   toolCallsOf,
 } from '@coppice/thread';
-import { readBlob } from '../runner';
-import type { Runner } from '../runner';
-import { summaryAfterOverflow, summaryDue } from './request';
-import { checkPriced, isPlanning, modeInstructions, toolDefinitions } from './request';
+import { readBlob, type Runner } from '../runner';
+import {
+  checkPriced,
+  isPlanning,
+  modeInstructions,
+  summaryAfterOverflow,
+  summaryDue,
+  toolDefinitions,
+} from './request';
+import { setUpSession } from './set-up-session';
+import { finishRunningCall, runRefOf, workOnCalls } from './tool-calls';
 
 /** A stop mustn't wait long for a host that is offline. */
 const JOB_LIST_MS = 500;
@@ -218,10 +224,7 @@ function noAnswerProblem({ model, parts }: AssistantMessage): Problem {
 }
 
 /** Undefined while the model may still go on. */
-function outputLimitProblem(
-  { model }: AssistantMessage,
-  cutRepliesInARow: number,
-): Problem | undefined {
+function outputLimitProblem({ model }: AssistantMessage, cutRepliesInARow: number): Problem | undefined {
   if (cutRepliesInARow < MAX_CUT_REPLIES_IN_A_ROW) return undefined;
   return {
     code: ProblemCode.OUTPUT_LIMIT,
