@@ -126,6 +126,13 @@ describe.each([
     }
   }
 
+  async function plannedBy({ ticket }) {
+    for (;;) {
+      const response = await host.runCall({ ticket });
+      if (response.end || response.plannedChanges.length > 0) return response;
+    }
+  }
+
   const GATED = 'echo ran >> log; echo one; until [ -e go ]; do sleep 0.02; done; echo two';
 
   test('a call runs once, and everyone who asks gets all its output and its result', async () => {
@@ -144,10 +151,24 @@ describe.each([
   test('requests and results may be larger than a message on the bus', async () => {
     const content = randomBytes(1_500_000).toString('hex');
     const call = await prepare('write', { path: 'large', content });
-    const { result, blobs } = await finish(call);
+    const { blobs } = await plannedBy(call);
+    const { result } = await finish(call, { changesRecorded: true });
     expect(readFileSync(call.at('large'), 'utf8') === content).toBe(true);
     expect(blobs.map((blob) => Buffer.from(blob).toString() === content)).toEqual([true]);
     expect(result.fileChanges).toMatchObject([{ path: 'large', after: { sizeBytes: 3_000_000 } }]);
+  });
+
+  test.each([
+    ['recorded', { changesRecorded: true }, ToolStatus.OK],
+    ['stopped', { changesRecorded: true, stop: true }, ToolStatus.STOPPED],
+  ])('a write tells everyone who asks what it plans, and waits until it is %s', async (_, answer, status) => {
+    const call = await prepare('write', { path: 'new', content: 'text' });
+    const planned = await plannedBy(call);
+    expect(planned.plannedChanges).toMatchObject([{ path: 'new', after: { sizeBytes: 4 } }]);
+    expect(await plannedBy(call)).toEqual(planned);
+    expect(existsSync(call.at('new'))).toBe(false);
+    expect((await finish(call, answer)).result.status).toBe(status);
+    expect(existsSync(call.at('new'))).toBe(status === ToolStatus.OK);
   });
 
   test("a command has the session's variables or else the host's, and no provider's key", async () => {

@@ -1,12 +1,12 @@
-// Turns whose runner has a key that its host lacks, as under compose.
-import { writeFileSync } from 'node:fs';
+// Turns whose host is apart from their runner, as under compose: it lacks the runner's key, and can die alone.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createLocalBus } from '@coppice/bus';
 import { connect } from '@coppice/client';
 import { startGateway } from '@coppice/gateway';
 import { createLocalJobs } from '@coppice/jobs';
 import { configPath, createProfile, findHome } from '@coppice/profile';
-import { ApprovalMode } from '@coppice/protocol';
+import { ApprovalMode, RunCallRequest } from '@coppice/protocol';
 import { connectInProcess, SessionEnvironments, silentLogger as log } from '@coppice/runtime';
 import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
 import { createTestDatabase, makeTempDir, startFakeModel } from '@coppice/testing';
@@ -16,7 +16,9 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 
 const KEY = 'quince7marmalade3on9toast';
 const MASK = '[masked:RUNNER_API_KEY]';
-let database, model, services, client;
+let database, model, services, client, restartHost;
+/** Stands between the runner and the host for each RunCall. */
+let onRunCall;
 
 beforeAll(async () => {
   process.env.RUNNER_API_KEY = KEY;
@@ -28,11 +30,21 @@ beforeAll(async () => {
   const sessionStore = await startSessionStore({ sql: database.sql, bus, home, jobs, log });
   const store = connectInProcess(sessionStore.bindings, log);
   const parts = { store, bus, jobs, home, environments: new SessionEnvironments(), log };
-  const host = await startWorkspaceHost({ hostLink: { bus }, hostEnv: { PATH: process.env.PATH }, log });
-  const runner = await startTurnRunner(parts);
+  const startHost = () => startWorkspaceHost({ hostLink: { bus }, hostEnv: { PATH: process.env.PATH }, log });
+  let host = await startHost();
+  restartHost = async () => {
+    await host.stop();
+    host = await startHost();
+  };
+  function ask(subject, frame, timeoutMs) {
+    const send = () => bus.ask(subject, frame, timeoutMs);
+    const request = frame.method === 'runCall' && frame.step.request;
+    return request && onRunCall ? onRunCall(RunCallRequest.decode(request.content), send) : send();
+  }
+  const runner = await startTurnRunner({ ...parts, bus: { ...bus, ask } });
   const listeners = [{ address: '127.0.0.1:0', local: false }];
   const gateway = await startGateway({ ...parts, ownerToken: 'secret', listeners });
-  services = [host, gateway, runner, sessionStore, model];
+  services = [{ stop: () => host.stop() }, gateway, runner, sessionStore, model];
   client = connect({ address: gateway.addresses[0], token: 'secret' });
 });
 
@@ -53,7 +65,7 @@ async function makeCall(name, args, session = {}) {
   model.respondBy(() => 'Done');
   const { status } = await client.inputs.submitInput({ sessionId, message: { text: 'go' } });
   await client.watch.waitForInput({ sessionId, submissionId: status.input.id });
-  return { sessionId, told: model.lastRequest.messages.at(-1).text };
+  return { sessionId, cwd, told: model.lastRequest.messages.at(-1).text };
 }
 
 test('the key is masked in the whole output of a command, and not only in its two ends', async () => {
@@ -85,4 +97,22 @@ test("the key is masked in a rewind's preview", async () => {
   const { sessionId } = await makeCall('edit', { path: 'notes', oldText: 'first', newText: 'top' });
   const { files } = await client.rewinds.rewind({ sessionId, entryId: 0 });
   expect(files[0].diff).toContain(`it is ${MASK} for now`);
+});
+
+test('an edit whose host is lost before its result is stored can be rewound', async () => {
+  onRunCall = async ({ changesRecorded }, send) => {
+    if (!changesRecorded) return send();
+    onRunCall = undefined;
+    await send();
+    await restartHost();
+  };
+  const { sessionId, cwd, told } = await makeCall('edit', {
+    path: 'notes',
+    oldText: 'first',
+    newText: 'top',
+  });
+  const firstLine = () => readFileSync(join(cwd, 'notes'), 'utf8').split('\n')[0];
+  expect([told, firstLine()]).toEqual([expect.stringContaining('Outcome unknown'), 'top line']);
+  await client.rewinds.rewind({ sessionId, entryId: 0, apply: true });
+  expect(firstLine()).toBe('first line');
 });

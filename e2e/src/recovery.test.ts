@@ -316,6 +316,9 @@ describe('recovery, among the processes of a stack', () => {
       expect((await world.cluster.cli(['session', 'show', waiting.id], { env })).stdout).toMatch(
         /Held up +The workspace host/,
       );
+      expect((await world.cluster.cli(['session', 'list'], { env })).stdout).toMatch(
+        new RegExp(`^${waiting.id.slice(0, 8)} +needs host `, 'm'),
+      );
       await stopped.abort(tasks[1]);
       world.model.replyWith('Deployed');
     });

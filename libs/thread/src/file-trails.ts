@@ -1,4 +1,11 @@
-import { type BlobRef, type EntryBody, type FileChange, type FileTrail, required } from '@coppice/protocol';
+import {
+  type BlobRef,
+  type EntryBody,
+  type FileChange,
+  type FileTrail,
+  required,
+  ToolStatus,
+} from '@coppice/protocol';
 
 export function fileChangesOf({ kind }: EntryBody): FileChange[] {
   if (kind?.$case === 'toolResult') return kind.toolResult.fileChanges;
@@ -26,8 +33,10 @@ export function extendTrails(
     if (!change.before && !change.after) continue;
     const isRewind = body.kind?.$case === 'leafMove';
     const expected = [versionOf(change.after)];
-    // A rewind is on record before it writes, so a write that failed has left the file as it was.
-    if (isRewind) expected.push(versionOf(change.before));
+    const isUnknown =
+      body.kind?.$case === 'toolResult' && body.kind.toolResult.status === ToolStatus.OUTCOME_UNKNOWN;
+    // These were on record before their write, which may have failed, or never begun.
+    if (isRewind || isUnknown) expected.push(versionOf(change.before));
     const earlier = trails.get(change.path);
     trails.set(change.path, { change: earlier ? joined(earlier, change, isRewind) : change, expected });
   }

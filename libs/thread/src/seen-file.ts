@@ -1,4 +1,12 @@
-import type { BlobRef, Entry, FilePart, SeenFile, ToolResult, UserMessage } from '@coppice/protocol';
+import {
+  type BlobRef,
+  type Entry,
+  type FilePart,
+  type SeenFile,
+  type ToolResult,
+  ToolStatus,
+  type UserMessage,
+} from '@coppice/protocol';
 import { liveEntries } from './live-entries';
 import { attachedTextBytes, bytesKeptOfEach } from './request/fit-message';
 
@@ -92,8 +100,8 @@ class FileViews {
   }
 
   /** The model knows what it wrote, and what its edit made of a file that it knew whole. Not so a spawned agent's changes. */
-  addChanges({ toolName, fileChanges }: ToolResult): void {
-    if (toolName !== 'write' && toolName !== 'edit') return;
+  addChanges({ toolName, status, fileChanges }: ToolResult): void {
+    if ((toolName !== 'write' && toolName !== 'edit') || status === ToolStatus.OUTCOME_UNKNOWN) return;
     for (const { path, before, after } of fileChanges) {
       if (!after) continue;
       const isKnownWhole = toolName === 'write' || (before !== undefined && this.#hasWhole(path, before));

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { TICKET_START_MS } from '@coppice/bus';
 import {
   type BlobRef,
+  type FileChange,
   LIMITS,
   type RunCallRequest,
   type RunCallResponse,
@@ -26,7 +27,9 @@ const STORE_GRACE_MS = 2000;
 
 const SHUTDOWN = "\nIt was the shutdown of Coppice's workspace host that stopped this call, not the user.";
 
-type Progress = Pick<RunCallResponse, 'output' | 'end' | 'blobs'>;
+type Progress = Pick<RunCallResponse, 'output' | 'end' | 'blobs' | 'plannedChanges'>;
+
+const NO_PROGRESS: Progress = { output: [], end: undefined, blobs: [], plannedChanges: [] };
 
 export interface Work {
   readonly run: RunRef;
@@ -43,6 +46,8 @@ class Call {
   readonly news: EventEmitter = new EventEmitter();
   ended: Promise<void> | undefined;
   result: ToolResult | undefined;
+  /** Set while the call waits for these to be recorded. */
+  plannedChanges: FileChange[] = [];
   followers = 0;
   expiry: NodeJS.Timeout | undefined;
   readonly #preparedAtMs = { wall: Date.now(), steady: performance.now() };
@@ -56,6 +61,11 @@ class Call {
     return !this.work.isRecorded || Math.max(Date.now() - wall, performance.now() - steady) < TICKET_START_MS;
   }
 
+  /** It has neither ended nor anything to ask of its runner. */
+  get isWorking(): boolean {
+    return !this.result && (this.plannedChanges.length === 0 || this.stopping.signal.aborted);
+  }
+
   start(inputBlob: Uint8Array): Promise<void> {
     const onOutput = (text: string): void => {
       if (!this.work.isRecorded || this.#outputLength > MAX_OUTPUT_LENGTH) return;
@@ -63,7 +73,13 @@ class Call {
       this.output.push(text);
       this.news.emit('news');
     };
-    const io = { signal: this.stopping.signal, inputBlob, onOutput, saveBlob: this.#keepBlob };
+    const io = {
+      signal: this.stopping.signal,
+      inputBlob,
+      onOutput,
+      saveBlob: this.#keepBlob,
+      recordChanges: this.#recordChanges,
+    };
     this.ended = this.work.start(io).then((result) => {
       const note =
         result.status === ToolStatus.STOPPED && this.stopping.signal.reason === SHUTDOWN ? SHUTDOWN : '';
@@ -73,7 +89,23 @@ class Call {
     return this.ended;
   }
 
-  /** The host can't reach the store. The runner stores these when it has the result, so none may be too large. */
+  /** The runner has stored the planned changes, and with them the blobs so far. */
+  confirmRecorded(): void {
+    if (this.plannedChanges.length === 0) return;
+    this.plannedChanges = [];
+    this.blobs.length = 0;
+    this.news.emit('recorded');
+  }
+
+  readonly #recordChanges = async (changes: FileChange[]): Promise<void> => {
+    this.plannedChanges = changes;
+    this.news.emit('news');
+    await once(this.news, 'recorded', { signal: this.stopping.signal }).finally(
+      () => (this.plannedChanges = []),
+    );
+  };
+
+  /** The host can't reach the store. The runner stores these with what refers to them, so none may be too large. */
   readonly #keepBlob = async (chunks: Parameters<CallIo['saveBlob']>[0]): Promise<BlobRef> => {
     const pieces: Uint8Array[] = [];
     let sizeBytes = 0;
@@ -126,35 +158,37 @@ export class CallTable {
 
   /** Starts the call unless it has started, and waits for what the caller doesn't have yet. */
   async follow(
-    { ticket, knownPieces, stop, inputBlob }: RunCallRequest,
+    { ticket, knownPieces, stop, inputBlob, changesRecorded }: RunCallRequest,
     signal: AbortSignal,
   ): Promise<Progress> {
     if (!ticket.startsWith(this.instanceId)) {
       if (!this.#isOnlyInstance) await sleep(TICKET_START_MS, undefined, { signal });
-      return { output: [], blobs: [], end: { $case: 'unknown', unknown: true } };
+      return { ...NO_PROGRESS, end: { $case: 'unknown', unknown: true } };
     }
     // A call that has started is kept for as long as the store wants its result. So this one hasn't.
     const call = this.#calls.get(ticket);
     if (!call || (!call.ended && (stop || this.#isDraining || !call.mayStart))) {
       this.release(ticket);
-      return { output: [], blobs: [], end: { $case: 'notStarted', notStarted: true } };
+      return { ...NO_PROGRESS, end: { $case: 'notStarted', notStarted: true } };
     }
 
     clearTimeout(call.expiry);
     const ended = call.ended ?? call.start(inputBlob);
     if (stop) call.stopping.abort();
+    else if (changesRecorded) call.confirmRecorded();
     call.followers++;
     try {
-      if (!call.result && call.output.length <= knownPieces) await once(call.news, 'news', { signal });
-      if (!call.result) await within(GATHER_MS, ended);
+      if (call.isWorking && call.output.length <= knownPieces) await once(call.news, 'news', { signal });
+      if (call.isWorking) await within(GATHER_MS, ended);
     } finally {
       if (--call.followers === 0 && !call.work.isRecorded)
         call.expiry = setTimeout(() => this.release(ticket), UNRECORDED_KEEP_MS).unref();
     }
-    const { result, blobs } = call;
+    const { result, blobs, plannedChanges } = call;
     return {
       output: call.output.slice(knownPieces),
-      blobs: result ? blobs : [],
+      blobs: result || plannedChanges.length > 0 ? [...blobs] : [],
+      plannedChanges,
       end: result && { $case: 'result', result },
     };
   }

@@ -3,6 +3,7 @@ import type {
   ApprovalRequest,
   ApprovalRule,
   BlobRef,
+  FileChange,
   McpSurvey,
   McpTool,
   SeenFile,
@@ -57,6 +58,8 @@ export interface CallIo {
   /** Output as it appears, for people who watch. */
   onOutput(text: string): void;
   saveBlob(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<BlobRef>;
+  /** Resolves once the store has these changes and their blobs. Only then may they be made. */
+  recordChanges(changes: FileChange[]): Promise<void>;
   /** The content of the blob that the prepared call asked for. */
   readonly inputBlob?: Uint8Array | undefined;
 }

@@ -77,6 +77,7 @@ export class Workspace {
         blobs.set(sha256, bytes);
         return { sha256, sizeBytes: bytes.length };
       },
+      recordChanges: async () => undefined,
       inputBlob: blobs.get(prepared.inputBlob ?? ''),
       ...io,
     });

@@ -1,11 +1,5 @@
-import {
-  ApprovalMode,
-  enumName,
-  type GetRolloutResponse,
-  type Session,
-  SessionStatus,
-} from '@coppice/protocol';
-import { modelText, oneLine, openPlanOf, toolsText } from '@coppice/thread';
+import { ApprovalMode, enumName, type GetRolloutResponse, type Session } from '@coppice/protocol';
+import { modelText, oneLine, openPlanOf, statusLabel, toolsText } from '@coppice/thread';
 import type { Line } from '../screen/screen';
 import { answerLines, questionLines } from './questions';
 import { fields } from './table';
@@ -27,7 +21,7 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Role: session.role,
     Parent: session.parentId,
     Directory: session.cwd,
-    Status: enumName(SessionStatus, session.status) + (session.archived ? ', archived' : ''),
+    Status: statusLabel(session) + (session.archived ? ', archived' : ''),
     Run: session.lastRunFailed ? 'the last one failed' : run?.id,
     Agents: run?.agents.map(({ sessionId }) => shortId(sessionId)).join(', '),
     'Held up': run?.holdup?.message,

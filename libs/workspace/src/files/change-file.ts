@@ -56,16 +56,17 @@ export function planChange(
     run: (io) =>
       fileLocks.runExclusive(place.real, async () => {
         const { old, content, summary, diff } = await compute();
-        // Both are stored first, so that no change is made that can't be rewound.
         const [before, after] = await Promise.all([
           old && io.saveBlob([old.content]),
           io.saveBlob([content]),
         ]);
+        const fileChanges = [{ path: name, before, after, mode: old?.mode ?? 0, editedBetween: false }];
+        // First, so that the change can be rewound even if this host dies before its result is stored.
+        await io.recordChanges(fileChanges);
         if (!isSame(old, await readWholeFile(place.real)))
           throw new Error(`Something else has just changed ${name}. Nothing was done; read it again.`);
         io.signal.throwIfAborted();
         await saveFile(place.real, content);
-        const fileChanges = [{ path: name, before, after, mode: old?.mode ?? 0, editedBetween: false }];
         return { text: summary, diff: diff(), fileChanges };
       }),
   };

@@ -45,7 +45,10 @@ function wakeIfNewlyOwed(store: Store, before: Run | undefined, { run, progress 
 function showsInParent(before: Session, after: Session): boolean {
   const [earlier, later] = [before.activeRun, after.activeRun];
   return (
-    earlier?.id !== later?.id || earlier?.question?.id !== later?.question?.id || before.usage !== after.usage
+    earlier?.id !== later?.id ||
+    earlier?.question?.id !== later?.question?.id ||
+    earlier?.holdup?.code !== later?.holdup?.code ||
+    before.usage !== after.usage
   );
 }
 
@@ -76,7 +79,7 @@ export interface OwedRun {
 
 /** The service that must work on a run next. There is none once it has ended, or while it waits only for a person. */
 export function serviceOwed({ state, summary, agents, holdup }: Run): OwedRun['owedTo'] | undefined {
-  if (holdup) return 'workspace-host';
+  if (state === RunState.QUEUED && holdup) return 'workspace-host';
   if (state === RunState.QUEUED || state === RunState.RUNNING) return summary ? 'compactor' : 'turn-runner';
   return state === RunState.WAITING && agents.length > 0 ? 'session-store' : undefined;
 }

@@ -1,5 +1,6 @@
-import { ApprovalMode, ToolStatus } from '@coppice/protocol';
+import { ApprovalMode, ProblemCode, RunState, ToolStatus } from '@coppice/protocol';
 import { createTestDatabase } from '@coppice/testing';
+import { activityOf } from '@coppice/thread';
 import { expect, test } from '@jest/globals';
 import { newSession, openStore, sessionOn } from '../../test/test-store';
 import { POSTGRES_OPTIONS } from '../database/sql';
@@ -66,6 +67,37 @@ test("a running agent follows a change of its parent's approval mode", async () 
     await store.sessions.configureSession({ sessionId, settings: { approvalMode: ApprovalMode.ASK } });
     while ((await agent.read()).approvalMode === ApprovalMode.AUTO);
     expect((await agent.read()).approvalMode).toBe(ApprovalMode.ASK);
+  } finally {
+    await store.stop();
+    await database.close();
+  }
+});
+
+test('a parent says that its agent waits for the host, for as long as it does', async () => {
+  const database = await createTestDatabase('postgres', POSTGRES_OPTIONS);
+  const store = await openStore(database.sql);
+  try {
+    const parent = await newSession(store);
+    await parent.send('delegate');
+    const execution = await parent.claim();
+    await execution.call('task');
+    const spawn = { tasks: [{ callId: 'task', prompt: 'look' }] };
+    const { view } = await execution.commit([], { $case: 'spawn', spawn });
+    const agent = sessionOn(store, view.run.agents[0].sessionId);
+    while (!(await agent.read().catch(() => undefined)));
+
+    const waitForHost = { code: ProblemCode.HOST_OFFLINE };
+    await (await agent.claim()).commit([], { $case: 'waitForHost', waitForHost });
+    while (!(await parent.read()).activeRun.holdup);
+    const { activeRun } = await parent.read();
+    expect(activeRun).toMatchObject({ state: RunState.WAITING, holdup: waitForHost });
+    expect(activityOf(activeRun)).toBe('An agent is waiting for the host');
+    // The sweep must go on comparing it with its agents.
+    const [row] = await database.sql`select owed_to from runs where session_id = ${parent.sessionId}`;
+    expect(row.owed_to).toBe('session-store');
+
+    await agent.claim();
+    while ((await parent.read()).activeRun.holdup);
   } finally {
     await store.stop();
     await database.close();

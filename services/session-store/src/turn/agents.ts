@@ -8,6 +8,7 @@ import {
   type InputStatus,
   LIMITS,
   NewSession,
+  type Problem,
   ProblemCode,
   type Question,
   Queue,
@@ -61,7 +62,7 @@ export async function spawnAgents(
 }
 
 /**
- * Copies the cost, questions and results of a waiting run's agents to that run. It reads their current state and
+ * Copies the cost, questions, holdups and results of a waiting run's agents to that run. It reads their current state and
  * not their events, so it is safe to repeat, and repeating it repairs a crash.
  */
 export async function syncAgents(store: Store, sessionId: string): Promise<void> {
@@ -80,6 +81,7 @@ async function applyAgentStatuses(store: Store, change: SessionChange): Promise<
   const statuses = await Promise.all(progress.tasks.map((task) => syncAgent(store, session, task)));
   const tasks: AwaitedTask[] = [];
   let question: Question | undefined;
+  let holdup: Problem | undefined;
   for (const [index, task] of progress.tasks.entries()) {
     const status = statuses[index];
     const { usage: counted = task.counted, question: asked } = status?.run ?? {};
@@ -91,12 +93,14 @@ async function applyAgentStatuses(store: Store, change: SessionChange): Promise<
       continue;
     }
     tasks.push({ ...task, counted });
+    holdup ??= status.run.holdup;
     // Keep the question that is already shown, so that it isn't replaced while someone answers it.
     if (asked && (!question || asked.id === change.run.question?.id))
       question = { ...asked, callId: task.callId, agentSessionId: task.sessionId };
   }
   if (change.run.stopRequested) question = undefined;
-  if (change.isEmpty && question?.id === change.run.question?.id) return;
+  if (change.isEmpty && question?.id === change.run.question?.id && holdup?.code === change.run.holdup?.code)
+    return;
 
   change.updateProgress({ tasks, lostExecutions: 0 });
   const agents = tasks.map(({ callId, sessionId }) => ({ callId, sessionId }));
@@ -106,6 +110,7 @@ async function applyAgentStatuses(store: Store, change: SessionChange): Promise<
       ...change.run,
       agents,
       question,
+      holdup,
       state: tasks.length > 0 ? RunState.WAITING : RunState.QUEUED,
     });
 }

@@ -13,6 +13,7 @@ import {
   useStore,
 } from '../../test/test-store';
 import { MAX_LOST_EXECUTIONS } from './claim';
+import { MAX_MISSED_STARTS } from './step';
 
 const leaseLost = { code: ProblemCode.LEASE_LOST };
 const conflict = { code: ProblemCode.CONFLICT };
@@ -148,6 +149,52 @@ describe.each(ENGINES)('runs on %s', (engine) => {
       for (await session.expireLease(); await session.claim(); await session.expireLease()) takeovers++;
       expect(takeovers).toBe(19);
       expect((await session.status('go')).run.problem.code).toBe(ProblemCode.ABANDONED);
+    });
+
+    test('a run fails once its call has missed its start too often in a row', async () => {
+      const { execution, ...session } = await running();
+      const miss = async (id, times) => {
+        for (let missed = 0; missed < times; missed++) {
+          await execution.start(id, 'ticket');
+          await execution.commit([], PROCEED, { callNotStarted: true });
+        }
+      };
+      await execution.call('a', 'b');
+      await miss('a', MAX_MISSED_STARTS - 1);
+      await execution.result('a');
+      await miss('b', MAX_MISSED_STARTS);
+      expect((await session.status('go')).run).toMatchObject({
+        state: RunState.FAILED,
+        problem: { code: ProblemCode.UNAVAILABLE, message: expect.stringContaining('took over 4 seconds') },
+      });
+      expect((await session.thread()).slice(2)).toEqual(['a: ok', 'b: not-run']);
+    });
+
+    test("a call's planned changes outlast a stop and gc, and an unknown outcome keeps them", async () => {
+      const { execution, sessionId, ...session } = await running();
+      const put = async (text) => {
+        async function* upload() {
+          yield { profile: 'default' };
+          yield { chunk: Buffer.from(text) };
+        }
+        return (await store.blobs.putBlob(upload())).blob;
+      };
+      const change = { path: 'notes', before: await put('old notes'), after: await put('new notes') };
+      await execution.call('edit');
+      await execution.start('edit', 'ticket');
+      await session.abort();
+      await execution.commit([], { $case: 'planChanges', planChanges: { changes: [change] } });
+      await store.sql`update blobs set written_at = now() - interval '1 day'`;
+      await store.gc.reclaimStorage({ apply: true, writeGraceMinutes: 1 });
+      await execution.commit([], PROCEED, { callLost: true });
+
+      // The write may not have happened, so neither version is someone else's.
+      expect((await store.worker.planRewind({ sessionId, entryId: 0 })).files).toMatchObject([
+        { change, expected: [change.after.sha256, change.before.sha256] },
+      ]);
+      const held =
+        await store.sql`select from blob_references where session_id = ${sessionId} and entry_id is null`;
+      expect(held).toHaveLength(0);
     });
 
     test('progress and clean handovers cost no tries', async () => {

@@ -1,4 +1,5 @@
 // CommitStep: stores what a worker has produced and what it does next, in one commit.
+import { TICKET_START_MS } from '@coppice/bus';
 import {
   type CommitStepRequest,
   type CommitStepResponse,
@@ -22,10 +23,19 @@ import { finishRewind, recordRewind } from './rewind';
 import { countUsage, failRun, finishReply, prepareModelCall, putRun, settleStop } from './runs';
 import { saveInstructions } from './settings';
 import { applySummary, orderSummary } from './summaries';
-import { appendResult, closeRunningCall, keepCallOnHost, requireOpenCall, runningTicket } from './tool-calls';
+import {
+  appendResult,
+  closeRunningCall,
+  keepCallOnHost,
+  planChanges,
+  requireOpenCall,
+  runningTicket,
+} from './tool-calls';
 
 /** Each event of a run carries all its warnings, so their number is bounded. */
 const MAX_WARNINGS = 50;
+/** A call that the host didn't start in time is prepared again, but not for ever. */
+export const MAX_MISSED_STARTS = 5;
 /** A day's spending is spread over this many rows, so that sessions seldom wait for the same one. */
 const SPEND_LANES = 64;
 const MAX_MODEL_CHARACTERS = 200;
@@ -57,7 +67,12 @@ async function applyStep(change: SessionChange, request: CommitStepRequest): Pro
   for (const { usage } of request.spent) countUsage(change, usage);
   for (const body of request.entries) appendStepEntry(change, body);
   if (request.callLost) closeRunningCall(change);
-  if (request.callNotStarted) change.noteRun({ runningCallId: '' });
+  if (request.callNotStarted) {
+    change.noteRun({ runningCallId: '' });
+    change.updateProgress({ missedStarts: change.progress.missedStarts + 1 });
+    if (change.progress.missedStarts >= MAX_MISSED_STARTS && !change.run.stopRequested)
+      return failForMissedStarts(change);
+  }
 
   // The host died with the runner, as the embedded process does, so the call may be what kills them.
   const { lostExecutions } = change.progress;
@@ -65,13 +80,21 @@ async function applyStep(change: SessionChange, request: CommitStepRequest): Pro
     return abandonForLosses(change, lostExecutions);
 
   const next = required(request.next, 'next');
-  const leavesCallRunning = next.$case === 'handOver' && runningTicket(change.stored) !== '';
+  const leavesCallRunning =
+    ['handOver', 'planChanges'].includes(next.$case) && runningTicket(change.stored) !== '';
   const ended =
     change.run.stopRequested && !leavesCallRunning
       ? await settleStop(change)
       : await applyNextMove(change, next);
   if (!ended) beginDraft(change);
   return ended;
+}
+
+function failForMissedStarts(change: SessionChange): Promise<Run> {
+  const message =
+    `A tool call wasn't run: ${MAX_MISSED_STARTS} times in a row, it took over ${TICKET_START_MS / 1000} seconds to record it ` +
+    'and reach the workspace host. The database or the machine may be overloaded. Continue the session when it is faster.';
+  return failRun(change, { code: ProblemCode.UNAVAILABLE, message, retryable: true });
 }
 
 function addWarnings(change: SessionChange, added: readonly string[]): void {
@@ -131,7 +154,7 @@ function appendStepEntry(change: SessionChange, { kind }: EntryBody): void {
     case 'toolResult':
       appendResult(change, kind.toolResult);
       // Only a result counts as progress. A reply may ask for the call that kills one runner after another.
-      change.updateProgress({ lostExecutions: 0 });
+      change.updateProgress({ lostExecutions: 0, missedStarts: 0 });
       return;
     case 'plan':
       return change.noteRun({ planId: change.append(kind).id });
@@ -173,6 +196,9 @@ async function applyNextMove(
         runningCallId: requireOpenCall(change, next.startCall.callId).id,
       });
       change.updateProgress({ ticket: next.startCall.ticket });
+      return undefined;
+    case 'planChanges':
+      planChanges(change, next.planChanges.changes);
       return undefined;
     case 'waitToRetry':
       change.updateRun({ ...noCallOrRetry, retry: next.waitToRetry });

@@ -1,5 +1,6 @@
 import {
   CoppiceError,
+  type FileChange,
   type OpenCall,
   ProblemCode,
   type StoredSession,
@@ -11,6 +12,9 @@ import { withResult } from './loop-detection';
 
 // The store keeps the calls that have no result, and appends a result only by taking its call off that list.
 // So each call gets exactly one, whatever becomes of its runner.
+
+/** A blob's reference is held by an entry or an input. No input has this id, so it stands for the running call. */
+const RUNNING_CALL = '';
 
 export function requireOpenCall(change: SessionChange, callId: string): OpenCall {
   const call = change.progress.openCalls.find(({ id }) => id === callId);
@@ -30,6 +34,25 @@ export function appendResult(change: SessionChange, toolResult: ToolResult): voi
     callHistory: withResult(change.progress.callHistory, call.digest, result),
   });
   change.append({ $case: 'toolResult', toolResult: result });
+  if (change.progress.plannedChanges.length > 0) planChanges(change, []);
+}
+
+/** Keeps what the running call is about to do to files, with both versions of each, until the call has a result. */
+export function planChanges(change: SessionChange, plannedChanges: FileChange[]): void {
+  const { sql, session } = change;
+  const blobs = plannedChanges.flatMap(({ before, after }) =>
+    [before?.sha256 ?? [], after?.sha256 ?? []].flat(),
+  );
+  if (change.progress.plannedChanges.length > 0) {
+    change.write(sql`
+      delete from blob_references where session_id = ${session.id} and entry_id is null and input_id = ${RUNNING_CALL}`);
+  }
+  if (blobs.length > 0) {
+    change.write(sql`
+      insert into blob_references (session_id, input_id, sha256)
+      select ${session.id}::uuid, ${RUNNING_CALL}, unnest(${blobs}::text[])`);
+  }
+  change.updateProgress({ plannedChanges });
 }
 
 export function closeCall(change: SessionChange, callId: string, status: ToolStatus, text: string): void {
@@ -43,7 +66,8 @@ export function closeRunningCall(change: SessionChange): void {
   const text =
     'Outcome unknown: the process that ran this call was lost after the call began. It may have done all, part ' +
     'or none of its work, and it was not run again. Check the current state before you repeat it.';
-  closeCall(change, callId, ToolStatus.OUTCOME_UNKNOWN, text);
+  const fileChanges = change.progress.plannedChanges;
+  appendResult(change, ToolResult.create({ callId, status: ToolStatus.OUTCOME_UNKNOWN, text, fileChanges }));
 }
 
 export function closeAllCalls(change: SessionChange): void {

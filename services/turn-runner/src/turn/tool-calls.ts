@@ -193,7 +193,7 @@ function readInputBlob(
   return retryWhileUnavailable(() => readWholeBlob(runner, session, { sha256 }), interruptions.storeSignal);
 }
 
-/** Starts the call unless it has started, streams its output from the beginning, and stores the blobs of its result. */
+/** Starts the call unless it has started, streams its output from the beginning, and stores its planned changes and its blobs. */
 async function followCall(
   runner: Runner,
   execution: Execution,
@@ -201,11 +201,18 @@ async function followCall(
   masker: Masker,
 ): Promise<CallEnd> {
   const { interruptions, session, lease, draft } = execution;
+  const saveBlobs = (blobs: readonly Uint8Array[]): Promise<unknown> =>
+    Promise.all(
+      blobs.map((blob) =>
+        persist(runner, lease, () => saveBlob(runner, session, [blob]), interruptions.storeSignal),
+      ),
+    );
+  let changesRecorded = false;
   for (let knownPieces = 0; ;) {
     // A stop breaks the wait off once, to tell the host. The call's result is still wanted.
     const stop = interruptions.isStopped;
     const signal = stop ? interruptions.leaveSignal : interruptions.workSignal;
-    const request = { ticket, knownPieces, stop, inputBlob };
+    const request = { ticket, knownPieces, stop, inputBlob, changesRecorded };
     // The call has its span. One for each piece of output would bury it.
     const response = await withTraceparent('', () => runner.host.runCall(request, { signal })).catch(
       (error: unknown) => {
@@ -216,15 +223,16 @@ async function followCall(
     if (!response) continue;
     knownPieces += response.output.length;
     if (response.output.length > 0) draft.add(Channel.TOOL_OUTPUT, masker.mask(response.output.join('')));
+    if (response.plannedChanges.length > 0) {
+      await saveBlobs(response.blobs);
+      await execution.commit([], { $case: 'planChanges', planChanges: { changes: response.plannedChanges } });
+      changesRecorded = true;
+    }
     if (!response.end) continue;
     execution.jobs = response.jobs ?? execution.jobs;
     if (response.end.$case !== 'result') return response.end;
     const { result, blobs } = maskFullOutput(response.end.result, response.blobs, masker);
-    await Promise.all(
-      blobs.map((blob) =>
-        persist(runner, lease, () => saveBlob(runner, session, [blob]), interruptions.storeSignal),
-      ),
-    );
+    await saveBlobs(blobs);
     return { $case: 'result', result };
   }
 }

@@ -1,6 +1,6 @@
 import { listSessions, sessionDirectory } from '@coppice/client';
-import { enumName, type Session, SessionKind, SessionStatus } from '@coppice/protocol';
-import { oneLine } from '@coppice/thread';
+import { enumName, type Session, SessionKind } from '@coppice/protocol';
+import { oneLine, statusLabel } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { openGateway } from '../../gateway';
 import { sessionJson } from '../../json/sessions';
@@ -53,8 +53,9 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
   return { json, notes: [none, ...notes] };
 }
 
-function rowOf({ id, status, lastRunFailed, updatedAt, cwd, title }: Session): string[] {
+function rowOf(session: Session): string[] {
+  const { id, lastRunFailed, updatedAt, cwd, title } = session;
   const active = updatedAt ? age(updatedAt, new Date()) : '';
-  const state = lastRunFailed ? 'failed' : enumName(SessionStatus, status);
+  const state = lastRunFailed ? 'failed' : statusLabel(session);
   return [shortId(id), state, active, oneLine(cwd, 200), oneLine(title, 60)];
 }

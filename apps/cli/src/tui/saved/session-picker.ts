@@ -9,7 +9,7 @@ import {
   SessionStatus,
   type Snippet,
 } from '@coppice/protocol';
-import { oneLine, plainSnippet, textMatcher } from '@coppice/thread';
+import { oneLine, plainSnippet, statusLabel, textMatcher } from '@coppice/thread';
 import { highlight } from '../../render/snippet';
 import { age, plural, shortId } from '../../render/words';
 import { type Line, type Span, styled } from '../../screen/screen';
@@ -176,8 +176,10 @@ function fromFirstMatch(snippet: Snippet): Span[] {
   return [before.replace(/^.+(.{20})$/su, '…$1'), ...rest];
 }
 
-function statusOf({ status, pendingInputs, lastRunFailed }: Session): Span[] {
-  if (status === SessionStatus.RUNNING) return [styled('green', '(running) ')];
+function statusOf(session: Session): Span[] {
+  const { status, activeRun, pendingInputs, lastRunFailed } = session;
+  if (status === SessionStatus.RUNNING)
+    return [styled(activeRun?.holdup ? 'yellow' : 'green', `(${statusLabel(session)}) `)];
   if (status === SessionStatus.SUSPENDED) return [styled('yellow', '(needs you) ')];
   if (lastRunFailed) return [styled('red', '(failed) ')];
   return pendingInputs > 0 ? [styled('yellow', `(${pendingInputs} waiting) `)] : [];

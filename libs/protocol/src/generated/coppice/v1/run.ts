@@ -189,7 +189,7 @@ export interface Run {
    * among them if it was cut too. The answer is their text, and then the latest reply's.
    */
   cutReplyIds: number[];
-  /** Set while it is QUEUED and waits for the workspace host. */
+  /** Set while it is QUEUED and waits for the workspace host, or is WAITING for an agent that does. */
   holdup:
     | Problem
     | undefined;

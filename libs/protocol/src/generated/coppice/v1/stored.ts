@@ -4,7 +4,7 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { EntryCounts } from "./entry";
-import { Usage } from "./message";
+import { FileChange, Usage } from "./message";
 import { BranchState, Session } from "./session";
 import { Selection } from "./settings";
 import { OpenCall, RewindProgress } from "./worker_store_service";
@@ -96,6 +96,10 @@ export interface RunProgress {
     | undefined;
   /** The host's id for the latest call that was recorded. Empty for one that ran in the runner. */
   ticket: string;
+  /** What the running call is about to do to files, or has done. A result of unknown outcome takes them over. */
+  plannedChanges: FileChange[];
+  /** Recorded calls that the host didn't start, since a tool last returned. */
+  missedStarts: number;
   jobs: RunJobs | undefined;
   rewind: RewindProgress | undefined;
 }
@@ -816,6 +820,8 @@ function createBaseRunProgress(): RunProgress {
     tasks: [],
     callHistory: undefined,
     ticket: "",
+    plannedChanges: [],
+    missedStarts: 0,
     jobs: undefined,
     rewind: undefined,
   };
@@ -858,6 +864,12 @@ export const RunProgress: MessageFns<RunProgress> = {
     }
     if (message.ticket !== "") {
       writer.uint32(98).string(message.ticket);
+    }
+    for (const v of message.plannedChanges) {
+      FileChange.encode(v!, writer.uint32(106).fork()).join();
+    }
+    if (message.missedStarts !== 0) {
+      writer.uint32(112).uint32(message.missedStarts);
     }
     if (message.jobs !== undefined) {
       RunJobs.encode(message.jobs, writer.uint32(162).fork()).join();
@@ -977,6 +989,22 @@ export const RunProgress: MessageFns<RunProgress> = {
             message.ticket = reader.string();
             continue;
           }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.plannedChanges.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 14: {
+            if (tag !== 112) {
+              break;
+            }
+
+            message.missedStarts = reader.uint32();
+            continue;
+          }
           case 20: {
             if (tag !== 162) {
               break;
@@ -1045,6 +1073,16 @@ export const RunProgress: MessageFns<RunProgress> = {
         ? CallHistory.fromJSON(object.call_history)
         : undefined,
       ticket: isSet(object.ticket) ? globalThis.String(object.ticket) : "",
+      plannedChanges: globalThis.Array.isArray(object?.plannedChanges)
+        ? object.plannedChanges.map((e: any) => FileChange.fromJSON(e))
+        : globalThis.Array.isArray(object?.planned_changes)
+        ? object.planned_changes.map((e: any) => FileChange.fromJSON(e))
+        : [],
+      missedStarts: isSet(object.missedStarts)
+        ? globalThis.Number(object.missedStarts)
+        : isSet(object.missed_starts)
+        ? globalThis.Number(object.missed_starts)
+        : 0,
       jobs: isSet(object.jobs) ? RunJobs.fromJSON(object.jobs) : undefined,
       rewind: isSet(object.rewind) ? RewindProgress.fromJSON(object.rewind) : undefined,
     };
@@ -1088,6 +1126,12 @@ export const RunProgress: MessageFns<RunProgress> = {
     if (message.ticket !== "") {
       obj.ticket = message.ticket;
     }
+    if (message.plannedChanges?.length) {
+      obj.plannedChanges = message.plannedChanges.map((e) => FileChange.toJSON(e));
+    }
+    if (message.missedStarts !== 0) {
+      obj.missedStarts = Math.round(message.missedStarts);
+    }
     if (message.jobs !== undefined) {
       obj.jobs = RunJobs.toJSON(message.jobs);
     }
@@ -1116,6 +1160,8 @@ export const RunProgress: MessageFns<RunProgress> = {
       ? CallHistory.fromPartial(object.callHistory)
       : undefined;
     message.ticket = object.ticket ?? "";
+    message.plannedChanges = object.plannedChanges?.map((e) => FileChange.fromPartial(e)) || [];
+    message.missedStarts = object.missedStarts ?? 0;
     message.jobs = (object.jobs !== undefined && object.jobs !== null) ? RunJobs.fromPartial(object.jobs) : undefined;
     message.rewind = (object.rewind !== undefined && object.rewind !== null)
       ? RewindProgress.fromPartial(object.rewind)

@@ -152,7 +152,7 @@ export interface CommitStepRequest {
   knownLeafId: number;
   entries: EntryBody[];
   instructions: string;
-  /** A stored stop overrides these and ends the run, unless it is handed over with a call still running. */
+  /** A stored stop overrides these and ends the run, unless a call on the host is to go on. */
   next:
     | //
     /** Go on: to the open calls, or else, with any steering delivered, to the model. */
@@ -160,6 +160,9 @@ export interface CommitStepRequest {
     | //
     /** A call that may change something is about to start. */
     { $case: "startCall"; startCall: CallStart }
+    | //
+    /** The running call is about to change these files. */
+    { $case: "planChanges"; planChanges: PlannedChanges }
     | { $case: "ask"; ask: Question }
     | { $case: "waitToRetry"; waitToRetry: RetryWait }
     | //
@@ -210,6 +213,10 @@ export interface CallStart {
   callId: string;
   /** See RunnableCall. */
   ticket: string;
+}
+
+export interface PlannedChanges {
+  changes: FileChange[];
 }
 
 export interface AgentTasks {
@@ -2031,6 +2038,9 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
       case "startCall":
         CallStart.encode(message.next.startCall, writer.uint32(58).fork()).join();
         break;
+      case "planChanges":
+        PlannedChanges.encode(message.next.planChanges, writer.uint32(146).fork()).join();
+        break;
       case "ask":
         Question.encode(message.next.ask, writer.uint32(66).fork()).join();
         break;
@@ -2153,6 +2163,14 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
             }
 
             message.next = { $case: "startCall", startCall: CallStart.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 18: {
+            if (tag !== 146) {
+              break;
+            }
+
+            message.next = { $case: "planChanges", planChanges: PlannedChanges.decode(reader, reader.uint32()) };
             continue;
           }
           case 8: {
@@ -2320,6 +2338,10 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         ? { $case: "startCall", startCall: CallStart.fromJSON(object.startCall) }
         : isSet(object.start_call)
         ? { $case: "startCall", startCall: CallStart.fromJSON(object.start_call) }
+        : isSet(object.planChanges)
+        ? { $case: "planChanges", planChanges: PlannedChanges.fromJSON(object.planChanges) }
+        : isSet(object.plan_changes)
+        ? { $case: "planChanges", planChanges: PlannedChanges.fromJSON(object.plan_changes) }
         : isSet(object.ask)
         ? { $case: "ask", ask: Question.fromJSON(object.ask) }
         : isSet(object.waitToRetry)
@@ -2391,6 +2413,8 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
       obj.proceed = message.next.proceed;
     } else if (message.next?.$case === "startCall") {
       obj.startCall = CallStart.toJSON(message.next.startCall);
+    } else if (message.next?.$case === "planChanges") {
+      obj.planChanges = PlannedChanges.toJSON(message.next.planChanges);
     } else if (message.next?.$case === "ask") {
       obj.ask = Question.toJSON(message.next.ask);
     } else if (message.next?.$case === "waitToRetry") {
@@ -2455,6 +2479,12 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
       case "startCall": {
         if (object.next?.startCall !== undefined && object.next?.startCall !== null) {
           message.next = { $case: "startCall", startCall: CallStart.fromPartial(object.next.startCall) };
+        }
+        break;
+      }
+      case "planChanges": {
+        if (object.next?.planChanges !== undefined && object.next?.planChanges !== null) {
+          message.next = { $case: "planChanges", planChanges: PlannedChanges.fromPartial(object.next.planChanges) };
         }
         break;
       }
@@ -2622,6 +2652,75 @@ export const CallStart: MessageFns<CallStart> = {
     const message = createBaseCallStart();
     message.callId = object.callId ?? "";
     message.ticket = object.ticket ?? "";
+    return message;
+  },
+};
+
+function createBasePlannedChanges(): PlannedChanges {
+  return { changes: [] };
+}
+
+export const PlannedChanges: MessageFns<PlannedChanges> = {
+  encode(message: PlannedChanges, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.changes) {
+      FileChange.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PlannedChanges {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePlannedChanges();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.changes.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): PlannedChanges {
+    return {
+      changes: globalThis.Array.isArray(object?.changes) ? object.changes.map((e: any) => FileChange.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: PlannedChanges): unknown {
+    const obj: any = {};
+    if (message.changes?.length) {
+      obj.changes = message.changes.map((e) => FileChange.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<PlannedChanges>): PlannedChanges {
+    return PlannedChanges.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<PlannedChanges>): PlannedChanges {
+    const message = createBasePlannedChanges();
+    message.changes = object.changes?.map((e) => FileChange.fromPartial(e)) || [];
     return message;
   },
 };

@@ -9,7 +9,7 @@ import { ServiceInstance } from "./admin_service";
 import { Problem } from "./error";
 import { BackgroundJob } from "./job_service";
 import { McpServer, McpTool } from "./mcp";
-import { ToolCall, ToolResult } from "./message";
+import { FileChange, ToolCall, ToolResult } from "./message";
 import { ApprovalRequest, ApprovalRule, ClarificationRequest } from "./question";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, ToolSet } from "./settings";
 import { Command } from "./setup_service";
@@ -280,6 +280,8 @@ export interface RunCallRequest {
   knownPieces: number;
   stop: boolean;
   inputBlob: Uint8Array;
+  /** The store has the call's `planned_changes`, so it may write. */
+  changesRecorded: boolean;
 }
 
 export interface RunCallResponse {
@@ -294,9 +296,13 @@ export interface RunCallResponse {
     /** The instance that made the ticket is gone. If the call hadn't started there, it no longer can. */
     { $case: "unknown"; unknown: boolean }
     | undefined;
-  /** What the result refers to, for the caller to store first. */
+  /** What the result or the planned changes refer to, for the caller to store first. */
   blobs: Uint8Array[];
-  jobs: RunJobs | undefined;
+  jobs:
+    | RunJobs
+    | undefined;
+  /** The call waits to make these until the caller has recorded them. */
+  plannedChanges: FileChange[];
 }
 
 export interface ReleaseCallsRequest {
@@ -4040,7 +4046,7 @@ export const RunnableCall: MessageFns<RunnableCall> = {
 };
 
 function createBaseRunCallRequest(): RunCallRequest {
-  return { ticket: "", knownPieces: 0, stop: false, inputBlob: new Uint8Array(0) };
+  return { ticket: "", knownPieces: 0, stop: false, inputBlob: new Uint8Array(0), changesRecorded: false };
 }
 
 export const RunCallRequest: MessageFns<RunCallRequest> = {
@@ -4056,6 +4062,9 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
     }
     if (message.inputBlob.length !== 0) {
       writer.uint32(34).bytes(message.inputBlob);
+    }
+    if (message.changesRecorded !== false) {
+      writer.uint32(40).bool(message.changesRecorded);
     }
     return writer;
   },
@@ -4105,6 +4114,14 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
             message.inputBlob = reader.bytes();
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.changesRecorded = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4131,6 +4148,11 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
         : isSet(object.input_blob)
         ? bytesFromBase64(object.input_blob)
         : new Uint8Array(0),
+      changesRecorded: isSet(object.changesRecorded)
+        ? globalThis.Boolean(object.changesRecorded)
+        : isSet(object.changes_recorded)
+        ? globalThis.Boolean(object.changes_recorded)
+        : false,
     };
   },
 
@@ -4148,6 +4170,9 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
     if (message.inputBlob.length !== 0) {
       obj.inputBlob = base64FromBytes(message.inputBlob);
     }
+    if (message.changesRecorded !== false) {
+      obj.changesRecorded = message.changesRecorded;
+    }
     return obj;
   },
 
@@ -4160,12 +4185,13 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
     message.knownPieces = object.knownPieces ?? 0;
     message.stop = object.stop ?? false;
     message.inputBlob = object.inputBlob ?? new Uint8Array(0);
+    message.changesRecorded = object.changesRecorded ?? false;
     return message;
   },
 };
 
 function createBaseRunCallResponse(): RunCallResponse {
-  return { output: [], end: undefined, blobs: [], jobs: undefined };
+  return { output: [], end: undefined, blobs: [], jobs: undefined, plannedChanges: [] };
 }
 
 export const RunCallResponse: MessageFns<RunCallResponse> = {
@@ -4189,6 +4215,9 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     }
     if (message.jobs !== undefined) {
       RunJobs.encode(message.jobs, writer.uint32(50).fork()).join();
+    }
+    for (const v of message.plannedChanges) {
+      FileChange.encode(v!, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -4254,6 +4283,14 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
             message.jobs = RunJobs.decode(reader, reader.uint32());
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.plannedChanges.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4280,6 +4317,11 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
         : undefined,
       blobs: globalThis.Array.isArray(object?.blobs) ? object.blobs.map((e: any) => bytesFromBase64(e)) : [],
       jobs: isSet(object.jobs) ? RunJobs.fromJSON(object.jobs) : undefined,
+      plannedChanges: globalThis.Array.isArray(object?.plannedChanges)
+        ? object.plannedChanges.map((e: any) => FileChange.fromJSON(e))
+        : globalThis.Array.isArray(object?.planned_changes)
+        ? object.planned_changes.map((e: any) => FileChange.fromJSON(e))
+        : [],
     };
   },
 
@@ -4300,6 +4342,9 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     }
     if (message.jobs !== undefined) {
       obj.jobs = RunJobs.toJSON(message.jobs);
+    }
+    if (message.plannedChanges?.length) {
+      obj.plannedChanges = message.plannedChanges.map((e) => FileChange.toJSON(e));
     }
     return obj;
   },
@@ -4332,6 +4377,7 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     }
     message.blobs = object.blobs?.map((e) => e) || [];
     message.jobs = (object.jobs !== undefined && object.jobs !== null) ? RunJobs.fromPartial(object.jobs) : undefined;
+    message.plannedChanges = object.plannedChanges?.map((e) => FileChange.fromPartial(e)) || [];
     return message;
   },
 };
@@ -6487,7 +6533,7 @@ export const WorkspaceServiceDefinition = {
       responseStream: false,
       options: {},
     },
-    /** Starts a prepared call unless it has started, and returns once there is more output or the call has ended. */
+    /** Starts a prepared call unless it has started, and returns once there is more output, a change to record, or its end. */
     runCall: {
       name: "RunCall",
       requestType: RunCallRequest as typeof RunCallRequest,
@@ -6606,7 +6652,7 @@ export interface WorkspaceServiceImplementation<CallContextExt = {}> {
     request: PrepareCallsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<PrepareCallsResponse>>;
-  /** Starts a prepared call unless it has started, and returns once there is more output or the call has ended. */
+  /** Starts a prepared call unless it has started, and returns once there is more output, a change to record, or its end. */
   runCall(request: RunCallRequest, context: CallContext & CallContextExt): Promise<DeepPartial<RunCallResponse>>;
   /** Forgets the calls whose results are no longer wanted, and stops any of them that still runs. */
   releaseCalls(
@@ -6681,7 +6727,7 @@ export interface WorkspaceServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<PrepareCallsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<PrepareCallsResponse>;
-  /** Starts a prepared call unless it has started, and returns once there is more output or the call has ended. */
+  /** Starts a prepared call unless it has started, and returns once there is more output, a change to record, or its end. */
   runCall(request: DeepPartial<RunCallRequest>, options?: CallOptions & CallOptionsExt): Promise<RunCallResponse>;
   /** Forgets the calls whose results are no longer wanted, and stops any of them that still runs. */
   releaseCalls(
