@@ -230,13 +230,14 @@ export class SessionHandle {
     return (await this.link.call(({ setup }) => setup.listTools({ sessionId: this.id }))).tools;
   }
 
+  /** The background commands that run. `Session.jobs` has them too, and follows them in a watch. */
   async jobs(): Promise<BackgroundJob[]> {
     return (await this.link.call(({ jobs }) => jobs.listJobs({ sessionId: this.id }))).jobs;
   }
 
-  /** Returns the jobs that it ended. */
-  async stopJobs(): Promise<BackgroundJob[]> {
-    return (await this.link.call(({ jobs }) => jobs.stopJobs({ sessionId: this.id }))).jobs;
+  /** Stops that job, or else all. Returns the jobs that it ended. */
+  async stopJobs(jobId?: string): Promise<BackgroundJob[]> {
+    return (await this.link.call(({ jobs }) => jobs.stopJobs({ sessionId: this.id, jobId }))).jobs;
   }
 
   /** Guesses the user's next message. That may cost money. */

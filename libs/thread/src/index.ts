@@ -1,4 +1,5 @@
 export * from './activity';
+export * from './background-jobs';
 export * from './blob-references';
 export * from './bounded-json';
 export * from './branch-state';

@@ -16,6 +16,7 @@ import {
   ToolStatus,
   type UserMessage,
 } from '@coppice/protocol';
+import { JOB_SOURCE } from './background-jobs';
 import { callSubject } from './call-subject';
 import { oneLine } from './one-line';
 import { replyText } from './request/reply-text';
@@ -189,7 +190,9 @@ export function presentEntry({ body }: Entry, previous?: Entry): EntryPresentati
       };
     }
     case 'note':
-      return presentNote(kind.note);
+      return kind.note.source === JOB_SOURCE
+        ? { type: 'notice', text: kind.note.text }
+        : presentNote(kind.note);
     case 'plan':
       return { type: 'plan', title: 'A plan was proposed.', text: kind.plan.text };
     case 'selection':

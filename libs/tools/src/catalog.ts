@@ -113,21 +113,32 @@ export const BASH = defineTool({
   },
 });
 
+export const DEFAULT_JOB_WAIT_SECONDS = 30;
+
 export const JOB = defineTool({
   name: 'job',
   readOnly: false,
   description:
     'List, read or stop the commands that bash started with background: true. read and stop give the output ' +
-    'since the last read.',
+    'since the last read. You are told when a job ends.',
   parameters: {
     action: z.enum(['list', 'read', 'stop']),
     id: z.string().max(100).optional().describe('The job to read or stop'),
+    waitFor: z
+      .string()
+      .max(1000)
+      .optional()
+      .describe(
+        'For read: wait until the new output has this plain text, in any case, such as "listening on"',
+      ),
     waitSeconds: z
       .number()
       .min(0)
       .max(600)
       .optional()
-      .describe('For read: wait this long for the job to end'),
+      .describe(
+        `For read: wait at most this long for waitFor (${DEFAULT_JOB_WAIT_SECONDS} by default), or for the job to end`,
+      ),
   },
 });
 

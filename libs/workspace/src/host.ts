@@ -112,12 +112,20 @@ export class WorkspaceHost {
         return {};
       },
       listRunJobs: async ({ run }) => ({ jobs: jobs.ofRun(required(run, 'the run')) }),
-      listSessionJobs: async ({ sessionId }) => ({ jobs: jobs.running(sessionId) }),
-      async stopSessionJobs({ sessionId }) {
-        const running = jobs.running(sessionId);
-        await jobs.stopSession(sessionId);
-        return { jobs: running };
+      async listSessionJobs({ sessionId, refreshUrls }) {
+        if (refreshUrls) await jobs.refreshUrls(sessionId);
+        return {
+          ...jobs.report(sessionId),
+          revision: { instanceId: calls.instanceId, count: jobs.revision },
+        };
       },
+      async waitForJobChanges({ known }, { signal }) {
+        const count = known?.instanceId === calls.instanceId ? known.count : undefined;
+        if (count !== undefined) await jobs.waitForChange(count, signal);
+        const revision = { instanceId: calls.instanceId, count: jobs.revision };
+        return { revision, sessionIds: jobs.changedSessions(count ?? 0) };
+      },
+      stopSessionJobs: async ({ sessionId, jobId }) => ({ jobs: await jobs.stopSession(sessionId, jobId) }),
       async endSessionWork({ sessionId }) {
         calls.stop((run) => run.sessionId === sessionId);
         await Promise.all([jobs.stopSession(sessionId), mcp.stopSession(sessionId)]);

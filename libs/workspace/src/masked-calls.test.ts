@@ -43,6 +43,13 @@ test('a job that is read in the middle of a secret gives none of it', async () =
   );
 });
 
+test("a wait for a job's output can't test a guess at a secret", async () => {
+  const command = 'echo $SHOP_TOKEN';
+  const [id] = /job-\w+/.exec((await space.call('bash', { command, background: true })).text);
+  const waitFor = space.scope.env.SHOP_TOKEN.slice(0, 9);
+  expect((await space.call('job', { action: 'read', id, waitFor })).text).toContain("didn't appear");
+});
+
 test('reads, searches, git, errors and diffs are masked, and the versions for a rewind are not', async () => {
   const content = `name = shop\r\ntoken = ${VALUE}\r\n`;
   space.put({ 'app.ini': content });

@@ -82,6 +82,7 @@ const COMMON_FIELD_CHECKS: Readonly<Record<string, Check>> = {
   forkId: checkUuid,
   submissionId: checkKey,
   requestId: checkKey,
+  jobId: checkKey,
   profile: checkProfileName,
   cwd: checkAbsolutePath,
 };

@@ -15,6 +15,7 @@ import { endRolloutLeases, rolloutTask } from './features/export/rollouts';
 import { sweepAlarms } from './features/schedules';
 import { indexingTask } from './features/search/indexing';
 import { syncAgents } from './turn/agents';
+import { followJobs } from './turn/background-jobs';
 import { expireLeases } from './turn/claim';
 import { sweepDueRuns, sweepHost } from './turn/sweep';
 
@@ -74,7 +75,9 @@ export async function startSessionStore({
     followers,
     scheduleAgentSync,
   };
-  const sweeps = [sweepDueRuns, sweepHost, sweepAlarms].map((sweep) => sweep(stopping.signal, shared, log));
+  const sweeps = [sweepDueRuns, sweepHost, sweepAlarms, followJobs].map((sweep) =>
+    sweep(stopping.signal, shared, log),
+  );
   return {
     bindings: bindApi(shared),
     async check() {

@@ -1,100 +1,47 @@
-import { randomBytes } from 'node:crypto';
-import { type BackgroundJob, describeError, type RunJobs, type RunRef } from '@coppice/protocol';
-import { oneLine } from '@coppice/thread';
-import type { Masker } from '@coppice/tools';
-import { CommandOutput } from '../output/command-output';
-import { OutputBuffer } from '../output/output-buffer';
-import type { CallScope } from '../toolbox-contract';
-import { type CommandSpec, describeEnding, runCommand } from './command';
+import { EventEmitter, once } from 'node:events';
+import {
+  type BackgroundJob,
+  CoppiceError,
+  type ListSessionJobsResponse,
+  ProblemCode,
+  type RunJobs,
+  type RunRef,
+} from '@coppice/protocol';
+import { Job, type JobOwner, type JobSpec } from './job';
 
 const MAX_RUNNING_PER_SESSION = 16;
 const MAX_FINISHED = 100;
-const MAX_UNREAD_BYTES = 2 * 1024 * 1024;
 
-type JobOwner = Pick<CallScope, 'sessionId' | 'runId' | 'rootSessionId'>;
-type JobSpec = Omit<CommandSpec, 'signal' | 'onOutput'> & { readonly masker: Masker };
-
-/** A command that goes on after its call has returned. */
-export class Job {
-  /** Random, so that an id from before a restart never names another job. */
-  readonly id: string = `job-${randomBytes(4).toString('hex')}`;
-  readonly startedAt: Date = new Date();
-  readonly ended: Promise<void>;
-  /** The stop of the run that started it found it running. */
-  isStoppedWithRun = false;
-  /** Undefined while it runs. */
-  ending: string | undefined;
-  readonly #stopping = new AbortController();
-  #unread = new OutputBuffer(MAX_UNREAD_BYTES);
-  readonly #output: CommandOutput;
-  /** What the last read gave of a line that hadn't ended. */
-  #readOfLine = '';
-
-  constructor(
-    readonly owner: JobOwner,
-    readonly command: string,
-    { masker, ...spec }: JobSpec,
-  ) {
-    this.#output = new CommandOutput(masker, (text) => {
-      this.#unread.append(Buffer.from(this.#withoutRead(text)));
-      this.#readOfLine = '';
-    });
-    this.ended = runCommand({
-      ...spec,
-      signal: this.#stopping.signal,
-      onOutput: (chunk) => this.#output.write(chunk),
-    })
-      .then(describeEnding, (error: unknown) => `Couldn't start: ${describeError(error)}`)
-      .then((ending) => {
-        this.#output.end();
-        this.ending = ending;
-      });
-  }
-
-  get state(): string {
-    return this.ending ?? 'Running.';
-  }
-
-  takeOutput(): Buffer {
-    const line = this.#output.unfinishedLine();
-    if (!this.#readOfLine.startsWith(line)) {
-      this.#unread.append(Buffer.from(this.#withoutRead(line)));
-      this.#readOfLine = line;
-    }
-    const output = this.#unread.contents();
-    this.#unread = new OutputBuffer(MAX_UNREAD_BYTES);
-    return output;
-  }
-
-  stop(): Promise<void> {
-    this.#stopping.abort();
-    return this.ended;
-  }
-
-  #withoutRead(text: string): string {
-    return text.startsWith(this.#readOfLine) ? text.slice(this.#readOfLine.length) : text;
-  }
-}
-
-/** The host's jobs. Each session sees only its own. */
+/** The host's jobs. A session sees its own, and those of the agents that it spawned. */
 export class JobTable {
-  /** Those that have finished are in the order of their ending. */
-  readonly #jobs = new Set<Job>();
+  /** Each with the revision of its last change. */
+  readonly #jobs = new Map<Job, number>();
+  /** Each with the revision of its ending, in that order. */
+  readonly #finished = new Map<Job, number>();
+  readonly #changes = new EventEmitter().setMaxListeners(0);
+  #revision = 0;
+
+  /** Counts the changes to all jobs. */
+  get revision(): number {
+    return this.#revision;
+  }
 
   start(owner: JobOwner, command: string, spec: JobSpec): Job {
-    if (this.list(owner.sessionId).filter(isRunning).length >= MAX_RUNNING_PER_SESSION) {
+    const own = this.list(owner.sessionId).filter((job) => job.owner.sessionId === owner.sessionId);
+    if (own.filter(isRunning).length >= MAX_RUNNING_PER_SESSION) {
       throw new Error(
         `This session already runs ${MAX_RUNNING_PER_SESSION} jobs, the limit. Stop one first.`,
       );
     }
-    const job = new Job(owner, command, spec);
-    this.#jobs.add(job);
-    void job.ended.then(() => this.#retire(job));
+    const job = new Job(owner, command, spec, (changed) => {
+      if (this.#jobs.has(changed)) this.#recordChange(changed);
+    });
+    this.#recordChange(job);
     return job;
   }
 
   list(sessionId: string): Job[] {
-    return [...this.#jobs].filter((job) => job.owner.sessionId === sessionId);
+    return [...this.#jobs.keys()].filter((job) => sessionsOf(job).includes(sessionId));
   }
 
   get(sessionId: string, id: string): Job {
@@ -102,60 +49,86 @@ export class JobTable {
     const job = jobs.find((candidate) => candidate.id === id);
     if (job) return job;
     const known = jobs.map((other) => other.id).join(', ') || 'none';
-    throw new Error(
+    throw new CoppiceError(
+      ProblemCode.NOT_FOUND,
       `This session has no job ${id}. A restart of Coppice or of its workspace host ends all jobs. Its jobs: ${known}.`,
     );
   }
 
   runningCount(): number {
-    return [...this.#jobs].filter(isRunning).length;
+    return this.#jobs.size - this.#finished.size;
   }
 
   running(sessionId: string): BackgroundJob[] {
-    return this.#withAgents(sessionId).filter(isRunning).map(summarize);
+    return this.list(sessionId).filter(isRunning).map(summarize);
   }
 
-  async stopSession(sessionId: string): Promise<void> {
-    await Promise.all(this.#withAgents(sessionId).map((job) => job.stop()));
+  report(sessionId: string): Omit<ListSessionJobsResponse, 'revision'> {
+    const unreadEndings = [...this.#finished]
+      .filter(([job]) => sessionsOf(job).includes(sessionId) && !job.isEndingRead && job.stoppedBy !== 'run')
+      .map(([job, revision]) => ({ job: job.summary, revision }));
+    return { jobs: this.running(sessionId), unreadEndings, readEndings: readEndings(this.list(sessionId)) };
+  }
+
+  async refreshUrls(sessionId: string): Promise<void> {
+    await Promise.all(this.list(sessionId).map((job) => job.refreshUrls()));
+  }
+
+  /** The sessions with a job that changed after that revision. */
+  changedSessions(revision: number): string[] {
+    const changed = [...this.#jobs].filter(([, changedAt]) => changedAt > revision);
+    return [...new Set(changed.flatMap(([job]) => sessionsOf(job)))];
+  }
+
+  async waitForChange(revision: number, signal: AbortSignal): Promise<void> {
+    if (this.#revision === revision) await once(this.#changes, 'change', { signal });
+  }
+
+  /** Stops that job, or else all of the session's, for the user. Returns those that were running. */
+  async stopSession(sessionId: string, id = ''): Promise<BackgroundJob[]> {
+    const running = (id ? [this.get(sessionId, id)] : this.list(sessionId)).filter(isRunning);
+    await Promise.all(running.map((job) => job.stop('user')));
+    return running.map(summarize);
   }
 
   ofRun(run: RunRef): RunJobs {
-    const all = this.#withAgents(run.sessionId);
+    const all = this.list(run.sessionId);
     return {
       started: all
-        .filter((job) => isOfRun(job, run) && (isRunning(job) || job.isStoppedWithRun))
+        .filter((job) => isOfRun(job, run) && (job.isRunning || job.stoppedBy === 'run'))
         .map(summarize),
-      earlier: all.filter((job) => !isOfRun(job, run) && isRunning(job)).map(summarize),
+      earlier: all.filter((job) => !isOfRun(job, run) && job.isRunning).map(summarize),
+      readEndings: readEndings(all),
     };
   }
 
-  /** Whether a job that the run started is still running. */
-  runsFor(run: RunRef): boolean {
-    return this.list(run.sessionId).some((job) => isOfRun(job, run) && isRunning(job));
+  /** Whether a job that the run itself started is still running. */
+  runsFor({ sessionId, runId }: RunRef): boolean {
+    return this.list(sessionId).some((job) => job.owner.runId === runId && job.isRunning);
   }
 
   async stopRun(run: RunRef): Promise<void> {
-    const started = this.#withAgents(run.sessionId).filter((job) => isOfRun(job, run) && isRunning(job));
-    for (const job of started) job.isStoppedWithRun = true;
-    await Promise.all(started.map((job) => job.stop()));
+    const started = this.list(run.sessionId).filter((job) => isOfRun(job, run));
+    await Promise.all(started.map((job) => job.stop('run')));
   }
 
   async stopAll(): Promise<void> {
-    await Promise.all([...this.#jobs].map((job) => job.stop()));
+    await Promise.all([...this.#jobs.keys()].map((job) => job.stop('shutdown')));
   }
 
-  #withAgents(sessionId: string): Job[] {
-    return [...this.#jobs].filter(
-      ({ owner }) => owner.sessionId === sessionId || owner.rootSessionId === sessionId,
-    );
+  #recordChange(job: Job): void {
+    this.#jobs.set(job, ++this.#revision);
+    if (!job.isRunning && !this.#finished.has(job)) this.#finished.set(job, this.#revision);
+    for (const old of [...this.#finished.keys()].slice(0, -MAX_FINISHED)) {
+      this.#finished.delete(old);
+      this.#jobs.delete(old);
+    }
+    this.#changes.emit('change');
   }
+}
 
-  #retire(job: Job): void {
-    this.#jobs.delete(job);
-    this.#jobs.add(job);
-    const finished = [...this.#jobs].filter((other) => !isRunning(other));
-    for (const old of finished.slice(0, -MAX_FINISHED)) this.#jobs.delete(old);
-  }
+function sessionsOf({ owner: { sessionId, rootSessionId } }: Job): string[] {
+  return rootSessionId ? [sessionId, rootSessionId] : [sessionId];
 }
 
 /** An agent works only while the run that spawned it waits, so its jobs go by their time. */
@@ -164,10 +137,14 @@ function isOfRun({ owner, startedAt }: Job, run: RunRef): boolean {
   return run.startedAt !== undefined && startedAt >= run.startedAt;
 }
 
-function summarize({ id, command }: Job): BackgroundJob {
-  return { id, command: oneLine(command, 80) };
+function readEndings(jobs: readonly Job[]): string[] {
+  return jobs.filter((job) => job.isEndingRead).map((job) => job.id);
+}
+
+function summarize(job: Job): BackgroundJob {
+  return job.summary;
 }
 
 function isRunning(job: Job): boolean {
-  return job.ending === undefined;
+  return job.isRunning;
 }

@@ -227,7 +227,7 @@ test("a run's stop ends its own jobs and its agents', and no earlier one", async
   space.scope = { ...scope, sessionId: 'agent', rootSessionId: 'session' };
   const agents = await startJob('sleep 302');
   await toolbox.jobs.stopRun(run);
-  expect(toolbox.jobs.running('session')).toEqual([{ id: earlier, command: 'sleep 300' }]);
+  expect(toolbox.jobs.running('session')).toMatchObject([{ id: earlier, command: 'sleep 300' }]);
   expect(
     toolbox.jobs
       .ofRun(run)

@@ -5,11 +5,15 @@ import { publicApi } from './bind-public';
 export const jobApi = publicApi(JobServiceDefinition, {
   async listJobs(call, { sessionId }) {
     await readSession(call, sessionId);
-    return call.host.listSessionJobs({ sessionId }, { signal: call.signal });
+    const { jobs } = await call.host.listSessionJobs(
+      { sessionId, refreshUrls: true },
+      { signal: call.signal },
+    );
+    return { jobs };
   },
 
-  async stopJobs(call, { sessionId }) {
+  async stopJobs(call, { sessionId, jobId }) {
     await readSession(call, sessionId);
-    return call.host.stopSessionJobs({ sessionId }, { signal: call.signal });
+    return call.host.stopSessionJobs({ sessionId, jobId }, { signal: call.signal });
   },
 });

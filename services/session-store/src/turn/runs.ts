@@ -17,13 +17,22 @@ import {
   type Usage,
 } from '@coppice/protocol';
 import { currentTraceparent } from '@coppice/runtime';
-import { addUsage, hasEnded, isTurn, joinedReplyText, selectForNewRun } from '@coppice/thread';
+import {
+  addUsage,
+  hasEnded,
+  isTurn,
+  joinedReplyText,
+  namesOfJobs,
+  repliesToContinue,
+  selectForNewRun,
+} from '@coppice/thread';
 import { serviceOwed } from '../change/announce';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
 import type { Sql } from '../database/sql';
 import { readEntry } from '../rows/entries';
+import { noteEndedJobs } from './background-jobs';
 import { deliverInputs, deliverSteering, holdQueues, readWaiting, type Waiting } from './inputs';
 import { closeRound } from './loop-detection';
 import { closeAllCalls } from './tool-calls';
@@ -72,7 +81,7 @@ export function beginRun(
   );
 }
 
-/** If no tool call is open: checks the limits, delivers steering and checks for a loop. Returns the run if that ends it. */
+/** If no tool call is open: checks the limits, notes ended jobs, delivers steering and checks for a loop. Returns the run if that ends it. */
 export async function prepareModelCall(change: SessionChange): Promise<Run | undefined> {
   if (change.progress.openCalls.length > 0) return undefined;
   const overBudget = costLimitProblem(change.run);
@@ -82,6 +91,8 @@ export async function prepareModelCall(change: SessionChange): Promise<Run | und
     const message = `The run reached its limit of ${change.run.maxSteps} model replies without a final answer.`;
     return failRun(change, { code: ProblemCode.STEP_LIMIT, message, retryable: false });
   }
+  // Nothing may come between the pieces of a cut reply.
+  if (repliesToContinue(change.run).length === 0) noteEndedJobs(change);
   await deliverSteering(change);
   return checkForLoop(change);
 }
@@ -158,9 +169,7 @@ export function abandonRun(change: SessionChange, reason: string): Promise<Run> 
 }
 
 function describeJobs(words: string, jobs: readonly BackgroundJob[]): string[] {
-  return jobs.length > 0
-    ? [`${words}: ${jobs.map(({ id, command }) => `${command} (${id})`).join(', ')}.`]
-    : [];
+  return jobs.length > 0 ? [`${words}: ${namesOfJobs(jobs)}.`] : [];
 }
 
 function markCutShort(change: SessionChange, byUser: boolean, detail?: string): void {
@@ -175,6 +184,7 @@ function unfinishedRewindNote({ rewind }: Run): string {
 
 /** The next run begins in the same change, so no input is ever left between the two. */
 async function endRun(change: SessionChange, state: RunState, problem: Problem | undefined): Promise<Run> {
+  noteEndedJobs(change);
   const ended = {
     ...change.run,
     state,

@@ -13,7 +13,7 @@ import {
   type Run,
   RunState,
 } from '@coppice/protocol';
-import { hasEnded, isFinalAnswer, roleOf } from '@coppice/thread';
+import { hasEnded, isFinalAnswer, isJobEndNote, roleOf } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
@@ -97,8 +97,14 @@ async function resumeUnfinishedTurn(change: SessionChange, runId: string): Promi
 /** The thread's last message or interruption, unless that is a final answer. */
 async function findUnfinishedEntry({ sql, session }: SessionChange): Promise<Entry | undefined> {
   let entry = await readEntry(sql, session.id, session.leafId);
-  while (entry && roleOf(entry.body) !== 'message' && entry.body?.kind?.$case !== 'runCutShort')
-    entry = await readEntry(sql, session.id, entry.parentId);
+  while (entry && !isOfTurn(entry)) entry = await readEntry(sql, session.id, entry.parentId);
   const kind = entry?.body?.kind;
   return kind?.$case === 'assistantMessage' && isFinalAnswer(kind.assistantMessage) ? undefined : entry;
+}
+
+/** A job may end at any time, which leaves the turn before it as finished or unfinished as it was. */
+function isOfTurn(entry: Entry): boolean {
+  return (
+    entry.body?.kind?.$case === 'runCutShort' || (roleOf(entry.body) === 'message' && !isJobEndNote(entry))
+  );
 }

@@ -3,6 +3,7 @@ import { sessions } from './001-sessions';
 import { search } from './002-search';
 import { schedules } from './003-schedules';
 import { waitingPlans } from './004-waiting-plans';
+import { runningJobs } from './005-running-jobs';
 
 /** Append only: a released migration never changes. */
-export const MIGRATIONS: readonly Migration[] = [sessions, search, schedules, waitingPlans];
+export const MIGRATIONS: readonly Migration[] = [sessions, search, schedules, waitingPlans, runningJobs];

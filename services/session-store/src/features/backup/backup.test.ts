@@ -18,6 +18,7 @@ const TABLES = {
     spend: 'what this installation has spent',
     session_mcp_servers: 'secrets',
     migrations: "the database's own",
+    sessions_with_jobs: "this installation's processes",
     restores: 'work in progress',
     blob_uploads: "leave to attach what isn't in a session yet",
   },

@@ -12,6 +12,9 @@ export function rehomeSession(plan: Plan, session: Session): Session {
     profile: plan.profile,
     activeRun: activeRun && rehomeRun(plan, activeRun),
     spawn: spawn && { ...spawn, rootId: plan.idOf(spawn.rootId) },
+    // A backup has no processes.
+    jobs: [],
+    endedJobs: [],
   };
 }
 

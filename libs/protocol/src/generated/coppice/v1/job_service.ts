@@ -4,11 +4,21 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
+import { Timestamp } from "../../google/protobuf/timestamp";
 
 export interface BackgroundJob {
   id: string;
   /** On one line, and cut if it is long. */
   command: string;
+  startedAt:
+    | Date
+    | undefined;
+  /** Where the user can open the job's servers in a browser. */
+  urls: string[];
+  /** It was let out of the sandbox. */
+  outsideSandbox: boolean;
+  /** How it ended, as in `Exit code 1.` Empty while it runs. */
+  ending: string;
 }
 
 export interface ListJobsRequest {
@@ -21,6 +31,8 @@ export interface ListJobsResponse {
 
 export interface StopJobsRequest {
   sessionId: string;
+  /** Empty: all of them. */
+  jobId: string;
 }
 
 export interface StopJobsResponse {
@@ -29,7 +41,7 @@ export interface StopJobsResponse {
 }
 
 function createBaseBackgroundJob(): BackgroundJob {
-  return { id: "", command: "" };
+  return { id: "", command: "", startedAt: undefined, urls: [], outsideSandbox: false, ending: "" };
 }
 
 export const BackgroundJob: MessageFns<BackgroundJob> = {
@@ -39,6 +51,18 @@ export const BackgroundJob: MessageFns<BackgroundJob> = {
     }
     if (message.command !== "") {
       writer.uint32(18).string(message.command);
+    }
+    if (message.startedAt !== undefined) {
+      Timestamp.encode(toTimestamp(message.startedAt), writer.uint32(26).fork()).join();
+    }
+    for (const v of message.urls) {
+      writer.uint32(34).string(v!);
+    }
+    if (message.outsideSandbox !== false) {
+      writer.uint32(40).bool(message.outsideSandbox);
+    }
+    if (message.ending !== "") {
+      writer.uint32(50).string(message.ending);
     }
     return writer;
   },
@@ -72,6 +96,38 @@ export const BackgroundJob: MessageFns<BackgroundJob> = {
             message.command = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.startedAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.urls.push(reader.string());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.outsideSandbox = reader.bool();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.ending = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -88,6 +144,18 @@ export const BackgroundJob: MessageFns<BackgroundJob> = {
     return {
       id: isSet(object.id) ? globalThis.String(object.id) : "",
       command: isSet(object.command) ? globalThis.String(object.command) : "",
+      startedAt: isSet(object.startedAt)
+        ? fromJsonTimestamp(object.startedAt)
+        : isSet(object.started_at)
+        ? fromJsonTimestamp(object.started_at)
+        : undefined,
+      urls: globalThis.Array.isArray(object?.urls) ? object.urls.map((e: any) => globalThis.String(e)) : [],
+      outsideSandbox: isSet(object.outsideSandbox)
+        ? globalThis.Boolean(object.outsideSandbox)
+        : isSet(object.outside_sandbox)
+        ? globalThis.Boolean(object.outside_sandbox)
+        : false,
+      ending: isSet(object.ending) ? globalThis.String(object.ending) : "",
     };
   },
 
@@ -99,6 +167,18 @@ export const BackgroundJob: MessageFns<BackgroundJob> = {
     if (message.command !== "") {
       obj.command = message.command;
     }
+    if (message.startedAt !== undefined) {
+      obj.startedAt = message.startedAt.toISOString();
+    }
+    if (message.urls?.length) {
+      obj.urls = message.urls;
+    }
+    if (message.outsideSandbox !== false) {
+      obj.outsideSandbox = message.outsideSandbox;
+    }
+    if (message.ending !== "") {
+      obj.ending = message.ending;
+    }
     return obj;
   },
 
@@ -109,6 +189,10 @@ export const BackgroundJob: MessageFns<BackgroundJob> = {
     const message = createBaseBackgroundJob();
     message.id = object.id ?? "";
     message.command = object.command ?? "";
+    message.startedAt = object.startedAt ?? undefined;
+    message.urls = object.urls?.map((e) => e) || [];
+    message.outsideSandbox = object.outsideSandbox ?? false;
+    message.ending = object.ending ?? "";
     return message;
   },
 };
@@ -256,13 +340,16 @@ export const ListJobsResponse: MessageFns<ListJobsResponse> = {
 };
 
 function createBaseStopJobsRequest(): StopJobsRequest {
-  return { sessionId: "" };
+  return { sessionId: "", jobId: "" };
 }
 
 export const StopJobsRequest: MessageFns<StopJobsRequest> = {
   encode(message: StopJobsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.sessionId !== "") {
       writer.uint32(10).string(message.sessionId);
+    }
+    if (message.jobId !== "") {
+      writer.uint32(18).string(message.jobId);
     }
     return writer;
   },
@@ -288,6 +375,14 @@ export const StopJobsRequest: MessageFns<StopJobsRequest> = {
             message.sessionId = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.jobId = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -307,6 +402,11 @@ export const StopJobsRequest: MessageFns<StopJobsRequest> = {
         : isSet(object.session_id)
         ? globalThis.String(object.session_id)
         : "",
+      jobId: isSet(object.jobId)
+        ? globalThis.String(object.jobId)
+        : isSet(object.job_id)
+        ? globalThis.String(object.job_id)
+        : "",
     };
   },
 
@@ -314,6 +414,9 @@ export const StopJobsRequest: MessageFns<StopJobsRequest> = {
     const obj: any = {};
     if (message.sessionId !== "") {
       obj.sessionId = message.sessionId;
+    }
+    if (message.jobId !== "") {
+      obj.jobId = message.jobId;
     }
     return obj;
   },
@@ -324,6 +427,7 @@ export const StopJobsRequest: MessageFns<StopJobsRequest> = {
   fromPartial(object: DeepPartial<StopJobsRequest>): StopJobsRequest {
     const message = createBaseStopJobsRequest();
     message.sessionId = object.sessionId ?? "";
+    message.jobId = object.jobId ?? "";
     return message;
   },
 };
@@ -403,7 +507,7 @@ export const JobServiceDefinition = {
   name: "JobService",
   fullName: "coppice.v1.JobService",
   methods: {
-    /** HOST_OFFLINE if the workspace host doesn't answer. */
+    /** Those that run, oldest first. HOST_OFFLINE if the workspace host doesn't answer. */
     listJobs: {
       name: "ListJobs",
       requestType: ListJobsRequest as typeof ListJobsRequest,
@@ -412,7 +516,7 @@ export const JobServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
-    /** Ends them all, and returns once they have ended. */
+    /** Ends one, or all, and returns once they have ended. NOT_FOUND for a job that the session doesn't have. */
     stopJobs: {
       name: "StopJobs",
       requestType: StopJobsRequest as typeof StopJobsRequest,
@@ -425,16 +529,16 @@ export const JobServiceDefinition = {
 } as const;
 
 export interface JobServiceImplementation<CallContextExt = {}> {
-  /** HOST_OFFLINE if the workspace host doesn't answer. */
+  /** Those that run, oldest first. HOST_OFFLINE if the workspace host doesn't answer. */
   listJobs(request: ListJobsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<ListJobsResponse>>;
-  /** Ends them all, and returns once they have ended. */
+  /** Ends one, or all, and returns once they have ended. NOT_FOUND for a job that the session doesn't have. */
   stopJobs(request: StopJobsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<StopJobsResponse>>;
 }
 
 export interface JobServiceClient<CallOptionsExt = {}> {
-  /** HOST_OFFLINE if the workspace host doesn't answer. */
+  /** Those that run, oldest first. HOST_OFFLINE if the workspace host doesn't answer. */
   listJobs(request: DeepPartial<ListJobsRequest>, options?: CallOptions & CallOptionsExt): Promise<ListJobsResponse>;
-  /** Ends them all, and returns once they have ended. */
+  /** Ends one, or all, and returns once they have ended. NOT_FOUND for a job that the session doesn't have. */
   stopJobs(request: DeepPartial<StopJobsRequest>, options?: CallOptions & CallOptionsExt): Promise<StopJobsResponse>;
 }
 
@@ -446,6 +550,28 @@ type DeepPartial<T> = T extends Builtin ? T
   : T extends { $case: string } ? { [K in keyof Omit<T, "$case">]?: DeepPartial<T[K]> } & { $case: T["$case"] }
   : T extends {} ? { [K in keyof T]?: DeepPartial<T[K]> }
   : Partial<T>;
+
+function toTimestamp(date: Date): Timestamp {
+  const seconds = Math.trunc(date.getTime() / 1_000);
+  const nanos = (date.getTime() % 1_000) * 1_000_000;
+  return { seconds, nanos };
+}
+
+function fromTimestamp(t: Timestamp): Date {
+  let millis = (t.seconds || 0) * 1_000;
+  millis += (t.nanos || 0) / 1_000_000;
+  return new globalThis.Date(millis);
+}
+
+function fromJsonTimestamp(o: any): Date {
+  if (o instanceof globalThis.Date) {
+    return o;
+  } else if (typeof o === "string") {
+    return new globalThis.Date(o);
+  } else {
+    return fromTimestamp(Timestamp.fromJSON(o));
+  }
+}
 
 function isSet(value: any): boolean {
   return value !== null && value !== undefined;

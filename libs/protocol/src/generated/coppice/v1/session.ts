@@ -5,6 +5,7 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp";
 import { EntryCounts, Goal } from "./entry";
+import { BackgroundJob } from "./job_service";
 import { Usage } from "./message";
 import { ApprovalRule } from "./question";
 import { Run } from "./run";
@@ -178,6 +179,10 @@ export interface Session {
     | undefined;
   /** The name of the role that it began with. */
   role: string;
+  /** The background commands that it and its agents run, as the workspace host last reported them. */
+  jobs: BackgroundJob[];
+  /** Those that ended during the active run. Each becomes a note before the model's next request, or when the run ends. */
+  endedJobs: BackgroundJob[];
 }
 
 /** What the active thread comes to. */
@@ -242,6 +247,8 @@ function createBaseSession(): Session {
     goal: undefined,
     spawn: undefined,
     role: "",
+    jobs: [],
+    endedJobs: [],
   };
 }
 
@@ -327,6 +334,12 @@ export const Session: MessageFns<Session> = {
     }
     if (message.role !== "") {
       writer.uint32(322).string(message.role);
+    }
+    for (const v of message.jobs) {
+      BackgroundJob.encode(v!, writer.uint32(482).fork()).join();
+    }
+    for (const v of message.endedJobs) {
+      BackgroundJob.encode(v!, writer.uint32(490).fork()).join();
     }
     return writer;
   },
@@ -560,6 +573,22 @@ export const Session: MessageFns<Session> = {
             message.role = reader.string();
             continue;
           }
+          case 60: {
+            if (tag !== 482) {
+              break;
+            }
+
+            message.jobs.push(BackgroundJob.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 61: {
+            if (tag !== 490) {
+              break;
+            }
+
+            message.endedJobs.push(BackgroundJob.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -645,6 +674,14 @@ export const Session: MessageFns<Session> = {
       goal: isSet(object.goal) ? Goal.fromJSON(object.goal) : undefined,
       spawn: isSet(object.spawn) ? Spawn.fromJSON(object.spawn) : undefined,
       role: isSet(object.role) ? globalThis.String(object.role) : "",
+      jobs: globalThis.Array.isArray(object?.jobs)
+        ? object.jobs.map((e: any) => BackgroundJob.fromJSON(e))
+        : [],
+      endedJobs: globalThis.Array.isArray(object?.endedJobs)
+        ? object.endedJobs.map((e: any) => BackgroundJob.fromJSON(e))
+        : globalThis.Array.isArray(object?.ended_jobs)
+        ? object.ended_jobs.map((e: any) => BackgroundJob.fromJSON(e))
+        : [],
     };
   },
 
@@ -731,6 +768,12 @@ export const Session: MessageFns<Session> = {
     if (message.role !== "") {
       obj.role = message.role;
     }
+    if (message.jobs?.length) {
+      obj.jobs = message.jobs.map((e) => BackgroundJob.toJSON(e));
+    }
+    if (message.endedJobs?.length) {
+      obj.endedJobs = message.endedJobs.map((e) => BackgroundJob.toJSON(e));
+    }
     return obj;
   },
 
@@ -776,6 +819,8 @@ export const Session: MessageFns<Session> = {
     message.goal = (object.goal !== undefined && object.goal !== null) ? Goal.fromPartial(object.goal) : undefined;
     message.spawn = (object.spawn !== undefined && object.spawn !== null) ? Spawn.fromPartial(object.spawn) : undefined;
     message.role = object.role ?? "";
+    message.jobs = object.jobs?.map((e) => BackgroundJob.fromPartial(e)) || [];
+    message.endedJobs = object.endedJobs?.map((e) => BackgroundJob.fromPartial(e)) || [];
     return message;
   },
 };

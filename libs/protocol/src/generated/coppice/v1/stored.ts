@@ -8,7 +8,7 @@ import { FileChange, Usage } from "./message";
 import { BranchState, Session } from "./session";
 import { Selection } from "./settings";
 import { OpenCall, RewindProgress } from "./worker_store_service";
-import { RunJobs } from "./workspace_service";
+import { JobsRevision, RunJobs } from "./workspace_service";
 
 /** All that the store needs to decide a change to a session, in one row. Outside the store, only a backup has it. */
 export interface StoredSession {
@@ -42,6 +42,8 @@ export interface StoredSession {
   roleInstructions: string;
   /** It was given other MCP servers, so the next execution writes its instructions anew. */
   instructionsOutdated: boolean;
+  /** The session has heard of every job that ended up to here. */
+  jobsRevision: JobsRevision | undefined;
 }
 
 /** Where an entry stands on its path, so that nothing has to walk to the root. */
@@ -150,6 +152,7 @@ function createBaseStoredSession(): StoredSession {
     firstLeafId: 0,
     roleInstructions: "",
     instructionsOutdated: false,
+    jobsRevision: undefined,
   };
 }
 
@@ -196,6 +199,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     }
     if (message.instructionsOutdated !== false) {
       writer.uint32(240).bool(message.instructionsOutdated);
+    }
+    if (message.jobsRevision !== undefined) {
+      JobsRevision.encode(message.jobsRevision, writer.uint32(482).fork()).join();
     }
     return writer;
   },
@@ -325,6 +331,14 @@ export const StoredSession: MessageFns<StoredSession> = {
             message.instructionsOutdated = reader.bool();
             continue;
           }
+          case 60: {
+            if (tag !== 482) {
+              break;
+            }
+
+            message.jobsRevision = JobsRevision.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -393,6 +407,11 @@ export const StoredSession: MessageFns<StoredSession> = {
         : isSet(object.instructions_outdated)
         ? globalThis.Boolean(object.instructions_outdated)
         : false,
+      jobsRevision: isSet(object.jobsRevision)
+        ? JobsRevision.fromJSON(object.jobsRevision)
+        : isSet(object.jobs_revision)
+        ? JobsRevision.fromJSON(object.jobs_revision)
+        : undefined,
     };
   },
 
@@ -440,6 +459,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     if (message.instructionsOutdated !== false) {
       obj.instructionsOutdated = message.instructionsOutdated;
     }
+    if (message.jobsRevision !== undefined) {
+      obj.jobsRevision = JobsRevision.toJSON(message.jobsRevision);
+    }
     return obj;
   },
 
@@ -468,6 +490,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     message.firstLeafId = object.firstLeafId ?? 0;
     message.roleInstructions = object.roleInstructions ?? "";
     message.instructionsOutdated = object.instructionsOutdated ?? false;
+    message.jobsRevision = (object.jobsRevision !== undefined && object.jobsRevision !== null)
+      ? JobsRevision.fromPartial(object.jobsRevision)
+      : undefined;
     return message;
   },
 };

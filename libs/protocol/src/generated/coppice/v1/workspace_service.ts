@@ -59,6 +59,8 @@ export interface RunJobs {
   /** A stop ends these. */
   started: BackgroundJob[];
   earlier: BackgroundJob[];
+  /** The ids of those whose ending the job tool has shown, so that they need no note. */
+  readEndings: string[];
 }
 
 export interface GetHostStatusRequest {
@@ -330,14 +332,52 @@ export interface ListRunJobsResponse {
 
 export interface ListSessionJobsRequest {
   sessionId: string;
+  /** Looks for their URLs first, which may take a second. */
+  refreshUrls: boolean;
 }
 
 export interface ListSessionJobsResponse {
+  /** Those that run. */
   jobs: BackgroundJob[];
+  /** Those that have ended, unless the model has read that, or the stop of a run ended them. In the order of ending. */
+  unreadEndings: EndedJob[];
+  revision:
+    | JobsRevision
+    | undefined;
+  /** See RunJobs. */
+  readEndings: string[];
+}
+
+export interface EndedJob {
+  job:
+    | BackgroundJob
+    | undefined;
+  /** JobsRevision.count when it ended. */
+  revision: number;
+}
+
+export interface JobsRevision {
+  instanceId: string;
+  /** Of the changes to all jobs of that instance of the host. */
+  count: number;
+}
+
+export interface WaitForJobChangesRequest {
+  known: JobsRevision | undefined;
+}
+
+export interface WaitForJobChangesResponse {
+  revision:
+    | JobsRevision
+    | undefined;
+  /** Those whose jobs have changed since `known`. */
+  sessionIds: string[];
 }
 
 export interface StopSessionJobsRequest {
   sessionId: string;
+  /** Empty: all of them. */
+  jobId: string;
 }
 
 export interface StopSessionJobsResponse {
@@ -1006,7 +1046,7 @@ export const RunRef: MessageFns<RunRef> = {
 };
 
 function createBaseRunJobs(): RunJobs {
-  return { started: [], earlier: [] };
+  return { started: [], earlier: [], readEndings: [] };
 }
 
 export const RunJobs: MessageFns<RunJobs> = {
@@ -1016,6 +1056,9 @@ export const RunJobs: MessageFns<RunJobs> = {
     }
     for (const v of message.earlier) {
       BackgroundJob.encode(v!, writer.uint32(18).fork()).join();
+    }
+    for (const v of message.readEndings) {
+      writer.uint32(26).string(v!);
     }
     return writer;
   },
@@ -1049,6 +1092,14 @@ export const RunJobs: MessageFns<RunJobs> = {
             message.earlier.push(BackgroundJob.decode(reader, reader.uint32()));
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.readEndings.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1069,6 +1120,11 @@ export const RunJobs: MessageFns<RunJobs> = {
       earlier: globalThis.Array.isArray(object?.earlier)
         ? object.earlier.map((e: any) => BackgroundJob.fromJSON(e))
         : [],
+      readEndings: globalThis.Array.isArray(object?.readEndings)
+        ? object.readEndings.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.read_endings)
+        ? object.read_endings.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -1080,6 +1136,9 @@ export const RunJobs: MessageFns<RunJobs> = {
     if (message.earlier?.length) {
       obj.earlier = message.earlier.map((e) => BackgroundJob.toJSON(e));
     }
+    if (message.readEndings?.length) {
+      obj.readEndings = message.readEndings;
+    }
     return obj;
   },
 
@@ -1090,6 +1149,7 @@ export const RunJobs: MessageFns<RunJobs> = {
     const message = createBaseRunJobs();
     message.started = object.started?.map((e) => BackgroundJob.fromPartial(e)) || [];
     message.earlier = object.earlier?.map((e) => BackgroundJob.fromPartial(e)) || [];
+    message.readEndings = object.readEndings?.map((e) => e) || [];
     return message;
   },
 };
@@ -4755,13 +4815,16 @@ export const ListRunJobsResponse: MessageFns<ListRunJobsResponse> = {
 };
 
 function createBaseListSessionJobsRequest(): ListSessionJobsRequest {
-  return { sessionId: "" };
+  return { sessionId: "", refreshUrls: false };
 }
 
 export const ListSessionJobsRequest: MessageFns<ListSessionJobsRequest> = {
   encode(message: ListSessionJobsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.sessionId !== "") {
       writer.uint32(10).string(message.sessionId);
+    }
+    if (message.refreshUrls !== false) {
+      writer.uint32(16).bool(message.refreshUrls);
     }
     return writer;
   },
@@ -4787,6 +4850,14 @@ export const ListSessionJobsRequest: MessageFns<ListSessionJobsRequest> = {
             message.sessionId = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.refreshUrls = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4806,6 +4877,11 @@ export const ListSessionJobsRequest: MessageFns<ListSessionJobsRequest> = {
         : isSet(object.session_id)
         ? globalThis.String(object.session_id)
         : "",
+      refreshUrls: isSet(object.refreshUrls)
+        ? globalThis.Boolean(object.refreshUrls)
+        : isSet(object.refresh_urls)
+        ? globalThis.Boolean(object.refresh_urls)
+        : false,
     };
   },
 
@@ -4813,6 +4889,9 @@ export const ListSessionJobsRequest: MessageFns<ListSessionJobsRequest> = {
     const obj: any = {};
     if (message.sessionId !== "") {
       obj.sessionId = message.sessionId;
+    }
+    if (message.refreshUrls !== false) {
+      obj.refreshUrls = message.refreshUrls;
     }
     return obj;
   },
@@ -4823,18 +4902,28 @@ export const ListSessionJobsRequest: MessageFns<ListSessionJobsRequest> = {
   fromPartial(object: DeepPartial<ListSessionJobsRequest>): ListSessionJobsRequest {
     const message = createBaseListSessionJobsRequest();
     message.sessionId = object.sessionId ?? "";
+    message.refreshUrls = object.refreshUrls ?? false;
     return message;
   },
 };
 
 function createBaseListSessionJobsResponse(): ListSessionJobsResponse {
-  return { jobs: [] };
+  return { jobs: [], unreadEndings: [], revision: undefined, readEndings: [] };
 }
 
 export const ListSessionJobsResponse: MessageFns<ListSessionJobsResponse> = {
   encode(message: ListSessionJobsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     for (const v of message.jobs) {
       BackgroundJob.encode(v!, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.unreadEndings) {
+      EndedJob.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.revision !== undefined) {
+      JobsRevision.encode(message.revision, writer.uint32(26).fork()).join();
+    }
+    for (const v of message.readEndings) {
+      writer.uint32(34).string(v!);
     }
     return writer;
   },
@@ -4860,6 +4949,30 @@ export const ListSessionJobsResponse: MessageFns<ListSessionJobsResponse> = {
             message.jobs.push(BackgroundJob.decode(reader, reader.uint32()));
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.unreadEndings.push(EndedJob.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.revision = JobsRevision.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.readEndings.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4875,6 +4988,17 @@ export const ListSessionJobsResponse: MessageFns<ListSessionJobsResponse> = {
   fromJSON(object: any): ListSessionJobsResponse {
     return {
       jobs: globalThis.Array.isArray(object?.jobs) ? object.jobs.map((e: any) => BackgroundJob.fromJSON(e)) : [],
+      unreadEndings: globalThis.Array.isArray(object?.unreadEndings)
+        ? object.unreadEndings.map((e: any) => EndedJob.fromJSON(e))
+        : globalThis.Array.isArray(object?.unread_endings)
+        ? object.unread_endings.map((e: any) => EndedJob.fromJSON(e))
+        : [],
+      revision: isSet(object.revision) ? JobsRevision.fromJSON(object.revision) : undefined,
+      readEndings: globalThis.Array.isArray(object?.readEndings)
+        ? object.readEndings.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.read_endings)
+        ? object.read_endings.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -4882,6 +5006,15 @@ export const ListSessionJobsResponse: MessageFns<ListSessionJobsResponse> = {
     const obj: any = {};
     if (message.jobs?.length) {
       obj.jobs = message.jobs.map((e) => BackgroundJob.toJSON(e));
+    }
+    if (message.unreadEndings?.length) {
+      obj.unreadEndings = message.unreadEndings.map((e) => EndedJob.toJSON(e));
+    }
+    if (message.revision !== undefined) {
+      obj.revision = JobsRevision.toJSON(message.revision);
+    }
+    if (message.readEndings?.length) {
+      obj.readEndings = message.readEndings;
     }
     return obj;
   },
@@ -4892,18 +5025,360 @@ export const ListSessionJobsResponse: MessageFns<ListSessionJobsResponse> = {
   fromPartial(object: DeepPartial<ListSessionJobsResponse>): ListSessionJobsResponse {
     const message = createBaseListSessionJobsResponse();
     message.jobs = object.jobs?.map((e) => BackgroundJob.fromPartial(e)) || [];
+    message.unreadEndings = object.unreadEndings?.map((e) => EndedJob.fromPartial(e)) || [];
+    message.revision = (object.revision !== undefined && object.revision !== null)
+      ? JobsRevision.fromPartial(object.revision)
+      : undefined;
+    message.readEndings = object.readEndings?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseEndedJob(): EndedJob {
+  return { job: undefined, revision: 0 };
+}
+
+export const EndedJob: MessageFns<EndedJob> = {
+  encode(message: EndedJob, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.job !== undefined) {
+      BackgroundJob.encode(message.job, writer.uint32(10).fork()).join();
+    }
+    if (message.revision !== 0) {
+      writer.uint32(16).uint64(message.revision);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): EndedJob {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseEndedJob();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.job = BackgroundJob.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.revision = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): EndedJob {
+    return {
+      job: isSet(object.job) ? BackgroundJob.fromJSON(object.job) : undefined,
+      revision: isSet(object.revision) ? globalThis.Number(object.revision) : 0,
+    };
+  },
+
+  toJSON(message: EndedJob): unknown {
+    const obj: any = {};
+    if (message.job !== undefined) {
+      obj.job = BackgroundJob.toJSON(message.job);
+    }
+    if (message.revision !== 0) {
+      obj.revision = Math.round(message.revision);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<EndedJob>): EndedJob {
+    return EndedJob.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<EndedJob>): EndedJob {
+    const message = createBaseEndedJob();
+    message.job = (object.job !== undefined && object.job !== null) ? BackgroundJob.fromPartial(object.job) : undefined;
+    message.revision = object.revision ?? 0;
+    return message;
+  },
+};
+
+function createBaseJobsRevision(): JobsRevision {
+  return { instanceId: "", count: 0 };
+}
+
+export const JobsRevision: MessageFns<JobsRevision> = {
+  encode(message: JobsRevision, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.instanceId !== "") {
+      writer.uint32(10).string(message.instanceId);
+    }
+    if (message.count !== 0) {
+      writer.uint32(16).uint64(message.count);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): JobsRevision {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseJobsRevision();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.instanceId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.count = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): JobsRevision {
+    return {
+      instanceId: isSet(object.instanceId)
+        ? globalThis.String(object.instanceId)
+        : isSet(object.instance_id)
+        ? globalThis.String(object.instance_id)
+        : "",
+      count: isSet(object.count) ? globalThis.Number(object.count) : 0,
+    };
+  },
+
+  toJSON(message: JobsRevision): unknown {
+    const obj: any = {};
+    if (message.instanceId !== "") {
+      obj.instanceId = message.instanceId;
+    }
+    if (message.count !== 0) {
+      obj.count = Math.round(message.count);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<JobsRevision>): JobsRevision {
+    return JobsRevision.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<JobsRevision>): JobsRevision {
+    const message = createBaseJobsRevision();
+    message.instanceId = object.instanceId ?? "";
+    message.count = object.count ?? 0;
+    return message;
+  },
+};
+
+function createBaseWaitForJobChangesRequest(): WaitForJobChangesRequest {
+  return { known: undefined };
+}
+
+export const WaitForJobChangesRequest: MessageFns<WaitForJobChangesRequest> = {
+  encode(message: WaitForJobChangesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.known !== undefined) {
+      JobsRevision.encode(message.known, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WaitForJobChangesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWaitForJobChangesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.known = JobsRevision.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): WaitForJobChangesRequest {
+    return { known: isSet(object.known) ? JobsRevision.fromJSON(object.known) : undefined };
+  },
+
+  toJSON(message: WaitForJobChangesRequest): unknown {
+    const obj: any = {};
+    if (message.known !== undefined) {
+      obj.known = JobsRevision.toJSON(message.known);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<WaitForJobChangesRequest>): WaitForJobChangesRequest {
+    return WaitForJobChangesRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<WaitForJobChangesRequest>): WaitForJobChangesRequest {
+    const message = createBaseWaitForJobChangesRequest();
+    message.known = (object.known !== undefined && object.known !== null)
+      ? JobsRevision.fromPartial(object.known)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseWaitForJobChangesResponse(): WaitForJobChangesResponse {
+  return { revision: undefined, sessionIds: [] };
+}
+
+export const WaitForJobChangesResponse: MessageFns<WaitForJobChangesResponse> = {
+  encode(message: WaitForJobChangesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.revision !== undefined) {
+      JobsRevision.encode(message.revision, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.sessionIds) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WaitForJobChangesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWaitForJobChangesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.revision = JobsRevision.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.sessionIds.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): WaitForJobChangesResponse {
+    return {
+      revision: isSet(object.revision) ? JobsRevision.fromJSON(object.revision) : undefined,
+      sessionIds: globalThis.Array.isArray(object?.sessionIds)
+        ? object.sessionIds.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.session_ids)
+        ? object.session_ids.map((e: any) => globalThis.String(e))
+        : [],
+    };
+  },
+
+  toJSON(message: WaitForJobChangesResponse): unknown {
+    const obj: any = {};
+    if (message.revision !== undefined) {
+      obj.revision = JobsRevision.toJSON(message.revision);
+    }
+    if (message.sessionIds?.length) {
+      obj.sessionIds = message.sessionIds;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<WaitForJobChangesResponse>): WaitForJobChangesResponse {
+    return WaitForJobChangesResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<WaitForJobChangesResponse>): WaitForJobChangesResponse {
+    const message = createBaseWaitForJobChangesResponse();
+    message.revision = (object.revision !== undefined && object.revision !== null)
+      ? JobsRevision.fromPartial(object.revision)
+      : undefined;
+    message.sessionIds = object.sessionIds?.map((e) => e) || [];
     return message;
   },
 };
 
 function createBaseStopSessionJobsRequest(): StopSessionJobsRequest {
-  return { sessionId: "" };
+  return { sessionId: "", jobId: "" };
 }
 
 export const StopSessionJobsRequest: MessageFns<StopSessionJobsRequest> = {
   encode(message: StopSessionJobsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.sessionId !== "") {
       writer.uint32(10).string(message.sessionId);
+    }
+    if (message.jobId !== "") {
+      writer.uint32(18).string(message.jobId);
     }
     return writer;
   },
@@ -4929,6 +5404,14 @@ export const StopSessionJobsRequest: MessageFns<StopSessionJobsRequest> = {
             message.sessionId = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.jobId = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4948,6 +5431,11 @@ export const StopSessionJobsRequest: MessageFns<StopSessionJobsRequest> = {
         : isSet(object.session_id)
         ? globalThis.String(object.session_id)
         : "",
+      jobId: isSet(object.jobId)
+        ? globalThis.String(object.jobId)
+        : isSet(object.job_id)
+        ? globalThis.String(object.job_id)
+        : "",
     };
   },
 
@@ -4955,6 +5443,9 @@ export const StopSessionJobsRequest: MessageFns<StopSessionJobsRequest> = {
     const obj: any = {};
     if (message.sessionId !== "") {
       obj.sessionId = message.sessionId;
+    }
+    if (message.jobId !== "") {
+      obj.jobId = message.jobId;
     }
     return obj;
   },
@@ -4965,6 +5456,7 @@ export const StopSessionJobsRequest: MessageFns<StopSessionJobsRequest> = {
   fromPartial(object: DeepPartial<StopSessionJobsRequest>): StopSessionJobsRequest {
     const message = createBaseStopSessionJobsRequest();
     message.sessionId = object.sessionId ?? "";
+    message.jobId = object.jobId ?? "";
     return message;
   },
 };
@@ -6577,6 +7069,15 @@ export const WorkspaceServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /** Returns once any session's background commands have changed, or at once if `known` isn't of this instance. */
+    waitForJobChanges: {
+      name: "WaitForJobChanges",
+      requestType: WaitForJobChangesRequest as typeof WaitForJobChangesRequest,
+      requestStream: false,
+      responseType: WaitForJobChangesResponse as typeof WaitForJobChangesResponse,
+      responseStream: false,
+      options: {},
+    },
     /** Returns once they have ended. */
     stopSessionJobs: {
       name: "StopSessionJobs",
@@ -6673,6 +7174,11 @@ export interface WorkspaceServiceImplementation<CallContextExt = {}> {
     request: ListSessionJobsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ListSessionJobsResponse>>;
+  /** Returns once any session's background commands have changed, or at once if `known` isn't of this instance. */
+  waitForJobChanges(
+    request: WaitForJobChangesRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<WaitForJobChangesResponse>>;
   /** Returns once they have ended. */
   stopSessionJobs(
     request: StopSessionJobsRequest,
@@ -6748,6 +7254,11 @@ export interface WorkspaceServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ListSessionJobsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ListSessionJobsResponse>;
+  /** Returns once any session's background commands have changed, or at once if `known` isn't of this instance. */
+  waitForJobChanges(
+    request: DeepPartial<WaitForJobChangesRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<WaitForJobChangesResponse>;
   /** Returns once they have ended. */
   stopSessionJobs(
     request: DeepPartial<StopSessionJobsRequest>,
