@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { GatewayLink } from '@coppice/client';
 import { type Cluster, type FakeModel, startCluster, startFakeModel } from '@coppice/testing';
 import { Conversation } from '../support/conversation';
+import { EITHER_MODE } from '../support/mode';
 import { type Llama, startLlama } from './llama-server';
 
 const USAGE = 'npm run llama -- MODEL.gguf TEMPLATE.jinja [--server PATH]';
@@ -113,7 +114,7 @@ try {
   const fake = await startFakeModel();
   cleanUps.push(() => fake.stop());
   const providers = { ...fake.config.providers, local: { baseUrl: llama.baseUrl } };
-  const cluster = await startCluster('embedded', { config: { ...fake.config, providers } });
+  const cluster = await startCluster(EITHER_MODE, { config: { ...fake.config, providers } });
   cleanUps.push(() => cluster.stop());
   const link = new GatewayLink(cluster.endpoint);
   cleanUps.push(() => link.close());

@@ -11,18 +11,9 @@ import {
 } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import { Conversation } from './conversation';
+import type { Mode } from './mode';
 
-export const MODES = ['embedded', 'stack'] as const;
-export type Mode = (typeof MODES)[number];
-
-/** For a suite that holds in both modes but, to keep the run short, takes one: `TEST_MODE`, or else embedded. */
-export const EITHER_MODE: Mode = modeNamed(process.env['TEST_MODE'] ?? 'embedded');
-
-function modeNamed(name: string): Mode {
-  const mode = MODES.find((known) => known === name);
-  if (!mode) throw new Error(`TEST_MODE is "${name}", and must be ${MODES.join(' or ')}.`);
-  return mode;
-}
+export { EITHER_MODE, type Mode, MODES } from './mode';
 
 /** The built product, a fake model and a client. */
 export class World {
