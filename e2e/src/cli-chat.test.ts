@@ -54,7 +54,14 @@ describe('completed', () => {
       error: null,
       question: null,
       aborted: false,
-      usage: { inputTokens: 100, outputTokens: 10, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: 0.0002 },
+      usage: {
+        inputTokens: 100,
+        outputTokens: 10,
+        cacheReadTokens: 0,
+        cacheWriteTokens: 0,
+        costUsd: 0.0002,
+        estimatedReplies: 0,
+      },
     });
     expect(await cluster.cli(['do it', '--submission-id', 'once'])).toMatchObject({
       exitCode: 0,

@@ -91,6 +91,7 @@ async function bundlePrograms() {
   const workers = await Promise.all([
     bundleWorker('pglite-worker', 'libs/embedded-postgres/src/worker'),
     bundleWorker('image-worker', 'libs/models/src/attachments/worker'),
+    bundleWorker('aws-worker', 'libs/models/src/apis/aws-worker'),
   ]);
   const [cli, chat, sdk, server] = await Promise.all([
     bundleEntry('cli', 'apps/cli/src/main.ts'),

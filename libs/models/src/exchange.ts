@@ -42,7 +42,7 @@ export class Exchange {
     const { id, endpoint, facts } = target.described;
     this.#target = target;
     this.#io = io;
-    this.#builder = new ReplyBuilder(io, endpoint.api);
+    this.#builder = new ReplyBuilder(io, endpoint.api, `${endpoint.baseUrl} ${id}`);
     this.#attachments = new AttachmentParts(`${endpoint.baseUrl} ${id}`, facts, io);
     this.#limits = new LearnedLimits(`${endpoint.baseUrl} ${id}`);
   }
@@ -92,6 +92,7 @@ export class Exchange {
       signal: this.#end.signal,
       timeoutMs: LONGEST_TIMEOUT_MS,
       fetch: connection.fetch,
+      onResponse: ({ headers }) => connection.sawHeaders(headers),
       onPayload: (payload) => layers.forEach((layer) => layer.patchRequest?.(payload as never)),
       onProviderStreamEvent(event) {
         connection.sawLife();
@@ -149,7 +150,7 @@ export class Exchange {
     const secrets = secretsIn(this.#prepared?.call.key ?? '', endpoint.headers);
     const failure = readFailure(
       message,
-      this.#connection ?? { errorResponse: undefined, networkError: undefined },
+      this.#connection ?? { errorResponse: undefined, networkError: undefined, headers: undefined },
       secrets,
     );
     if (this.#limits.learnFrom(failure, this.#prepared?.tools ?? [])) return 'learned';
@@ -168,7 +169,8 @@ export class Exchange {
   #outcome(stopReason: StopReason): ReplyOutcome {
     const { id, facts } = this.#target.described;
     const { call, warnings } = this.#prepared ?? {};
-    let reported = this.#builder.message?.usage;
+    const sent = this.#builder.message?.usage;
+    let reported = sent;
     if (
       reported &&
       this.#request &&
@@ -182,11 +184,13 @@ export class Exchange {
       reported = withEstimates(reported, this.#builder.written, this.#request, target);
     }
     const isCut = stopReason !== StopReason.FINISHED && stopReason !== StopReason.TOOL_CALLS;
+    const usage = reported && call ? readUsage(reported, call.model, facts.hasOwnPrices) : Usage.create();
+    if (reported !== sent) usage.estimatedReplies = 1;
     const message = {
       parts: this.#builder.parts(isCut, call?.seen.callSignatures),
       model: id,
       stopReason,
-      usage: reported && call ? readUsage(reported, call.model, facts.hasOwnPrices) : Usage.create(),
+      usage,
       contextWindow: facts.contextWindow,
     };
     return { message, warnings };

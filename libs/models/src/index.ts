@@ -2,5 +2,5 @@ export * from './check-model';
 export * from './codex/codex-service';
 export * from './list-models';
 export * from './model-contract';
-export { keyVariables } from './providers/credentials';
+export { keyVariables, missingCloudCredentials } from './providers/credentials';
 export { defaultModel, type ResolveOptions, resolveModels } from './resolve-models';

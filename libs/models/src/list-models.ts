@@ -4,7 +4,7 @@ import type { ModelCost } from '@earendil-works/pi-ai';
 import { demoModel } from './demo/demo-model';
 import type { ModelAccess } from './model-contract';
 import { catalogueOf, findListed } from './providers/catalogue';
-import { isConnected } from './providers/credentials';
+import { isConnected, missingCloudCredentials } from './providers/credentials';
 import { sellerOf } from './providers/endpoint';
 import { listedPrices, ownPrices } from './providers/model-facts';
 import { defaultModel, describeModel, resolveModels, servedModels } from './resolve-models';
@@ -104,9 +104,11 @@ async function readinessOf(
   if (served.has(name) && !settings && !served.get(name)) return { ready: true };
   try {
     const real = provider ? name : ((await resolveModels(name, access))[0]?.id ?? name);
-    const { facts } = await describeModel(real, access, { listedWindow: served.get(real) });
+    const { facts, endpoint } = await describeModel(real, access, { listedWindow: served.get(real) });
+    const problem = await missingCloudCredentials(endpoint.provider, access);
     return {
-      ready: true,
+      ready: !problem,
+      problem,
       contextWindow: facts.isWindowAssumed ? 0 : facts.contextWindow,
       ...priceOf(facts.prices),
     };

@@ -5,6 +5,8 @@ import type { AssistantMessage, Entry, Problem } from '@coppice/protocol';
 export interface ModelAccess {
   readonly profile: ProfileSettings;
   readonly env: Readonly<Record<string, string | undefined>>;
+  /** False if `env` is the server's, as on a stack. A variable that the user sets in a shell then changes nothing. */
+  readonly hasOwnEnv?: boolean;
 }
 
 export interface ToolDefinition {

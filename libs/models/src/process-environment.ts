@@ -20,6 +20,10 @@ export function hideProviderVariables(): void {
   }
   // Coppice retries by itself, where the user can see it.
   process.env['AWS_MAX_ATTEMPTS'] = '1';
+  // A request's address comes from its session's AWS settings, and never from the process's files.
+  process.env['AWS_IGNORE_CONFIGURED_ENDPOINT_URLS'] = 'true';
+  process.env['AWS_USE_FIPS_ENDPOINT'] = 'false';
+  process.env['AWS_USE_DUALSTACK_ENDPOINT'] = 'false';
   // The SDK is bundled, so what its later versions need is no concern of the user's.
   process.env['AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED'] = 'true';
 }

@@ -75,6 +75,7 @@ describe('a reply', () => {
       undefined,
     ]);
     expect(message.usage.costUsd).toBeGreaterThan(0);
+    expect(message.usage.estimatedReplies).toBe(1);
     await held.closed;
   });
 
@@ -83,7 +84,13 @@ describe('a reply', () => {
     const context = [user('hi'), assistant((await ask(model)).message), user('x'.repeat(4000))];
     fake.dropAfter('y'.repeat(400));
     const { usage } = (await ask(model, context)).message;
-    expect(usage).toMatchObject({ cacheReadTokens: 1000, inputTokens: 1062, outputTokens: 100 });
+    expect(usage).toMatchObject({
+      cacheReadTokens: 1000,
+      inputTokens: 1062,
+      outputTokens: 100,
+      estimatedReplies: 1,
+    });
+    expect(context[1].body.kind.assistantMessage.usage.estimatedReplies).toBeUndefined();
     expect(usage.costUsd).toBeGreaterThan(0);
 
     fake.failWith({ status: 500, message: 'Down' });
@@ -157,7 +164,7 @@ describe('a failure', () => {
       retryable: false,
       message:
         'The provider fake refused the API key (HTTP 401: Incorrect API key provided: (hidden)). ' +
-        'Check the key in FAKE_API_KEY. Set FAKE_API_KEY, or run `coppice login fake`.',
+        'Check the key in FAKE_API_KEY. Correct it, or unset it and run `coppice login fake`.',
     });
   });
 

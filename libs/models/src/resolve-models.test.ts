@@ -1,3 +1,5 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { makeTempDir } from '@coppice/testing/servers';
 import { describe, expect, test } from '@jest/globals';
 import { ProblemCode } from '@coppice/protocol';
 import { accessWith } from '../test/conversation';
@@ -101,6 +103,26 @@ describe('credentials that serve other work', () => {
       ]);
     },
   );
+
+  test.each([
+    ['amazon-bedrock', { AWS_REGION: 'eu-west-1' }, false],
+    ['amazon-bedrock', { AWS_PROFILE: 'plain' }, false],
+    ['amazon-bedrock', { AWS_PROFILE: 'work' }, true],
+    ['amazon-bedrock', { AWS_ACCESS_KEY_ID: 'id', AWS_SECRET_ACCESS_KEY: 'secret' }, true],
+    ['google-vertex', { GOOGLE_CLOUD_PROJECT: 'project' }, false],
+  ])('make %s with %j ready: %s', async (provider, variables, ready) => {
+    const HOME = makeTempDir();
+    mkdirSync(`${HOME}/.aws`);
+    writeFileSync(
+      `${HOME}/.aws/config`,
+      '[profile plain]\nregion=eu-west-1\n[profile work]\nsso_session=work\n',
+    );
+    const [first] = await listModels(await accessWith({}, { HOME, ...variables }), `${provider}/`);
+    expect(first).toMatchObject({
+      ready,
+      problem: ready ? '' : expect.stringContaining('No cloud credentials'),
+    });
+  });
 
   test('choose one if they were saved for it', async () => {
     expect(await defaultModel(await accessWith({}, env, { huggingface: 'saved' }))).toMatch(/^huggingface\//);

@@ -39,9 +39,10 @@ export async function defaultModel(access: ModelAccess): Promise<string> {
     const [first] = await servedModels(provider, access);
     if (first) return `${provider}/${first.name}`;
   }
+  const where = access.hasOwnEnv === false ? ' where the server starts' : '';
   throw new CoppiceError(
     ProblemCode.NO_MODEL,
-    'No model is chosen, and no provider has an API key. Set one, such as ANTHROPIC_API_KEY, OPENAI_API_KEY, ' +
+    `No model is chosen, and no provider has an API key. Set one${where}, such as ANTHROPIC_API_KEY, OPENAI_API_KEY, ` +
       'GEMINI_API_KEY or OPENROUTER_API_KEY; run `coppice login`; or choose a local model, as in ' +
       `\`--model ollama/NAME\`. To look around without one, use \`--model ${DEMO_MODEL}\`.`,
   );

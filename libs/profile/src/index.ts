@@ -1,5 +1,6 @@
 export * from './home';
 export { placedRules, rulesThatHoldIn, saveApprovalRules } from './approval-rules';
+export * from './cloud-credentials';
 export { codexAuthPath } from './codex/auth-file';
 export * from './codex/logins';
 export { CODEX_PROVIDER, CODEX_TOKEN_VARIABLE, type CodexLogin } from './codex/token';

@@ -23,7 +23,7 @@ import { replyText } from './request/reply-text';
 import { toolCallsOf } from './session-events';
 import { type ToolKind, toolKindOf } from './tool-kinds';
 import { previewOf } from './tree/preview';
-import { dollars, duration, plural, tokens } from './words';
+import { costText, duration, plural, tokens } from './words';
 
 const NOTABLE_DURATION_MS = 1000;
 const MAX_COMMAND_CHARACTERS = 1000;
@@ -306,7 +306,7 @@ function selectionText(selection: Selection | undefined): string {
 /** A session in a few sentences. */
 export function sessionText({ id, cwd, selection, counts, usage }: Session): string {
   const history = [plural(counts?.userMessages ?? 0, 'message'), plural(counts?.toolCalls ?? 0, 'tool call')];
-  if (usage?.costUsd) history.push(dollars(usage.costUsd));
+  if (usage?.costUsd) history.push(costText(usage));
   return `Session ${id}, in ${cwd}. ${selectionText(selection)} So far: ${history.join(', ')}.`;
 }
 

@@ -1,4 +1,4 @@
-import type { ApprovalRule } from '@coppice/protocol';
+import type { ApprovalRule, Usage } from '@coppice/protocol';
 
 export function plural(count: number, noun: string, nouns = `${noun}s`): string {
   return `${count} ${count === 1 ? noun : nouns}`;
@@ -30,6 +30,11 @@ export function tokens(count: number): string {
 
 export function dollars(amount: number): string {
   return `$${amount.toFixed(amount < 1 ? 4 : 2)}`;
+}
+
+/** Empty if nothing was spent, or the price is unknown. */
+export function costText({ costUsd = 0, estimatedReplies }: Partial<Usage> = {}): string {
+  return costUsd > 0 ? `${dollars(costUsd)}${estimatedReplies ? ' (estimated)' : ''}` : '';
 }
 
 /** A prefix that ends so allows no further words. */

@@ -23,6 +23,7 @@ export function usageJson(usage: Usage | undefined): object {
     cacheReadTokens: usage?.cacheReadTokens ?? 0,
     cacheWriteTokens: usage?.cacheWriteTokens ?? 0,
     costUsd: usage?.costUsd ?? 0,
+    estimatedReplies: usage?.estimatedReplies ?? 0,
   };
 }
 

@@ -7,7 +7,8 @@ export function usageText(usage: Usage): string {
   const input = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
   const cached = usage.cacheReadTokens > 0 ? ` (${tokens(usage.cacheReadTokens)} cached)` : '';
   const cost = usage.costUsd > 0 ? `, ${dollars(usage.costUsd)}` : '';
-  return `${tokens(input)} tokens in${cached}, ${tokens(usage.outputTokens)} out${cost}`;
+  const estimated = usage.estimatedReplies ? ' (estimated)' : '';
+  return `${tokens(input)} tokens in${cached}, ${tokens(usage.outputTokens)} out${cost}${estimated}`;
 }
 
 /** Enough of a UUID to find it by. */

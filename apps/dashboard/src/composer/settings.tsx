@@ -1,6 +1,6 @@
 import { showControls } from '@coppice/markup';
 import { ApprovalMode, EFFORTS, type Session, type SettingsChange } from '@coppice/protocol';
-import { dollars, tokens } from '@coppice/thread/words';
+import { costText, tokens } from '@coppice/thread/words';
 import { ChevronDown } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { changeNow } from '../gateway/link';
@@ -62,7 +62,7 @@ export function ModelDialog({ session, words }: { session: Session; words?: stri
 /** The line under the composer: how freely the agent may act, and what it has used. */
 export function Meters({ session }: { session: Session }): ReactNode {
   const { contextTokens = 0, contextWindow = 0 } = session.branch ?? {};
-  const costUsd = session.usage?.costUsd ?? 0;
+  const cost = costText(session.usage);
   return (
     <div className="meters">
       <select
@@ -97,7 +97,7 @@ export function Meters({ session }: { session: Session }): ReactNode {
             {contextWindow > 0 ? ` of ${tokens(contextWindow)}` : ' tokens'}
           </span>
         )}
-        {costUsd > 0 && <span title="The session's cost so far">{dollars(costUsd)}</span>}
+        {cost && <span title="The session's cost so far">{cost}</span>}
       </span>
     </div>
   );

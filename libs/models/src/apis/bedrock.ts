@@ -1,18 +1,9 @@
-import { BedrockRuntimeClient } from '@aws-sdk/client-bedrock-runtime';
-import type { Environment } from '@coppice/profile';
-import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { proxySettings } from '@coppice/runtime/proxied-fetch';
 import type { Adjustments, ApiCall } from './api';
+import { awsSettings } from './aws-settings';
 
-/** These choose an identity, and AWS's SDK reads them only from the process. */
-const PROCESS_VARIABLES = [
-  'AWS_SHARED_CREDENTIALS_FILE',
-  'AWS_CONFIG_FILE',
-  'AWS_ROLE_ARN',
-  'AWS_WEB_IDENTITY_TOKEN_FILE',
-  'AWS_CONTAINER_CREDENTIALS_RELATIVE_URI',
-  'AWS_CONTAINER_CREDENTIALS_FULL_URI',
-];
+/** AWS's own address for a region. */
+const REGIONAL_URL = /^https:\/\/bedrock-runtime(?:-fips)?\.([a-z\d-]+)\.amazonaws\.com(?:\.cn)?(?:\/|$)/;
 /** Bedrock refuses a history that has calls unless the request has a tool. */
 const NO_TOOLS = {
   toolSpec: {
@@ -30,12 +21,28 @@ interface ConverseRequest {
 }
 
 /** AWS's SDK signs and sends its own requests, so it gets the session's variables in place of our fetch. */
-export async function adjust({ endpoint, key, env, maxOutputTokens }: ApiCall): Promise<Adjustments> {
-  if (endpoint.credential?.kind === 'cloud') checkOwnIdentity(env);
-  const { proxy, noProxy } = proxySettings(endpoint.baseUrl, env);
+export async function adjust({ endpoint, model, key, env, maxOutputTokens }: ApiCall): Promise<Adjustments> {
+  const settings = await awsSettings(
+    {
+      regionOfModel: /^arn:[\w-]+:bedrock:([a-z\d-]+):/.exec(model.id)?.[1],
+      usualRegion: REGIONAL_URL.exec(endpoint.baseUrl)?.[1] ?? 'us-east-1',
+      needsCredentials: endpoint.credential?.kind === 'cloud',
+    },
+    env,
+  );
+  const baseUrl = endpoint.isHosted ? settings.baseUrl : endpoint.baseUrl;
+  const { accessKeyId = '', secretAccessKey = '', sessionToken = '' } = settings.credentials ?? {};
+  const { proxy, noProxy } = proxySettings(baseUrl, env);
   const variables = {
     ...(env as Record<string, string>),
-    AWS_REGION: env['AWS_REGION'] || env['AWS_DEFAULT_REGION'] || (await regionOfProfile(env)),
+    AWS_ACCESS_KEY_ID: accessKeyId,
+    AWS_SECRET_ACCESS_KEY: secretAccessKey,
+    AWS_SESSION_TOKEN: sessionToken,
+    // Given a profile, pi-ai has the SDK look for it in the process's files.
+    AWS_PROFILE: '',
+    // Given a region, pi-ai takes its plain address in place of its FIPS one.
+    AWS_REGION: REGIONAL_URL.test(baseUrl) && baseUrl.includes('-fips.') ? '' : settings.region,
+    AWS_DEFAULT_REGION: '',
     // pi-ai would fill an empty one from the process.
     http_proxy: proxy,
     https_proxy: proxy,
@@ -46,6 +53,7 @@ export async function adjust({ endpoint, key, env, maxOutputTokens }: ApiCall): 
     ...(!endpoint.credential && { AWS_BEDROCK_SKIP_AUTH: '1' }),
   };
   return {
+    model: { baseUrl },
     options: { apiKey: undefined, fetch: undefined, env: variables },
     patchRequest(request: ConverseRequest) {
       // A budget for thinking must be under a stated limit.
@@ -55,21 +63,4 @@ export async function adjust({ endpoint, key, env, maxOutputTokens }: ApiCall): 
         request.toolConfig ??= { tools: [NO_TOOLS] };
     },
   };
-}
-
-/** No session is served under the identity of whoever started the process. */
-function checkOwnIdentity(env: Environment): void {
-  if (env['AWS_ACCESS_KEY_ID'] && env['AWS_SECRET_ACCESS_KEY'] && !env['AWS_PROFILE']) return;
-  const differing = PROCESS_VARIABLES.find((name) => (env[name] ?? '') !== (process.env[name] ?? ''));
-  if (!differing) return;
-  throw new CoppiceError(
-    ProblemCode.MODEL_AUTH,
-    `This session's ${differing} differs from that of Coppice's background process, and AWS's SDK would use the ` +
-      "process's. Run `coppice gateway stop` and try again from this shell, or set AWS's access keys.",
-  );
-}
-
-/** Empty if AWS's config file gives none. The model's usual region then holds. */
-function regionOfProfile(env: Environment): Promise<string> {
-  return new BedrockRuntimeClient({ profile: env['AWS_PROFILE'] }).config.region().catch(() => '');
 }

@@ -129,6 +129,66 @@ describe('a stream that strays from the form', () => {
   });
 });
 
+describe('a template that opens the reasoning itself', () => {
+  let models = 0;
+  const newModel = () => model(`local/prefilled-${++models}`);
+  const partsOf = ({ message }) => message.parts.map(({ part }) => [part.$case, part[part.$case]]);
+
+  function say(coder, text, ending = delta({}, 'stop')) {
+    respond = (response) => stream(response, ...[...text].map((content) => delta({ content })), ending);
+    return ask(coder);
+  }
+
+  test.each([
+    ['hm</think>Three.', 'hm', 'Three.'],
+    ['Count them.\n</think>\n\nThree.', 'Count them.\n', 'Three.'],
+    ['Say "Three."</think>Three.', 'Say "Three."', 'Three.'],
+    [
+      'Is it `</think>`?\n```\n<think>\n```\n</think>Yes, a</think>b.',
+      'Is it `</think>`?\n```\n<think>\n```\n',
+      'Yes, a</think>b.',
+    ],
+  ])('has %j stored as reasoning and an answer', async (text, reasoning, answer) => {
+    expect(partsOf(await say(await newModel(), text))).toEqual([
+      ['reasoning', reasoning],
+      ['text', answer],
+    ]);
+  });
+
+  test.each([
+    'Split at `</think>` first.',
+    'Split at `a</think>b` first.',
+    'Like so\n```xml\nhm\n</think>\nThree.\n```\nDone.',
+    'Like so\n~~~\nhm</think>Three.',
+    'The tag </think> ends it.',
+    'text.split("</think>")[1]',
+    'It writes <think>hm</think>Three.',
+    'The tag is:\n\n</think>\n\nThat is all.',
+    'Here it is\n</think>',
+  ])('takes nothing from the answer %j', async (text) => {
+    const reply = await say(await newModel(), text);
+    expect([partsOf(reply), reply.message.stopReason]).toEqual([[['text', text]], StopReason.FINISHED]);
+  });
+
+  test('is not suspected of a reply that gives its reasoning apart', async () => {
+    const reply = await replyOf(delta({ reasoning_content: 'hm' }), delta({ content: 'a</think>b' }, 'stop'));
+    expect(replyText(reply.message)).toBe('a</think>b');
+  });
+
+  test('has its next replies streamed as reasoning, until one has none', async () => {
+    const coder = await newModel();
+    await say(coder, 'hm</think>Three.');
+    const second = await say(coder, 'so</think>\n\nFour. Or five.');
+    expect([second.thoughts.join(''), second.texts.join('')]).toEqual([
+      expect.stringMatching(/^so/),
+      'Four. Or five.',
+    ]);
+    expect(partsOf(await say(coder, 'and so', delta({}, 'length')))).toEqual([['reasoning', 'and so']]);
+    expect(partsOf(await say(coder, 'Six.'))).toEqual([['text', 'Six.']]);
+    expect((await say(coder, 'Seven.')).texts.join('')).toBe('Seven.');
+  });
+});
+
 test('comments keep a connection from stalling, but not for ever', async () => {
   const coder = await model();
   await replyOf(delta({ content: 'Everything is loaded' }, 'stop'));

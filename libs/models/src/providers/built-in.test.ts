@@ -6,17 +6,23 @@ import { EFFORTS, ProblemCode, StopReason } from '@coppice/protocol';
 import { BUILT_IN_TOOLS } from '@coppice/tools';
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { typeErrors } from '../../test/sdk-types';
+import { hideProviderVariables } from '../process-environment';
 
 // With no config a provider is at its own address. Every request goes to loopback, with that address in its path.
 jest.unstable_mockModule('@coppice/runtime/proxied-fetch', () => ({
   proxiedFetch: () => (url, init) => fetch(`${wire.url}/${String(url).replace(/^https?:\/\//, '')}`, init),
   proxySettings: () => ({ proxy: '', noProxy: '' }),
 }));
+const { awsSettings } = await import('../apis/aws-settings');
 const { ask, assistant, callsOf, modelWith, result, startRecorder, user } =
   await import('../../test/conversation');
 
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+hideProviderVariables();
 const KEY = 'sk-the-key';
+const ASSUMED_ROLE =
+  '<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>ASIAROLE</AccessKeyId>' +
+  '<SecretAccessKey>s</SecretAccessKey><SessionToken>role-token</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>' +
+  '</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>';
 /** For each API: how its address ends, where the mock serves it, and its type in its maker's SDK. */
 const APIS = [
   [/\/v1\/messages\b/, () => '/v1/messages', 'Anthropic'],
@@ -32,6 +38,8 @@ const MOCKED = HOSTED.filter(([name]) => name !== 'radius');
 const mock = new LLMock({ port: 0, host: '127.0.0.1' });
 const tools = BUILT_IN_TOOLS.map(({ definition }) => definition);
 let wire;
+/** Set to have the next request to a model throttled, with these headers. */
+let throttling;
 
 beforeAll(async () => {
   mock.on(
@@ -47,6 +55,13 @@ beforeAll(async () => {
     if (request.url === '/token') {
       const token = { access_token: 'short-lived', token_type: 'Bearer', expires_in: 3600 };
       return void response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(token));
+    }
+    if (String(request.body).includes('Action=AssumeRoleWithWebIdentity'))
+      return void response.end(ASSUMED_ROLE);
+    if (throttling) {
+      const headers = { 'x-amzn-errortype': 'ThrottlingException', ...throttling };
+      throttling = undefined;
+      return void response.writeHead(429, headers).end('{"message":"Too many tokens, please wait."}');
     }
     const [pattern, path, type] = APIS.find(([ending]) => ending.test(request.url)) ?? [];
     if (!pattern || request.url.startsWith('/radius'))
@@ -200,6 +215,16 @@ test('Bedrock gets a tool with a history that has calls, though the session has 
   expect(sent().body.toolConfig.tools).toMatchObject([{ toolSpec: { name: 'no_tools' } }]);
 });
 
+test.each([
+  [{ 'retry-after': '7' }, 7000],
+  [{ 'x-amz-retry-after': '1500' }, 1500],
+  [{}, undefined],
+])('Bedrock throttles with %j, and the wait is %s ms', async (headers, waitMs) => {
+  throttling = headers;
+  const { problem, retryAfterMs } = await ask(await defaultOf('amazon-bedrock'), [user('read')]);
+  expect([problem.code, retryAfterMs]).toEqual([ProblemCode.MODEL_RATE_LIMITED, waitMs]);
+});
+
 describe("with a cloud's credentials and no key", () => {
   test("Bedrock's request is signed with the session's own, for its region", async () => {
     const env = {
@@ -213,24 +238,55 @@ describe("with a cloud's credentials and no key", () => {
     );
   });
 
-  test("Bedrock takes a profile's region, and never the files of whoever started the process", async () => {
+  test("Bedrock takes the session's files, and never those of whoever started the process", async () => {
     const dir = await mkdtemp(`${tmpdir()}/aws-`);
-    await writeFile(
-      `${dir}/config`,
-      '[profile work]\nregion=eu-north-1\naws_access_key_id=AKIDWORK\naws_secret_access_key=s\n',
-    );
-    process.env.AWS_CONFIG_FILE = `${dir}/config`;
+    const profile = (id) =>
+      `[profile work]\nregion=eu-north-1\naws_access_key_id=${id}\naws_secret_access_key=s\n`;
+    await writeFile(`${dir}/own`, profile('AKIDOWN'));
+    await writeFile(`${dir}/starters`, profile('AKIDSTARTER'));
+    process.env.AWS_CONFIG_FILE = `${dir}/starters`;
     const own = await ask(
-      await defaultOf('amazon-bedrock', { AWS_PROFILE: 'work', AWS_CONFIG_FILE: `${dir}/config` }),
+      await defaultOf('amazon-bedrock', { AWS_PROFILE: 'work', AWS_CONFIG_FILE: `${dir}/own` }),
       [user('read')],
     );
     const other = await ask(await defaultOf('amazon-bedrock', { AWS_PROFILE: 'work' }), [user('read')]);
     delete process.env.AWS_CONFIG_FILE;
     expect([own.problem, sent().headers.authorization]).toEqual([
       undefined,
-      expect.stringMatching(/AKIDWORK\/\d+\/eu-north-1\//),
+      expect.stringMatching(/AKIDOWN\/\d+\/eu-north-1\//),
     ]);
-    expect(other.problem.message).toContain("This session's AWS_CONFIG_FILE differs");
+    expect(other.problem.code).toBe(ProblemCode.MODEL_AUTH);
+  });
+
+  test("Bedrock assumes the session's role, through its proxy, once for several requests", async () => {
+    const dir = await mkdtemp(`${tmpdir()}/aws-`);
+    await writeFile(`${dir}/token`, 'identity');
+    const env = {
+      AWS_REGION: 'eu-west-1',
+      AWS_ROLE_ARN: 'arn:aws:iam::1:role/coder',
+      AWS_WEB_IDENTITY_TOKEN_FILE: `${dir}/token`,
+      // The mock is no STS: only the proxy can answer.
+      AWS_ENDPOINT_URL_STS: mock.url,
+      HTTP_PROXY: wire.url,
+    };
+    await toolTurn(await defaultOf('amazon-bedrock', env));
+    expect(sent().headers).toMatchObject({
+      authorization: expect.stringContaining('Credential=ASIAROLE/'),
+      'x-amz-security-token': 'role-token',
+    });
+    expect(
+      wire.requests.filter(({ body }) => String(body).includes('WebIdentityToken=identity')),
+    ).toHaveLength(1);
+  });
+
+  test("Bedrock's address follows the session's profile", async () => {
+    const dir = await mkdtemp(`${tmpdir()}/aws-`);
+    await writeFile(`${dir}/config`, '[default]\nregion=us-west-2\nuse_fips_endpoint=true\n');
+    const query = { regionOfModel: undefined, usualRegion: 'us-east-1', needsCredentials: false };
+    expect(await awsSettings(query, { AWS_CONFIG_FILE: `${dir}/config` })).toEqual({
+      region: 'us-west-2',
+      baseUrl: 'https://bedrock-runtime-fips.us-west-2.amazonaws.com/',
+    });
   });
 
   test('Bedrock says so if there are none', async () => {

@@ -98,7 +98,7 @@ export async function findEndpoint(
     baseUrl,
     headers: config.providers[provider]?.headers ?? {},
     credential,
-    keyAdvice: checkCredential(provider, credential, config, isUsualAddress),
+    keyAdvice: checkCredential(provider, credential, access, isUsualAddress),
     configFile: join(dir, 'config.yml'),
   };
 }
@@ -117,13 +117,14 @@ export function hasAddress(provider: string, access: ModelAccess): boolean {
 function checkCredential(
   provider: string,
   credential: Credential | undefined,
-  config: Config,
+  { profile: { config }, hasOwnEnv = true }: ModelAccess,
   isUsualAddress: boolean,
 ): string {
   const [variable] = keyVariablesOf(provider, config);
   const [cloudVariable] = BUILT_IN_PROVIDERS.get(provider)?.cloudVariables ?? [];
-  const cloud = cloudVariable ? ` To use your cloud credentials, set ${cloudVariable}.` : '';
-  const howToSet = `${variable ? `Set ${variable}, or run` : 'Run'} \`coppice login ${provider}\`.`;
+  const where = hasOwnEnv ? '' : ' where the server starts';
+  const cloud = cloudVariable ? ` To use your cloud credentials, set ${cloudVariable}${where}.` : '';
+  const howToSet = `${variable ? `Set ${variable}${where}, or run` : 'Run'} \`coppice login ${provider}\`.`;
   switch (credential?.kind) {
     case undefined:
       // A server that stands in for a built-in provider may need no key, or take it in a header.
@@ -134,13 +135,16 @@ function checkCredential(
         `There is no API key for ${provider}. ${howToSet}${cloud}`,
       );
     case 'key': {
-      const advice = `Check the key ${credential.source}. ${howToSet}`;
+      // Saving another key would change nothing while the variable is set.
+      const advice = credential.isInVariable
+        ? `Check the key ${credential.source}. Correct it${where}, or unset it and run \`coppice login ${provider}\`.`
+        : `Check the key ${credential.source}. ${howToSet}`;
       if (API_KEY_PATTERN.test(credential.key)) return advice;
       const message = `The API key for ${provider} has spaces, or characters that no key has. ${advice}`;
       throw new CoppiceError(ProblemCode.MODEL_AUTH, message);
     }
     case 'cloud':
-      return `Check that your cloud credentials are current and may use this model. Or use a key: set ${variable}.`;
+      return `Check that your cloud credentials are current and may use this model. Or use a key: set ${variable}${where}.`;
     case 'chatgpt':
       return 'Sign in again with `coppice login chatgpt`.';
   }

@@ -21,7 +21,11 @@ export interface ProviderFailure {
 
 export function readFailure(
   { errorMessage = '', rawStopReason = '', diagnostics = [] }: Partial<AssistantMessage>,
-  { errorResponse, networkError }: Pick<WatchedConnection, 'errorResponse' | 'networkError'>,
+  {
+    errorResponse,
+    networkError,
+    headers,
+  }: Pick<WatchedConnection, 'errorResponse' | 'networkError' | 'headers'>,
   secrets: readonly string[],
 ): ProviderFailure {
   const cause = networkError === undefined ? undefined : rootCause(networkError);
@@ -36,7 +40,10 @@ export function readFailure(
     detail: plainDetail(reasonIn(said) || 'no reason was given', secrets),
     evidence: [said, cause?.code, rawStopReason].join(' ').slice(0, 10_000),
     isUnreachable: cause !== undefined || (status === undefined && NO_CONNECTION.test(errorMessage)),
-    retryAfterMs: errorResponse && readRetryAfterMs(errorResponse.headers, errorResponse.body),
+    retryAfterMs:
+      status === undefined
+        ? undefined
+        : readRetryAfterMs(errorResponse?.headers ?? headers, errorResponse?.body),
   };
 }
 
@@ -76,11 +83,11 @@ function rootCause(error: unknown): { message?: string; code?: unknown } {
     : error;
 }
 
-/** OpenAI gives milliseconds, the standard header seconds or a date, and Google a field in the body. */
-function readRetryAfterMs(headers: Headers, body: string): number | undefined {
+/** OpenAI and AWS give milliseconds, the standard header seconds or a date, and Google a field in the body. */
+function readRetryAfterMs(headers = new Headers(), body = ''): number | undefined {
   const after = headers.get('retry-after') || /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1];
   const waitMs = [
-    Number(headers.get('retry-after-ms') ?? undefined),
+    Number(headers.get('retry-after-ms') ?? headers.get('x-amz-retry-after') ?? undefined),
     Number(after) * 1000,
     Date.parse(after ?? '') - Date.now(),
   ].find(Number.isFinite);

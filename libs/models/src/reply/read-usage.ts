@@ -33,7 +33,7 @@ export function readUsage(reported: ReportedUsage, model: ListedModel, hasOwnPri
 
 /**
  * Most providers report usage with a reply's last event, and bill one that is cut short all the same. Without an
- * estimate it would seem free, also to a run's cost limit.
+ * estimate it would seem free, also to a run's cost limit. Returns `reported` itself if nothing is missing from it.
  */
 export function withEstimates(
   reported: ReportedUsage,
@@ -47,7 +47,8 @@ export function withEstimates(
     reported.output > FIRST_EVENT_TOKENS
       ? reported.output
       : Math.max(reported.output, estimateTokens(written));
-  if (reported.input + reported.cacheRead + reported.cacheWrite > 0) return { ...reported, output };
+  if (reported.input + reported.cacheRead + reported.cacheWrite > 0)
+    return output === reported.output ? reported : { ...reported, output };
   const tokens = requestTokens(context, estimateTokens(instructions + JSON.stringify(tools)), target);
   const kind = context.findLast(({ body }) => body?.kind?.$case === 'assistantMessage')?.body?.kind;
   const last =

@@ -4,6 +4,7 @@ import type { WireApi } from '../providers/endpoint';
 import type { ReplyIo } from '../model-contract';
 import { encodeProviderState, type ProviderState } from '../request/provider-state';
 import { newCallId } from './new-call-id';
+import { PrefilledThink } from './prefilled-think';
 import { type Piece, ThinkTags } from './think-tags';
 
 interface Block {
@@ -26,13 +27,17 @@ export class ReplyBuilder {
   readonly #blocks: Block[] = [];
   readonly #byIndex = new Map<number, Block>();
   readonly #thinkTags: ThinkTags | undefined;
+  /** Unset once the reply has shown reasoning in another way. */
+  #prefilled: PrefilledThink | undefined;
   #taggedReasoning: Block | undefined;
   #latestText: Block | undefined;
 
-  constructor(io: Pick<ReplyIo, 'onText' | 'onReasoning'>, api: WireApi) {
+  /** `model` tells one server's model from all others. */
+  constructor(io: Pick<ReplyIo, 'onText' | 'onReasoning'>, api: WireApi, model: string) {
     this.#io = io;
     this.#api = api;
     this.#thinkTags = api === 'openai-completions' ? new ThinkTags() : undefined;
+    this.#prefilled = this.#thinkTags && new PrefilledThink(model);
   }
 
   get hasCalls(): boolean {
@@ -49,6 +54,7 @@ export class ReplyBuilder {
       event.type === 'done' ? event.message : event.type === 'error' ? event.error : event.partial;
     switch (event.type) {
       case 'text_start':
+        if (this.#latestText) this.#prefilled = undefined;
         this.#latestText = this.#start('text', event.contentIndex);
         return;
       case 'thinking_start':
@@ -75,6 +81,7 @@ export class ReplyBuilder {
   /** A cut reply has no calls: pi-ai closes a half-written one as if it were whole. */
   parts(isCut: boolean, callSignatures: ReadonlyMap<string, string> = new Map()): ReplyPart[] {
     const callIds = new Set<string>();
+    this.#partPrefilledReasoning(isCut);
     return this.#blocks.flatMap((block): ReplyPart[] => {
       const source = block.index === undefined ? undefined : this.message?.content[block.index];
       const incomplete = isCut && (block.isOpen || block === this.#blocks.at(-1));
@@ -107,6 +114,20 @@ export class ReplyBuilder {
     });
   }
 
+  #partPrefilledReasoning(isCut: boolean): void {
+    const parted = this.#prefilled?.conclude({ isCut, hasCalls: this.hasCalls });
+    this.#prefilled = undefined;
+    if (!parted || !this.#latestText) return;
+    this.#latestText.text = parted.answer;
+    this.#startTaggedReasoning().text = parted.reasoning;
+  }
+
+  #startTaggedReasoning(): Block {
+    const block: Block = { kind: 'reasoning', index: undefined, text: '', heldBack: '', isOpen: false };
+    this.#blocks.unshift(block);
+    return block;
+  }
+
   #start(kind: Block['kind'], index: number): Block {
     const block = { kind, index, text: '', heldBack: '', isOpen: true };
     this.#blocks.push(block);
@@ -126,10 +147,7 @@ export class ReplyBuilder {
   /** Stored text keeps the order in which it was shown, even if a provider interleaves its blocks. */
   #addText(pieces: readonly Piece[]): void {
     for (const { kind, text } of pieces) {
-      if (kind === 'reasoning' && !this.#taggedReasoning) {
-        this.#taggedReasoning = { kind, index: undefined, text: '', heldBack: '', isOpen: false };
-        this.#blocks.unshift(this.#taggedReasoning);
-      }
+      if (kind === 'reasoning') this.#taggedReasoning ??= this.#startTaggedReasoning();
       this.#append(kind === 'text' ? this.#latestText : this.#taggedReasoning, text);
     }
   }
@@ -142,8 +160,11 @@ export class ReplyBuilder {
     const piece = pending.slice(0, pending.length - block.heldBack.length).toWellFormed();
     if (piece === '') return;
     block.text += piece;
-    if (block.kind === 'text') this.#io.onText(piece);
-    if (block.kind === 'reasoning') this.#io.onReasoning(piece);
+    if (block.kind === 'call') return;
+    if (block.kind === 'reasoning') this.#prefilled = undefined;
+    for (const { kind, text } of this.#prefilled?.add(piece) ?? [{ kind: block.kind, text: piece }]) {
+      if (text !== '') this.#io[kind === 'text' ? 'onText' : 'onReasoning'](text);
+    }
   }
 }
 

@@ -1,5 +1,5 @@
-const OPEN = '<think>';
-const CLOSE = '</think>';
+export const OPEN = '<think>';
+export const CLOSE = '</think>';
 
 export interface Piece {
   readonly kind: 'text' | 'reasoning';

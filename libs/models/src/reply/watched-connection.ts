@@ -22,6 +22,8 @@ export class WatchedConnection {
   #lastChunk: Uint8Array | undefined;
   /** Why no response came. */
   networkError: unknown;
+  /** Of the response. AWS's SDK doesn't use our fetch, so they are all that is known of its errors. */
+  headers: Headers | undefined;
   readonly #silence: NodeJS.Timeout;
   readonly #noProgress: NodeJS.Timeout;
   readonly #send: typeof fetch;
@@ -59,6 +61,10 @@ export class WatchedConnection {
       if (status) return { status, headers: new Headers(), body };
     }
     return undefined;
+  }
+
+  sawHeaders(headers: Record<string, string>): void {
+    this.headers = new Headers(headers);
   }
 
   /** While a model thinks, a ping or a comment may be all that comes. */

@@ -1,7 +1,7 @@
 import { ApprovalMode, DEFAULT_PROFILE, DEFAULT_ROLE, type Session, VERSION } from '@coppice/protocol';
 import { oneLine } from '@coppice/thread';
 import { type Component, type TUI, visibleWidth } from '@earendil-works/pi-tui';
-import { dollars, tokens } from '../../render/words';
+import { costText, tokens } from '../../render/words';
 import { type Span, styled } from '../../screen/screen';
 import { withTilde } from '../composer/paths';
 import type { CloseDialog, TuiServices } from '../context';
@@ -143,8 +143,7 @@ function footerRows(theme: Theme, current: CurrentSession, defaultModel: string,
     (session ?? upcoming.settings)?.approvalMode === ApprovalMode.AUTO && 'no approvals',
   ];
   const model = oneLine([selection?.model || defaultModel, selection?.effort].filter(Boolean).join(':'), 60);
-  const cost = session?.usage?.costUsd ?? 0;
-  const right = joined([model, session && contextUse(session), cost > 0 && dollars(cost)]);
+  const right = joined([model, session && contextUse(session), costText(session?.usage)]);
   const directory = withTilde(cwd).replaceAll('\n', ' ');
   const left = joined([endOf(directory, width - visibleWidth(joined(['.', ...modes])) + 1), ...modes]);
   const gap = width - visibleWidth(left + right);

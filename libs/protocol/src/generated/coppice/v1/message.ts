@@ -207,6 +207,8 @@ export interface Usage {
   cacheWriteTokens: number;
   /** Zero where the model's price is unknown. */
   costUsd: number;
+  /** How many of the replies counted here broke off before the provider gave their usage, and so were estimated. */
+  estimatedReplies?: number | undefined;
 }
 
 export interface ToolResult {
@@ -942,7 +944,14 @@ export const ToolCall: MessageFns<ToolCall> = {
 };
 
 function createBaseUsage(): Usage {
-  return { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: 0 };
+  return {
+    inputTokens: 0,
+    outputTokens: 0,
+    cacheReadTokens: 0,
+    cacheWriteTokens: 0,
+    costUsd: 0,
+    estimatedReplies: undefined,
+  };
 }
 
 export const Usage: MessageFns<Usage> = {
@@ -961,6 +970,9 @@ export const Usage: MessageFns<Usage> = {
     }
     if (message.costUsd !== 0) {
       writer.uint32(41).double(message.costUsd);
+    }
+    if (message.estimatedReplies !== undefined) {
+      writer.uint32(48).uint32(message.estimatedReplies);
     }
     return writer;
   },
@@ -1018,6 +1030,14 @@ export const Usage: MessageFns<Usage> = {
             message.costUsd = reader.double();
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.estimatedReplies = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1057,6 +1077,11 @@ export const Usage: MessageFns<Usage> = {
         : isSet(object.cost_usd)
         ? globalThis.Number(object.cost_usd)
         : 0,
+      estimatedReplies: isSet(object.estimatedReplies)
+        ? globalThis.Number(object.estimatedReplies)
+        : isSet(object.estimated_replies)
+        ? globalThis.Number(object.estimated_replies)
+        : undefined,
     };
   },
 
@@ -1077,6 +1102,9 @@ export const Usage: MessageFns<Usage> = {
     if (message.costUsd !== 0) {
       obj.costUsd = floatToJson(message.costUsd);
     }
+    if (message.estimatedReplies !== undefined) {
+      obj.estimatedReplies = Math.round(message.estimatedReplies);
+    }
     return obj;
   },
 
@@ -1090,6 +1118,7 @@ export const Usage: MessageFns<Usage> = {
     message.cacheReadTokens = object.cacheReadTokens ?? 0;
     message.cacheWriteTokens = object.cacheWriteTokens ?? 0;
     message.costUsd = object.costUsd ?? 0;
+    message.estimatedReplies = object.estimatedReplies ?? undefined;
     return message;
   },
 };
