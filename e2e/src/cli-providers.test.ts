@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
 import { startCluster, startFakeModel } from '@coppice/testing';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { EITHER_MODE } from './support/world';
 
 const APIS = ['anthropic', 'openai', 'google', 'openai-compatible'];
 const ANSWER = 'The note says to water the hazel.';
@@ -22,8 +23,16 @@ beforeAll(async () => {
     const baseUrl = `${mock.url}/${api === 'google' ? 'v1beta' : 'v1'}`;
     providers[`mock-${api}`] = { api, baseUrl, apiKeyEnv: 'FAKE_API_KEY' };
   }
+  providers.stale = { ...providers.fake, apiKeyEnv: 'STALE_API_KEY' };
+  const aws = {
+    AWS_ACCESS_KEY_ID: 'id',
+    AWS_SECRET_ACCESS_KEY: 'secret',
+    AWS_ENDPOINT_URL_BEDROCK_RUNTIME: mock.url,
+  };
+  // A stack's runner has the variables that it was started with, and never a command's.
+  const env = { ...model.env, ...aws, STALE_API_KEY: 'wrong-key' };
   const config = { providers, retry: { baseDelayMs: 1 } };
-  cluster = await startCluster('embedded', { config, env: model.env });
+  cluster = await startCluster(EITHER_MODE, { config, env });
   // Only now, so that the gateway can't be given its port.
   await dead.stop();
   writeFileSync(join(cluster.workDir, 'note.txt'), 'water the hazel\n');
@@ -31,21 +40,40 @@ beforeAll(async () => {
 afterAll(() => Promise.all([cluster?.stop(), model?.stop(), mock.stop()]));
 
 // The bundle loads each provider's code on first use, which the tests of the source can't show.
-test.each(APIS)('the built product runs a turn with a tool call through %s', async (api) => {
-  expect(await cluster.cli(['chat', '--model', `mock-${api}/coder`, 'Read the note'])).toMatchObject({
-    exitCode: 0,
-    stdout: `${ANSWER}\n`,
-    stderr: expect.stringContaining('read note.txt'),
-  });
-});
+test.each([...APIS.map((api) => `mock-${api}`), 'amazon-bedrock'])(
+  'the built product runs a turn with a tool call through %s',
+  async (provider) => {
+    expect(await cluster.cli(['chat', '--model', `${provider}/coder`, 'Read the note'])).toMatchObject({
+      exitCode: 0,
+      stdout: `${ANSWER}\n`,
+      stderr: expect.stringContaining('read note.txt'),
+    });
+  },
+);
 
 test.each([
-  ['a wrong key', 'fake/coder', { FAKE_API_KEY: 'wrong-key' }, /refused the API key.*key in FAKE_API_KEY/],
-  ['a model that the provider lacks', 'fake/nope', {}, /doesn't know the model fake\/nope/],
-  ['an unknown provider', 'nobody/coder', {}, /Unknown model "nobody\/coder".* one of: .*fake/],
-  ['a dead server', 'dead/coder', {}, /Can't reach the provider dead at http:\S+ \(connect ECONNREFUSED/],
-])('chat fails on %s, and names the cause', async (_, name, env, cause) => {
-  const result = await cluster.cli(['chat', '--model', name, 'hello'], { env });
+  ['a wrong key', 'stale/coder', /refused the API key.*key in (the server's )?STALE_API_KEY/],
+  ['a model that the provider lacks', 'fake/nope', /doesn't know the model fake\/nope/],
+  ['an unknown provider', 'nobody/coder', /Unknown model "nobody\/coder".* one of: .*fake/],
+  ['a dead server', 'dead/coder', /Can't reach the provider dead at http:\S+ \(connect ECONNREFUSED/],
+])('chat fails on %s, and names the cause', async (_, name, cause) => {
+  const result = await cluster.cli(['chat', '--model', name, 'hello']);
   expect({ ...result }).toEqual({ exitCode: 1, stdout: '', stderr: expect.stringMatching(cause) });
   expect(result.stderr + cluster.logs()).not.toContain('wrong-key');
+});
+
+test("doctor, models and login agree on whether a command's key is used", async () => {
+  const isUsed = EITHER_MODE === 'embedded';
+  const json = async (...args) =>
+    (await cluster.cli(['--json', ...args], { env: { GROQ_API_KEY: 'gsk-1' } })).json;
+  const [{ checks }, { models }, { providers }] = await Promise.all([
+    json('doctor'),
+    json('models', 'groq/'),
+    json('login', '--list'),
+  ]);
+  expect({
+    doctor: JSON.stringify(checks).includes('GROQ_API_KEY'),
+    models: models.find(({ name }) => name.startsWith('groq/')).ready,
+    login: providers.some(({ variable }) => variable === 'GROQ_API_KEY'),
+  }).toEqual({ doctor: isUsed, models: isUsed, login: isUsed });
 });

@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline';
 import { type Browser, signInToChatGpt, signInToOpenRouter, signOutOfChatGpt } from '@coppice/models/sign-in';
 import { BUILT_IN_PROVIDERS, keysPath, loginsPath, type ProfileSettings, saveKey } from '@coppice/profile';
 import type { Cli, Report } from '../cli';
-import { keySources } from '../key-sources';
+import { keySources, savedKeyNotes, separateGateway, sessionVariables } from '../key-sources';
 import { openUrl } from '../open-browser';
 import { commandLine } from '../render/words';
 import { canPrompt, promptLine } from '../screen/prompt';
@@ -45,18 +45,19 @@ export async function loginOpenRouter(cli: Cli, settings: ProfileSettings, origi
   const key = await withBrowser(cli, 'OpenRouter', (browser) => signInToOpenRouter(env, browser, origin));
   await saveKey(home, profile, provider, key);
   const path = keysPath(home, profile);
-  const variable = keySources(settings, env).find((source) => source.provider === provider)?.variable;
   return {
     json: { provider, path },
     lines: [`Saved the key for ${provider} in ${path}.`],
-    notes: variable ? [`$${variable} wins over it while it is set.`] : [],
+    notes: savedKeyNotes(cli, settings, provider),
   };
 }
 
 /** What the sign-in pays for, or what keeps it from being used. */
-export function chatGptNotes({ profile, env }: Cli, settings: ProfileSettings): string[] {
+export function chatGptNotes(cli: Cli, settings: ProfileSettings): string[] {
+  const { profile } = cli;
+  const env = sessionVariables(cli);
   const { baseUrl, defaultModel } = BUILT_IN_PROVIDERS.get('openai') ?? {};
-  const source = keySources(settings, env).find(({ provider }) => provider === 'openai');
+  const source = keySources(settings, cli).find(({ provider }) => provider === 'openai');
   const address = settings.config.providers['openai']?.baseUrl ?? env['OPENAI_BASE_URL']?.trim();
   const obstacles = [
     source?.variable && `$${source.variable} wins over the sign-in. To use your plan, unset it.`,
@@ -68,7 +69,9 @@ export function chatGptNotes({ profile, env }: Cli, settings: ProfileSettings): 
   ].filter((note): note is string => Boolean(note));
   if (obstacles.length > 0) return obstacles;
   return [
-    'The models of openai now use your ChatGPT plan. See and limit that at https://chatgpt.com/settings/usage',
+    ...(separateGateway(cli) ? savedKeyNotes(cli, settings, 'openai') : []),
+    `${separateGateway(cli) ? 'Where it is used, the models of openai' : 'The models of openai now'} use your ChatGPT plan. ` +
+      'See and limit that at https://chatgpt.com/settings/usage',
     `To make one your default, run: ${commandLine(profile, 'config', 'set', 'model', `openai/${defaultModel}`)}`,
   ];
 }

@@ -9,7 +9,7 @@ import {
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
-import { keySources, sourceText } from '../key-sources';
+import { keySources, savedKeyNotes, separateGateway, sourceText } from '../key-sources';
 import { readBounded } from '../read-input';
 import { table } from '../render/table';
 import { commandLine } from '../render/words';
@@ -20,6 +20,11 @@ import { loginCodex, type LoginFlags } from './login-codex';
 const LONGEST_KEY_BYTES = 16 * 1024;
 const LIST_WIDTH = 78;
 const MOST_SUGGESTIONS = 6;
+
+const UNSEEN_KEYS = {
+  stack: "The stack also has any keys in the variables that it was started with, and none of this shell's.",
+  remote: "These are this home's. The gateway in COPPICE_GATEWAY has its own keys, and none of this shell's.",
+};
 
 /** The providers that have a browser sign-in, and what it signs in to. */
 const SIGN_INS = new Map([
@@ -51,32 +56,35 @@ export async function run(cli: Cli, [named]: string[], flags: LoginFlags): Promi
     return provider === 'openai' ? loginChatGpt(cli, settings, flags) : loginOpenRouter(cli, settings);
   await saveKey(cli.home, cli.profile, provider, key);
   const path = keysPath(cli.home, cli.profile);
-  return { json: { provider, path }, lines: [`Saved the key for ${provider} in ${path}.`] };
+  return {
+    json: { provider, path },
+    lines: [`Saved the key for ${provider} in ${path}.`],
+    notes: savedKeyNotes(cli, settings, provider),
+  };
 }
 
 /** Few providers have a key, so the others only get their names listed. */
-function listProviders({ env }: Cli, settings: ProfileSettings): Report {
-  const providers = keySources(settings, env);
+function listProviders(cli: Cli, settings: ProfileSettings): Report {
+  const providers = keySources(settings, cli);
+  const gateway = separateGateway(cli);
   const rows = providers.filter(sourceText).map((source) => [source.provider, sourceText(source)]);
   const others = providers.filter((source) => !sourceText(source)).map(({ provider }) => provider);
   return {
     json: { providers },
     lines: [
       ...(rows.length > 0 ? [...table(['PROVIDER', 'KEY'], rows), ''] : []),
-      'No key:',
+      gateway ? 'No saved key:' : 'No key:',
       ...inColumns(others),
     ],
+    notes: gateway ? [UNSEEN_KEYS[gateway]] : [],
   };
 }
 
-async function removeSavedKey(
-  { home, profile, env }: Cli,
-  settings: ProfileSettings,
-  provider: string,
-): Promise<Report> {
+async function removeSavedKey(cli: Cli, settings: ProfileSettings, provider: string): Promise<Report> {
+  const { home, profile } = cli;
   const removed = await removeKey(home, profile, provider);
   const isSignedIn =
-    provider === 'openai' && keySources(settings, env).some(({ signIn }) => signIn !== undefined);
+    provider === 'openai' && keySources(settings, cli).some(({ signIn }) => signIn !== undefined);
   const signOut = commandLine(profile, 'login', 'openai', '--browser', '--remove');
   return {
     json: { provider, path: keysPath(home, profile), removed },

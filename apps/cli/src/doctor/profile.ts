@@ -1,20 +1,26 @@
-import { defaultModel, type ModelAccess, resolveModels } from '@coppice/models';
-import { configPath, DEMO_MODEL, loadProfile } from '@coppice/profile';
+import { findModels } from '@coppice/client';
+import { defaultModel, missingCloudCredentials, resolveModels } from '@coppice/models';
+import { configPath, DEMO_MODEL, loadProfile, type ProfileSettings, splitModelName } from '@coppice/profile';
 import { splitEffort } from '@coppice/protocol';
 import type { Cli } from '../cli';
-import { keySources, sourceText } from '../key-sources';
+import { openGateway } from '../gateway';
+import { readGatewayState } from '../gateway-state';
+import { keySources, separateGateway, sourceText } from '../key-sources';
 import { commandLine } from '../render/words';
-import { type Finding, ok, warning } from './finding';
+import { type Finding, ok, problem, warning } from './finding';
 
-export async function checkProfile({ home, profile, env }: Cli): Promise<Finding[]> {
-  if (isRemote(env)) return [ok('config', 'The remote gateway has its own config, keys and models.')];
-  const access = { profile: await loadProfile(home, profile), env };
-  return [ok('config', configPath(home, profile)), ...checkKeys(access)];
+const STACK_KEYS = ok('keys', "The stack has the variables that it was started with, and not this shell's.");
+
+export async function checkProfile(cli: Cli): Promise<Finding[]> {
+  const { home, profile } = cli;
+  const gateway = separateGateway(cli);
+  if (gateway === 'remote') return [ok('config', 'The remote gateway has its own config, keys and models.')];
+  const keys = [...checkKeys(cli, await loadProfile(home, profile)), ...(gateway ? [STACK_KEYS] : [])];
+  return [ok('config', configPath(home, profile)), ...(keys.length > 0 ? keys : [ok('keys', 'none')])];
 }
 
-function checkKeys({ profile, env }: ModelAccess): Finding[] {
-  const sources = keySources(profile, env).filter(({ saved, variable }) => saved || variable);
-  if (sources.length === 0) return [ok('keys', 'none')];
+function checkKeys(cli: Cli, profile: ProfileSettings): Finding[] {
+  const sources = keySources(profile, cli).filter(({ saved, variable }) => saved || variable);
   return sources.map((source) => {
     const message = `${source.provider}: ${sourceText(source)}`;
     if (source.signIn?.ended && !source.variable && !source.signIn.hasSavedKey)
@@ -26,22 +32,38 @@ function checkKeys({ profile, env }: ModelAccess): Finding[] {
 }
 
 /** It asks no hosted provider anything. */
-export async function checkDefaultModel({ home, profile, env }: Cli): Promise<Finding[]> {
+export async function checkDefaultModel(cli: Cli): Promise<Finding[]> {
+  const { home, profile, env } = cli;
+  const gateway = separateGateway(cli);
   // A profile that can't be loaded is reported by `checkProfile`.
-  const settings = isRemote(env) ? undefined : await loadProfile(home, profile).catch(() => undefined);
+  const settings = gateway === 'remote' ? undefined : await loadProfile(home, profile).catch(() => undefined);
   if (!settings) return [];
+  if (gateway === 'stack') return checkStackModel(cli);
   const access = { profile: settings, env };
   const { model } = splitEffort(await defaultModel(access));
   if (model === DEMO_MODEL) return [demoWarning(profile)];
   const ids = (await resolveModels(model, access)).map(({ id }) => id);
+  const missing = await missingCloudCredentials(splitModelName(ids[0] ?? '')?.provider ?? '', access);
+  if (missing) return [warning('model', model, missing)];
   return [ok('model', ids.join() === model ? model : `${model} (${ids.join(', ')})`)];
+}
+
+/** Only a runner knows the stack's keys. */
+async function checkStackModel(cli: Cli): Promise<Finding[]> {
+  // `checkGateway` says what is wrong with a stack that can't be asked.
+  const { trouble, services } = await readGatewayState(cli);
+  if (trouble || !services.some((service) => service.name === 'turn-runner' && !service.trouble)) return [];
+  const models = await findModels(await openGateway(cli), { profile: cli.profile });
+  const model = models.find(({ isDefault }) => isDefault);
+  if (!model) {
+    const advice = `Run \`${commandLine(cli.profile, 'login')}\`, or start the stack with a key such as ANTHROPIC_API_KEY.`;
+    return [problem('model', 'No model is chosen, and the stack has no API key.', advice)];
+  }
+  if (model.name === DEMO_MODEL) return [demoWarning(cli.profile)];
+  return [model.ready ? ok('model', model.name) : problem('model', model.problem, null)];
 }
 
 export function demoWarning(profile: string): Finding {
   const advice = `Choose a real one: ${commandLine(profile, 'config', 'set', 'model', 'PROVIDER/MODEL')}`;
   return warning('model', 'demo, whose replies are scripted.', advice);
-}
-
-function isRemote(env: Cli['env']): boolean {
-  return Boolean(env['COPPICE_GATEWAY']?.trim());
 }

@@ -1,8 +1,14 @@
 import { switchToModel } from '@coppice/client';
-import { BUILT_IN_PROVIDERS, CODEX_PROVIDER, type ProfileSettings, splitModelName } from '@coppice/profile';
+import {
+  BUILT_IN_PROVIDERS,
+  hasCloudCredentials,
+  CODEX_PROVIDER,
+  type ProfileSettings,
+  splitModelName,
+} from '@coppice/profile';
 import { CoppiceError, type ModelChoice, ProblemCode } from '@coppice/protocol';
 import { UsageError } from '../../failure';
-import { type KeySource, keySources, sourceText } from '../../key-sources';
+import { type KeySource, keySources, sessionVariables, sourceText } from '../../key-sources';
 import { commandLine } from '../../render/words';
 import type { TuiContext } from '../context';
 import { type Choice, choose } from '../picker/choose';
@@ -21,7 +27,7 @@ interface Picked {
 /** Connects the provider if need be, and gives the session one of its models. */
 export async function switchProvider(tui: TuiContext, typed: string): Promise<void> {
   const settings = await localProfile(tui, commandLine(tui.cli.profile, 'login'));
-  const sources = keySources(settings, tui.cli.env).filter(({ provider }) => provider !== CODEX_PROVIDER);
+  const sources = keySources(settings, tui.cli).filter(({ provider }) => provider !== CODEX_PROVIDER);
   const picked = typed ? named(sources, typed) : await chooseProvider(tui, sources);
   if (!picked) return;
   const model = picked.source
@@ -67,10 +73,12 @@ async function chooseProvider(tui: TuiContext, sources: readonly KeySource[]): P
 function connectionText({ cli }: TuiContext, source: KeySource, models: readonly ModelChoice[]): string {
   if (source.signIn) return sourceText(source);
   if (sourceText(source)) return `key: ${sourceText(source)}`;
+  const env = sessionVariables(cli);
   const cloudVariable = BUILT_IN_PROVIDERS.get(source.provider)?.cloudVariables?.find((name) =>
-    cli.env[name]?.trim(),
+    env[name]?.trim(),
   );
-  if (cloudVariable) return `cloud credentials: $${cloudVariable}`;
+  if (cloudVariable && hasCloudCredentials(source.provider, env))
+    return `cloud credentials: $${cloudVariable}`;
   return models.some((model) => model.ready && isOf(source.provider, model)) ? 'set up' : '';
 }
 
