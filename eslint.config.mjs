@@ -87,6 +87,7 @@ const projectAccess = [
       'findProjectServers',
       'isStrayLink',
       'projectFolders',
+      'readMcpFile',
       'readProjectServers',
       'readProse',
       'readWhole',

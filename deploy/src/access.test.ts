@@ -204,7 +204,9 @@ describe('every method', () => {
 
   test.each(named(METHODS))('%s changes nothing for a read-only token', async (name, method) => {
     const { outcome } = await attempt(reader, method, target);
-    expect(outcome).toBe(isRead(method) && name !== 'ListTokens' ? 'ok' : 'forbidden');
+    expect(outcome).toBe(
+      isRead(method) && !['ListTokens', 'ReadMcpFile'].includes(name) ? 'ok' : 'forbidden',
+    );
     expect(await everything(target)).toEqual(before);
   });
 

@@ -3,6 +3,8 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSyn
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { readRecord } from '@coppice/profile/gateway-record';
+import { findHome } from '@coppice/profile/home';
 import { ApprovalMode, ApprovalScope, ExportFormat, ProblemCode } from '@coppice/protocol';
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { EVERYTHING, serveEverything, watchUnrulyServer } from './support/mcp/servers';
@@ -341,6 +343,32 @@ test("a directory's .mcp.json is used only as it was trusted", async () => {
   await session.call(({ sessions }) => sessions.reloadSession({ sessionId: session.id }));
   await call(session);
   expect([offered(), warnings(session)]).toEqual([[], [expect.stringContaining("isn't trusted")]]);
+});
+
+test("where the project isn't mounted, as under compose, `trust` reads .mcp.json through the host", async () => {
+  const root = world.newDirectory();
+  const below = join(root, 'web');
+  for (const dir of ['.git', 'web']) mkdirSync(join(root, dir));
+  put(join(root, '.mcp.json'), JSON.stringify({ mcpServers: { shop: unruly.config } }));
+  const hideProject = join(world.newDirectory(), 'hide-project.cjs');
+  put(
+    hideProject,
+    `const { promises } = require('node:fs');
+     const { stat } = promises;
+     promises.stat = (path, ...rest) => stat(String(path).replace(${JSON.stringify(root)}, '$&-gone'), ...rest);`,
+  );
+  const { socket } = readRecord(findHome(world.cluster.env)).services.find((service) => service.socket);
+  const unmounted = { NODE_OPTIONS: `--require ${hideProject}`, COPPICE_TOKEN: world.cluster.endpoint.token };
+  const cli = (...args) =>
+    world.cluster.cli([...args, '--json'], { env: { ...unmounted, COPPICE_GATEWAY: `unix:${socket}` } });
+
+  expect((await world.cluster.cli(['trust', below], { env: unmounted })).stderr).toContain(
+    'has no .mcp.json',
+  );
+  expect((await cli('trust', below)).json).toEqual({ directory: root, servers: ['shop'] });
+  expect((await cli('trust', '--list')).json.directories).toEqual([{ directory: root, state: 'trusted' }]);
+  expect(await call(await world.converse({ cwd: below }), 'mcp__shop__count')).toEqual(['1']);
+  expect((await cli('untrust', below)).json).toEqual({ directory: root, wasTrusted: true });
 });
 
 test('skills are listed for the model, and read without approval unless a project links out to them', async () => {

@@ -1,7 +1,13 @@
 import { realpath } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { answerFrames, type FrameAnswerer, hostOfflineError } from '@coppice/bus';
-import { type Environment, ownPaths, rulesThatHoldIn } from '@coppice/profile';
+import {
+  type Environment,
+  findProjectServers,
+  ownPaths,
+  readMcpFile,
+  rulesThatHoldIn,
+} from '@coppice/profile';
 import {
   describeError,
   type DiffRecordedFileRequest,
@@ -88,6 +94,10 @@ export class WorkspaceHost {
       },
       readProject: async ({ project }) => readProject(await this.#open(project)),
       findCommands: async (request) => pageOfCommands(await this.#open(request.project), request),
+      async findMcpFile({ cwd }) {
+        const directory = await findProjectServers(cwd);
+        return { file: directory === undefined ? undefined : await readMcpFile(directory) };
+      },
       surveyMcpServers: async ({ project, sources, sessionId }, { signal }) => {
         const known = await knownServers(await this.#open(project), required(sources, 'the sources'));
         return surveyKnownServers(mcp, sessionId, known, signal);

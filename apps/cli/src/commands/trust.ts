@@ -2,16 +2,19 @@ import { sessionDirectory } from '@coppice/client';
 import {
   findProjectServers,
   type McpServerConfig,
-  readProjectServers,
+  parseProjectServers,
+  readMcpFile,
+  type Trust,
   trustDirectory,
   trustedDirectories,
   trustIn,
   untrustDirectory,
 } from '@coppice/profile';
-import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import { CoppiceError, hasProblem, type McpFile, ProblemCode } from '@coppice/protocol';
 import { looksSecret } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
+import { openGateway } from '../gateway';
 import { table } from '../render/table';
 import { styled } from '../screen/screen';
 
@@ -20,14 +23,14 @@ export async function trust(cli: Cli, [dir]: string[], { list }: { list?: boolea
   if (list) return listTrusted(cli);
 
   const cwd = await sessionDirectory(dir ?? '.');
-  const directory = await findProjectServers(cwd);
-  if (!directory)
+  const file = await findMcpFile(cli, cwd);
+  if (!file)
     throw new CoppiceError(ProblemCode.NOT_FOUND, `${cwd} has no .mcp.json, so there is nothing to trust.`);
-  const project = await readProjectServers(directory);
+  const project = parseProjectServers(file);
   await trustDirectory(cli.home, cli.profile, project);
   const servers = Object.entries(project.servers).filter(([, { disabled }]) => !disabled);
   return {
-    json: { directory, servers: servers.map(([name]) => name) },
+    json: { directory: project.directory, servers: servers.map(([name]) => name) },
     lines: [
       `Trusted ${project.path}, as it is now. New and reloaded sessions there use:`,
       ...servers.flatMap(([name, server]) => serverLines(name, server)),
@@ -36,6 +39,21 @@ export async function trust(cli: Cli, [dir]: string[], { list }: { list?: boolea
       styled('yellow', `The server ${name} is left out. ${problem}`),
     ),
   };
+}
+
+async function findMcpFile(cli: Cli, cwd: string): Promise<McpFile | undefined> {
+  const directory = await findProjectServers(cwd);
+  return directory === undefined ? askHost(cli, cwd) : readMcpFile(directory);
+}
+
+/**
+ * Under compose, commands run in the gateway's container, which has the home but no project. A gateway that is
+ * reached over TCP isn't asked: its home is another, so trust that is saved here would do nothing there.
+ */
+async function askHost(cli: Cli, cwd: string): Promise<McpFile | undefined> {
+  if (!cli.env['COPPICE_GATEWAY']?.trim().startsWith('unix:')) return undefined;
+  const link = await openGateway(cli);
+  return (await link.call(({ setup }) => setup.readMcpFile({ cwd }))).file;
 }
 
 /** A variable can decide what runs, and a header can carry a key away. They are shown as the file has them. */
@@ -51,14 +69,21 @@ function shown(name: string, value: string): string {
   return looksSecret(name) && !value.includes('${') ? '(hidden)' : value;
 }
 
-async function listTrusted({ home, profile }: Cli): Promise<Report> {
+async function stateOf(cli: Cli, directory: string): Promise<Trust> {
+  const file = await findMcpFile(cli, directory);
+  return file?.directory === directory
+    ? trustIn(cli.home, cli.profile, parseProjectServers(file))
+    : 'changed';
+}
+
+async function listTrusted(cli: Cli): Promise<Report> {
   const directories = await Promise.all(
-    (await trustedDirectories(home, profile)).map(async (directory) => ({
+    (await trustedDirectories(cli.home, cli.profile)).map(async (directory) => ({
       directory,
-      state: await readProjectServers(directory).then(
-        (project) => trustIn(home, profile, project),
-        () => 'changed',
-      ),
+      state: await stateOf(cli, directory).catch((error: unknown) => {
+        if (!hasProblem(error, ProblemCode.BAD_CONFIG)) throw error;
+        return 'changed';
+      }),
     })),
   );
   const rows = directories.map(({ directory, state }) => [state, directory]);
@@ -68,11 +93,14 @@ async function listTrusted({ home, profile }: Cli): Promise<Report> {
   };
 }
 
-export async function untrust({ home, profile }: Cli, [dir = '.']: string[]): Promise<Report> {
+export async function untrust(cli: Cli, [dir = '.']: string[]): Promise<Report> {
+  const { home, profile } = cli;
   const cwd = await sessionDirectory(dir);
   const trusted = await trustedDirectories(home, profile);
   // Its file may be gone, or it may be below the directory that has it.
-  const directory = trusted.includes(cwd) ? cwd : ((await findProjectServers(cwd)) ?? cwd);
+  const directory = trusted.includes(cwd)
+    ? cwd
+    : ((await findProjectServers(cwd)) ?? (await askHost(cli, cwd))?.directory ?? cwd);
   const wasTrusted = trusted.includes(directory);
   if (wasTrusted) await untrustDirectory(home, profile, directory);
   return {

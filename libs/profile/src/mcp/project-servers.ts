@@ -1,5 +1,6 @@
 import { realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { McpFile } from '@coppice/protocol';
 import stripJsonComments from 'strip-json-comments';
 import { z } from 'zod';
 import { parseUnchecked } from '../files/parse-yaml';
@@ -37,12 +38,19 @@ export async function findProjectServers(cwd: string): Promise<string | undefine
   return undefined;
 }
 
+export async function readMcpFile(directory: string): Promise<McpFile> {
+  return { directory, text: await readWhole(join(directory, '.mcp.json'), MAX_FILE_BYTES) };
+}
+
 export async function readProjectServers(directory: string): Promise<ProjectServers> {
+  return parseProjectServers(await readMcpFile(directory));
+}
+
+export function parseProjectServers({ directory, text }: McpFile): ProjectServers {
   const path = join(directory, '.mcp.json');
   // JSON is YAML, whose reader names the line of a mistake and never repeats a value. But it would take a comment
   // for part of the next key or value.
-  const text = stripJsonComments(await readWhole(path, MAX_FILE_BYTES));
-  const { data, refuse } = parseUnchecked(path, text, 'JSON');
+  const { data, refuse } = parseUnchecked(path, stripJsonComments(text), 'JSON');
   const file = fileSchema.safeParse(data);
   if (!file.success) throw refuse(file.error.issues);
 

@@ -9,7 +9,7 @@ import {
   SetupServiceDefinition,
 } from '@coppice/protocol';
 import { parseSlashCommand } from '@coppice/thread';
-import { permittedProfile } from '../auth/authorize';
+import { permittedProfile, requireOwner } from '../auth/authorize';
 import type { Call } from '../gateway';
 import { askAnyRunner, listTools } from '../sessions/ask-runners';
 import { checkBytes, checkText, requireField } from '../validation';
@@ -48,6 +48,12 @@ export const setupApi = publicApi(SetupServiceDefinition, {
     const { commands, body } = await askForCommands(call, where, { name: slash.name, limit: 1, cursor: '' });
     const [command] = commands;
     return { text: command ? expandCommand(command, body, slash.typed) : text, command };
+  },
+
+  readMcpFile(call, { cwd }) {
+    requireOwner(call.caller, 'read a .mcp.json');
+    requireField('cwd', cwd);
+    return call.host.findMcpFile({ cwd }, { signal: call.signal });
   },
 
   async checkMcpServers(call, request) {

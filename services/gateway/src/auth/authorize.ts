@@ -21,13 +21,14 @@ export function authorizeMethod(
   service: TsProtoServiceDefinition,
   { name, options }: TsProtoServiceDefinition['methods'][string],
 ): void {
-  if (service.fullName === TokenServiceDefinition.fullName && !isOwner(caller))
-    throw forbidden(
-      caller,
-      "can't manage tokens. Only the owner's can: it is in the file `token` of the home",
-    );
+  if (service.fullName === TokenServiceDefinition.fullName) requireOwner(caller, 'manage tokens');
   if (caller.readOnly && options.idempotencyLevel !== 'NO_SIDE_EFFECTS')
     throw forbidden(caller, `is for reading only, so it can't call ${name}`);
+}
+
+export function requireOwner(caller: Caller, action: string): void {
+  if (!isOwner(caller))
+    throw forbidden(caller, `can't ${action}. Only the owner's can: it is in the file \`token\` of the home`);
 }
 
 /** For what concerns the whole installation. */

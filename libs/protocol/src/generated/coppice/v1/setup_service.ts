@@ -128,6 +128,22 @@ export interface McpServerCheck {
   problem: string;
 }
 
+export interface ReadMcpFileRequest {
+  /** An absolute path on the workspace host. */
+  cwd: string;
+}
+
+export interface ReadMcpFileResponse {
+  /** Unset if there is none. */
+  file: McpFile | undefined;
+}
+
+export interface McpFile {
+  /** The one that has the file, after symlinks. */
+  directory: string;
+  text: string;
+}
+
 export interface ListToolsRequest {
   /** Empty for a session that is still to be made. */
   sessionId: string;
@@ -1378,6 +1394,225 @@ export const McpServerCheck: MessageFns<McpServerCheck> = {
   },
 };
 
+function createBaseReadMcpFileRequest(): ReadMcpFileRequest {
+  return { cwd: "" };
+}
+
+export const ReadMcpFileRequest: MessageFns<ReadMcpFileRequest> = {
+  encode(message: ReadMcpFileRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cwd !== "") {
+      writer.uint32(10).string(message.cwd);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadMcpFileRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadMcpFileRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cwd = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadMcpFileRequest {
+    return { cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "" };
+  },
+
+  toJSON(message: ReadMcpFileRequest): unknown {
+    const obj: any = {};
+    if (message.cwd !== "") {
+      obj.cwd = message.cwd;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadMcpFileRequest>): ReadMcpFileRequest {
+    return ReadMcpFileRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadMcpFileRequest>): ReadMcpFileRequest {
+    const message = createBaseReadMcpFileRequest();
+    message.cwd = object.cwd ?? "";
+    return message;
+  },
+};
+
+function createBaseReadMcpFileResponse(): ReadMcpFileResponse {
+  return { file: undefined };
+}
+
+export const ReadMcpFileResponse: MessageFns<ReadMcpFileResponse> = {
+  encode(message: ReadMcpFileResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.file !== undefined) {
+      McpFile.encode(message.file, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadMcpFileResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadMcpFileResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.file = McpFile.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadMcpFileResponse {
+    return { file: isSet(object.file) ? McpFile.fromJSON(object.file) : undefined };
+  },
+
+  toJSON(message: ReadMcpFileResponse): unknown {
+    const obj: any = {};
+    if (message.file !== undefined) {
+      obj.file = McpFile.toJSON(message.file);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadMcpFileResponse>): ReadMcpFileResponse {
+    return ReadMcpFileResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadMcpFileResponse>): ReadMcpFileResponse {
+    const message = createBaseReadMcpFileResponse();
+    message.file = (object.file !== undefined && object.file !== null) ? McpFile.fromPartial(object.file) : undefined;
+    return message;
+  },
+};
+
+function createBaseMcpFile(): McpFile {
+  return { directory: "", text: "" };
+}
+
+export const McpFile: MessageFns<McpFile> = {
+  encode(message: McpFile, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.directory !== "") {
+      writer.uint32(10).string(message.directory);
+    }
+    if (message.text !== "") {
+      writer.uint32(18).string(message.text);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): McpFile {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMcpFile();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.directory = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): McpFile {
+    return {
+      directory: isSet(object.directory) ? globalThis.String(object.directory) : "",
+      text: isSet(object.text) ? globalThis.String(object.text) : "",
+    };
+  },
+
+  toJSON(message: McpFile): unknown {
+    const obj: any = {};
+    if (message.directory !== "") {
+      obj.directory = message.directory;
+    }
+    if (message.text !== "") {
+      obj.text = message.text;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<McpFile>): McpFile {
+    return McpFile.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<McpFile>): McpFile {
+    const message = createBaseMcpFile();
+    message.directory = object.directory ?? "";
+    message.text = object.text ?? "";
+    return message;
+  },
+};
+
 function createBaseListToolsRequest(): ListToolsRequest {
   return { sessionId: "", profile: "", tools: undefined };
 }
@@ -1694,6 +1929,18 @@ export const SetupServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /**
+     * The nearest `.mcp.json`, from a directory up to its repository's root. It may hold secrets, so only the owner's
+     * token can read it. It needs no runner.
+     */
+    readMcpFile: {
+      name: "ReadMcpFile",
+      requestType: ReadMcpFileRequest as typeof ReadMcpFileRequest,
+      requestStream: false,
+      responseType: ReadMcpFileResponse as typeof ReadMcpFileResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
     /** The tools that a session can choose from. Those of MCP servers are among them from its first turn on. */
     listTools: {
       name: "ListTools",
@@ -1725,6 +1972,14 @@ export interface SetupServiceImplementation<CallContextExt = {}> {
     request: CheckMcpServersRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<CheckMcpServersResponse>>;
+  /**
+   * The nearest `.mcp.json`, from a directory up to its repository's root. It may hold secrets, so only the owner's
+   * token can read it. It needs no runner.
+   */
+  readMcpFile(
+    request: ReadMcpFileRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ReadMcpFileResponse>>;
   /** The tools that a session can choose from. Those of MCP servers are among them from its first turn on. */
   listTools(request: ListToolsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<ListToolsResponse>>;
 }
@@ -1748,6 +2003,14 @@ export interface SetupServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<CheckMcpServersRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<CheckMcpServersResponse>;
+  /**
+   * The nearest `.mcp.json`, from a directory up to its repository's root. It may hold secrets, so only the owner's
+   * token can read it. It needs no runner.
+   */
+  readMcpFile(
+    request: DeepPartial<ReadMcpFileRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ReadMcpFileResponse>;
   /** The tools that a session can choose from. Those of MCP servers are among them from its first turn on. */
   listTools(request: DeepPartial<ListToolsRequest>, options?: CallOptions & CallOptionsExt): Promise<ListToolsResponse>;
 }

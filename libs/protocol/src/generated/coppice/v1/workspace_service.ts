@@ -12,7 +12,7 @@ import { McpServer, McpTool } from "./mcp";
 import { FileChange, ToolCall, ToolResult } from "./message";
 import { ApprovalRequest, ApprovalRule, ClarificationRequest } from "./question";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, ToolSet } from "./settings";
-import { Command } from "./setup_service";
+import { Command, McpFile } from "./setup_service";
 
 /** Where a request works, and for whom. */
 export interface ProjectScope {
@@ -129,6 +129,14 @@ export interface FindCommandsResponse {
   commands: Command[];
   nextCursor: string;
   body: string;
+}
+
+export interface FindMcpFileRequest {
+  cwd: string;
+}
+
+export interface FindMcpFileResponse {
+  file: McpFile | undefined;
 }
 
 /** The MCP servers that don't come from the project's `.mcp.json`, and what is trusted of those that do. */
@@ -2069,6 +2077,140 @@ export const FindCommandsResponse: MessageFns<FindCommandsResponse> = {
     message.commands = object.commands?.map((e) => Command.fromPartial(e)) || [];
     message.nextCursor = object.nextCursor ?? "";
     message.body = object.body ?? "";
+    return message;
+  },
+};
+
+function createBaseFindMcpFileRequest(): FindMcpFileRequest {
+  return { cwd: "" };
+}
+
+export const FindMcpFileRequest: MessageFns<FindMcpFileRequest> = {
+  encode(message: FindMcpFileRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cwd !== "") {
+      writer.uint32(10).string(message.cwd);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindMcpFileRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindMcpFileRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cwd = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindMcpFileRequest {
+    return { cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "" };
+  },
+
+  toJSON(message: FindMcpFileRequest): unknown {
+    const obj: any = {};
+    if (message.cwd !== "") {
+      obj.cwd = message.cwd;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindMcpFileRequest>): FindMcpFileRequest {
+    return FindMcpFileRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindMcpFileRequest>): FindMcpFileRequest {
+    const message = createBaseFindMcpFileRequest();
+    message.cwd = object.cwd ?? "";
+    return message;
+  },
+};
+
+function createBaseFindMcpFileResponse(): FindMcpFileResponse {
+  return { file: undefined };
+}
+
+export const FindMcpFileResponse: MessageFns<FindMcpFileResponse> = {
+  encode(message: FindMcpFileResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.file !== undefined) {
+      McpFile.encode(message.file, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindMcpFileResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindMcpFileResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.file = McpFile.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindMcpFileResponse {
+    return { file: isSet(object.file) ? McpFile.fromJSON(object.file) : undefined };
+  },
+
+  toJSON(message: FindMcpFileResponse): unknown {
+    const obj: any = {};
+    if (message.file !== undefined) {
+      obj.file = McpFile.toJSON(message.file);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindMcpFileResponse>): FindMcpFileResponse {
+    return FindMcpFileResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindMcpFileResponse>): FindMcpFileResponse {
+    const message = createBaseFindMcpFileResponse();
+    message.file = (object.file !== undefined && object.file !== null) ? McpFile.fromPartial(object.file) : undefined;
     return message;
   },
 };
@@ -7007,6 +7149,15 @@ export const WorkspaceServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /** See SetupService.ReadMcpFile. */
+    findMcpFile: {
+      name: "FindMcpFile",
+      requestType: FindMcpFileRequest as typeof FindMcpFileRequest,
+      requestStream: false,
+      responseType: FindMcpFileResponse as typeof FindMcpFileResponse,
+      responseStream: false,
+      options: {},
+    },
     /** Starts MCP servers afresh, and asks them for their tools. */
     surveyMcpServers: {
       name: "SurveyMcpServers",
@@ -7143,6 +7294,11 @@ export interface WorkspaceServiceImplementation<CallContextExt = {}> {
     request: FindCommandsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<FindCommandsResponse>>;
+  /** See SetupService.ReadMcpFile. */
+  findMcpFile(
+    request: FindMcpFileRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<FindMcpFileResponse>>;
   /** Starts MCP servers afresh, and asks them for their tools. */
   surveyMcpServers(
     request: SurveyMcpServersRequest,
@@ -7223,6 +7379,11 @@ export interface WorkspaceServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<FindCommandsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<FindCommandsResponse>;
+  /** See SetupService.ReadMcpFile. */
+  findMcpFile(
+    request: DeepPartial<FindMcpFileRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<FindMcpFileResponse>;
   /** Starts MCP servers afresh, and asks them for their tools. */
   surveyMcpServers(
     request: DeepPartial<SurveyMcpServersRequest>,
