@@ -1,19 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ALL_SERVICES } from '@coppice/protocol';
 import { percentile } from './measure';
 import { residentBytes } from './process-memory';
 import { createSession, forkSession, MODES, type Product, takeTurn, withProduct } from './product';
 import { printTable, showBytes } from './report';
 import { createTextSource } from './varied-text';
 
-const SERVICES = [
-  'gateway',
-  'session-store',
-  'turn-runner',
-  'workspace-host',
-  'compactor',
-  'predictor',
-  'gc',
-];
 const SOAK_MINUTES = Number(process.env['BENCH_MINUTES'] ?? 10);
 const PERIODS = 5;
 /** V8 gives memory back up to 100 s after work has stopped. */
@@ -41,7 +33,7 @@ export async function benchMemory(): Promise<void> {
 
 async function soak(product: Product): Promise<string[][]> {
   const { cluster, client } = product;
-  const pids = [...new Set(SERVICES.flatMap((name) => cluster.pids(name)))];
+  const pids = [...new Set(ALL_SERVICES.flatMap((name) => cluster.pids(name)))];
   const resident = (): number[] =>
     MEASURES.map(([, field]) => pids.reduce((sum, pid) => sum + residentBytes(pid, field), 0));
   const nextText = createTextSource();

@@ -1,8 +1,9 @@
+import type { ALL_SERVICES } from '@coppice/protocol';
 import type { Logger, Service } from '@coppice/runtime';
 import type { PartName, Parts } from './parts';
 
 export interface ServiceRow<Need extends PartName = PartName> {
-  readonly name: string;
+  readonly name: (typeof ALL_SERVICES)[number];
   /** Its settings and secrets follow from these: see `settingsOf`. */
   readonly needs: readonly Need[];
   start(parts: Pick<Parts, Need> & { log: Logger }): Promise<Service>;

@@ -23,6 +23,7 @@ import {
 import type { CallOptions, Client } from 'nice-grpc';
 import type { Bus, Subscription } from './bus';
 import { hostFrames, rollCall } from './subjects';
+import { within } from './transport';
 
 /** A ticket can start only this long after its call was prepared. Nobody calls an outcome unknown any sooner. */
 export const TICKET_START_MS = 4000;
@@ -154,7 +155,7 @@ export function answerFrames(host: Connection): FrameAnswerer {
       if (!step.request.isLast) return undefined;
       open.response = call(method, open);
     }
-    const response = await unlessSlow(required(open.response, 'the request'));
+    const response = await within(FRAME_HOLD_MS, required(open.response, 'the request'));
     const piece =
       response && pieceOf(response, step?.$case === 'wantedResponsePiece' ? step.wantedResponsePiece : 0);
     if (piece?.isLast) forget(exchangeId);
@@ -169,13 +170,6 @@ export function answerFrames(host: Connection): FrameAnswerer {
         return { outcome: { $case: 'problem', problem: toProblem(error) } };
       },
     );
-}
-
-function unlessSlow<Result>(work: Promise<Result>): Promise<Result | undefined> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, FRAME_HOLD_MS, undefined);
-    void work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }
 
 /** Puts a host on the bus, where it takes calls and answers the roll call. */

@@ -7,5 +7,6 @@ export * from './limits';
 export * from './mcp-names';
 export * from './problem';
 export * from './problem-status';
+export * from './service-names';
 export * from './version';
 export * from './web-paths';

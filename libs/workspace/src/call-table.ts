@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TICKET_START_MS } from '@coppice/bus';
@@ -12,6 +12,7 @@ import {
   type ToolResult,
   ToolStatus,
 } from '@coppice/protocol';
+import { sha256Of } from './files/regular-file';
 import { within } from './process/within';
 import type { CallIo } from './toolbox-contract';
 
@@ -117,7 +118,7 @@ class Call {
     }
     const bytes = Buffer.concat(pieces);
     this.blobs.push(bytes);
-    return { sha256: createHash('sha256').update(bytes).digest('hex'), sizeBytes };
+    return { sha256: sha256Of(bytes), sizeBytes };
   };
 }
 

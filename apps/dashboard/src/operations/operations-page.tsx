@@ -1,5 +1,5 @@
 import { PagedList } from '@coppice/client/browser';
-import { type GetStatusResponse, ServiceInstance } from '@coppice/protocol';
+import { ALL_SERVICES, type GetStatusResponse, ServiceInstance } from '@coppice/protocol';
 import { plural } from '@coppice/thread/words';
 import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
@@ -14,16 +14,6 @@ import { Panel, REFRESH_MS } from './panel';
 import { SpendPanel } from './spend-panel';
 import { GcPanel, StoragePanel } from './storage-panels';
 
-/** One that is down can't say so, and would otherwise just be missing. */
-const SERVICES = [
-  'gateway',
-  'session-store',
-  'turn-runner',
-  'workspace-host',
-  'compactor',
-  'predictor',
-  'gc',
-];
 const STATUS_TIMEOUT_MS = 4000;
 const NO_STATUS =
   'The gateway gives no report. It may have stopped, or the session store or its database may be stuck.';
@@ -75,7 +65,8 @@ function useStatus(): Report {
 }
 
 function ServicesPanel({ status, problem }: Report): ReactNode {
-  const instances = SERVICES.flatMap((name) => {
+  // One that is down can't say so, and would otherwise just be missing.
+  const instances = ALL_SERVICES.flatMap((name) => {
     const answering = status?.services.filter((service) => service.name === name);
     return answering?.length === 0
       ? ServiceInstance.create({ name, trouble: "Doesn't answer" })

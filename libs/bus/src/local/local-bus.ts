@@ -3,7 +3,7 @@ import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
 import type { Bus, Subscription } from '../bus';
 import { protobufBus } from '../protobuf-bus';
-import { type Answer, type Packet, redeliveryDelayMs, type Transport, type Work } from '../transport';
+import { type Answer, type Packet, redeliveryDelayMs, type Transport, within, type Work } from '../transport';
 import { Listeners } from './listeners';
 
 /** The bus for services that share a process. As on NATS, a message is a copy, and arrives in a later tick. */
@@ -103,10 +103,4 @@ class LocalTransport implements Transport {
         ).unref();
     });
   }
-}
-
-async function within<Result>(timeoutMs: number, work: Promise<Result>): Promise<Result | undefined> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<undefined>((resolve) => (timer = setTimeout(() => resolve(undefined), timeoutMs)));
-  return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
 import { lstat, rmdir, unlink } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { isWithin } from '@coppice/tools';
 import { locate, resolveDirectory, showPath, unlessMissing } from './place';
-import { isSame, readWholeFile, type WholeFile } from './regular-file';
+import { isSame, readWholeFile, sha256Of, type WholeFile } from './regular-file';
 import { fileLocks, saveFile, temporaryPath } from './save-file';
 
 /** A file that a session has changed, by the path that was recorded. */
@@ -31,7 +30,7 @@ export class RecordedFile {
     const { real } = await locate(this.#path, { cwd: this.#cwd, home: undefined });
     if (real !== this.#path) throw new Error(`A symlink now leads from there to ${real}.`);
     const file = await readWholeFile(this.#path);
-    return { file, version: file ? createHash('sha256').update(file.content).digest('hex') : '' };
+    return { file, version: file ? sha256Of(file.content) : '' };
   }
 
   /** Undefined deletes it. A file that is there keeps its mode. A repeat with the same `writeId` clears up after a crash. */

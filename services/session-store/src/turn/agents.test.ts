@@ -5,6 +5,17 @@ import { expect, test } from '@jest/globals';
 import { newSession, openStore, sessionOn } from '../../test/test-store';
 import { POSTGRES_OPTIONS } from '../database/sql';
 
+async function spawnAgent(store, parent) {
+  await parent.send('delegate');
+  const execution = await parent.claim();
+  await execution.call('task');
+  const spawn = { tasks: [{ callId: 'task', prompt: 'look' }] };
+  const { view } = await execution.commit([], { $case: 'spawn', spawn });
+  const agent = sessionOn(store, view.run.agents[0].sessionId);
+  while (!(await agent.read().catch(() => undefined)));
+  return agent;
+}
+
 test('an agent that finishes just as it is stopped still gives its answer', async () => {
   const database = await createTestDatabase('postgres', POSTGRES_OPTIONS);
   let onInputRead;
@@ -17,13 +28,7 @@ test('an agent that finishes just as it is stopped still gives its answer', asyn
   const store = await openStore(sql);
   try {
     const parent = await newSession(store);
-    await parent.send('delegate');
-    const execution = await parent.claim();
-    await execution.call('task');
-    const spawn = { tasks: [{ callId: 'task', prompt: 'look' }] };
-    const { view } = await execution.commit([], { $case: 'spawn', spawn });
-    const agent = sessionOn(store, view.run.agents[0].sessionId);
-    while (!(await agent.read().catch(() => undefined)));
+    const agent = await spawnAgent(store, parent);
     const working = await agent.claim();
 
     await parent.abort();
@@ -53,15 +58,7 @@ test("a running agent follows a change of its parent's approval mode", async () 
     const parent = await newSession(store);
     const { sessionId } = parent;
     await store.sessions.configureSession({ sessionId, settings: { approvalMode: ApprovalMode.AUTO } });
-    await parent.send('delegate');
-    const execution = await parent.claim();
-    await execution.call('task');
-    const { view } = await execution.commit([], {
-      $case: 'spawn',
-      spawn: { tasks: [{ callId: 'task', prompt: 'look' }] },
-    });
-    const agent = sessionOn(store, view.run.agents[0].sessionId);
-    while (!(await agent.read().catch(() => undefined)));
+    const agent = await spawnAgent(store, parent);
     expect((await agent.read()).approvalMode).toBe(ApprovalMode.AUTO);
 
     await store.sessions.configureSession({ sessionId, settings: { approvalMode: ApprovalMode.ASK } });
@@ -78,13 +75,7 @@ test('a parent says that its agent waits for the host, for as long as it does', 
   const store = await openStore(database.sql);
   try {
     const parent = await newSession(store);
-    await parent.send('delegate');
-    const execution = await parent.claim();
-    await execution.call('task');
-    const spawn = { tasks: [{ callId: 'task', prompt: 'look' }] };
-    const { view } = await execution.commit([], { $case: 'spawn', spawn });
-    const agent = sessionOn(store, view.run.agents[0].sessionId);
-    while (!(await agent.read().catch(() => undefined)));
+    const agent = await spawnAgent(store, parent);
 
     const waitForHost = { code: ProblemCode.HOST_OFFLINE };
     await (await agent.claim()).commit([], { $case: 'waitForHost', waitForHost });
