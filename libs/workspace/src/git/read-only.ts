@@ -67,7 +67,7 @@ export async function openReadOnlyGit(
     } catch (error) {
       const missing = hasErrorCode(error, 'ENOENT');
       const reason = missing
-        ? "git isn't on the runner's PATH."
+        ? "git isn't on the workspace host's PATH."
         : (error as { stderr?: string }).stderr?.trim();
       throw new Error(reason || `git didn't answer in ${cwd}.`, { cause: error });
     }

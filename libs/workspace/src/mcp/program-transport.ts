@@ -17,7 +17,7 @@ import type { ProgramTarget } from './launch';
 const GRACE_MS = 500;
 const KEPT_STDERR_BYTES = 64 * 1024;
 
-/** The stdio transport, under the watchdog that commands have: the SDK's own would let a server outlive its runner. */
+/** The stdio transport, under the watchdog that commands have: the SDK's own would let a server outlive the host. */
 export class ProgramTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;

@@ -61,17 +61,17 @@ done
 exit $strays
 `;
 
-/** A shell that outlives the runner just long enough to end one command's processes. */
+/** A shell that outlives the host just long enough to end one command's processes. */
 export interface Watchdog {
   /** To be put in the command's environment, where it follows children that leave the process group. */
   readonly mark: Readonly<Record<string, string>>;
   guard(leaderPid: number): void;
-  /** Does what the runner's death would do. True if there were processes besides the leader and its children. */
+  /** Does what the host's death would do. True if there were processes besides the leader and its children. */
   sweep(): Promise<boolean>;
 }
 
 export async function startWatchdog(): Promise<Watchdog> {
-  // The name is unique, not the value, so that a command of a nested runner carries both marks.
+  // The name is unique, not the value, so that a command of a nested host carries both marks.
   const name = `TOOL_CALL_${randomBytes(12).toString('hex')}`;
   const child = spawn('/bin/sh', ['-c', SCRIPT, 'coppice-watchdog', name], {
     cwd: '/',
