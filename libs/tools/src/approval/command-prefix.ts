@@ -15,26 +15,63 @@ const WRAPPERS = words(
 /** Whatever their arguments, these change nothing. */
 const HARMLESS = words('ls pwd echo cat head tail wc grep diff cut tr which stat du df true sleep');
 /** These check the project, and their arguments choose which part. */
-const CHECKERS = words('pytest jest vitest tsc eslint mypy rspec');
+const CHECKERS = words(
+  'pytest unittest jest vitest mocha ava tsc eslint oxlint mypy pyright flake8 pylint rspec rubocop phpunit',
+);
 /** These take a task's name after `run`. */
 const TASK_RUNNERS = words('npm pnpm yarn bun');
-/** Subcommands that don't run what their arguments name, and that throw no work away. */
+/** These subcommands don't run what their arguments name, and throw no work away. */
+const GIT_SUBCOMMANDS = words('status log diff show blame add commit');
 const SUBCOMMANDS = new Map([
-  ['git', words('status log diff show blame add commit')],
   ...[...TASK_RUNNERS].map((name) => [name, words('test build lint ci ls outdated')] as const),
-  ...['cargo', 'go', 'dotnet', 'make', 'mvn', 'gradle', './gradlew'].map(
+  ...['cargo', 'go', 'dotnet', 'make', 'mvn', 'gradle', './gradlew', 'deno', 'swift', 'mix'].map(
     (name) => [name, words('test build check lint fmt clippy vet')] as const,
   ),
+  ['playwright', words('test')],
+  ['ruff', words('check')],
+  ['biome', words('check lint')],
+  ['prettier', words('--check')],
 ]);
+/** These run the project's copy of the program that follows them, and give it all the words after its name. */
+const LAUNCHERS = [
+  ...['npx', 'bunx', 'npm exec --', 'pnpm exec', 'yarn exec', 'pnpm', 'yarn', 'bundle exec'],
+  ...['uv run', 'poetry run', 'pipenv run', 'pdm run', 'hatch run', 'python -m'],
+].map((launcher) => launcher.split(' '));
+const LAUNCHER_OPTIONS = words('-y --yes --no --no-install -q --quiet --frozen --locked --no-sync --offline');
+const PROJECT_BIN = /^(\.\/)?(node_modules\/\.bin|\.?venv\/bin|vendor\/bin)\//;
 
 /** The rule to offer for a command. A program that we don't know to be mild gets only the exact command. */
 export function proposePrefix(command: ShellCommand, piped: boolean): string | undefined {
-  const [program = '', second = '', third = '-'] = command;
-  if (HARMLESS.has(program) || CHECKERS.has(program)) return program;
-  if (SUBCOMMANDS.get(program)?.has(second)) return `${program} ${second}`;
-  if (TASK_RUNNERS.has(program) && second === 'run' && /^\w[\w:.-]*$/.test(third))
-    return `${program} run ${third}`;
-  return proposeExact(command, piped);
+  const [program = '', second = ''] = command;
+  if (HARMLESS.has(program)) return program;
+  if (program === 'git' && GIT_SUBCOMMANDS.has(second)) return `git ${second}`;
+  const prefix = command.slice(0, checkLength(command.slice(0, MAX_WRAPPED_WORDS)));
+  return prefix.length > 0 && prefix.every((word) => word !== undefined)
+    ? quoteWords(prefix)
+    : proposeExact(command, piped);
+}
+
+/** How many of a command's first words name a known way to test, check or build. 0 if they name none. */
+function checkLength(command: ShellCommand): number {
+  const [path = '', second = '', third = '-'] = command;
+  const program = path.replace(PROJECT_BIN, '').replace(/^python[\d.]+$/, 'python');
+  if (CHECKERS.has(program)) return 1;
+  if (SUBCOMMANDS.get(program)?.has(second)) return 2;
+  if (TASK_RUNNERS.has(program) && second === 'run' && /^\w[\w:.-]*$/.test(third)) return 3;
+  if (program === 'node' || program === 'tsx') {
+    // After a script's name, `--test` would be the script's own.
+    const end = command.indexOf('--test');
+    const isOwn = command.slice(1, end).every((word, index) => isOption(word) || isOption(command[index]));
+    return isOwn ? end + 1 : 0;
+  }
+  const launcher = LAUNCHERS.find(
+    ([name, ...rest]) => name === program && rest.every((word, index) => word === command[index + 1]),
+  );
+  if (!launcher) return 0;
+  let start = launcher.length;
+  while (LAUNCHER_OPTIONS.has(command[start] ?? '')) start++;
+  const launched = checkLength(command.slice(start));
+  return launched && start + launched;
 }
 
 export function proposeExact(command: ShellCommand, piped: boolean): string | undefined {

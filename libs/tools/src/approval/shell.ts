@@ -1,4 +1,5 @@
 import {
+  type Assignment,
   type CommandArgument,
   forEachChild,
   parse,
@@ -71,6 +72,24 @@ const CONCERNS: Partial<Record<SyntaxNode['type'], string>> = {
   ArithmeticExpansion: 'has an expansion that can hide a command',
 };
 
+const SIMPLE_VALUE = /^(\w[\w.,:=-]*)?$/;
+/**
+ * The variables that may be set in front of a command that a rule allows, with their values. They change what it
+ * prints, or how it tests or builds. Any other could change which code runs, as PATH and NODE_OPTIONS do.
+ */
+const HARMLESS_VARIABLES = new Map<string, RegExp>([
+  ...`CI NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE TERM COLUMNS LINES LANG LC_ALL VERBOSE LOG_LEVEL
+    NODE_NO_WARNINGS PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED RUST_BACKTRACE RUST_LOG
+    CARGO_TERM_COLOR CGO_ENABLED GOOS GOARCH`
+    .split(/\s+/)
+    .map((name) => [name, SIMPLE_VALUE] as const),
+  // Another value could point a command at production's database.
+  ...['NODE_ENV', 'RAILS_ENV', 'RACK_ENV', 'MIX_ENV'].map((name) => [name, /^(test|development)$/] as const),
+  ...['PAGER', 'GIT_PAGER'].map((name) => [name, /^(cat)?$/] as const),
+  ['DEBUG', /^([\w*][\w*,:-]*)?$/],
+  ['TZ', /^\w[\w/+-]*$/],
+]);
+
 /** Each level of substitution is parsed anew, so deep nesting would cost the square of its length. */
 const MAX_SUBSTITUTIONS = 200;
 const MAX_BRACE_TEXTS = 64;
@@ -81,6 +100,7 @@ export function parseShell(source: string): ShellScript {
   const commands: ShellWord[][] = [];
   const pipedInto = new Set<ShellCommand>();
   const readsPipe = new Set<SyntaxNode>();
+  const harmless = new Set<SyntaxNode>();
   const pathWords = new Map<ShellCommand, (PathWord | undefined)[]>();
   const redirections: ShellScript['redirections'][number][] = [];
   let opening: ShellCommand | undefined;
@@ -91,12 +111,15 @@ export function parseShell(source: string): ShellScript {
   const openingNode = pending[0] && firstCommand(pending[0]);
   // Children are pushed in reverse, so that commands come out in the order written.
   for (let node = pending.pop(); node; node = pending.pop()) {
-    if (!isPlain(node)) concern ??= CONCERNS[node.type] ?? 'has a loop, a condition or other complex syntax';
+    if (!isPlain(node) && !harmless.has(node))
+      concern ??= CONCERNS[node.type] ?? 'has a loop, a condition or other complex syntax';
     if (node.type === 'Script' && node.errors?.length) gap ??= UNPARSED;
     if ('script' in node && !node.script) gap ??= UNPARSED;
     if (node.type === 'Command' && node.name) {
       const words = [node.name, ...node.args].map(literalValue);
       if (words[0] === undefined) gap ??= "has a variable or a glob in a program's name";
+      for (const before of node.prefix)
+        if (before.type === 'Assignment' && isHarmless(before)) harmless.add(before);
       commands.push(words);
       pathWords.set(words, [node.name, ...node.args].map(pathWord));
       if (node === openingNode) opening = words;
@@ -130,6 +153,13 @@ function quote(word: string): string {
 function isPlain(node: SyntaxNode): boolean {
   if (node.type === 'ParameterExpansion') return !node.operation && !node.prefix && !node.index;
   return PLAIN_SYNTAX.has(node.type);
+}
+
+function isHarmless({ name, value, append, index }: Assignment): boolean {
+  if (append || index || value.type === 'ArrayValue') return false;
+  // The shell expands no glob in an assignment.
+  const isKnown = (value.parts ?? []).every((part) => isLiteral(part) || part.type === 'Glob');
+  return isKnown && (HARMLESS_VARIABLES.get(name)?.test(value.value) ?? false);
 }
 
 function reachesFile({ operator, target }: Redirect): boolean {
