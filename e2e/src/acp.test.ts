@@ -168,6 +168,33 @@ test("another client's turn shows in the editor, and its answer takes a request 
   ]);
 });
 
+test("a change of mode takes back an agent's request, and its call runs", async () => {
+  const { sessionId, cwd } = await newSession('ask');
+  world.model.callTools([{ name: 'task', arguments: { prompt: 'Touch it' } }]);
+  world.model.callTools([bash('touch it')]);
+  for (const text of ['Touched', 'Done']) world.model.replyWith(text);
+  const turn = editor.prompt(sessionId, 'Delegate');
+  const takenBack = once((await editor.nextRequest()).withdrawn, 'abort');
+  await editor.agent.request('session/set_mode', { sessionId, modeId: 'auto' });
+  await takenBack;
+  expect(await turn).toBe('end_turn');
+  expect(existsSync(join(cwd, 'it'))).toBe(true);
+});
+
+test("another client's unattended run says what it waits for, and what it didn't ask", async () => {
+  const { sessionId } = await newSession('ask');
+  const { inputs, runs } = world.link.client;
+  const shows = (text) => editor.until(() => editor.thread(sessionId).join().includes(text));
+  world.model.callTools([bash('touch no')]);
+  world.model.failWith({ status: 429, retryAfterSeconds: 3600 });
+  world.model.replyWith('Done');
+  await inputs.submitInput({ sessionId, message: { text: 'Go' }, unattended: true });
+  await shows('Waiting for the provider: next try at');
+  await runs.continueSession({ sessionId });
+  await shows('nobody was asked');
+  expect(editor.thread(sessionId).at(-1)).toContain('> - Denied bash: touch no');
+});
+
 test("a spawned agent's approval gets a card of its own", async () => {
   const { sessionId } = await newSession('ask');
   world.model.callTools([{ name: 'task', arguments: { prompt: 'Touch it' }, id: 'same' }]);

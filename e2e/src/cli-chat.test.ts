@@ -1,4 +1,4 @@
-import { mkdtempSync, realpathSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, realpathSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startCluster, startFakeModel } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
@@ -53,6 +53,8 @@ describe('completed', () => {
       plan: null,
       error: null,
       question: null,
+      unanswered: [],
+      unansweredLeftOut: 0,
       aborted: false,
       usage: {
         inputTokens: 100,
@@ -237,11 +239,71 @@ describe('suspended', () => {
     expect(model.lastRequest.messages.at(-1).text).toBe('blue');
   });
 
+  test('a change of the mode judges the waiting call again', async () => {
+    model.callTools([bash('touch judged')]);
+    model.replyWith('Touched.');
+    const send = () => chat('--approval', 'ask', '--submission-id', 'judged', 'do it');
+    const { sessionId, question } = (await send()).json;
+    expect((await session('approval', sessionId, 'yes')).exitCode).toBe(2);
+    expect((await session('approval', sessionId, 'ask-command')).json).toEqual({
+      sessionId,
+      approval: 'ask-command',
+    });
+    expect((await send()).json.question).toEqual({
+      ...question,
+      questionId: expect.not.stringMatching(question.questionId),
+    });
+
+    await session('approval', sessionId, 'auto');
+    expect((await send()).json).toMatchObject({ outcome: 'completed', answer: 'Touched.' });
+    expect(existsSync(join(cluster.workDir, 'judged'))).toBe(true);
+  });
+
   test('--abort-on-exit leaves no question open', async () => {
     model.callTools([bash('touch two')]);
     const { exitCode, json } = await chat('--abort-on-exit', 'do it');
     expect({ exitCode, ...json }).toMatchObject({ exitCode: 3, outcome: 'suspended', aborted: true });
     expect((await session('show', json.sessionId)).json.status).toBe('idle');
+  });
+});
+
+describe('--unattended', () => {
+  test('denies what would ask, leaves questions to the model, and lists both', async () => {
+    model.callTools([bash('touch unasked'), { name: 'ask_user', arguments: { question: 'Which colour?' } }]);
+    model.replyWith('Blue it is.');
+    const args = ['--unattended', '--approval', 'ask', '--submission-id', 'unattended', 'paint it'];
+    const { exitCode, stderr } = await cluster.cli(args);
+    expect(exitCode).toBe(0);
+    expect(stderr).toContain(
+      'nobody was asked:\n  Denied bash: touch unasked\n  Left to the model: Which colour?\n',
+    );
+    expect(model.lastRequest.messages.slice(-2).map(({ text }) => text)).toEqual([
+      expect.stringContaining('the run is unattended. No rule allows this command.'),
+      expect.stringContaining('Use your own judgement'),
+    ]);
+    expect(existsSync(join(cluster.workDir, 'unasked'))).toBe(false);
+    expect((await chat(...args)).json.unanswered).toMatchObject([
+      { kind: 'approval', toolName: 'bash', subject: 'touch unasked' },
+      { kind: 'clarification', text: 'Which colour?' },
+    ]);
+  });
+
+  test('outlasts an outage, with one try after each wait', async () => {
+    for (let tries = 0; tries < 5; tries++) model.failWith({ status: 503, message: 'Down' });
+    model.replyWith('Back.');
+    const { exitCode, stdout, stderr } = await cluster.cli(['--unattended', 'do it']);
+    expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: 'Back.\n' });
+    expect(
+      stderr.match(/^(Retry \d|Waiting for the provider: next try at .*, giving up at .*Down)/gm),
+    ).toEqual([...['Retry 1', 'Retry 2', 'Retry 3'], ...Array(2).fill(expect.stringMatching(/^Waiting/))]);
+  });
+
+  test("fails at once for what time won't mend", async () => {
+    model.failWith({ status: 402, message: 'Insufficient credits' });
+    expect((await chat('--unattended', 'do it')).json).toMatchObject({
+      outcome: 'failed',
+      error: { code: 'model-refused' },
+    });
   });
 });
 

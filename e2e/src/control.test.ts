@@ -331,6 +331,27 @@ describe.each(MODES)('control of running work, %s', (mode) => {
       expect((await session.abort(task)).run.state).toBe(RunState.INTERRUPTED);
     });
 
+    test("an unattended run's wait for a usage limit survives kill -9 of everything", async () => {
+      const session = await world.converse();
+      world.model.failWith({
+        status: 429,
+        code: 'subscription_sharing_usage_limit_exceeded',
+        retryAfterSeconds: 18_000,
+      });
+      const task = await session.send('try', { unattended: true });
+      const wait = await session.retryWait();
+      expect([wait.delayMs, wait.giveUpAt - wait.retryAt]).toEqual([5 * 3_600_000, 7 * 3_600_000]);
+
+      await world.cluster.crashAll();
+      await world.cluster.start();
+      await session.caughtUp();
+      expect(session.session.activeRun).toMatchObject({ state: RunState.WAITING, retry: wait });
+      world.model.replyWith('Now');
+      await session.call(({ runs }) => runs.continueSession({ sessionId: session.id }));
+      expect(await task.result()).toEqual({ outcome: 'completed', answer: 'Now' });
+      expect(world.model.requests).toHaveLength(2);
+    });
+
     test('refused reasoning gets one more try without it', async () => {
       const session = await world.converse();
       world.model.callTools([{ name: 'find', arguments: {} }], { reasoning: 'Let me look' });

@@ -255,6 +255,27 @@ function testInChromium() {
     await expectMessages(page, ['Begin', 'Fine now', 'Next', 'Did Next']);
   });
 
+  test("an unattended run says what it waits for and what it didn't ask, and a change of mode ends an approval", async () => {
+    const { session, page } = await open({ settings: { approvalMode: ApprovalMode.ASK } });
+    const touch = () => world.model.callTools([call('bash', { command: 'touch a' })]);
+    touch();
+    world.model.failWith({ status: 429, message: 'Too many', retryAfterSeconds: 3600 });
+    world.model.replyWith('Could not');
+    await session.send('Begin', { unattended: true });
+    await page.getByText(/^Waiting for the provider: next try at .*, giving up at/).waitFor();
+    await page.getByText('Too many').waitFor();
+    await button(page, 'Try now').click();
+    await expectTexts(page.locator('.warning li'), ['Denied bash: touch a']);
+
+    touch();
+    world.model.replyWith('Did');
+    await send(page, 'Again');
+    await button(page, 'Approve').waitFor();
+    await page.getByLabel('Approvals').selectOption(String(ApprovalMode.AUTO));
+    await expectMessages(page, ['Begin', 'Could not', 'Again', 'Did']);
+    expect(existsSync(join(session.session.cwd, 'a'))).toBe(true);
+  });
+
   test('a second click or Enter approves nothing unread, and each answer is drawn with its call', async () => {
     const { session, page } = await open({ settings: { approvalMode: ApprovalMode.ASK_COMMAND } });
     const names = ['read', 'unread', 'keyed'];

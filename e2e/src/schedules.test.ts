@@ -45,6 +45,18 @@ describe.each(MODES)('%s', (mode) => {
 
   if (mode === 'stack') return;
 
+  test('an unattended tick is never suspended', async () => {
+    const cwd = world.newDirectory();
+    world.model.callTools([{ name: 'bash', arguments: { command: 'touch a' } }]);
+    const held = world.model.holdAfter();
+    const flags = ['--cron', EVERY_SECOND, '--cwd', cwd, '--approval', 'ask', '--unattended', '--json'];
+    expect((await cli('add', 'night', ...flags, 'tidy up')).json.unattended).toBe(true);
+    expect((await held.reached).messages.at(-1).text).toContain('the run is unattended');
+    await remove('night');
+    held.release('Left it');
+    await eventually(async () => (await sessionsIn(cwd)).every(({ activeRun }) => !activeRun));
+  });
+
   test("a tick that can't start says why, and a bad schedule is refused at once", async () => {
     const work = { cron: EVERY_SECOND, prompt: 'look', session: { cwd: world.newDirectory() } };
     const refusals = [

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Queue } from '@coppice/protocol';
+import { ApprovalMode, enumNames, Queue } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
 import { isSummaryRequest } from './support/small-window';
 import { KEY } from './support/tui';
@@ -206,6 +206,49 @@ describe('while it works', () => {
     tui.submit('none');
     await tui.shows('Understood.');
     expect(world.model.lastRequest.messages.at(-1).text).toContain('none');
+  });
+
+  test('/approval and Shift+Tab reach a waiting approval, and the modes on the way run nothing', async () => {
+    world.configure({ approval: 'ask-command' });
+    const { session, tui } = await open();
+    const has = (name) => existsSync(join(session.session.cwd, name));
+    world.model.callTools([bash('touch a.txt')]);
+    tui.submit('begin');
+    await tui.shows('bash needs approval');
+    const first = await session.question();
+    // All the way round, to the mode before this one.
+    tui.type(KEY.shiftTab.repeat(enumNames(ApprovalMode).length - 1));
+    const again = await session.until(
+      () => session.session.activeRun.question?.id !== first.id && session.session.activeRun.question,
+    );
+    expect([session.session.approvalMode, again.kind, has('a.txt')]).toEqual([
+      ApprovalMode.ASK,
+      first.kind,
+      false,
+    ]);
+
+    world.model.replyWith('Touched.');
+    tui.submit('/approval auto');
+    await tui.shows('Touched.');
+    expect(has('a.txt')).toBe(true);
+
+    world.model.callTools([bash('touch b.txt')]);
+    tui.type(KEY.shiftTab, 'more', KEY.enter);
+    await tui.shows('bash needs approval');
+    expect(has('b.txt')).toBe(false);
+  });
+
+  test("an unattended turn says what it waits for, and what it didn't ask", async () => {
+    const session = await world.converse({ settings: { approvalMode: ApprovalMode.ASK } });
+    const tui = await openTui(`--resume ${session.id} --unattended`);
+    world.model.callTools([bash('touch a.txt')]);
+    world.model.failWith({ status: 429, message: 'Too many', retryAfterSeconds: 3600 });
+    world.model.replyWith('Done.');
+    tui.submit('begin');
+    await tui.shows(/Too many[^]*Waiting for the provider: next try at .*, giving up at/);
+    tui.submit('/continue');
+    await tui.shows('nobody was asked:\n  Denied bash: touch a.txt');
+    expect(tui.screen).toContain('Denied, since the run is unattended');
   });
 
   test('a repeated answer, a repeated Enter and a paste of several lines run nothing unread', async () => {

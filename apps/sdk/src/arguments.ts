@@ -30,6 +30,12 @@ export function entryIdOf(id: number): number {
   throw invalid(`${JSON.stringify(id)} is no entry's id.`);
 }
 
+/** A word such as "false" mustn't pass for true. */
+export function flagOf(option: string, value: boolean | undefined): boolean | undefined {
+  if (value === undefined || typeof value === 'boolean') return value;
+  throw invalid(`\`${option}\` is ${JSON.stringify(value)}. Use true or false.`);
+}
+
 /** For what is left of some options. A misspelt limit or approval mode mustn't pass for a default. */
 export function refuseUnknown(options: object): void {
   const [name] = Object.keys(options);

@@ -57,6 +57,26 @@ test('a result waits again after each answer, and a repeated send is the first o
   expect(JSON.stringify(model.requests.at(-1).messages)).toMatch(/attached words.*Keep it/);
 });
 
+test('an unattended result lists what nobody was asked, and a change of mode ends an approval', async () => {
+  const session = await newSession({ approval: 'ask' });
+  const touch = () => model.callTools([{ name: 'bash', arguments: { command: 'touch mode.txt' } }]);
+  touch();
+  model.replyWith('Could not');
+  expect(await turn(session, 'Go', { unattended: true })).toMatchObject({
+    outcome: 'completed',
+    unanswered: [{ kind: { approval: { subject: 'touch mode.txt' } } }],
+  });
+  expect(existsSync(join(cluster.workDir, 'mode.txt'))).toBe(false);
+
+  touch();
+  model.replyWith('Did');
+  const sent = await session.send('Again');
+  expect((await sent.result()).outcome).toBe('suspended');
+  await session.configure({ approval: 'auto' });
+  expect(await sent.result()).toMatchObject({ outcome: 'completed', answer: 'Did', unanswered: [] });
+  expect(existsSync(join(cluster.workDir, 'mode.txt'))).toBe(true);
+});
+
 test('every queue operation, and a stop that holds the queue', async () => {
   const session = await newSession();
   const { queue } = session;
@@ -170,7 +190,13 @@ test('a mistake is refused by name', async () => {
   await expect(newSession({ approval: 'yes' })).rejects.toMatchObject(invalid('ask, ask-command, auto'));
   await expect(newSession({ approvalMode: 'ask' })).rejects.toMatchObject(invalid('`approvalMode`'));
   await expect(newSession({ tools: 'read' })).rejects.toMatchObject(invalid('`tools`'));
-  for (const options of [{ maxCostUsd: 0 }, { maxSteps: 0 }, { maxSteps: 1.5 }, { maxCost: 1 }])
+  for (const options of [
+    { maxCostUsd: 0 },
+    { maxSteps: 0 },
+    { maxSteps: 1.5 },
+    { maxCost: 1 },
+    { unattended: 'no' },
+  ])
     await expect(session.send('Go', options)).rejects.toMatchObject(invalid(Object.keys(options)[0]));
   await expect(session.send('Go', { attachments: ['a.txt'] })).rejects.toMatchObject(invalid('`bytes`'));
   await expect(all(session.events({ cursor: -1 }))).rejects.toMatchObject(invalid('`cursor`'));

@@ -20,7 +20,7 @@ import {
   TreeFilter,
 } from '@coppice/protocol';
 import { appliedRewind, hasEnded } from '@coppice/thread';
-import { choice, entryIdOf, invalid, limitOf, refuseUnknown, settingsChange } from './arguments';
+import { choice, entryIdOf, flagOf, invalid, limitOf, refuseUnknown, settingsChange } from './arguments';
 import type { Connection } from './connection';
 import type * as Surface from './surface';
 
@@ -47,8 +47,16 @@ export function createHandle(connection: Connection, opened: Session): Surface.S
       }),
     deny: (questionId, reason = '') => answer(questionId, { $case: 'deny', deny: reason }),
     answer: (questionId, text) => answer(questionId, { $case: 'text', text }),
-    answerPlan: async (planId, { approve, comment }) =>
-      submission(inputIdOf(await session().answerPlan(planId, { approve, comment }))),
+    answerPlan: async (planId, { approve, comment, unattended }) =>
+      submission(
+        inputIdOf(
+          await session().answerPlan(planId, {
+            approve,
+            comment,
+            unattended: flagOf('unattended', unattended),
+          }),
+        ),
+      ),
     async abort(namedId) {
       const runId = namedId ?? (await session().read()).activeRun?.id;
       return runId === undefined ? undefined : (await session().abort(runId)).run;
@@ -66,7 +74,7 @@ async function send(
   session: SessionHandle,
   profile: string,
   text: string,
-  { id, queue, attachments: files = [], maxSteps, maxCostUsd, ...unknown }: Surface.SendOptions,
+  { id, queue, attachments: files = [], maxSteps, maxCostUsd, unattended, ...unknown }: Surface.SendOptions,
 ): Promise<string> {
   refuseUnknown(unknown);
   if (typeof text !== 'string') throw invalid("A message's text must be a string.");
@@ -75,6 +83,7 @@ async function send(
     queue: choice('queue', Queue, queue),
     maxSteps: limitOf('maxSteps', maxSteps),
     maxCostUsd: limitOf('maxCostUsd', maxCostUsd),
+    unattended: flagOf('unattended', unattended),
   };
   const attachments = await uploadAttachments(session.link, profile, files, checkedAttachment);
   return inputIdOf(await session.send({ text, attachments }, options));
@@ -129,6 +138,7 @@ function workOf(
         outcome: enumName(Outcome, outcome) as Surface.Result['outcome'],
         answer: run && hasEnded(run) ? answer : '',
         question: openQuestion(status),
+        unanswered: run?.unanswered ?? [],
         problem: run?.problem,
         run,
       };

@@ -93,6 +93,8 @@ export interface SendOptions {
   attachments?: readonly (Upload | Attachment)[];
   maxSteps?: number;
   maxCostUsd?: number;
+  /** The run that it starts asks nobody, and waits out an outage or a usage limit for up to 12 hours. */
+  unattended?: boolean;
 }
 
 export interface Upload {
@@ -117,6 +119,8 @@ export interface Result {
   answer: string;
   /** With `suspended`: what this run, or the one ahead of it, waits for. */
   question?: Question;
+  /** What an unattended run would have asked: the approvals that it denied, and the questions left to the model. */
+  unanswered: Question[];
   /** Why the run failed or was interrupted. */
   problem?: Problem;
   /** Unset if the message never left its queue. */
@@ -152,10 +156,13 @@ export interface SessionHandle {
   /** Replies to a clarification. */
   answer(questionId: string, text: string): Promise<void>;
   /** The id is a run's `planId`. A rejection needs a comment. */
-  answerPlan(planId: number, verdict: { approve: boolean; comment?: string }): Promise<Submission>;
+  answerPlan(
+    planId: number,
+    verdict: { approve: boolean; comment?: string; unattended?: boolean },
+  ): Promise<Submission>;
   /** Stops a run, by default the current one, and holds the queues. Gives that run, if there was one. */
   abort(runId?: string): Promise<Run | undefined>;
-  /** Releases held inputs, or takes up work that was cut short. */
+  /** Releases held inputs, or takes up work that was cut short. A run that waits out an outage tries now. */
   continue(): Promise<Work>;
   compact(options?: { focus?: string }): Promise<Work>;
   configure(settings: Settings): Promise<void>;

@@ -10,6 +10,7 @@ import xterm from '@xterm/headless';
 export const KEY = {
   enter: '\r',
   tab: '\t',
+  shiftTab: '\x1b[Z',
   escape: '\x1b[27u',
   backspace: '\x7f',
   up: '\x1b[A',

@@ -45,6 +45,8 @@ import { type WatchItem, watchSession } from './watch';
 export interface RunLimits {
   readonly maxSteps?: number;
   readonly maxCostUsd?: number;
+  /** Nobody is there to answer: see `Run.unattended`. */
+  readonly unattended?: boolean;
 }
 
 export interface SendOptions extends RunLimits {
@@ -59,7 +61,7 @@ export interface SendOptions extends RunLimits {
   readonly signal?: AbortSignal;
 }
 
-export interface PlanAnswer extends Pick<SendOptions, 'id' | 'maxCostUsd' | 'signal'> {
+export interface PlanAnswer extends Pick<SendOptions, 'id' | 'maxCostUsd' | 'unattended' | 'signal'> {
   readonly approve: boolean;
   /** A rejection needs one. */
   readonly comment?: string;
@@ -105,7 +107,10 @@ export class SessionHandle {
     return submit(this.link, { sessionId: this.id }, message, options);
   }
 
-  /** Releases held inputs, or else takes up work that was cut short. With `retry`, that work comes first. */
+  /**
+   * Releases held inputs, or else takes up work that was cut short. With `retry`, that work comes first.
+   * A run that waits out an outage tries now.
+   */
   async continue({ retry }: { retry?: boolean } = {}): Promise<InputStatus> {
     const request = { ...this.#newRun(), retry };
     const response = await this.link.call(({ runs }) => runs.continueSession(request));

@@ -63,8 +63,11 @@ export interface SlashCommand {
   /** As in `[PATH]`. Without one, the command refuses an argument. */
   readonly argument?: string;
   readonly summary: string;
-  /** It doesn't need an idle session, so the terminal UI runs it during a turn. */
-  readonly atOnce?: boolean;
+  /**
+   * It doesn't need an idle session, so the terminal UI runs it during a turn. With `duringTurn`, it otherwise keeps
+   * its place among what was typed, since a prompt after it may count on it.
+   */
+  readonly atOnce?: boolean | 'duringTurn';
   /** Unset if it needs a screen. It is then offered only by the clients whose `ui` has it. */
   readonly run?: (client: CommandClient, argument: string) => Promise<void> | void;
 }
@@ -105,7 +108,12 @@ const COMMANDS = {
   effort: { argument: '[LEVEL]', summary: 'choose how hard the model reasons', run: effort },
   provider: { argument: '[NAME]', summary: 'choose a provider, and connect it' },
   tools: { argument: '[NAMES]', summary: "choose this session's tools; or all, or none", run: tools },
-  approval: { argument: '[MODE]', summary: 'choose what asks first in this session', run: approval },
+  approval: {
+    argument: '[MODE]',
+    summary: 'choose what asks first in this session',
+    atOnce: 'duringTurn',
+    run: approval,
+  },
   delivery: { summary: 'deliver waiting messages singly, or all together' },
   settings: { summary: "change the profile's settings" },
   quit: { summary: 'leave; running work goes on', atOnce: true },

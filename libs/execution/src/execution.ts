@@ -8,6 +8,7 @@ import {
   type Lease,
   type OpenCall,
   required,
+  type RetryWait,
   type RewindWork,
   type Run,
   type RunJobs,
@@ -132,6 +133,11 @@ export class Execution {
     return this.#view.rewindWork;
   }
 
+  /** Set from an unattended run's first wait for an outage, until the model has answered. */
+  get lastOutageWait(): RetryWait | undefined {
+    return this.#view.lastOutageWait;
+  }
+
   get holdsRun(): boolean {
     return this.run.state === RunState.RUNNING;
   }
@@ -177,6 +183,7 @@ export class Execution {
       warnings: this.#unsavedWarnings.splice(0),
       spent: this.#spent.splice(0),
       jobs: this.jobs,
+      approvalMode: this.session.approvalMode,
       ...fate,
       next,
     };

@@ -2,7 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Model } from '@coppice/models';
 import { type AssistantMessage, required } from '@coppice/protocol';
 import { type Execution, PROCEED } from './execution';
-import { decidingFailure, type Failure, planRetry, type RetryPolicy } from './retry-policy';
+import {
+  decidingFailure,
+  type Failure,
+  planOutageWait,
+  planRetry,
+  type RetryPolicy,
+  soonestOutage,
+} from './retry-policy';
 
 /** Remembers a model call's failures, and what they allow next. Turns and summaries share it. */
 export class Retries {
@@ -30,7 +37,7 @@ export class Retries {
   }
 
   /**
-   * Returns once the next try may begin, or the run has failed. What arrived of `partialReply` is appended only if
+   * Returns once the next try may begin, or the run has failed or waits in the store. What arrived of `partialReply` is appended only if
    * the run fails. Its usage counts either way.
    */
   async failed(
@@ -46,12 +53,17 @@ export class Retries {
       if (partialReply) execution.spend(partialReply);
       return execution.commit([], PROCEED);
     }
-    const deciding = decidingFailure(failures);
+    const outage = execution.run.unattended ? soonestOutage(failures) : undefined;
+    const deciding = outage ?? decidingFailure(failures);
     this.#failures = [];
 
-    const attempt = ++this.#retries;
+    const last = outage && execution.lastOutageWait;
+    const attempt = ++this.#retries + (last?.attempt ?? 0);
     const now = new Date();
-    const plan = planRetry(policy, attempt, deciding, { now, timeZone: localTimeZone() });
+    const clock = { now, timeZone: localTimeZone() };
+    const plan = outage
+      ? planOutageWait(policy, attempt, outage, clock, last)
+      : planRetry(policy, attempt, deciding, clock);
     const isKept = 'giveUp' in plan && partialReply !== undefined && partialReply.parts.length > 0;
     if (partialReply && !isKept) execution.spend(partialReply);
     if ('giveUp' in plan) {
@@ -59,18 +71,20 @@ export class Retries {
       return execution.commit(kept, { $case: 'fail', fail: plan.giveUp });
     }
 
-    const { delayMs } = plan;
+    const { delayMs, giveUpAt } = plan;
     const retryAt = new Date(now.getTime() + delayMs);
     const waitToRetry = {
       attempt,
-      maxAttempts: policy.maxRetries,
+      maxAttempts: giveUpAt ? 0 : policy.maxRetries,
       delayMs,
       retryAt,
+      giveUpAt,
       cause: deciding.problem,
     };
     await execution.commit([], { $case: 'waitToRetry', waitToRetry });
+    if (!execution.holdsRun) return;
     await sleep(delayMs, undefined, { signal: execution.interruptions.workSignal }).catch(() => undefined);
-    if (execution.holdsRun) await execution.commit([], PROCEED);
+    await execution.commit([], PROCEED);
   }
 }
 

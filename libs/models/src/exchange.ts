@@ -7,7 +7,7 @@ import { APIS } from './apis/adapters';
 import type { Adjustments, ApiAdapter, ApiCall } from './apis/api';
 import { AttachmentParts } from './attachments/attachment-parts';
 import type { ReplyIo, ReplyOutcome, ReplyRequest } from './model-contract';
-import { classifyFailure, isDeclined, suspectedAttachments } from './reply/classify-failure';
+import { classifyFailure, isDeclined, isUsageLimit, suspectedAttachments } from './reply/classify-failure';
 import { plainDetail, readFailure, secretsIn } from './reply/provider-failure';
 import { readUsage, withEstimates } from './reply/read-usage';
 import { ReplyBuilder } from './reply/reply-builder';
@@ -159,7 +159,11 @@ export class Exchange {
       const said = `${id} refused an attached file (${failure.detail}). The next try leaves the attachments out.`;
       return this.#failed(new CoppiceError(ProblemCode.MODEL_REFUSED, said, { retryable: true }));
     }
-    return { ...this.#failed(classified), retryAfterMs: failure.retryAfterMs };
+    return {
+      ...this.#failed(classified),
+      retryAfterMs: failure.retryAfterMs,
+      isUsageLimit: isUsageLimit(failure),
+    };
   }
 
   #failed(error: CoppiceError): ReplyOutcome {

@@ -46,6 +46,8 @@ export interface ReplyOutcome {
   /** Set if the stop reason is FAILED. */
   readonly problem?: Problem;
   readonly retryAfterMs?: number;
+  /** The problem is a limit that resets by itself, though too late for a retry. */
+  readonly isUsageLimit?: boolean;
   /** Where the request had to differ from what the user chose, such as in its effort. */
   readonly warnings?: readonly string[];
 }

@@ -200,6 +200,26 @@ describe('a failure', () => {
     expect(fake.requests).toHaveLength(1);
   });
 
+  test.each([
+    [429, 'Limit', 'subscription_sharing_usage_limit_exceeded', true],
+    [429, 'Quota exceeded: GenerateRequestsPerDayPerProjectPerModel', undefined, true],
+    [429, 'Quota exceeded: GenerateRequestsPerDayPerProjectPerModel, limit: 0', undefined, false],
+    [429, 'You exceeded your current quota', 'insufficient_quota', false],
+    [402, 'Insufficient credits', undefined, false],
+  ])('%i "%s" says whether it is a limit that resets', async (status, message, code, isUsageLimit) => {
+    fake.failWith({ status, message, code });
+    expect(await ask(model)).toMatchObject({ problem: { code: ProblemCode.MODEL_REFUSED }, isUsageLimit });
+  });
+
+  test('carries the time at which its text says that a usage limit ends', async () => {
+    const message =
+      'You have reached your specified API usage limits. You will regain access on 2999-02-01 at 00:00 UTC.';
+    fake.failWith({ status: 400, message });
+    const { isUsageLimit, retryAfterMs } = await ask(model);
+    const end = new Date(Date.now() + retryAfterMs + 60_000).toISOString();
+    expect([isUsageLimit, end.slice(0, 13)]).toEqual([true, '2999-02-01T00']);
+  });
+
   test('in the middle of a stream keeps the text before it', async () => {
     fake.holdAfter('Half').release({ failure: { status: 500, message: 'Overloaded' } });
     const { message, problem } = await ask(model);

@@ -1,19 +1,66 @@
-import { enumName, type Run, type Session, SessionStatus, SummaryReason } from '@coppice/protocol';
+import {
+  enumName,
+  type Question,
+  required,
+  type RetryWait,
+  type Run,
+  type Session,
+  SessionStatus,
+  SummaryReason,
+} from '@coppice/protocol';
+import { clockTime } from './clock-time';
+import { oneLine } from './one-line';
+
+const MAX_UNANSWERED_CHARACTERS = 200;
 
 /** A session's status in a word or two, for a list. */
 export function statusLabel({ status, activeRun }: Session): string {
-  return status === SessionStatus.RUNNING && activeRun?.holdup
-    ? 'needs host'
-    : enumName(SessionStatus, status);
+  if (status === SessionStatus.RUNNING && activeRun?.holdup) return 'needs host';
+  return outageWaitOf(activeRun) ? 'needs provider' : enumName(SessionStatus, status);
 }
 
 /** What a run that needs no answer is doing, for a status line. */
-export function activityOf({ holdup, retry, summary, rewind, agents, runningCallId }: Run): string {
+export function activityOf(run: Run): string {
+  const { holdup, retry, summary, rewind, agents, runningCallId } = run;
   if (holdup) return agents.length > 0 ? 'An agent is waiting for the host' : 'Waiting for the host';
+  if (outageWaitOf(run)) return 'Waiting for the provider';
   if (retry) return 'Waiting to retry';
   if (summary) return summary.reason === SummaryReason.BRANCH ? 'Summarizing the branch' : 'Compacting';
   if (rewind) return 'Putting the files back';
   if (agents.length > 0)
     return agents.length === 1 ? 'Waiting for an agent' : `Waiting for ${agents.length} agents`;
   return runningCallId ? 'Running' : 'Working';
+}
+
+/** The wait of an unattended run, or of one of its agents, for a provider's outage or usage limit to end. */
+export function outageWaitOf(run: Run | undefined): RetryWait | undefined {
+  return run?.retry?.giveUpAt ? run.retry : run?.agents.find(({ outage }) => outage)?.outage;
+}
+
+/** That wait, if the run as it was `before` didn't have it. */
+export function newOutageWait(run: Run, before: Run | undefined): RetryWait | undefined {
+  const wait = outageWaitOf(run);
+  return wait?.retryAt?.getTime() === outageWaitOf(before)?.retryAt?.getTime() ? undefined : wait;
+}
+
+/** Says until when such a wait lasts. The times are the reader's own, unless a zone is given. */
+export function outageText({ retryAt, giveUpAt }: RetryWait, now = new Date(), timeZone?: string): string {
+  const today = clockTime(now, timeZone).slice(0, -'00:00'.length);
+  const at = (time: Date | undefined): string =>
+    clockTime(required(time, 'the time'), timeZone).replace(today, '');
+  return `Waiting for the provider: next try at ${at(retryAt)}, giving up at ${at(giveUpAt)}`;
+}
+
+export const UNANSWERED_TITLE = 'The run was unattended, so nobody was asked:';
+
+/** A line for each question that an unattended run would have asked. */
+export function unansweredLines({ unanswered, unansweredLeftOut }: Run): string[] {
+  const lineOf = ({ kind }: Question): string =>
+    kind?.$case === 'approval'
+      ? `Denied ${kind.approval.toolName}: ${kind.approval.subject}`
+      : `Left to the model: ${kind?.clarification.question}`;
+  return [
+    ...unanswered.map((question) => oneLine(lineOf(question), MAX_UNANSWERED_CHARACTERS)),
+    ...(unansweredLeftOut > 0 ? [`And ${unansweredLeftOut} more.`] : []),
+  ];
 }

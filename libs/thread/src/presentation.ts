@@ -285,12 +285,14 @@ function presentAnswer({ question, answer, answeredBy }: AnsweredQuestion): Answ
       : kind?.$case === 'deny'
         ? ['Denied', kind.deny]
         : ['Answered', kind?.text ?? ''];
+  const unattended = `${kind?.$case === 'deny' ? 'Denied' : 'Left to the model'}, since the run is unattended`;
   return {
     type: 'answer',
     callId: question?.callId ?? '',
     isApproval: question?.kind?.$case === 'approval',
-    verdict: `${verb} by ${answeredBy}`,
-    comment,
+    verdict: answeredBy ? `${verb} by ${answeredBy}` : unattended,
+    // Coppice's own answer is the call's result, and isn't shown twice.
+    comment: answeredBy ? comment : '',
   };
 }
 

@@ -121,6 +121,7 @@ class Summarizer {
       const failure = {
         problem: { ...problem, message: `The summary failed. ${problem.message}` },
         retryAfterMs: outcome.retryAfterMs,
+        isUsageLimit: outcome.isUsageLimit,
       };
       return retries.failed(failure, this.#models, this.#access.profile.config.retry);
     }

@@ -3,10 +3,14 @@ import { draftKey } from '@coppice/client';
 import { Channel, type Delta, type Entry, type Run, type UserMessage } from '@coppice/protocol';
 import {
   hasEnded,
+  newOutageWait,
+  outageText,
   plainStart,
   presentEntry,
   type ReplyPresentation,
   type ResultPresentation,
+  UNANSWERED_TITLE,
+  unansweredLines,
 } from '@coppice/thread';
 import { describeCall, describeResult, describeToolUse, outputContent } from './tool-calls';
 
@@ -122,9 +126,13 @@ export class UpdateBuilder {
     const { retry, question, runningCallId } = run;
     const isNewRetry = retry && retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
     const updates = isNewRetry || hasEnded(run) ? this.#dropDraft() : [];
-    if (isNewRetry)
+    const outage = newOutageWait(run, before);
+    if (outage) updates.push(noticeUpdate(`${outageText(outage)}. ${outage.cause?.message}`));
+    else if (isNewRetry)
       updates.push(noticeUpdate(`Retry ${retry.attempt} of ${retry.maxAttempts}: ${retry.cause?.message}`));
     updates.push(...run.warnings.filter((warning) => !before?.warnings.includes(warning)).map(noticeUpdate));
+    if (hasEnded(run) && run.unanswered.length > 0)
+      updates.push(noticeUpdate([UNANSWERED_TITLE, ...unansweredLines(run)].join('\n- ')));
     if (question?.kind?.$case === 'clarification' && question.id !== before?.question?.id)
       updates.push(...chunks('agent_message_chunk', question.kind.clarification.question));
 

@@ -55,6 +55,7 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
     queue: flags.steer ? Queue.STEERING : Queue.FOLLOW_UP,
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,
+    unattended: flags.unattended,
     environment,
     signal: interrupted,
   };

@@ -23,6 +23,7 @@ export async function addSchedule(cli: Cli, [name, ...words]: string[], flags: A
     session: { cwd: await sessionDirectory(flags.cwd ?? '.'), role: flags.role, settings: settingsOf(flags) },
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,
+    unattended: flags.unattended,
   };
   const link = await openGateway(cli);
   const response = await link.call(({ schedules }) =>
@@ -66,6 +67,7 @@ function scheduleJson({ name, profile, work, problem, ...state }: Schedule): obj
     timeZone: work?.timeZone,
     prompt: work?.prompt,
     cwd: work?.session?.cwd,
+    unattended: work?.unattended,
     createdAt: state.createdAt,
     nextTickAt: state.revoked ? null : state.nextTickAt,
     revoked: state.revoked,

@@ -42,7 +42,7 @@ function bodyJson(kind: EntryBody['kind']): object {
       return {
         question: question ? questionJson(question) : null,
         answer: answer ? answerJson(answer) : null,
-        answeredBy,
+        answeredBy: answeredBy || null,
       };
     }
     case 'runCutShort':

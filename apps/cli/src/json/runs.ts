@@ -4,6 +4,7 @@ import {
   ApprovalScope,
   enumName,
   type Question,
+  type RetryWait,
   type Run,
   RunState,
   SummaryReason,
@@ -12,28 +13,38 @@ import { problemJson } from '../failure';
 import { usageJson } from './messages';
 
 export function runJson(run: Run): object {
-  const { retry } = run;
   return {
     runId: run.id,
     executionId: run.executionId || null,
     state: enumName(RunState, run.state),
     steps: run.steps,
     question: run.question ? questionJson(run.question) : null,
-    retry: retry
-      ? {
-          attempt: retry.attempt,
-          maxAttempts: retry.maxAttempts,
-          retryAt: retry.retryAt ?? null,
-          error: retry.cause ? problemJson(retry.cause) : null,
-        }
-      : null,
+    retry: retryJson(run.retry),
     summary: run.summary ? enumName(SummaryReason, run.summary.reason) : null,
-    agents: run.agents.map(({ callId, sessionId }) => ({ callId, sessionId })),
+    agents: run.agents.map(({ callId, sessionId, outage }) => ({
+      callId,
+      sessionId,
+      outage: retryJson(outage),
+    })),
     usage: usageJson(run.usage),
     error: run.problem ? problemJson(run.problem) : null,
     warnings: run.warnings,
+    unattended: run.unattended,
+    unanswered: run.unanswered.map(questionJson),
+    unansweredLeftOut: run.unansweredLeftOut,
     startedAt: run.startedAt ?? null,
     endedAt: run.endedAt ?? null,
+  };
+}
+
+function retryJson(retry: RetryWait | undefined): object | null {
+  if (!retry) return null;
+  return {
+    attempt: retry.attempt,
+    maxAttempts: retry.maxAttempts,
+    retryAt: retry.retryAt ?? null,
+    giveUpAt: retry.giveUpAt ?? null,
+    error: retry.cause ? problemJson(retry.cause) : null,
   };
 }
 

@@ -16,6 +16,9 @@ export interface TurnJson {
   readonly plan: string | null;
   readonly error: ErrorJson | null;
   readonly question: object | null;
+  /** What an unattended run would have asked, and how many more than the list holds. */
+  readonly unanswered: object[];
+  readonly unansweredLeftOut: number;
   /** Whether `--abort-on-exit` stopped the run or took the input back. */
   readonly aborted: boolean;
   readonly usage: object;
@@ -34,6 +37,8 @@ export function refusalJson(error: unknown): TurnJson {
     plan: null,
     error: errorJson(error),
     question: null,
+    unanswered: [],
+    unansweredLeftOut: 0,
     aborted: false,
     usage: usageJson(undefined),
   };

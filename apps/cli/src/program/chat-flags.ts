@@ -16,6 +16,7 @@ export interface ChatFlags extends FollowFlags, ResumeFlags {
   readonly steer?: boolean;
   readonly maxSteps?: number;
   readonly maxCost?: number;
+  readonly unattended?: boolean;
   readonly plan?: boolean;
   readonly submissionId?: string;
 }

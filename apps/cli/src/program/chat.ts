@@ -8,6 +8,7 @@ import {
   maxCostOption,
   nonEmpty,
   parseTools,
+  unattendedOption,
   wholeNumberParser,
 } from './flags';
 import type { CommandSpec } from './grammar';
@@ -48,6 +49,7 @@ Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
     new Option('--steer', 'join the running turn at its next tool boundary, rather than wait for its end'),
     new Option('--max-steps <n>', 'fail the run after this many replies').argParser(wholeNumberParser(1)),
     maxCostOption(),
+    unattendedOption(),
     new Option('--plan', 'look and propose a plan, and change nothing until it is approved'),
     new Option('--no-plan', 'leave plan mode'),
     new Option('--submission-id <key>', 'a key that makes sending it again harmless').argParser(nonEmpty),

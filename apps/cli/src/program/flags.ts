@@ -14,6 +14,7 @@ export interface AnswerFlags extends FollowFlags {
   readonly question?: string;
   /** For the run that an answer to a plan begins. */
   readonly maxCost?: number;
+  readonly unattended?: boolean;
 }
 
 /** The longest that a timer can wait, about 24 days. */
@@ -46,6 +47,10 @@ export function effortOption(): Option {
       return name === 'default' ? '' : name;
     },
   );
+}
+
+export function unattendedOption(): Option {
+  return new Option('--unattended', 'deny what would ask, and wait out an outage or a usage limit');
 }
 
 export function maxCostOption(): Option {

@@ -5,6 +5,7 @@ import {
   maxCostOption,
   nonEmpty,
   parseTools,
+  unattendedOption,
   wholeNumberParser,
 } from './flags';
 import type { CommandSpec } from './grammar';
@@ -32,6 +33,7 @@ export const scheduleCommand = (): CommandSpec => ({
         new Option('--tools <names>', 'only these tools, as in read,grep').argParser(parseTools),
         new Option('--max-steps <n>', 'fail a run after this many replies').argParser(wholeNumberParser(1)),
         maxCostOption(),
+        unattendedOption(),
       ],
       load: async () => (await import('../commands/schedule')).addSchedule,
     },

@@ -10,6 +10,7 @@ import {
   nonEmpty,
   parseProfile,
   streamJsonOption,
+  unattendedOption,
   wholeNumberParser,
 } from './flags';
 import type { CommandSpec } from './grammar';
@@ -108,7 +109,7 @@ export const sessionCommand = (): CommandSpec => ({
     },
     {
       usage: 'continue <id>',
-      summary: 'go on after a stop or a failure',
+      summary: 'go on after a stop or a failure; in an outage, try now',
       options: [
         new Option('--retry', 'take up the work that was cut short before any held message'),
         ...followOptions(),
@@ -121,6 +122,7 @@ export const sessionCommand = (): CommandSpec => ({
       summary: 'allow the call that waits for approval, or start on the plan',
       options: [
         maxCostOption(),
+        unattendedOption(),
         new Option('--session', 'and calls like it, for the rest of the session').conflicts('always'),
         new Option('--always', 'and calls like it, in this directory from now on'),
         ...answerOptions(),
@@ -178,6 +180,11 @@ The same file again adds only what is new in it.`,
       summary: 'show or change the tools: names, all or none',
       options: [new Option('--no-tools', 'the same as none')],
       load: async () => (await import('../commands/session/manage')).tools,
+    },
+    {
+      usage: 'approval <id> [mode]',
+      summary: 'show or change the approval mode; a waiting approval is judged again',
+      load: async () => (await import('../commands/session/manage')).approval,
     },
     {
       usage: 'reload <id>',

@@ -1,5 +1,5 @@
-import type { Question, Session } from '@coppice/protocol';
-import type { AnswerPresentation } from '@coppice/thread';
+import type { Question, Run, Session } from '@coppice/protocol';
+import { type AnswerPresentation, UNANSWERED_TITLE, unansweredLines } from '@coppice/thread';
 import { type Line, styled } from '../screen/screen';
 import { diffLines } from './tools';
 import { commandLine, ruleText, shortId } from './words';
@@ -39,4 +39,10 @@ export function answerLines(session: Session, question: Question): Line[] {
 
 export function answeredLine({ verdict }: AnswerPresentation): Line {
   return styled('dim', `  ${verdict}`);
+}
+
+/** What an unattended run would have asked. */
+export function unansweredNotes(run: Run | undefined): Line[] {
+  const lines = run ? unansweredLines(run) : [];
+  return lines.length > 0 ? [styled('yellow', UNANSWERED_TITLE), ...lines.map((line) => `  ${line}`)] : [];
 }

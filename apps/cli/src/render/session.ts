@@ -1,12 +1,21 @@
 import { ApprovalMode, enumName, type GetRolloutResponse, type Session } from '@coppice/protocol';
-import { modelText, oneLine, openPlanOf, statusLabel, toolsText } from '@coppice/thread';
+import {
+  modelText,
+  oneLine,
+  openPlanOf,
+  outageText,
+  outageWaitOf,
+  statusLabel,
+  toolsText,
+} from '@coppice/thread';
 import type { Line } from '../screen/screen';
-import { answerLines, questionLines } from './questions';
+import { answerLines, questionLines, unansweredNotes } from './questions';
 import { fields } from './table';
 import { age, plural, ruleText, shortId, tokens, usageText } from './words';
 
 export function sessionLines(session: Session, rollout?: GetRolloutResponse): Line[] {
   const { activeRun: run, counts, pendingInputs, goal, branch } = session;
+  const outage = outageWaitOf(run);
   const retry =
     run?.retry && `${run.retry.attempt} of ${run.retry.maxAttempts}: ${run.retry.cause?.message ?? ''}`;
   const history = counts && [
@@ -22,10 +31,12 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Parent: session.parentId,
     Directory: session.cwd,
     Status: statusLabel(session) + (session.archived ? ', archived' : ''),
-    Run: session.lastRunFailed ? 'the last one failed' : run?.id,
+    Run: session.lastRunFailed
+      ? 'the last one failed'
+      : run && run.id + (run.unattended ? ', unattended' : ''),
     Agents: run?.agents.map(({ sessionId }) => shortId(sessionId)).join(', '),
     'Held up': run?.holdup?.message,
-    Retry: retry,
+    Retry: outage ? `${outageText(outage)}. ${outage.cause?.message}` : retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',
     Goal: goal && `${oneLine(goal.text, 200)}${goal.paused ? ' (paused)' : ''}`,
     Mode: session.selection?.planning
@@ -43,6 +54,6 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Active: session.updatedAt && age(session.updatedAt, new Date()),
     Rollout: rollout && rollout.path + (rollout.current ? '' : ' (behind)'),
   });
-  if (!run?.question) return summary;
+  if (!run?.question) return [...summary, ...unansweredNotes(run)];
   return [...summary, '', ...questionLines(run.question), ...answerLines(session, run.question)];
 }

@@ -13,7 +13,9 @@ import {
   type CallPresentation,
   type EntryPresentation,
   hasEnded,
+  newOutageWait,
   oneLine,
+  outageText,
   presentCall,
   presentEntry,
   type ReplyPresentation,
@@ -115,7 +117,9 @@ export class Transcript {
     if (run.question?.kind?.$case === 'approval') this.#askedDiff = run.question.kind.approval.diff;
     const isNewRetry = run.retry && run.retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
     if (isNewRetry || hasEnded(run)) this.#replies?.giveUp();
-    if (run.retry && isNewRetry) {
+    const outage = newOutageWait(run, before);
+    if (outage) this.#write(styled('yellow', `${outageText(outage)}. ${outage.cause?.message}`));
+    else if (run.retry && isNewRetry) {
       const { attempt, maxAttempts, delayMs, cause } = run.retry;
       const next = `Retry ${attempt} of ${maxAttempts} in ${duration(delayMs)}`;
       this.#write(styled('yellow', `${next}: ${cause?.message ?? 'the model failed.'}`));

@@ -13,6 +13,7 @@ import { type Draft, isBlank } from './composer/draft';
 import { Predictions } from './composer/predictions';
 import type { TuiContext, TuiServices } from './context';
 import { InputRouter } from './input/router';
+import { ApprovalCycle } from './keys/approval-cycle';
 import { Controls, EnterRepeats } from './keys/controls';
 import { NoticeScreen } from './layout/notice-screen';
 import { Dialogs, Page } from './layout/page';
@@ -37,6 +38,7 @@ export class App {
   readonly #dialogs: Dialogs;
   readonly #router: InputRouter;
   readonly #controls: Controls;
+  readonly #approvalCycle: ApprovalCycle;
   readonly #predictions: Predictions;
   readonly #page: Page;
   readonly #history: PromptHistory;
@@ -69,12 +71,14 @@ export class App {
     this.#router = new InputRouter(this.tui, pane, () => this.#dialogs.isOpen || services.leaving.aborted);
     this.#commandUi = commandUi(this.tui, services, pane, this.#router.commandQueue);
     this.#predictions = new Predictions(this.tui, pane.composer);
+    this.#approvalCycle = new ApprovalCycle(this.tui, pane.outbox);
     this.#controls = new Controls(services, pane, this.#router, {
       submit: (draft, queue) => this.#submit(draft, queue),
       remember: (text) => this.#remember(text),
+      cycleApproval: () => this.#approvalCycle.next(),
       quit: this.tui.quit,
     });
-    const hint = (): string => this.#controls.hint;
+    const hint = (): string => this.#controls.hint || this.#approvalCycle.hint;
     this.#page = new Page(services, { pane, router: this.#router, dialogs: this.#dialogs, hint });
     pane.onSubmit = (draft) => this.#submit(draft, Queue.STEERING);
     pane.composer.completeWith(createCompletion(this.tui.listCommands, () => this.current.cwd));
@@ -106,6 +110,7 @@ export class App {
     const { screen, connection } = this.#services;
     this.#leaving.abort();
     screen.setFocus(null);
+    this.#approvalCycle.settle();
     this.#router.shell.stop();
     this.#router.commandQueue.setHeld(true);
     if (!connection.trouble) await Promise.race([this.#router.settled(), sleep(QUIT_TIMEOUT_MS)]);
@@ -180,6 +185,7 @@ export class App {
     this.#services.connection.requestStart();
     this.#pane.conversation.forgetRecentNotices();
     this.#remember(draft.text);
+    this.#approvalCycle.settle();
     this.#router.submit(draft, queue);
   }
 

@@ -54,6 +54,7 @@ async function launch(cli: Cli, flags: ChatFlags, notes: HeldNotes): Promise<Rep
   const app = new App(cli, connection, keys, upcoming, {
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,
+    unattended: flags.unattended,
   });
   if (saved) await app.current.open(saved.id);
   const changesSettings = Object.values(settings).some((value) => value !== undefined && value !== 0);

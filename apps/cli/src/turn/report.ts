@@ -6,7 +6,7 @@ import { errorJson, EXIT, exitCodeOf, problemJson, SignalError } from '../failur
 import { usageJson } from '../json/messages';
 import { questionJson } from '../json/runs';
 import type { TurnJson, TurnOutcome } from '../json/turn';
-import { answerLines, questionLines } from '../render/questions';
+import { answerLines, questionLines, unansweredNotes } from '../render/questions';
 import { commandLine, shortId, usageText } from '../render/words';
 import { canPrompt } from '../screen/prompt';
 import { type Line, styled } from '../screen/screen';
@@ -52,12 +52,19 @@ export function turnReport(cli: Cli, end: TurnEnd): Report {
     plan: planOf(end.status) ?? null,
     error: outcome === null ? errorJson(end.cutShortBy) : run?.problem ? problemJson(run.problem) : null,
     question: question ? questionJson(question) : null,
+    unanswered: run?.unanswered.map(questionJson) ?? [],
+    unansweredLeftOut: run?.unansweredLeftOut ?? 0,
     aborted: end.aborted !== 'nothing',
     usage: usageJson(run?.usage),
   };
   const lines = outcome === 'accepted' ? [required(session, 'session').id] : [];
   const isQuiet = cli.format !== 'text' && exitCode === 0;
-  return { json, exitCode, lines, notes: isQuiet ? [] : notesFor(end, outcome) };
+  return {
+    json,
+    exitCode,
+    lines,
+    notes: isQuiet ? [] : [...unansweredNotes(run), ...notesFor(end, outcome)],
+  };
 }
 
 function outcomeAndExitCode({ status, cutShortBy, waited }: TurnEnd): {

@@ -1,7 +1,14 @@
 import type { SessionView } from '@coppice/client/browser';
 import { showControls } from '@coppice/markup';
 import { ProblemCode, type Run } from '@coppice/protocol';
-import { activityOf, openPlanOf } from '@coppice/thread';
+import {
+  activityOf,
+  openPlanOf,
+  outageText,
+  outageWaitOf,
+  UNANSWERED_TITLE,
+  unansweredLines,
+} from '@coppice/thread';
 import type { ReactNode } from 'react';
 import { handleOf } from '../gateway/link';
 import { useRead } from '../gateway/requests';
@@ -48,7 +55,8 @@ export function RunTail({
         {run && !run.question && <span className="status running">{activityText(run)}</span>}
       </p>
       <Problem error={holdup} />
-      {!run && <Failure view={view} />}
+      {run && <Outage run={run} />}
+      {!run && <Ending view={view} />}
     </>
   );
 }
@@ -56,13 +64,26 @@ export function RunTail({
 function activityText(run: Run): string {
   const { retry } = run;
   if (run.stopRequested) return 'Stopping';
-  return retry
-    ? `Retry ${retry.attempt} of ${retry.maxAttempts}. ${retry.cause?.message ?? ''}`
-    : activityOf(run);
+  const outage = outageWaitOf(run);
+  if (outage) return outageText(outage);
+  if (retry) return `Retry ${retry.attempt} of ${retry.maxAttempts}. ${retry.cause?.message ?? ''}`;
+  return activityOf(run) + (run.unattended ? ', unattended' : '');
 }
 
-/** Why an idle session's last run failed, also if that was before the page was opened. */
-function Failure({ view: { session, thread, endedRun } }: { view: SessionView }): ReactNode {
+function Outage({ run }: { run: Run }): ReactNode {
+  const canWrite = useCanWrite();
+  const cause = outageWaitOf(run)?.cause;
+  if (!cause) return null;
+  return (
+    <>
+      <p className="warning">{showControls(cause.message)}</p>
+      {canWrite && run.retry && <button onClick={() => continueWork(run.sessionId)}>Try now</button>}
+    </>
+  );
+}
+
+/** What an idle session's last run left unasked, and why it failed, also if that was before the page was opened. */
+function Ending({ view: { session, thread, endedRun } }: { view: SessionView }): ReactNode {
   const canWrite = useCanWrite();
   const runId = thread.findLast((entry) => entry.runId)?.runId ?? '';
   // A fork has its source's entries but not its runs, so finding none is no fault.
@@ -74,11 +95,22 @@ function Failure({ view: { session, thread, endedRun } }: { view: SessionView })
     },
   );
   const run = endedRun ?? stored.data?.run;
-  if (!run?.problem || run.problem.code === ProblemCode.STOPPED) return null;
+  if (!run) return null;
+  const problem = run.problem?.code === ProblemCode.STOPPED ? undefined : run.problem;
   return (
     <>
-      <Problem error={run.problem} />
-      {canWrite && !run.summary && !run.rewind && (
+      {run.unanswered.length > 0 && (
+        <div className="warning">
+          {UNANSWERED_TITLE}
+          <ul>
+            {unansweredLines(run).map((line, index) => (
+              <li key={index}>{showControls(line)}</li>
+            ))}
+          </ul>
+        </div>
+      )}
+      <Problem error={problem} />
+      {problem && canWrite && !run.summary && !run.rewind && (
         <button onClick={() => continueWork(session.id, { retry: true })}>Try again</button>
       )}
     </>

@@ -7,6 +7,8 @@ import type { ProviderFailure } from './provider-failure';
 // Statuses alone don't tell these apart: a spent quota and a rate limit are both 429, and most of the rest 400.
 const NO_CREDIT =
   /insufficient.(quota|credits|balance)|credit balance|billing.(hard.limit|error|not.active)|usage limits|PerDay|limit: 0\b/i;
+/** Limits for a stretch of time. Spent credit doesn't come back by itself, and a limit of 0 is never met. */
+const USAGE_LIMIT = /subscription_sharing_usage_limit|usage limits|PerDay/i;
 const BAD_KEY = /api.key.(not valid|invalid|expired)|(invalid|incorrect).(x-)?api.key|authentication_error/i;
 const NO_CLOUD_CREDENTIALS =
   /could not (load|resolve).{0,20}credentials|token is expired|SSO session|invalid_grant|credentials?.{0,20} file/i;
@@ -47,6 +49,10 @@ const DECLINED =
 /** Whether the model or a filter ended the reply for what it said, or was asked. */
 export function isDeclined({ rawStopReason = '', errorMessage = '' }: Partial<AssistantMessage>): boolean {
   return DECLINED.test(rawStopReason) || /^(Google|Vertex)[\w ]* prompt blocked/.test(errorMessage);
+}
+
+export function isUsageLimit({ evidence }: ProviderFailure): boolean {
+  return USAGE_LIMIT.test(evidence) && !/limit: 0\b/.test(evidence);
 }
 
 export function classifyFailure(failure: ProviderFailure, endpoint: Endpoint, model: string): CoppiceError {

@@ -5,6 +5,12 @@ import type { WatchedConnection } from './watched-connection';
 const MAX_DETAIL_LENGTH = 600;
 /** AWS's SDK doesn't use our fetch, so only its message shows that nothing answered. */
 const NO_CONNECTION = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH)\b|certificate/;
+/** Google's, ChatGPT's and Anthropic's. */
+const WAITS_IN_BODY = [
+  /"retryDelay":\s*"([\d.]+)s"/,
+  /"resets_in_seconds":\s*(\d+)/,
+  /regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d UTC)/,
+];
 
 /** What went wrong, in one shape. */
 export interface ProviderFailure {
@@ -83,9 +89,10 @@ function rootCause(error: unknown): { message?: string; code?: unknown } {
     : error;
 }
 
-/** OpenAI and AWS give milliseconds, the standard header seconds or a date, and Google a field in the body. */
+/** OpenAI and AWS give milliseconds, the standard header seconds or a date, and others say it in the body. */
 function readRetryAfterMs(headers = new Headers(), body = ''): number | undefined {
-  const after = headers.get('retry-after') || /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1];
+  const inBody = WAITS_IN_BODY.map((wait) => wait.exec(body)?.[1]).find(Boolean);
+  const after = headers.get('retry-after') || inBody?.replace(' at ', ' ');
   const waitMs = [
     Number(headers.get('retry-after-ms') ?? headers.get('x-amz-retry-after') ?? undefined),
     Number(after) * 1000,

@@ -2,6 +2,7 @@ import { owedRuns, profileSessions, runStops, sessionEvents } from '@coppice/bus
 import { summaryJob } from '@coppice/jobs';
 import { EventBatch, type Run, RunState, type Session, SessionKind } from '@coppice/protocol';
 import { withTraceparent } from '@coppice/runtime';
+import { outageWaitOf } from '@coppice/thread';
 import { liveState } from '../rows/events';
 import type { SessionChange } from './session-change';
 import type { Store } from './store';
@@ -37,7 +38,8 @@ export function announce(store: Store, change: SessionChange): void {
 function wakeIfNewlyOwed(store: Store, before: Run | undefined, { run, progress }: SessionChange): void {
   const owedTo = serviceOwed(run);
   const isNew = (['id', 'state', 'stopRequested'] as const).some((key) => before?.[key] !== run[key]);
-  if (!owedTo || !isNew || run.state === RunState.RUNNING) return;
+  // The sweep wakes a run that waits out an outage, when its next try is due.
+  if (!owedTo || !isNew || run.state === RunState.RUNNING || run.retry) return;
   const { epoch, traceparent } = progress;
   wakeService(store, { sessionId: run.sessionId, runId: run.id, owedTo, epoch, traceparent });
 }
@@ -48,11 +50,17 @@ function showsInParent(before: Session, after: Session): boolean {
     earlier?.id !== later?.id ||
     earlier?.question?.id !== later?.question?.id ||
     earlier?.holdup?.code !== later?.holdup?.code ||
-    before.usage !== after.usage
+    before.usage !== after.usage ||
+    nextTryMs(before) !== nextTryMs(after)
   );
 }
 
+function nextTryMs({ activeRun }: Session): number | undefined {
+  return outageWaitOf(activeRun)?.retryAt?.getTime();
+}
+
 function showsInLists(before: Session, after: Session): boolean {
+  if (nextTryMs(before) !== nextTryMs(after)) return true;
   if (before.activeRun?.holdup?.code !== after.activeRun?.holdup?.code) return true;
   return (['status', 'title', 'cwd', 'pendingInputs', 'queuesHeld', 'archived', 'deleted'] as const).some(
     (key) => before[key] !== after[key],
@@ -78,9 +86,10 @@ export interface OwedRun {
 }
 
 /** The service that must work on a run next. There is none once it has ended, or while it waits only for a person. */
-export function serviceOwed({ state, summary, agents, holdup }: Run): OwedRun['owedTo'] | undefined {
+export function serviceOwed({ state, summary, agents, holdup, retry }: Run): OwedRun['owedTo'] | undefined {
   if (state === RunState.QUEUED && holdup) return 'workspace-host';
-  if (state === RunState.QUEUED || state === RunState.RUNNING) return summary ? 'compactor' : 'turn-runner';
+  if (state === RunState.QUEUED || state === RunState.RUNNING || retry)
+    return summary ? 'compactor' : 'turn-runner';
   return state === RunState.WAITING && agents.length > 0 ? 'session-store' : undefined;
 }
 

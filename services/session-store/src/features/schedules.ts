@@ -123,7 +123,7 @@ async function isAtWork(sql: Sql, { lastSessionId }: Schedule): Promise<boolean>
 
 /** The session, its prompt and the step to the next tick are one commit. */
 async function beginSession(store: Store, schedule: Schedule, wanted: NewSession): Promise<void> {
-  const { prompt, maxSteps, maxCostUsd } = workOf(schedule);
+  const { prompt, maxSteps, maxCostUsd, unattended } = workOf(schedule);
   const sessionId = derivedId('tick', schedule.id, tickOf(schedule).toISOString());
   const request = SubmitInputRequest.create({
     sessionId,
@@ -132,6 +132,7 @@ async function beginSession(store: Store, schedule: Schedule, wanted: NewSession
     message: { text: prompt },
     maxSteps,
     maxCostUsd,
+    unattended,
   });
   const begun = { lastSessionId: sessionId, lastStartedAt: new Date(), skippedTicks: 0, problem: undefined };
   await submitInput(store, request, {

@@ -18,23 +18,26 @@ import {
   type Session,
   SessionKind,
   SettingsChange,
+  type SpawnedAgent,
   type StoredSession,
   SubmitInputRequest,
   ToolResult,
   ToolStatus,
   Usage,
 } from '@coppice/protocol';
-import { addUsage, hasEnded, keepEnds } from '@coppice/thread';
+import { addUsage, hasEnded, keepEnds, outageWaitOf } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
 import { readFileTrails } from '../rows/file-trails';
 import { emptySession, findSessionRow, readSession, type SessionRow } from '../rows/sessions';
+import { withdrawApproval } from './questions';
 import { costLimitProblem, countUsage, prepareModelCall, putRun, settleStop } from './runs';
 import { applySettings } from './settings';
 import { requestStop } from './stop';
 import { getInput, submitInput } from './submit';
 import { appendResult, closeCall, requireOpenCall } from './tool-calls';
+import { listUnanswered } from './unattended';
 
 /** Records the tasks and lets the runner go. Their sessions are made next, under ids that come from the calls. */
 export async function spawnAgents(
@@ -56,7 +59,7 @@ export async function spawnAgents(
     counted: Usage.create(),
   }));
   change.updateProgress({ tasks, spawnedAgents: spawnedAgents + tasks.length });
-  const agents = tasks.map(({ callId, sessionId }) => ({ callId, sessionId }));
+  const agents = tasks.map(({ callId, sessionId }) => ({ callId, sessionId, outage: undefined }));
   putRun(change, { ...change.run, state: RunState.WAITING, retry: undefined, runningCallId: '', agents });
   return undefined;
 }
@@ -80,6 +83,7 @@ async function applyAgentStatuses(store: Store, change: SessionChange): Promise<
   const { session, progress } = change;
   const statuses = await Promise.all(progress.tasks.map((task) => syncAgent(store, session, task)));
   const tasks: AwaitedTask[] = [];
+  const agents: SpawnedAgent[] = [];
   let question: Question | undefined;
   let holdup: Problem | undefined;
   for (const [index, task] of progress.tasks.entries()) {
@@ -90,20 +94,24 @@ async function applyAgentStatuses(store: Store, change: SessionChange): Promise<
       const trails = status ? await readFileTrails(store.sql, task.sessionId, 0) : [];
       const fileChanges = trails.flatMap((trail) => trail.change ?? []);
       appendResult(change, { ...resultOf(task, status), fileChanges });
+      const unanswered = (status?.run?.unanswered ?? []).map((one) => parentsQuestion(task, one));
+      listUnanswered(change, unanswered, status?.run?.unansweredLeftOut);
       continue;
     }
     tasks.push({ ...task, counted });
     holdup ??= status.run.holdup;
+    agents.push({ callId: task.callId, sessionId: task.sessionId, outage: outageWaitOf(status.run) });
     // Keep the question that is already shown, so that it isn't replaced while someone answers it.
-    if (asked && (!question || asked.id === change.run.question?.id))
-      question = { ...asked, callId: task.callId, agentSessionId: task.sessionId };
+    if (asked && (!question || asked.id === change.run.question?.id)) question = parentsQuestion(task, asked);
   }
   if (change.run.stopRequested) question = undefined;
-  if (change.isEmpty && question?.id === change.run.question?.id && holdup?.code === change.run.holdup?.code)
-    return;
+  const isSame =
+    question?.id === change.run.question?.id &&
+    holdup?.code === change.run.holdup?.code &&
+    isDeepStrictEqual(agents, change.run.agents);
+  if (change.isEmpty && isSame) return;
 
   change.updateProgress({ tasks, lostExecutions: 0 });
-  const agents = tasks.map(({ callId, sessionId }) => ({ callId, sessionId }));
   if (tasks.length === 0 && change.run.stopRequested) await settleStop(change);
   else
     putRun(change, {
@@ -113,6 +121,11 @@ async function applyAgentStatuses(store: Store, change: SessionChange): Promise<
       holdup,
       state: tasks.length > 0 ? RunState.WAITING : RunState.QUEUED,
     });
+}
+
+/** An agent's question, as its parent has it. */
+function parentsQuestion({ callId, sessionId }: AwaitedTask, question: Question): Question {
+  return { ...question, callId, agentSessionId: sessionId };
 }
 
 function resultOf({ callId, sessionId }: AwaitedTask, status: InputStatus | undefined): ToolResult {
@@ -145,15 +158,20 @@ async function syncAgent(store: Store, parent: Session, task: AwaitedTask): Prom
     queue: Queue.FOLLOW_UP,
     message: { text: task.prompt },
     maxCostUsd: budgetLeft(run),
+    unattended: run.unattended,
   });
   const read = async (): Promise<SessionRow> =>
     (await findSessionRow(store, sessionId)) ??
     newAgent((await readSession(store, parent.id)).stored, sessionId);
   try {
-    const status = await submitInput(store, request, { read });
+    let status = await submitInput(store, request, { read });
     if (status.session?.approvalMode !== parent.approvalMode) {
       const settings = SettingsChange.create({ approvalMode: parent.approvalMode });
-      await changeSession(store, sessionId, async (change) => applySettings(change, settings));
+      await changeSession(store, sessionId, (change) => {
+        if (change.session.approvalMode !== parent.approvalMode) withdrawApproval(change);
+        applySettings(change, settings);
+      });
+      status = await getInput(store, request);
     }
     if (!status.run || hasEnded(status.run) || !(run.stopRequested || costLimitProblem(run))) return status;
     await requestStop(store, {

@@ -27,7 +27,7 @@ export const MAX_LOST_EXECUTIONS = 3;
 /** A command that is running on the host is hardly what kills its runners, and its result is worth more tries. */
 const MAX_LOST_WHILE_FOLLOWING = 20;
 /** After this long the files have probably changed, and nobody expects the run to resume by itself. */
-const MAX_UNATTENDED_HOURS = 12;
+const MAX_OVERDUE_HOURS = 12;
 
 export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimRunResponse> {
   const { sessionId, runId } = request;
@@ -66,9 +66,10 @@ async function readToClaim(store: Store, sessionId: string): Promise<SessionRow>
     : readSession(store, sessionId);
 }
 
-/** Whether the active run is queued, or its lease has run out. */
+/** Whether the active run is queued, or its lease or its wait for an outage has run out. */
 function isClaimable({ run, basis }: SessionChange): boolean {
-  return run.state === RunState.QUEUED || (run.state === RunState.RUNNING && basis.overdueMs >= 0);
+  const hasDeadline = run.state === RunState.RUNNING || run.retry !== undefined;
+  return run.state === RunState.QUEUED || (hasDeadline && basis.overdueMs >= 0);
 }
 
 export function abandonForLosses(change: SessionChange, lostExecutions: number): Promise<Run> {
@@ -96,10 +97,10 @@ async function beginExecution(
     return false;
   }
   // A recorded rewind is finished however late: it writes no file that has changed since.
-  if (!run.rewind?.recorded && basis.overdueMs > MAX_UNATTENDED_HOURS * 3_600_000) {
+  if (!run.rewind?.recorded && basis.overdueMs > MAX_OVERDUE_HOURS * 3_600_000) {
     await abandonRun(
       change,
-      `The run had no ${run.holdup ? 'workspace host' : 'runner'} for more than ${MAX_UNATTENDED_HOURS} hours.`,
+      `The run had no ${run.holdup ? 'workspace host' : 'runner'} for more than ${MAX_OVERDUE_HOURS} hours.`,
     );
     return false;
   }

@@ -31,6 +31,7 @@ export async function buildRunView(
     runningTicket: ended ? '' : runningTicket(change.stored),
     draftId: ended ? 0 : change.progress.draftId,
     rewindWork: ended ? undefined : change.progress.rewind?.work,
+    lastOutageWait: ended ? undefined : change.progress.lastOutageWait,
     ...(await readContextAfter(change, knownLeafId)),
   };
 }

@@ -17,6 +17,7 @@ import type { Store } from '../change/store';
 import { readEntry } from '../rows/entries';
 import { putRun, readRun } from './runs';
 import { closeCall } from './tool-calls';
+import { listUnanswered, unattendedAnswer } from './unattended';
 
 export function answerQuestion(
   store: Store,
@@ -32,14 +33,35 @@ export function answerQuestion(
     // The agent's commit comes first. If this change is decided again, the agent takes the repeat as such.
     if (question.agentSessionId)
       await answerQuestion(store, { ...request, sessionId: question.agentSessionId });
-    const answered = { question, answer, answeredBy };
-    change.stored.lastAnswerId = change.append({ $case: 'answeredQuestion', answeredQuestion: answered }).id;
-    if (!question.agentSessionId) applyAnswer(change, question, answer);
-    allowForSession(change, question, answer);
-    const state = question.agentSessionId ? RunState.WAITING : RunState.QUEUED;
-    putRun(change, { ...change.run, state, question: undefined });
-    return { run: change.run, session: change.session, answered };
+    recordAnswer(change, question, answer, answeredBy);
+    return { run: change.run, session: change.session, answered: { question, answer, answeredBy } };
   });
+}
+
+/** Suspends the run until a person answers. An unattended run gets its answer at once. */
+export function askQuestion(change: SessionChange, question: Question): void {
+  if (!change.run.unattended) return putRun(change, { ...change.run, state: RunState.WAITING, question });
+  listUnanswered(change, [question]);
+  recordAnswer(change, question, unattendedAnswer(question), '');
+}
+
+/** After a change of the approval mode. The call stays open, so a runner judges it again, and may ask anew. */
+export function withdrawApproval(change: SessionChange): void {
+  const question = change.session.activeRun?.question;
+  if (question?.kind?.$case === 'approval') closeQuestion(change, question);
+}
+
+function recordAnswer(change: SessionChange, question: Question, answer: Answer, answeredBy: string): void {
+  const answeredQuestion = { question, answer, answeredBy };
+  change.stored.lastAnswerId = change.append({ $case: 'answeredQuestion', answeredQuestion }).id;
+  if (!question.agentSessionId) applyAnswer(change, question, answer);
+  allowForSession(change, question, answer);
+  closeQuestion(change, question);
+}
+
+function closeQuestion(change: SessionChange, { agentSessionId }: Question): void {
+  const state = agentSessionId ? RunState.WAITING : RunState.QUEUED;
+  putRun(change, { ...change.run, state, question: undefined });
 }
 
 /** The same answer again, after a lost acknowledgement, is no conflict. */
@@ -90,7 +112,7 @@ function applyAnswer(change: SessionChange, question: Question, { kind }: Answer
         change,
         callId,
         ToolStatus.DENIED,
-        `The user denied this call${kind.deny ? `: ${kind.deny}` : '.'}`,
+        change.run.unattended ? kind.deny : `The user denied this call${kind.deny ? `: ${kind.deny}` : '.'}`,
       );
     case 'approve':
       change.updateProgress({

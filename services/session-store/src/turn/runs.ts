@@ -48,7 +48,9 @@ export async function beginRunFromInputs(
 ): Promise<Input[]> {
   const selected = selectForNewRun(waiting, required(change.session.queueModes, 'queue modes'));
   const inputs = selected.map(({ input }) => input);
-  beginRun(change, { id: runId, ...tightestLimits(inputs) });
+  // Whoever sent one of them has left, and counts on the run not to wait.
+  const unattended = inputs.some((input) => input.unattended);
+  beginRun(change, { id: runId, ...tightestLimits(inputs), unattended });
   return deliverInputs(change, selected);
 }
 
@@ -65,7 +67,7 @@ export function beginRun(
   {
     id = randomUUID(),
     ...terms
-  }: Partial<Pick<Run, 'id' | 'maxSteps' | 'maxCostUsd' | 'summary' | 'rewind'>>,
+  }: Partial<Pick<Run, 'id' | 'maxSteps' | 'maxCostUsd' | 'unattended' | 'summary' | 'rewind'>>,
 ): void {
   change.stored.progress = RunProgress.create({ traceparent: currentTraceparent() });
   putRun(
@@ -203,11 +205,11 @@ async function endRun(change: SessionChange, state: RunState, problem: Problem |
   return ended;
 }
 
-/** Records a run's move to another state, or to another execution. */
-export function putRun(change: SessionChange, run: Run, leaseTtlMs?: number): void {
+/** Records a run's move to another state, or to another execution. `waitMs` is its lease, or its wait for a retry. */
+export function putRun(change: SessionChange, run: Run, waitMs?: number): void {
   const { epoch, traceparent } = change.progress;
   const owedTo = serviceOwed(run) ?? null;
-  const dueInMs = owedTo && (leaseTtlMs ?? ANNOUNCE_GRACE_MS);
+  const dueInMs = owedTo && (waitMs ?? ANNOUNCE_GRACE_MS);
   change.emit({ $case: 'run', run });
   change.write(change.sql`
     insert into runs (session_id, id, state, epoch, owed_to, due_at, traceparent, record)
@@ -249,7 +251,7 @@ export async function readAnswer(sql: Sql, run: Run): Promise<string> {
 
 export async function countRuns({ sql, caller: { profiles } }: Store): Promise<CountRunsResponse> {
   const [counts] = await sql<CountRunsResponse[]>`
-    select count(*) filter (where state <> 'waiting') as busy, count(*) filter (where owed_to is null) as suspended
+    select count(*) filter (where owed_to <> 'session-store') as busy, count(*) filter (where owed_to is null) as suspended
     from runs join sessions on sessions.id = session_id
     where state in ('queued', 'running', 'waiting')
       and (${profiles.length === 0} or profile = any(${profiles}::text[]))`;

@@ -1,6 +1,7 @@
 // CommitStep: stores what a worker has produced and what it does next, in one commit.
 import { TICKET_START_MS } from '@coppice/bus';
 import {
+  ApprovalMode,
   type CommitStepRequest,
   type CommitStepResponse,
   CoppiceError,
@@ -19,6 +20,8 @@ import { spawnAgents } from './agents';
 import { abandonForLosses, checkFence, MAX_LOST_EXECUTIONS } from './claim';
 import { beginDraft, buildRunView } from './context';
 import { callDigest } from './loop-detection';
+import { waitOutOutage } from './outage';
+import { askQuestion } from './questions';
 import { finishRewind, recordRewind } from './rewind';
 import { countUsage, failRun, finishReply, prepareModelCall, putRun, settleStop } from './runs';
 import { saveInstructions } from './settings';
@@ -36,6 +39,7 @@ import {
 const MAX_WARNINGS = 50;
 /** A call that the host didn't start in time is prepared again, but not for ever. */
 export const MAX_MISSED_STARTS = 5;
+const HAND_OVER = { $case: 'handOver', handOver: true } as const;
 /** A day's spending is spread over this many rows, so that sessions seldom wait for the same one. */
 const SPEND_LANES = 64;
 const MAX_MODEL_CHARACTERS = 200;
@@ -79,7 +83,7 @@ async function applyStep(change: SessionChange, request: CommitStepRequest): Pro
   if (request.callLost && lostExecutions >= MAX_LOST_EXECUTIONS && !change.run.stopRequested)
     return abandonForLosses(change, lostExecutions);
 
-  const next = required(request.next, 'next');
+  const next = isJudgementStale(change, request) ? HAND_OVER : required(request.next, 'next');
   const leavesCallRunning =
     ['handOver', 'planChanges'].includes(next.$case) && runningTicket(change.stored) !== '';
   const ended =
@@ -95,6 +99,12 @@ function failForMissedStarts(change: SessionChange): Promise<Run> {
     `A tool call wasn't run: ${MAX_MISSED_STARTS} times in a row, it took over ${TICKET_START_MS / 1000} seconds to record it ` +
     'and reach the workspace host. The database or the machine may be overloaded. Continue the session when it is faster.';
   return failRun(change, { code: ProblemCode.UNAVAILABLE, message, retryable: true });
+}
+
+/** The approval mode changed while the runner judged a call, so the next execution must judge it again. */
+function isJudgementStale({ session }: SessionChange, { next, approvalMode }: CommitStepRequest): boolean {
+  const isVerdict = next?.$case === 'ask' || next?.$case === 'startCall';
+  return isVerdict && approvalMode !== ApprovalMode.UNSPECIFIED && approvalMode !== session.approvalMode;
 }
 
 function addWarnings(change: SessionChange, added: readonly string[]): void {
@@ -139,7 +149,7 @@ function appendStepEntry(change: SessionChange, { kind }: EntryBody): void {
         subject: callSubject(call),
         digest: callDigest(call),
       }));
-      change.updateProgress({ openCalls, inputUnanswered: false, summaries: 0 });
+      change.updateProgress({ openCalls, inputUnanswered: false, summaries: 0, lastOutageWait: undefined });
       const { steps, usage } = change.run;
       const isCut = kind.assistantMessage.stopReason === StopReason.LENGTH;
       change.noteRun({
@@ -201,11 +211,13 @@ async function applyNextMove(
       planChanges(change, next.planChanges.changes);
       return undefined;
     case 'waitToRetry':
+      if (next.waitToRetry.giveUpAt) return waitOutOutage(change, next.waitToRetry);
       change.updateRun({ ...noCallOrRetry, retry: next.waitToRetry });
       return undefined;
     case 'ask':
       requireOpenCall(change, next.ask.callId);
-      putRun(change, { ...change.run, ...noCallOrRetry, state: RunState.WAITING, question: next.ask });
+      change.noteRun(noCallOrRetry);
+      askQuestion(change, next.ask);
       return undefined;
     case 'handOver':
     case 'waitForHost': {

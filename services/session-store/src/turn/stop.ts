@@ -19,6 +19,7 @@ import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
 import { readEntry } from '../rows/entries';
 import { clearWaiting, holdQueues, readCleared, readWaiting, releaseQueues } from './inputs';
+import { endOutageWait } from './outage';
 import { beginRun, beginRunFromInputs, failRun, findRun, readRun, settleStop } from './runs';
 import { runningTicket } from './tool-calls';
 
@@ -74,6 +75,7 @@ export function continueSession(
 
 async function resumeWork(change: SessionChange, runId: string, retry: boolean): Promise<Run> {
   releaseQueues(change);
+  endOutageWait(change);
   if (change.session.activeRun) return change.run;
 
   const inputsGoFirst = change.session.pendingInputs > 0 && !(retry && (await findUnfinishedEntry(change)));
@@ -90,8 +92,9 @@ async function resumeUnfinishedTurn(change: SessionChange, runId: string): Promi
       ProblemCode.CONFLICT,
       'There is nothing to continue: no input waits, and no work was cut short. Send a prompt.',
     );
-  const { maxSteps, maxCostUsd } = (end.runId ? await findRun(change, end.runId) : undefined) ?? {};
-  beginRun(change, { id: runId, maxSteps, maxCostUsd });
+  const { maxSteps, maxCostUsd, unattended } =
+    (end.runId ? await findRun(change, end.runId) : undefined) ?? {};
+  beginRun(change, { id: runId, maxSteps, maxCostUsd, unattended });
 }
 
 /** The thread's last message or interruption, unless that is a final answer. */

@@ -74,9 +74,9 @@ async function admitInput(
   checkToolChange(session, request.settings);
   await checkAttachments(change.sql, session, message.attachments);
 
-  const { submissionId: id, queue, settings, maxSteps, maxCostUsd } = request;
+  const { submissionId: id, queue, settings, maxSteps, maxCostUsd, unattended } = request;
   const input = {
-    ...Input.create({ id, sessionId: session.id, queue, settings, maxSteps, maxCostUsd }),
+    ...Input.create({ id, sessionId: session.id, queue, settings, maxSteps, maxCostUsd, unattended }),
     state: InputState.WAITING,
     submittedAt: change.now,
     message,
@@ -109,12 +109,12 @@ async function statusOf(change: SessionChange, input: Input): Promise<InputStatu
 }
 
 export function answerPlan(store: Store, request: AnswerPlanRequest): Promise<InputStatus> {
-  const { sessionId, submissionId, maxCostUsd, approve, comment, planId } = request;
+  const { sessionId, submissionId, maxCostUsd, unattended, approve, comment, planId } = request;
   const verdict = approve
     ? 'The plan is approved. Carry it out.'
     : "The plan isn't approved. Go on planning.";
   const input = SubmitInputRequest.create({
-    ...{ sessionId, submissionId, maxCostUsd },
+    ...{ sessionId, submissionId, maxCostUsd, unattended },
     queue: Queue.FOLLOW_UP,
     message: { text: `${verdict}\n\n${comment}`.trim() },
     settings: { planning: !approve },

@@ -67,7 +67,7 @@ export async function applySummary(change: SessionChange, { kind }: EntryBody): 
     change.append(kind);
     if (isOnlyForSummary(change.run)) return completeRun(change);
   }
-  change.updateProgress({ lostExecutions: 0 });
+  change.updateProgress({ lostExecutions: 0, lastOutageWait: undefined });
   putRun(change, { ...change.run, state: RunState.QUEUED, retry: undefined, summary: undefined });
   return undefined;
 }

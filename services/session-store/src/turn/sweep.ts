@@ -25,7 +25,8 @@ export async function sweepDueRuns(
   let takeoversFromMs = 0;
   while (!signal.aborted) {
     try {
-      const states = failing || performance.now() < takeoversFromMs ? ['queued'] : ['queued', 'running'];
+      const mayTakeOver = !failing && performance.now() >= takeoversFromMs;
+      const states = ['queued', 'waiting', ...(mayTakeOver ? ['running'] : [])];
       for (const run of await readDueRuns(store.sql, states)) wakeService(store, run);
       if (failing) takeoversFromMs = performance.now() + RENEWAL_GRACE_MS;
       failing = false;
@@ -42,12 +43,14 @@ function readDueRuns(sql: Sql, states: string[]): Promise<OwedRun[]> {
     with parents as (
       update runs set due_at = now() + ${AGENT_CHECK_INTERVAL}::text::interval
       where (session_id, id) in (
-        select session_id, id from runs where state = 'waiting' and due_at <= now() for update skip locked
+        select session_id, id from runs where state = 'waiting' and owed_to = 'session-store' and due_at <= now()
+        for update skip locked
       )
       returning *
     ), others as (
       select * from runs
-      where state in ('queued', 'running') and state = any(${states}::text[]) and due_at <= now()
+      where state in ('queued', 'running', 'waiting') and state = any(${states}::text[])
+        and owed_to <> 'session-store' and due_at <= now()
       order by owed_to = 'workspace-host', due_at limit ${MAX_RUNS_A_SWEEP}
     )
     select session_id as "sessionId", id as "runId", owed_to as "owedTo", epoch, traceparent

@@ -101,7 +101,8 @@ class ModelSteps {
     const due = summaryDue(request, model, config.compaction);
     if (due) return execution.commit([], { $case: 'summarize', summarize: due });
 
-    const { message, problem, retryAfterMs, warnings = [] } = await this.#ask(model, request, access);
+    const outcome = await this.#ask(model, request, access);
+    const { message, problem, retryAfterMs, isUsageLimit, warnings = [] } = outcome;
     execution.warn(warnings);
     if (execution.interruptions.isInterrupted && (problem || message.stopReason === StopReason.STOPPED))
       return this.#keepIfStopped(message);
@@ -119,7 +120,7 @@ class ModelSteps {
       execution.spend(message);
       return execution.commit([], PROCEED);
     }
-    return retries.failed({ problem, retryAfterMs }, models, config.retry, message);
+    return retries.failed({ problem, retryAfterMs, isUsageLimit }, models, config.retry, message);
   }
 
   #buildRequest(): ReplyRequest {

@@ -51,11 +51,14 @@ async function answerAndFollow(
   const planId = openPlanOf(session);
   if (planId && flags.question === undefined) {
     const { kind } = answer;
+    const { maxCost: maxCostUsd, unattended } = flags;
     const comment = kind?.$case === 'deny' ? kind.deny : kind?.$case === 'text' ? kind.text : '';
-    const verdict = { approve: kind?.$case === 'approve', comment, maxCostUsd: flags.maxCost };
+    const verdict = { approve: kind?.$case === 'approve', comment, maxCostUsd, unattended };
     return followTurn(cli, handle, await handle.answerPlan(planId, verdict), flags);
   }
   const question = questionToAnswer(session, answer, flags.question);
+  if (flags.unattended)
+    throw new UsageError('--unattended is for approving a plan. A run that has begun stays as it is.');
   return followTurn(cli, handle, await handle.answer(question.id, answer.kind), flags, callOf(question));
 }
 

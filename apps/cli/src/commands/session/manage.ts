@@ -1,6 +1,13 @@
 import { type GoalChange, goalChangeNamed, sessionDirectory } from '@coppice/client';
 import { PromptHistory } from '@coppice/profile/prompt-history';
-import type { Session, SettingsChange } from '@coppice/protocol';
+import {
+  ApprovalMode,
+  enumName,
+  enumNames,
+  enumValue,
+  type Session,
+  type SettingsChange,
+} from '@coppice/protocol';
 import { goalText, modelText, oneLine, toolsText } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { UsageError } from '../../failure';
@@ -35,6 +42,15 @@ export async function tools(cli: Cli, [id, ...words]: string[], { tools = true }
     json: { sessionId: session.id, ...selectionJson(session.selection) },
     lines: [toolsText(session.selection?.tools)],
   };
+}
+
+export async function approval(cli: Cli, [id, name]: string[]): Promise<Report> {
+  const approvalMode = name === undefined ? undefined : enumValue(ApprovalMode, name.toLowerCase());
+  if (name !== undefined && !approvalMode)
+    throw new UsageError(`The approval mode is one of: ${enumNames(ApprovalMode).join(', ')}.`);
+  const session = await configureSession(cli, id, { approvalMode });
+  const mode = enumName(ApprovalMode, session.approvalMode);
+  return { json: { sessionId: session.id, approval: mode }, lines: [mode] };
 }
 
 export async function goal(cli: Cli, [id, action = 'status', ...words]: string[]): Promise<Report> {

@@ -179,7 +179,8 @@ export class Questions {
 
   #askPlan(session: Session): Omit<OpenQuestion, 'id'> {
     const handle = new SessionHandle(this.#services.connection.link, session.id);
-    const answer = { approve: true, maxCostUsd: this.#outbox.limits.maxCostUsd };
+    const { maxCostUsd, unattended } = this.#outbox.limits;
+    const answer = { approve: true, maxCostUsd, unattended };
     const approve: Answering = async () => (await handle.answerPlan(openPlanOf(session), answer)).session;
     return {
       block: new Block(drawLines([styled('yellow', 'The plan waits for your answer.')])),

@@ -61,7 +61,8 @@ export class InputRouter {
     const run = (): Promise<void> =>
       this.#attempt(words, () => runSlashCommand(client, typed.name, typed.argument));
     const passesWaiting = !builtIn && !commandQueue.isRunning && commandQueue.waiting.length > 0;
-    if (builtIn?.atOnce || passesWaiting) void run();
+    const isAtOnce = builtIn?.atOnce === 'duringTurn' ? pane.isBusy : builtIn?.atOnce;
+    if (isAtOnce || passesWaiting) void run();
     else commandQueue.add({ draft: words, needsIdle: builtIn !== undefined, run });
   }
 

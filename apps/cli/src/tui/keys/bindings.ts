@@ -40,6 +40,7 @@ export const APP_KEYS = {
   },
   'app.stop': { defaultKeys: 'ctrl+c', description: 'stop and keep the queue; when idle, clear, then leave' },
   'app.exit': { defaultKeys: 'ctrl+d', description: 'leave, if the composer is empty' },
+  'app.cycleApproval': { defaultKeys: 'shift+tab', description: 'go to the next approval mode' },
   'app.expand': { defaultKeys: 'ctrl+o', description: 'unfold or fold output and reasoning' },
   'app.suspend': { defaultKeys: 'ctrl+z', description: 'suspend to the shell' },
 } as const satisfies KeybindingDefinitions;

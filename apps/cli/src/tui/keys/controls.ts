@@ -13,6 +13,7 @@ export interface ControlActions {
   readonly submit: (draft: Draft, queue: Queue) => void;
   /** Keeps a text that was cleared away within reach. */
   readonly remember: (text: string) => void;
+  readonly cycleApproval: () => void;
   readonly quit: () => void;
 }
 
@@ -35,6 +36,7 @@ export class Controls {
       ['app.followUp', () => app.submit(pane.composer.take(), Queue.FOLLOW_UP)],
       ['app.takeBack', () => router.takeBackNewest()],
       ['app.takeBackAll', () => router.takeBackAll()],
+      ['app.cycleApproval', app.cycleApproval],
     ];
   }
 

@@ -1,6 +1,7 @@
 import { type RunLimits, SessionHandle } from '@coppice/client';
 import { describeError, hasProblem, ProblemCode, Queue, type Run, RunState } from '@coppice/protocol';
-import { isTurn } from '@coppice/thread';
+import { hasEnded, isTurn } from '@coppice/thread';
+import { unansweredNotes } from '../../render/questions';
 import { type Line, styled } from '../../screen/screen';
 import { Composer } from '../composer/composer';
 import type { Draft } from '../composer/draft';
@@ -99,7 +100,7 @@ export class SessionPane {
     const happened = change.kind === 'changed' ? change.event?.change : undefined;
     if (change.kind === 'lost') this.showProblem(change.error);
     if (change.kind === 'switched')
-      this.#showEarlierFailure().catch((error: unknown) => this.showProblem(error));
+      this.#showEarlierEnding().catch((error: unknown) => this.showProblem(error));
     if (happened?.$case === 'run') {
       this.#showNewWarnings(happened.run);
       this.#showEnding(happened.run);
@@ -116,6 +117,7 @@ export class SessionPane {
   }
 
   #showEnding(run: Run): void {
+    if (hasEnded(run) && run.unanswered.length > 0) this.notice(...unansweredNotes(run));
     const endedBadly =
       run.state === RunState.FAILED || (run.state === RunState.INTERRUPTED && !run.stopRequested);
     const advice = isTurn(run) ? this.#options.retryAdvice : undefined;
@@ -123,8 +125,8 @@ export class SessionPane {
       this.notice(styled('red', run.problem.message), ...(advice ? [styled('dim', advice)] : []));
   }
 
-  /** A turn that failed while nobody watched has left no entry that says so. */
-  async #showEarlierFailure(): Promise<void> {
+  /** A turn that ended while nobody watched has left no entry that says how. */
+  async #showEarlierEnding(): Promise<void> {
     const { session, thread } = this.current.view ?? {};
     const runId = thread?.at(-1)?.runId;
     if (!session || !runId || session.activeRun) return;

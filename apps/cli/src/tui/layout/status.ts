@@ -1,6 +1,6 @@
 import type { SessionView } from '@coppice/client';
 import { Queue } from '@coppice/protocol';
-import { activityOf, followUpsThatGoFirst, oneLine } from '@coppice/thread';
+import { activityOf, followUpsThatGoFirst, oneLine, outageText, outageWaitOf } from '@coppice/thread';
 import { type Line, styled } from '../../screen/screen';
 import { type Draft, draftPreview } from '../composer/draft';
 import type { TuiServices } from '../context';
@@ -41,11 +41,22 @@ export class StatusLine {
     if (view.holdup) return [styled('yellow', view.holdup.message)];
     if (run.question) return [];
     if (run.stopRequested) return [this.#spinning('Stopping')];
+    const outage = outageWaitOf(run);
+    if (outage) {
+      const hint = run.retry
+        ? `/continue tries now · ${escape} cancels the wait`
+        : `${escape} ${this.#interruptHint}`;
+      // No spinner, which would redraw the screen for hours.
+      return [
+        styled('yellow', oneLine(outage.cause?.message ?? '', 300)),
+        [outageText(outage), styled('dim', ` · ${hint}`)],
+      ];
+    }
     if (!run.retry)
       return [
         this.#spinning(
           activityIn(view) ?? activityOf(run),
-          `${since(run.startedAt)} · ${escape} ${this.#interruptHint}`,
+          `${since(run.startedAt)} · ${run.unattended ? 'unattended · ' : ''}${escape} ${this.#interruptHint}`,
         ),
       ];
 

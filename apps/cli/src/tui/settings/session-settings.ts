@@ -66,7 +66,7 @@ export async function pickDelivery(tui: TuiContext): Promise<void> {
 }
 
 /** The session's modes, or those that a new one will get. */
-async function modesInUse(tui: TuiContext): Promise<Pick<Session, 'approvalMode' | 'queueModes'>> {
+export async function modesInUse(tui: TuiContext): Promise<Pick<Session, 'approvalMode' | 'queueModes'>> {
   const { session, upcoming } = tui.current;
   if (session) return session;
   // Loaded late: the config's schema would slow every launch.

@@ -48,6 +48,7 @@ function rehomeRun(plan: Plan, run: Run): Run {
   return {
     ...withSessionId(plan, run),
     question: rehomeQuestion(plan, run.question),
+    unanswered: run.unanswered.map((question) => withAgentId(plan, question)),
     agents: run.agents.map((agent) => withSessionId(plan, agent)),
   };
 }

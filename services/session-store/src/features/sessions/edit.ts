@@ -26,6 +26,8 @@ import type { Sql } from '../../database/sql';
 import { checkAttachments } from '../../rows/blobs';
 import { readEntry } from '../../rows/entries';
 import { readOrCreateSession, readSessionOrTombstone } from '../../rows/sessions';
+import { endOutageWait } from '../../turn/outage';
+import { withdrawApproval } from '../../turn/questions';
 import { applySettings, checkIdle, checkToolChange, forgetInstructions } from '../../turn/settings';
 
 export function createSession(store: Store, { sessionId, session }: CreateSessionRequest): Promise<Session> {
@@ -86,8 +88,11 @@ export function configureSession(
   { sessionId, settings }: ConfigureSessionRequest,
 ): Promise<Session> {
   return changeSession(store, sessionId, (change) => {
-    checkToolChange(change.session, settings);
+    const before = change.session;
+    checkToolChange(before, settings);
     applySettings(change, settings);
+    if (change.session.approvalMode !== before.approvalMode) withdrawApproval(change);
+    if (change.session.selection?.model !== before.selection?.model) endOutageWait(change);
     return change.session;
   });
 }

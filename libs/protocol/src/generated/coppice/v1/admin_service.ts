@@ -11,7 +11,7 @@ export interface GetStatusRequest {
 export interface GetStatusResponse {
   version: string;
   services: ServiceInstance[];
-  /** Runs that are queued or running, in the profiles that the token may use. */
+  /** Runs that are queued, running or waiting out an outage, in the profiles that the token may use. */
   busyRuns: number;
   suspendedRuns: number;
   /** Empty if this gateway serves none. */

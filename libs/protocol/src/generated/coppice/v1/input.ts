@@ -192,6 +192,8 @@ export interface Input {
   maxSteps: number;
   /** A limit on that run's cost; 0 for none. */
   maxCostUsd: number;
+  /** Makes that run unattended. */
+  unattended: boolean;
 }
 
 function createBaseInput(): Input {
@@ -208,6 +210,7 @@ function createBaseInput(): Input {
     settings: undefined,
     maxSteps: 0,
     maxCostUsd: 0,
+    unattended: false,
   };
 }
 
@@ -248,6 +251,9 @@ export const Input: MessageFns<Input> = {
     }
     if (message.maxCostUsd !== 0) {
       writer.uint32(97).double(message.maxCostUsd);
+    }
+    if (message.unattended !== false) {
+      writer.uint32(104).bool(message.unattended);
     }
     return writer;
   },
@@ -361,6 +367,14 @@ export const Input: MessageFns<Input> = {
             message.maxCostUsd = reader.double();
             continue;
           }
+          case 13: {
+            if (tag !== 104) {
+              break;
+            }
+
+            message.unattended = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -411,6 +425,7 @@ export const Input: MessageFns<Input> = {
         : isSet(object.max_cost_usd)
         ? globalThis.Number(object.max_cost_usd)
         : 0,
+      unattended: isSet(object.unattended) ? globalThis.Boolean(object.unattended) : false,
     };
   },
 
@@ -452,6 +467,9 @@ export const Input: MessageFns<Input> = {
     if (message.maxCostUsd !== 0) {
       obj.maxCostUsd = floatToJson(message.maxCostUsd);
     }
+    if (message.unattended !== false) {
+      obj.unattended = message.unattended;
+    }
     return obj;
   },
 
@@ -476,6 +494,7 @@ export const Input: MessageFns<Input> = {
       : undefined;
     message.maxSteps = object.maxSteps ?? 0;
     message.maxCostUsd = object.maxCostUsd ?? 0;
+    message.unattended = object.unattended ?? false;
     return message;
   },
 };

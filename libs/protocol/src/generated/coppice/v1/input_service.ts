@@ -51,6 +51,8 @@ export interface SubmitInputRequest {
    * been stored all the same: send it again under the same id.
    */
   wait: boolean;
+  /** For the run that it starts: see Run.unattended. */
+  unattended: boolean;
 }
 
 export interface SubmitInputRequest_EnvironmentEntry {
@@ -301,6 +303,7 @@ function createBaseSubmitInputRequest(): SubmitInputRequest {
     environment: {},
     maxCostUsd: 0,
     wait: false,
+    unattended: false,
   };
 }
 
@@ -335,6 +338,9 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
     }
     if (message.wait !== false) {
       writer.uint32(80).bool(message.wait);
+    }
+    if (message.unattended !== false) {
+      writer.uint32(88).bool(message.unattended);
     }
     return writer;
   },
@@ -435,6 +441,14 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
             message.wait = reader.bool();
             continue;
           }
+          case 11: {
+            if (tag !== 88) {
+              break;
+            }
+
+            message.unattended = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -492,6 +506,7 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
         ? globalThis.Number(object.max_cost_usd)
         : 0,
       wait: isSet(object.wait) ? globalThis.Boolean(object.wait) : false,
+      unattended: isSet(object.unattended) ? globalThis.Boolean(object.unattended) : false,
     };
   },
 
@@ -533,6 +548,9 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
     if (message.wait !== false) {
       obj.wait = message.wait;
     }
+    if (message.unattended !== false) {
+      obj.unattended = message.unattended;
+    }
     return obj;
   },
 
@@ -565,6 +583,7 @@ export const SubmitInputRequest: MessageFns<SubmitInputRequest> = {
     );
     message.maxCostUsd = object.maxCostUsd ?? 0;
     message.wait = object.wait ?? false;
+    message.unattended = object.unattended ?? false;
     return message;
   },
 };

@@ -105,7 +105,7 @@ export interface AnsweredQuestion {
   answer:
     | Answer
     | undefined;
-  /** The name of the token that answered. */
+  /** The name of the token that answered. Empty in an unattended run, where Coppice answers. */
   answeredBy: string;
 }
 

@@ -72,7 +72,7 @@ export const RunState = {
   /** QUEUED - Owed to a runner, or to a compactor. */
   QUEUED: 1,
   RUNNING: 2,
-  /** WAITING - For a person or for spawned agents. It holds no runner. */
+  /** WAITING - For a person, for spawned agents, or for a provider's outage to end. It holds no runner. */
   WAITING: 3,
   COMPLETED: 4,
   FAILED: 5,
@@ -193,6 +193,18 @@ export interface Run {
   holdup:
     | Problem
     | undefined;
+  /**
+   * Nobody is there to answer, so it and its agents never wait for a person: an approval is denied, and a
+   * clarification is left to the model. It waits out a provider's outage or usage limit, for up to 12 hours.
+   */
+  unattended: boolean;
+  /**
+   * What an unattended run, and each agent that has ended, would have asked. It has each question once, without its
+   * diff and with long texts cut. The entries have them whole.
+   */
+  unanswered: Question[];
+  /** How many more were asked once that list had 50. */
+  unansweredLeftOut: number;
   /** For the user, such as that an MCP server didn't start. The list only grows, and has each warning once. */
   warnings: string[];
   /** Set if the run is no turn, but goes back with the files. */
@@ -247,15 +259,22 @@ export interface SummaryOrder {
 export interface SpawnedAgent {
   callId: string;
   sessionId: string;
+  /** Set while it, or an agent of its own, waits out an outage. */
+  outage: RetryWait | undefined;
 }
 
 export interface RetryWait {
   /** 1 for the first retry. */
   attempt: number;
+  /** 0 with `give_up_at`. */
   maxAttempts: number;
   delayMs: number;
   retryAt: Date | undefined;
-  cause: Problem | undefined;
+  cause:
+    | Problem
+    | undefined;
+  /** Set where an unattended run waits out an outage or a usage limit: the time of its last try. The run is WAITING. */
+  giveUpAt: Date | undefined;
 }
 
 function createBaseRun(): Run {
@@ -281,6 +300,9 @@ function createBaseRun(): Run {
     planId: 0,
     cutReplyIds: [],
     holdup: undefined,
+    unattended: false,
+    unanswered: [],
+    unansweredLeftOut: 0,
     warnings: [],
     rewind: undefined,
   };
@@ -354,6 +376,15 @@ export const Run: MessageFns<Run> = {
     }
     if (message.holdup !== undefined) {
       Problem.encode(message.holdup, writer.uint32(170).fork()).join();
+    }
+    if (message.unattended !== false) {
+      writer.uint32(176).bool(message.unattended);
+    }
+    for (const v of message.unanswered) {
+      Question.encode(v!, writer.uint32(186).fork()).join();
+    }
+    if (message.unansweredLeftOut !== 0) {
+      writer.uint32(192).uint32(message.unansweredLeftOut);
     }
     for (const v of message.warnings) {
       writer.uint32(242).string(v!);
@@ -555,6 +586,30 @@ export const Run: MessageFns<Run> = {
             message.holdup = Problem.decode(reader, reader.uint32());
             continue;
           }
+          case 22: {
+            if (tag !== 176) {
+              break;
+            }
+
+            message.unattended = reader.bool();
+            continue;
+          }
+          case 23: {
+            if (tag !== 186) {
+              break;
+            }
+
+            message.unanswered.push(Question.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 24: {
+            if (tag !== 192) {
+              break;
+            }
+
+            message.unansweredLeftOut = reader.uint32();
+            continue;
+          }
           case 30: {
             if (tag !== 242) {
               break;
@@ -652,6 +707,15 @@ export const Run: MessageFns<Run> = {
         ? object.cut_reply_ids.map((e: any) => globalThis.Number(e))
         : [],
       holdup: isSet(object.holdup) ? Problem.fromJSON(object.holdup) : undefined,
+      unattended: isSet(object.unattended) ? globalThis.Boolean(object.unattended) : false,
+      unanswered: globalThis.Array.isArray(object?.unanswered)
+        ? object.unanswered.map((e: any) => Question.fromJSON(e))
+        : [],
+      unansweredLeftOut: isSet(object.unansweredLeftOut)
+        ? globalThis.Number(object.unansweredLeftOut)
+        : isSet(object.unanswered_left_out)
+        ? globalThis.Number(object.unanswered_left_out)
+        : 0,
       warnings: globalThis.Array.isArray(object?.warnings)
         ? object.warnings.map((e: any) => globalThis.String(e))
         : [],
@@ -724,6 +788,15 @@ export const Run: MessageFns<Run> = {
     if (message.holdup !== undefined) {
       obj.holdup = Problem.toJSON(message.holdup);
     }
+    if (message.unattended !== false) {
+      obj.unattended = message.unattended;
+    }
+    if (message.unanswered?.length) {
+      obj.unanswered = message.unanswered.map((e) => Question.toJSON(e));
+    }
+    if (message.unansweredLeftOut !== 0) {
+      obj.unansweredLeftOut = Math.round(message.unansweredLeftOut);
+    }
     if (message.warnings?.length) {
       obj.warnings = message.warnings;
     }
@@ -769,6 +842,9 @@ export const Run: MessageFns<Run> = {
     message.holdup = (object.holdup !== undefined && object.holdup !== null)
       ? Problem.fromPartial(object.holdup)
       : undefined;
+    message.unattended = object.unattended ?? false;
+    message.unanswered = object.unanswered?.map((e) => Question.fromPartial(e)) || [];
+    message.unansweredLeftOut = object.unansweredLeftOut ?? 0;
     message.warnings = object.warnings?.map((e) => e) || [];
     message.rewind = (object.rewind !== undefined && object.rewind !== null)
       ? RewindOrder.fromPartial(object.rewind)
@@ -1333,7 +1409,7 @@ export const SummaryOrder: MessageFns<SummaryOrder> = {
 };
 
 function createBaseSpawnedAgent(): SpawnedAgent {
-  return { callId: "", sessionId: "" };
+  return { callId: "", sessionId: "", outage: undefined };
 }
 
 export const SpawnedAgent: MessageFns<SpawnedAgent> = {
@@ -1343,6 +1419,9 @@ export const SpawnedAgent: MessageFns<SpawnedAgent> = {
     }
     if (message.sessionId !== "") {
       writer.uint32(18).string(message.sessionId);
+    }
+    if (message.outage !== undefined) {
+      RetryWait.encode(message.outage, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -1376,6 +1455,14 @@ export const SpawnedAgent: MessageFns<SpawnedAgent> = {
             message.sessionId = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.outage = RetryWait.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1400,6 +1487,7 @@ export const SpawnedAgent: MessageFns<SpawnedAgent> = {
         : isSet(object.session_id)
         ? globalThis.String(object.session_id)
         : "",
+      outage: isSet(object.outage) ? RetryWait.fromJSON(object.outage) : undefined,
     };
   },
 
@@ -1411,6 +1499,9 @@ export const SpawnedAgent: MessageFns<SpawnedAgent> = {
     if (message.sessionId !== "") {
       obj.sessionId = message.sessionId;
     }
+    if (message.outage !== undefined) {
+      obj.outage = RetryWait.toJSON(message.outage);
+    }
     return obj;
   },
 
@@ -1421,12 +1512,15 @@ export const SpawnedAgent: MessageFns<SpawnedAgent> = {
     const message = createBaseSpawnedAgent();
     message.callId = object.callId ?? "";
     message.sessionId = object.sessionId ?? "";
+    message.outage = (object.outage !== undefined && object.outage !== null)
+      ? RetryWait.fromPartial(object.outage)
+      : undefined;
     return message;
   },
 };
 
 function createBaseRetryWait(): RetryWait {
-  return { attempt: 0, maxAttempts: 0, delayMs: 0, retryAt: undefined, cause: undefined };
+  return { attempt: 0, maxAttempts: 0, delayMs: 0, retryAt: undefined, cause: undefined, giveUpAt: undefined };
 }
 
 export const RetryWait: MessageFns<RetryWait> = {
@@ -1445,6 +1539,9 @@ export const RetryWait: MessageFns<RetryWait> = {
     }
     if (message.cause !== undefined) {
       Problem.encode(message.cause, writer.uint32(42).fork()).join();
+    }
+    if (message.giveUpAt !== undefined) {
+      Timestamp.encode(toTimestamp(message.giveUpAt), writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -1502,6 +1599,14 @@ export const RetryWait: MessageFns<RetryWait> = {
             message.cause = Problem.decode(reader, reader.uint32());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.giveUpAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1533,6 +1638,11 @@ export const RetryWait: MessageFns<RetryWait> = {
         ? fromJsonTimestamp(object.retry_at)
         : undefined,
       cause: isSet(object.cause) ? Problem.fromJSON(object.cause) : undefined,
+      giveUpAt: isSet(object.giveUpAt)
+        ? fromJsonTimestamp(object.giveUpAt)
+        : isSet(object.give_up_at)
+        ? fromJsonTimestamp(object.give_up_at)
+        : undefined,
     };
   },
 
@@ -1553,6 +1663,9 @@ export const RetryWait: MessageFns<RetryWait> = {
     if (message.cause !== undefined) {
       obj.cause = Problem.toJSON(message.cause);
     }
+    if (message.giveUpAt !== undefined) {
+      obj.giveUpAt = message.giveUpAt.toISOString();
+    }
     return obj;
   },
 
@@ -1568,6 +1681,7 @@ export const RetryWait: MessageFns<RetryWait> = {
     message.cause = (object.cause !== undefined && object.cause !== null)
       ? Problem.fromPartial(object.cause)
       : undefined;
+    message.giveUpAt = object.giveUpAt ?? undefined;
     return message;
   },
 };

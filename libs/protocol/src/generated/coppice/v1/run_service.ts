@@ -75,10 +75,11 @@ export interface AnswerPlanRequest {
   approve: boolean;
   /** For the model. A rejection needs one. */
   comment: string;
-  /** See SubmitInputRequest for these three. An approval's environment is ignored. */
+  /** See SubmitInputRequest for these four. An approval's environment is ignored. */
   submissionId: string;
   environment: { [key: string]: string };
   maxCostUsd: number;
+  unattended: boolean;
 }
 
 export interface AnswerPlanRequest_EnvironmentEntry {
@@ -1055,7 +1056,16 @@ export const CancelRetryResponse: MessageFns<CancelRetryResponse> = {
 };
 
 function createBaseAnswerPlanRequest(): AnswerPlanRequest {
-  return { sessionId: "", planId: 0, approve: false, comment: "", submissionId: "", environment: {}, maxCostUsd: 0 };
+  return {
+    sessionId: "",
+    planId: 0,
+    approve: false,
+    comment: "",
+    submissionId: "",
+    environment: {},
+    maxCostUsd: 0,
+    unattended: false,
+  };
 }
 
 export const AnswerPlanRequest: MessageFns<AnswerPlanRequest> = {
@@ -1080,6 +1090,9 @@ export const AnswerPlanRequest: MessageFns<AnswerPlanRequest> = {
     });
     if (message.maxCostUsd !== 0) {
       writer.uint32(57).double(message.maxCostUsd);
+    }
+    if (message.unattended !== false) {
+      writer.uint32(64).bool(message.unattended);
     }
     return writer;
   },
@@ -1156,6 +1169,14 @@ export const AnswerPlanRequest: MessageFns<AnswerPlanRequest> = {
             message.maxCostUsd = reader.double();
             continue;
           }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.unattended = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1206,6 +1227,7 @@ export const AnswerPlanRequest: MessageFns<AnswerPlanRequest> = {
         : isSet(object.max_cost_usd)
         ? globalThis.Number(object.max_cost_usd)
         : 0,
+      unattended: isSet(object.unattended) ? globalThis.Boolean(object.unattended) : false,
     };
   },
 
@@ -1238,6 +1260,9 @@ export const AnswerPlanRequest: MessageFns<AnswerPlanRequest> = {
     if (message.maxCostUsd !== 0) {
       obj.maxCostUsd = floatToJson(message.maxCostUsd);
     }
+    if (message.unattended !== false) {
+      obj.unattended = message.unattended;
+    }
     return obj;
   },
 
@@ -1261,6 +1286,7 @@ export const AnswerPlanRequest: MessageFns<AnswerPlanRequest> = {
       {},
     );
     message.maxCostUsd = object.maxCostUsd ?? 0;
+    message.unattended = object.unattended ?? false;
     return message;
   },
 };
@@ -2122,7 +2148,8 @@ export const RunServiceDefinition = {
     },
     /**
      * Releases held inputs, oldest first. With none, takes up work that was cut short, under its limits on steps and
-     * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is.
+     * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is, but a run that waits
+     * out an outage tries now. Unattended work stays unattended.
      */
     continueSession: {
       name: "ContinueSession",
@@ -2190,7 +2217,8 @@ export interface RunServiceImplementation<CallContextExt = {}> {
   abortRun(request: AbortRunRequest, context: CallContext & CallContextExt): Promise<DeepPartial<AbortRunResponse>>;
   /**
    * Releases held inputs, oldest first. With none, takes up work that was cut short, under its limits on steps and
-   * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is.
+   * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is, but a run that waits
+   * out an outage tries now. Unattended work stays unattended.
    */
   continueSession(
     request: ContinueSessionRequest,
@@ -2237,7 +2265,8 @@ export interface RunServiceClient<CallOptionsExt = {}> {
   abortRun(request: DeepPartial<AbortRunRequest>, options?: CallOptions & CallOptionsExt): Promise<AbortRunResponse>;
   /**
    * Releases held inputs, oldest first. With none, takes up work that was cut short, under its limits on steps and
-   * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is.
+   * cost, counted afresh. A CONFLICT if there is neither; a busy session is returned as it is, but a run that waits
+   * out an outage tries now. Unattended work stays unattended.
    */
   continueSession(
     request: DeepPartial<ContinueSessionRequest>,

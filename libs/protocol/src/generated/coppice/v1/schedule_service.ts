@@ -23,6 +23,7 @@ export interface ScheduledWork {
   /** See SubmitInputRequest. */
   maxSteps: number;
   maxCostUsd: number;
+  unattended: boolean;
 }
 
 export interface Schedule {
@@ -84,7 +85,7 @@ export interface RemoveScheduleResponse {
 }
 
 function createBaseScheduledWork(): ScheduledWork {
-  return { cron: "", timeZone: "", prompt: "", session: undefined, maxSteps: 0, maxCostUsd: 0 };
+  return { cron: "", timeZone: "", prompt: "", session: undefined, maxSteps: 0, maxCostUsd: 0, unattended: false };
 }
 
 export const ScheduledWork: MessageFns<ScheduledWork> = {
@@ -106,6 +107,9 @@ export const ScheduledWork: MessageFns<ScheduledWork> = {
     }
     if (message.maxCostUsd !== 0) {
       writer.uint32(49).double(message.maxCostUsd);
+    }
+    if (message.unattended !== false) {
+      writer.uint32(56).bool(message.unattended);
     }
     return writer;
   },
@@ -171,6 +175,14 @@ export const ScheduledWork: MessageFns<ScheduledWork> = {
             message.maxCostUsd = reader.double();
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.unattended = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -203,6 +215,7 @@ export const ScheduledWork: MessageFns<ScheduledWork> = {
         : isSet(object.max_cost_usd)
         ? globalThis.Number(object.max_cost_usd)
         : 0,
+      unattended: isSet(object.unattended) ? globalThis.Boolean(object.unattended) : false,
     };
   },
 
@@ -226,6 +239,9 @@ export const ScheduledWork: MessageFns<ScheduledWork> = {
     if (message.maxCostUsd !== 0) {
       obj.maxCostUsd = floatToJson(message.maxCostUsd);
     }
+    if (message.unattended !== false) {
+      obj.unattended = message.unattended;
+    }
     return obj;
   },
 
@@ -242,6 +258,7 @@ export const ScheduledWork: MessageFns<ScheduledWork> = {
       : undefined;
     message.maxSteps = object.maxSteps ?? 0;
     message.maxCostUsd = object.maxCostUsd ?? 0;
+    message.unattended = object.unattended ?? false;
     return message;
   },
 };

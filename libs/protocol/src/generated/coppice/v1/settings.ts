@@ -145,7 +145,11 @@ export interface SettingsChange {
   /** May end in `:effort`. */
   model?: string | undefined;
   effort?: string | undefined;
-  toolChoice: { $case: "tools"; tools: ToolSet } | { $case: "allTools"; allTools: boolean } | undefined;
+  toolChoice:
+    | { $case: "tools"; tools: ToolSet }
+    | { $case: "allTools"; allTools: boolean }
+    | undefined;
+  /** It holds for the running turn and its agents too. A waiting approval is withdrawn, and its call judged again. */
   approvalMode: ApprovalMode;
   planning?:
     | boolean

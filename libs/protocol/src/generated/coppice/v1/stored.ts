@@ -5,6 +5,7 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { EntryCounts } from "./entry";
 import { FileChange, Usage } from "./message";
+import { RetryWait } from "./run";
 import { BranchState, Session } from "./session";
 import { Selection } from "./settings";
 import { OpenCall, RewindProgress } from "./worker_store_service";
@@ -103,7 +104,11 @@ export interface RunProgress {
   /** Recorded calls that the host didn't start, since a tool last returned. */
   missedStarts: number;
   jobs: RunJobs | undefined;
-  rewind: RewindProgress | undefined;
+  rewind:
+    | RewindProgress
+    | undefined;
+  /** The latest wait for a provider's outage, until the model has answered. */
+  lastOutageWait: RetryWait | undefined;
 }
 
 /** What loop detection keeps of a run's calls. A round is the calls of one reply, with their results. */
@@ -849,6 +854,7 @@ function createBaseRunProgress(): RunProgress {
     missedStarts: 0,
     jobs: undefined,
     rewind: undefined,
+    lastOutageWait: undefined,
   };
 }
 
@@ -901,6 +907,9 @@ export const RunProgress: MessageFns<RunProgress> = {
     }
     if (message.rewind !== undefined) {
       RewindProgress.encode(message.rewind, writer.uint32(322).fork()).join();
+    }
+    if (message.lastOutageWait !== undefined) {
+      RetryWait.encode(message.lastOutageWait, writer.uint32(402).fork()).join();
     }
     return writer;
   },
@@ -1046,6 +1055,14 @@ export const RunProgress: MessageFns<RunProgress> = {
             message.rewind = RewindProgress.decode(reader, reader.uint32());
             continue;
           }
+          case 50: {
+            if (tag !== 402) {
+              break;
+            }
+
+            message.lastOutageWait = RetryWait.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1110,6 +1127,11 @@ export const RunProgress: MessageFns<RunProgress> = {
         : 0,
       jobs: isSet(object.jobs) ? RunJobs.fromJSON(object.jobs) : undefined,
       rewind: isSet(object.rewind) ? RewindProgress.fromJSON(object.rewind) : undefined,
+      lastOutageWait: isSet(object.lastOutageWait)
+        ? RetryWait.fromJSON(object.lastOutageWait)
+        : isSet(object.last_outage_wait)
+        ? RetryWait.fromJSON(object.last_outage_wait)
+        : undefined,
     };
   },
 
@@ -1163,6 +1185,9 @@ export const RunProgress: MessageFns<RunProgress> = {
     if (message.rewind !== undefined) {
       obj.rewind = RewindProgress.toJSON(message.rewind);
     }
+    if (message.lastOutageWait !== undefined) {
+      obj.lastOutageWait = RetryWait.toJSON(message.lastOutageWait);
+    }
     return obj;
   },
 
@@ -1190,6 +1215,9 @@ export const RunProgress: MessageFns<RunProgress> = {
     message.jobs = (object.jobs !== undefined && object.jobs !== null) ? RunJobs.fromPartial(object.jobs) : undefined;
     message.rewind = (object.rewind !== undefined && object.rewind !== null)
       ? RewindProgress.fromPartial(object.rewind)
+      : undefined;
+    message.lastOutageWait = (object.lastOutageWait !== undefined && object.lastOutageWait !== null)
+      ? RetryWait.fromPartial(object.lastOutageWait)
       : undefined;
     return message;
   },

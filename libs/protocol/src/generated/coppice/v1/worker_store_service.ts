@@ -11,6 +11,7 @@ import { FileChange, Usage, UserMessage } from "./message";
 import { Question } from "./question";
 import { FileOutcome, RetryWait, Run, SummaryOrder } from "./run";
 import { Session } from "./session";
+import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON } from "./settings";
 import { RunJobs } from "./workspace_service";
 
 export interface PlanRewindRequest {
@@ -111,7 +112,11 @@ export interface RunView {
   /** The host's id for the run's running call. Its result comes before any other step. */
   runningTicket: string;
   /** Set once the run's rewind is recorded. */
-  rewindWork: RewindWork | undefined;
+  rewindWork:
+    | RewindWork
+    | undefined;
+  /** See RunProgress. */
+  lastOutageWait: RetryWait | undefined;
 }
 
 export interface ClaimRunRequest {
@@ -164,7 +169,9 @@ export interface CommitStepRequest {
     /** The running call is about to change these files. */
     { $case: "planChanges"; planChanges: PlannedChanges }
     | { $case: "ask"; ask: Question }
-    | { $case: "waitToRetry"; waitToRetry: RetryWait }
+    | //
+    /** With `give_up_at`, the run waits in the store, and the worker lets it go. */
+    { $case: "waitToRetry"; waitToRetry: RetryWait }
     | //
     /** The reply is final. The run completes, unless steering waits. */
     { $case: "finish"; finish: boolean }
@@ -207,6 +214,8 @@ export interface CommitStepRequest {
   callNotStarted: boolean;
   /** The host that had the running call is gone, so its outcome is unknown. */
   callLost: boolean;
+  /** The mode that `start_call` or `ask` was judged under. If the session has another by now, the run is handed over. */
+  approvalMode: ApprovalMode;
 }
 
 export interface CallStart {
@@ -1406,6 +1415,7 @@ function createBaseRunView(): RunView {
     draftId: 0,
     runningTicket: "",
     rewindWork: undefined,
+    lastOutageWait: undefined,
   };
 }
 
@@ -1437,6 +1447,9 @@ export const RunView: MessageFns<RunView> = {
     }
     if (message.rewindWork !== undefined) {
       RewindWork.encode(message.rewindWork, writer.uint32(322).fork()).join();
+    }
+    if (message.lastOutageWait !== undefined) {
+      RetryWait.encode(message.lastOutageWait, writer.uint32(402).fork()).join();
     }
     return writer;
   },
@@ -1526,6 +1539,14 @@ export const RunView: MessageFns<RunView> = {
             message.rewindWork = RewindWork.decode(reader, reader.uint32());
             continue;
           }
+          case 50: {
+            if (tag !== 402) {
+              break;
+            }
+
+            message.lastOutageWait = RetryWait.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1573,6 +1594,11 @@ export const RunView: MessageFns<RunView> = {
         : isSet(object.rewind_work)
         ? RewindWork.fromJSON(object.rewind_work)
         : undefined,
+      lastOutageWait: isSet(object.lastOutageWait)
+        ? RetryWait.fromJSON(object.lastOutageWait)
+        : isSet(object.last_outage_wait)
+        ? RetryWait.fromJSON(object.last_outage_wait)
+        : undefined,
     };
   },
 
@@ -1605,6 +1631,9 @@ export const RunView: MessageFns<RunView> = {
     if (message.rewindWork !== undefined) {
       obj.rewindWork = RewindWork.toJSON(message.rewindWork);
     }
+    if (message.lastOutageWait !== undefined) {
+      obj.lastOutageWait = RetryWait.toJSON(message.lastOutageWait);
+    }
     return obj;
   },
 
@@ -1625,6 +1654,9 @@ export const RunView: MessageFns<RunView> = {
     message.runningTicket = object.runningTicket ?? "";
     message.rewindWork = (object.rewindWork !== undefined && object.rewindWork !== null)
       ? RewindWork.fromPartial(object.rewindWork)
+      : undefined;
+    message.lastOutageWait = (object.lastOutageWait !== undefined && object.lastOutageWait !== null)
+      ? RetryWait.fromPartial(object.lastOutageWait)
       : undefined;
     return message;
   },
@@ -2011,6 +2043,7 @@ function createBaseCommitStepRequest(): CommitStepRequest {
     jobs: undefined,
     callNotStarted: false,
     callLost: false,
+    approvalMode: 0,
   };
 }
 
@@ -2092,6 +2125,9 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
     }
     if (message.callLost !== false) {
       writer.uint32(272).bool(message.callLost);
+    }
+    if (message.approvalMode !== 0) {
+      writer.uint32(400).int32(message.approvalMode);
     }
     return writer;
   },
@@ -2309,6 +2345,14 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
             message.callLost = reader.bool();
             continue;
           }
+          case 50: {
+            if (tag !== 400) {
+              break;
+            }
+
+            message.approvalMode = reader.int32() as any;
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2389,6 +2433,11 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         : isSet(object.call_lost)
         ? globalThis.Boolean(object.call_lost)
         : false,
+      approvalMode: isSet(object.approvalMode)
+        ? approvalModeFromJSON(object.approvalMode)
+        : isSet(object.approval_mode)
+        ? approvalModeFromJSON(object.approval_mode)
+        : 0,
     };
   },
 
@@ -2455,6 +2504,9 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
     }
     if (message.callLost !== false) {
       obj.callLost = message.callLost;
+    }
+    if (message.approvalMode !== 0) {
+      obj.approvalMode = approvalModeToJSON(message.approvalMode);
     }
     return obj;
   },
@@ -2563,6 +2615,7 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
     message.jobs = (object.jobs !== undefined && object.jobs !== null) ? RunJobs.fromPartial(object.jobs) : undefined;
     message.callNotStarted = object.callNotStarted ?? false;
     message.callLost = object.callLost ?? false;
+    message.approvalMode = object.approvalMode ?? 0;
     return message;
   },
 };
