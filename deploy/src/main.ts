@@ -1,5 +1,6 @@
 import { hideProviderVariables, processEnvironment } from '@coppice/models/process-environment';
 import { EXIT_HOME_IN_USE } from '@coppice/profile/gateway-record';
+import { isStartedAtLogin } from '@coppice/profile/login-script';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import { parseInvocation, USAGE } from './invocation';
 import { reportStart } from './lifetime';
@@ -31,7 +32,8 @@ async function fail(error: unknown): Promise<number> {
   const expected = error instanceof CoppiceError || (error instanceof Error && 'syscall' in error);
   console.error(expected ? describeError(error) : error);
   await reportStart({ ready: false, reason: describeError(error) });
-  if (error instanceof HomeInUseError) return EXIT_HOME_IN_USE;
+  // The service manager would try again after a failure, and so undo a later `gateway stop`.
+  if (error instanceof HomeInUseError) return isStartedAtLogin(processEnvironment()) ? 0 : EXIT_HOME_IN_USE;
   return error instanceof CoppiceError && error.code === ProblemCode.INVALID_ARGUMENT
     ? EXIT_USAGE
     : EXIT_FAILED;

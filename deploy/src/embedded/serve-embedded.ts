@@ -2,6 +2,7 @@ import { isMainThread } from 'node:worker_threads';
 import { fillReserve, releaseReserveIfFull } from '@coppice/profile/disk-reserve';
 import { gatewayLogPath, openGatewayLog, resetStopNote } from '@coppice/profile/gateway-record';
 import { type Environment, findHome, type Home } from '@coppice/profile/home';
+import { refreshLoginScript } from '@coppice/profile/login-script';
 import { createLogger, sendLogsTo, startTracing } from '@coppice/runtime';
 import { keepHeapSmall } from '../heap';
 import { claimHome } from '../home/claim-home';
@@ -38,6 +39,7 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     const parts = await openEmbeddedParts({ home, env, claimed, lifetime, resendDeadline: resends.signal });
     for (const row of SERVICES) await startService(row, parts, lifetime);
     await keepReserve(home, lifetime);
+    if (isMainThread) followUpgrade(home, lifetime);
 
     const services = SERVICE_NAMES.map((name) => ({
       ...claimed.self,
@@ -50,6 +52,15 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     lifetime.log.info({ home: home.dataDir }, 'Ready');
     keepHeapSmall();
   });
+}
+
+/** Only now, when this installation has shown that it can serve the home. */
+function followUpgrade(home: Home, lifetime: Lifetime): void {
+  try {
+    refreshLoginScript(home);
+  } catch (err) {
+    lifetime.log.warn({ err }, "The script that starts Coppice at login wasn't updated");
+  }
 }
 
 async function keepReserve(home: Home, lifetime: Lifetime): Promise<void> {

@@ -15,6 +15,7 @@ import { isRunning, lockPath, readRecord } from '@coppice/profile/gateway-record
 import { findHome, type Home, isMovable, xdgHome } from '@coppice/profile/home';
 import { copyHome } from '@coppice/profile/move-home';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+import { Autostart } from '../autostart/autostart';
 import type { Cli, Report } from '../cli';
 import { fields } from '../render/table';
 
@@ -79,6 +80,10 @@ export async function initXdg({ home, env }: Cli): Promise<Report> {
     throw new CoppiceError(ProblemCode.CONFLICT, message);
   }
   if (!isMovable(home, env)) return report(home, false, ['Coppice uses the XDG folders already.']);
+  if (new Autostart({ home, env }).isInstalled) {
+    const message = `Nothing was moved, since the gateway starts at login from ${home.dataDir}. Run \`coppice gateway uninstall\` first, and \`coppice gateway install\` afterwards.`;
+    throw new CoppiceError(ProblemCode.CONFLICT, message);
+  }
 
   await mkdir(home.dataDir, { recursive: true, mode: 0o700 });
   const lock = await acquireLock(lockPath(home));

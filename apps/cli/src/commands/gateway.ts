@@ -1,10 +1,13 @@
 import { stopGateway } from '@coppice/client/launch';
+import { Autostart } from '../autostart/autostart';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
 import { openGateway } from '../gateway';
 import { type GatewayState, NOT_RUNNING, lacksHost, readGatewayState } from '../gateway-state';
 import { fields, table } from '../render/table';
 import type { Line } from '../screen/screen';
+
+const STARTS_AT_LOGIN = 'It starts at each login, until `coppice gateway uninstall`.';
 
 export async function startGateway(cli: Cli): Promise<Report> {
   await openGateway(cli);
@@ -18,24 +21,30 @@ export async function stopHomeGateway({ home, env }: Cli): Promise<Report> {
     );
   }
   const stopped = await stopGateway(home);
+  const { isInstalled, manager } = new Autostart({ home, env });
+  // It may be about to restart one that crashed. If it doesn't answer, it restarts nothing either.
+  if (isInstalled) await manager.stop().catch(() => undefined);
   const what = stopped?.mode === 'stack' ? 'the stack' : 'the gateway';
   return {
-    json: { ...NOT_RUNNING, stopped: stopped !== undefined },
+    json: { ...NOT_RUNNING, startsAtLogin: isInstalled, stopped: stopped !== undefined },
     lines: [
       stopped ? `Stopped ${what}. Unfinished runs go on at its next start.` : 'The gateway was not running.',
+      ...(isInstalled ? [STARTS_AT_LOGIN] : []),
     ],
   };
 }
 
 export async function showGatewayStatus(cli: Cli): Promise<Report> {
   const state = await readGatewayState(cli);
-  return { json: state, lines: gatewayLines(state) };
+  const startsAtLogin = state.mode === 'remote' ? null : new Autostart(cli).isInstalled;
+  return { json: { ...state, startsAtLogin }, lines: gatewayLines(state, startsAtLogin === true) };
 }
 
-function gatewayLines(state: GatewayState): Line[] {
+function gatewayLines(state: GatewayState, startsAtLogin: boolean): Line[] {
   if (state.mode === null)
     return [
       'The gateway is not running. Any command that needs it starts it.',
+      ...(startsAtLogin ? [STARTS_AT_LOGIN] : []),
       ...(state.trouble ? [state.trouble] : []),
     ];
   const processes = [...state.services, ...state.servers];
@@ -51,6 +60,7 @@ function gatewayLines(state: GatewayState): Line[] {
       gRPC: state.grpcAddress ?? undefined,
       Dashboard: state.dashboardUrl ?? undefined,
       Runs: state.busyRuns === null ? undefined : `${state.busyRuns} busy, ${state.suspendedRuns} suspended`,
+      Starts: startsAtLogin ? 'at login' : undefined,
       Log: state.logPath ?? undefined,
     }),
     ...(rows.length === 0 ? [] : ['', ...table(['SERVICE', 'PID', 'STATE'], rows)]),

@@ -117,6 +117,18 @@ With it, the gateway sends the model one small request with a tool, which the pr
         summary: 'show it and its services',
         load: async () => (await import('../commands/gateway')).showGatewayStatus,
       },
+      {
+        usage: 'install',
+        summary: 'start it at login, so that schedules outlive a reboot',
+        details:
+          'It writes a systemd user unit, or on macOS a launchd agent, for this home. No key is written.',
+        load: async () => (await import('../commands/gateway-install')).install,
+      },
+      {
+        usage: 'uninstall',
+        summary: 'no longer start it at login; one that runs goes on',
+        load: async () => (await import('../commands/gateway-install')).uninstall,
+      },
     ],
   },
   {

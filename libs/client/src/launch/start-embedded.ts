@@ -5,6 +5,7 @@ import {
   EXIT_HOME_IN_USE,
   gatewayLogPath,
   openGatewayLog,
+  SMALL_YOUNG_HEAP,
   type Starter,
   STARTER_VARIABLE,
   type StartReport,
@@ -22,8 +23,6 @@ export interface EmbeddedStart {
 }
 
 const LAST_WORDS_BYTES = 1500;
-/** Left to itself, Node 24 keeps 100 MB for new objects. This flag counts only at a process's start. */
-const SMALL_YOUNG_HEAP = '--max-semi-space-size=8';
 
 export function startEmbedded(home: Home, env: Environment, profile: string | undefined): EmbeddedStart {
   const starter: Starter | undefined =
