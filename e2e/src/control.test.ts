@@ -212,6 +212,23 @@ describe.each(MODES)('control of running work, %s', (mode) => {
       expect(texts(world.model.lastRequest).at(-1)).toBe('[masked:openai-key] [masked:gateway-token]');
     });
 
+    test('session jobs lists them and stops one, and session show has the rest', async () => {
+      const session = await world.converse();
+      const commands = ['sleep 300', 'sleep 301'];
+      world.model.callTools(
+        commands.map((command) => ({ name: 'bash', arguments: { command, background: true } })),
+      );
+      world.model.replyWith('Both run');
+      await session.turn('start them');
+      const cli = (verb, ...args) => world.cluster.cli(['session', verb, session.id, ...args]);
+      const [listed, misused] = await Promise.all([cli('jobs'), cli('jobs', 'stop')]);
+      const [, id] = /(job-\w+) +just now +sleep 300/.exec(listed.stdout);
+      expect(misused.exitCode).toBe(2);
+      const { json } = await cli('jobs', 'stop', id, '--json');
+      expect(json).toMatchObject({ stopped: [{ id }], jobs: [{ command: 'sleep 301', urls: [] }] });
+      expect((await cli('show', '--json')).json.jobs).toEqual(json.jobs);
+    });
+
     test('a stop names the jobs that it ends, and leaves those of earlier runs until they are asked for', async () => {
       const session = await world.converse();
       const [earlier, own] = await Promise.all([1, 2].map(() => startBeacon({ background: true })));

@@ -444,6 +444,26 @@ function testInChromium() {
     await button(page, 'Dismiss').click();
   });
 
+  test('jobs are listed as they start, and one can be stopped', async () => {
+    const page = dashboard.page;
+    const session = await world.converse();
+    await dashboard.go(`/sessions/${session.id}`);
+    const commands = ['sleep 300 # <b>one</b>', 'sleep 301'];
+    world.model.callTools(
+      commands.map((command) => ({ name: 'bash', arguments: { command, background: true } })),
+    );
+    world.model.replyWith('Both run');
+    await session.turn('start them');
+    const listed = page.getByRole('list', { name: 'Jobs' }).locator('code');
+    await expectTexts(listed, commands);
+    await expectAccessible(page);
+    await button(page, 'Stop sleep 301').click();
+    await page.getByText('has ended. Stopped by the user.').waitFor();
+    await expectTexts(listed, commands.slice(0, 1));
+    await send(page, '/jobs stop all');
+    await listed.waitFor({ state: 'detached' });
+  });
+
   test('the menu renames a session, sets its goal, forks it once and deletes it', async () => {
     const page = dashboard.page;
     const { session } = await world.link.client.sessions.createSession({

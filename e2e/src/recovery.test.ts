@@ -50,6 +50,27 @@ describe.each(MODES)('recovery, %s', (mode) => {
     expect(command.starts).toBe(1);
   });
 
+  test('a job dies with its killed host, and its session is told', async () => {
+    const session = await world.converse();
+    const job = await startBeacon({ background: true });
+    world.model.callTools([job.call]);
+    world.model.replyWith('Serving');
+    await session.turn('serve');
+    await job.started;
+    await session.until(() => session.events.some(({ change }) => change.session?.jobs.length === 1));
+    await world.crashAndRecover('workspace-host');
+    await job.gone;
+    const notes = () => session.events.flatMap(({ change }) => change.entry?.body.kind.note?.text ?? []);
+    await session.until(() => notes().length > 0);
+    expect(notes()).toEqual([
+      expect.stringContaining('has ended. Coppice or its workspace host was restarted.'),
+    ]);
+    const { session: stored } = await session.call(({ sessions }) =>
+      sessions.getSession({ sessionId: session.id }),
+    );
+    expect(stored.jobs).toEqual([]);
+  });
+
   test('on SIGTERM a running command finishes, and the run is handed over', async () => {
     const [commanding, streaming] = await Promise.all([world.converse(), world.converse()]);
     const command = await startBeacon();

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from 'node:path';
 import { ApprovalMode, enumNames, Queue } from '@coppice/protocol';
 import { describe, expect, test } from '@jest/globals';
+import { startBeacon } from './support/beacon';
 import { isSummaryRequest } from './support/small-window';
 import { KEY } from './support/tui';
 import { useTui } from './support/use-tui';
@@ -272,6 +273,26 @@ describe('while it works', () => {
     await tui.shows(/^❯ .*Left it/m);
     tui.type(KEY.enter, KEY.enter, KEY.down);
     await tui.shows('❯ Label…');
+  });
+
+  test('the footer counts jobs, /jobs lists and stops them, and an exit is told', async () => {
+    const { tui } = await open();
+    const [first, second] = await Promise.all([1, 2].map(() => startBeacon({ background: true })));
+    tui.submit('/approval auto');
+    await tui.shows('no approvals');
+    world.model.callTools([first.call, second.call]);
+    world.model.replyWith('Both run.');
+    tui.submit('start them');
+    await tui.shows(/Both run\.[^]*2 jobs/);
+    await first.started;
+    first.release();
+    await tui.shows(/has\s+ended\.\s+Exit\s+code\s+0\.[^]*1 job\b/);
+    tui.submit('/jobs');
+    const [, id] = /- (job-\w+) · /.exec(await tui.shows(/- job-\w+ · /));
+    tui.submit(`/jobs stop ${id}`);
+    await tui.shows(/Stopped\s+by\s+the\s+user/);
+    await tui.hides(/1 job\b/);
+    expect(world.model.requests).toHaveLength(2);
   });
 
   test('/plan, /goal and /compact', async () => {

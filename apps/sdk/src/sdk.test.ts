@@ -77,6 +77,19 @@ test('an unattended result lists what nobody was asked, and a change of mode end
   expect(existsSync(join(cluster.workDir, 'mode.txt'))).toBe(true);
 });
 
+test('jobs are listed, and stopped only by their id', async () => {
+  const session = await newSession({ approval: 'auto' });
+  model.callTools([{ name: 'bash', arguments: { command: 'sleep 300', background: true } }]);
+  model.replyWith('Started');
+  await turn(session, 'Go');
+  const [job] = await session.jobs();
+  expect(job).toMatchObject({ command: 'sleep 300', urls: [] });
+  await expect(session.stopJob(undefined)).rejects.toMatchObject(refused(ProblemCode.INVALID_ARGUMENT));
+  await expect(session.stopJob('job-0')).rejects.toMatchObject(refused(ProblemCode.NOT_FOUND, job.id));
+  expect(await session.stopJob(job.id)).toMatchObject({ id: job.id, ending: 'Stopped by the user.' });
+  expect([await session.stopJob(job.id), await session.jobs()]).toEqual([undefined, []]);
+});
+
 test('every queue operation, and a stop that holds the queue', async () => {
   const session = await newSession();
   const { queue } = session;

@@ -63,6 +63,13 @@ export function createHandle(connection: Connection, opened: Session): Surface.S
     },
     continue: async () => workOfRun(await session().continue()),
     compact: async ({ focus } = {}) => workOfRun(await session().compact({ focus })),
+    jobs: async () => session().jobs(),
+    async stopJob(jobId) {
+      // The API reads a missing id as all of them.
+      if (typeof jobId !== 'string' || jobId === '')
+        throw invalid(`${JSON.stringify(jobId)} is no job's id.`);
+      return (await session().stopJobs(jobId))[0];
+    },
     configure: async (settings) => void (await session().configure(settingsChange(settings))),
     rename: async (title) => void (await session().rename(title)),
     delete: async () => session().delete(),

@@ -2,6 +2,7 @@
 // types that it reaches. So it holds types alone, and imports nothing else.
 import type {
   Attachment,
+  BackgroundJob,
   Entry,
   Fork,
   Input,
@@ -165,6 +166,10 @@ export interface SessionHandle {
   /** Releases held inputs, or takes up work that was cut short. A run that waits out an outage tries now. */
   continue(): Promise<Work>;
   compact(options?: { focus?: string }): Promise<Work>;
+  /** The background commands that it and its agents run, oldest first. */
+  jobs(): Promise<BackgroundJob[]>;
+  /** Resolves once the job has ended. Undefined if it had ended before. */
+  stopJob(jobId: string): Promise<BackgroundJob | undefined>;
   configure(settings: Settings): Promise<void>;
   rename(title: string): Promise<void>;
   delete(): Promise<void>;

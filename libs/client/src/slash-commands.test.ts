@@ -31,6 +31,7 @@ test.each([
   ['continue', 'with the tests', 'Usage: /continue'],
   ['effort', 'max', 'The effort is one of: default, off'],
   ['approval', 'sometimes', 'ask, ask-command, auto'],
+  ['jobs', 'stop', '/jobs stop all'],
   ['tools', ',', 'Name tools'],
   ['session', 'reload now', 'Write one of'],
   ['session', 'delete', 'coppice session delete s'],

@@ -18,11 +18,14 @@ import {
 import {
   chosenTools,
   goalText,
+  jobText,
   modelText,
+  NO_JOBS,
   oneLine,
   parseSlashCommand,
   parseToolChoice,
   sessionText,
+  stoppedJobsText,
   TOOL_CHOICE_ADVICE,
   type ToolChoice,
   toolsText,
@@ -89,6 +92,12 @@ const COMMANDS = {
     summary: 'show or set the goal; or pause, resume or clear it',
     atOnce: true,
     run: goal,
+  },
+  jobs: {
+    argument: '[stop JOB]',
+    summary: 'list the background commands; or stop one, or all',
+    atOnce: true,
+    run: jobs,
   },
   compact: { argument: '[FOCUS]', summary: 'summarize the older context now', run: compact },
   earlier: { summary: 'show more of a long thread', atOnce: true },
@@ -279,6 +288,17 @@ async function goal(client: CommandClient, typed: string): Promise<void> {
   if (word === '' || word === 'status' || (named && !current)) return client.say(goalText(current));
   const handle = await client.target.ensureStored();
   await client.say(goalText((await handle.changeGoal(named ?? { $case: 'text', text: typed })).goal));
+}
+
+async function jobs(client: CommandClient, typed: string): Promise<void> {
+  const [, jobId] = /^stop\s+(\S+)$/.exec(typed.toLowerCase()) ?? [];
+  if (typed !== '' && !jobId) throw invalid('Write one of: /jobs · /jobs stop JOB · /jobs stop all');
+  if (!client.target.session) return client.say(NO_JOBS);
+  const handle = storedHandle(client);
+  const one = jobId === 'all' ? undefined : jobId;
+  if (jobId) return client.say(stoppedJobsText(await handle.stopJobs(one), one));
+  const lines = (await handle.jobs()).map((job) => `- ${jobText(job, new Date())}`);
+  await client.say(lines.join('\n') || NO_JOBS);
 }
 
 async function compact(client: CommandClient, focus: string): Promise<void> {

@@ -4,6 +4,7 @@ import { age, plural } from './words';
 /** The source of a note that says that a job has ended. */
 export const JOB_SOURCE = 'job';
 
+export const NO_JOBS = 'No job is running.';
 export const OUTSIDE_SANDBOX = 'outside the sandbox';
 
 /** What follows a job's command wherever it is listed. */
@@ -19,7 +20,7 @@ export function jobText(job: BackgroundJob, now: Date): string {
   return [job.id, job.command, jobState(job, now), ...jobRemarks(job)].join(' · ');
 }
 
-/** For a footer or a tab. Empty with no job. */
+/** For a footer. Empty with no job. */
 export function jobCountText({ jobs, endedJobs }: Pick<Session, 'jobs' | 'endedJobs'>): string {
   if (jobs.length === 0) return endedJobs.length > 0 ? `${plural(endedJobs.length, 'job')} ended` : '';
   return plural(jobs.length, 'job') + (endedJobs.length > 0 ? `, ${endedJobs.length} ended` : '');
@@ -27,7 +28,7 @@ export function jobCountText({ jobs, endedJobs }: Pick<Session, 'jobs' | 'endedJ
 
 /** What came of a request to stop that job, or all. */
 export function stoppedJobsText(stopped: readonly BackgroundJob[], jobId = ''): string {
-  if (stopped.length === 0) return jobId ? `${jobId} had already ended.` : 'No job is running.';
+  if (stopped.length === 0) return jobId ? `${jobId} had already ended.` : NO_JOBS;
   return `Stopped ${namesOfJobs(stopped)}.`;
 }
 

@@ -1,5 +1,6 @@
 import {
   ApprovalMode,
+  type BackgroundJob,
   enumName,
   type Goal,
   QueueMode,
@@ -42,6 +43,7 @@ export function sessionJson(session: Session): object {
       compactions: counts?.compactions ?? 0,
     },
     goal: goalJson(session.goal),
+    jobs: session.jobs.map(jobJson),
     planId: entryId(session.branch?.planId ?? 0),
     contextTokens: session.branch?.contextTokens ?? 0,
     contextWindow: session.branch?.contextWindow || null,
@@ -64,6 +66,10 @@ export function selectionJson(selection: Selection | undefined): object {
     tools: selection?.tools?.names ?? null,
     planning: selection?.planning ?? false,
   };
+}
+
+export function jobJson({ id, command, startedAt, urls, outsideSandbox }: BackgroundJob): object {
+  return { id, command, startedAt: startedAt ?? null, urls, outsideSandbox };
 }
 
 export function goalJson(goal: Goal | undefined): object | null {

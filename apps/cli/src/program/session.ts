@@ -145,6 +145,12 @@ export const sessionCommand = (): CommandSpec => ({
       load: async () => (await import('../commands/session/answer')).answer,
     },
     queueCommand(),
+    {
+      usage: 'jobs <id> [action] [job]',
+      summary: 'list its background commands, or stop one',
+      details: 'Actions: list (the default), stop JOB, stop all.',
+      load: async () => (await import('../commands/session/jobs')).run,
+    },
     ...treeCommands(),
     ...longWorkCommands(),
     {

@@ -1,6 +1,8 @@
 import { ApprovalMode, enumName, type GetRolloutResponse, type Session } from '@coppice/protocol';
 import {
+  jobRemarks,
   modelText,
+  namesOfJobs,
   oneLine,
   openPlanOf,
   outageText,
@@ -35,6 +37,7 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
       ? 'the last one failed'
       : run && run.id + (run.unattended ? ', unattended' : ''),
     Agents: run?.agents.map(({ sessionId }) => shortId(sessionId)).join(', '),
+    Jobs: session.jobs.map((job) => [namesOfJobs([job]), ...jobRemarks(job)].join(' · ')).join(', '),
     'Held up': run?.holdup?.message,
     Retry: outage ? `${outageText(outage)}. ${outage.cause?.message}` : retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',

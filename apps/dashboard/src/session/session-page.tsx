@@ -12,6 +12,7 @@ import { BackToList } from '../ui/buttons';
 import { Problem } from '../ui/notice';
 import { titleOf } from '../ui/words';
 import { GoalBar } from './goal';
+import { JobsBar } from './jobs';
 import { SessionMenu } from './session-menu';
 import { useLiveSession } from './use-live-session';
 
@@ -60,6 +61,7 @@ function OpenSession({ view, showsTree }: { view: SessionView; showsTree: boolea
         <SessionMenu session={session} />
       </header>
       <GoalBar session={session} />
+      <JobsBar session={session} />
       {showsTree ? <TreeView session={session} /> : <Chat view={view} />}
     </>
   );

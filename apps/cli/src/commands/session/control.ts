@@ -7,10 +7,12 @@ import {
   RunState,
   type Session,
 } from '@coppice/protocol';
+import { namesOfJobs } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { openSession } from '../../gateway';
 import { inputJson } from '../../json/messages';
 import { runJson } from '../../json/runs';
+import { jobJson } from '../../json/sessions';
 import type { FollowFlags } from '../../program/flags';
 import { commandLine, plural } from '../../render/words';
 import { returnedLines } from '../../returned-inputs';
@@ -34,10 +36,10 @@ export async function abort(cli: Cli, [id]: string[], flags: AbortFlags): Promis
   const notes = [aborted ? 'Stopped.' : response.run ? 'The run had already ended.' : idle];
   if (aborted && !flags.jobs)
     notes.push(...(response.run?.warnings.slice(session.activeRun?.warnings.length) ?? []));
-  if (ended.length > 0) notes.push(`Ended in the background: ${listJobs(ended)}.`);
+  if (ended.length > 0) notes.push(`Ended in the background: ${namesOfJobs(ended)}.`);
   if (left.length > 0) {
     const command = commandLine(cli.profile, 'session', 'abort', session.id, '--jobs');
-    notes.push(`Still running in the background: ${listJobs(left)}. To end that too: ${command}`);
+    notes.push(`Still running in the background: ${namesOfJobs(left)}. To end that too: ${command}`);
   }
   if (pendingInputs > 0 && response.session?.queuesHeld) {
     const release = commandLine(cli.profile, 'session', 'continue', session.id);
@@ -52,7 +54,7 @@ export async function abort(cli: Cli, [id]: string[], flags: AbortFlags): Promis
       aborted,
       pendingInputs,
       returnedInputs: returned.map(inputJson),
-      endedJobs: ended,
+      endedJobs: ended.map(jobJson),
     },
     lines: returnedLines(returned),
     notes: cli.format === 'text' ? notes : [],
@@ -71,15 +73,11 @@ async function endOtherJobs(
     const left = await handle.jobs();
     const answer =
       left.length > 0 && canPrompt()
-        ? await promptLine(`Still running in the background: ${listJobs(left)}. End that? [y/N] `)
+        ? await promptLine(`Still running in the background: ${namesOfJobs(left)}. End that? [y/N] `)
         : undefined;
     if (!/^y(es)?$/i.test(answer?.trim() ?? '')) return { left, ended: [] };
   }
   return { left: [], ended: await handle.stopJobs() };
-}
-
-function listJobs(jobs: readonly BackgroundJob[]): string {
-  return jobs.map(({ id, command }) => `${command} (${id})`).join(', ');
 }
 
 async function abortOrClear(

@@ -1,5 +1,5 @@
 import { ApprovalMode, DEFAULT_PROFILE, DEFAULT_ROLE, type Session, VERSION } from '@coppice/protocol';
-import { oneLine } from '@coppice/thread';
+import { jobCountText, oneLine } from '@coppice/thread';
 import { type Component, type TUI, visibleWidth } from '@earendil-works/pi-tui';
 import { costText, tokens } from '../../render/words';
 import { type Span, styled } from '../../screen/screen';
@@ -136,11 +136,13 @@ function footerRows(theme: Theme, current: CurrentSession, defaultModel: string,
     parts
       .flatMap((part) => (part ? theme.line(typeof part === 'string' ? styled('dim', part) : part) : []))
       .join(theme.dim(' · '));
+  const jobCount = session ? jobCountText(session) : '';
   const modes = [
     profile !== DEFAULT_PROFILE && `profile ${profile}`,
     role !== DEFAULT_ROLE && role,
     selection?.planning && styled('cyan', 'plan mode'),
     (session ?? upcoming.settings)?.approvalMode === ApprovalMode.AUTO && 'no approvals',
+    jobCount !== '' && styled('cyan', jobCount),
   ];
   const model = oneLine([selection?.model || defaultModel, selection?.effort].filter(Boolean).join(':'), 60);
   const right = joined([model, session && contextUse(session), costText(session?.usage)]);
