@@ -298,6 +298,27 @@ describe('--unattended', () => {
     ).toEqual([...['Retry 1', 'Retry 2', 'Retry 3'], ...Array(2).fill(expect.stringMatching(/^Waiting/))]);
   });
 
+  test('says what it waits for to whoever looks, and a stop ends the wait', async () => {
+    model.failWith({ status: 429, message: 'Too many', retryAfterSeconds: 3600 });
+    const waiting = /Waiting for the provider: next try at .*Too many/;
+    const first = cluster.spawnCli(['chat', '--unattended', '--stream-json', 'do it']);
+    await first.printed('Too many');
+    const { sessionId, activeRun } = (await session('list')).json.sessions[0];
+    expect(activeRun).toMatchObject({
+      state: 'waiting',
+      unattended: true,
+      retry: { giveUpAt: expect.any(String) },
+    });
+    expect((await cluster.cli(['session', 'show', sessionId])).stdout).toMatch(waiting);
+    const watch = cluster.spawnCli(['session', 'watch', sessionId, '--until-idle']);
+    const behind = cluster.spawnCli(['chat', '--session', sessionId, 'and then']);
+    await Promise.all([watch, behind].map((command) => command.printed('Waiting for the provider')));
+
+    await session('abort', sessionId);
+    const results = await Promise.all([first, behind, watch].map(({ result }) => result));
+    expect(results.map(({ exitCode }) => exitCode)).toEqual([4, 4, 0]);
+  });
+
   test("fails at once for what time won't mend", async () => {
     model.failWith({ status: 402, message: 'Insufficient credits' });
     expect((await chat('--unattended', 'do it')).json).toMatchObject({

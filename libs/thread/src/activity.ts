@@ -51,6 +51,11 @@ export function outageText({ retryAt, giveUpAt }: RetryWait, now = new Date(), t
   return `Waiting for the provider: next try at ${at(retryAt)}, giving up at ${at(giveUpAt)}`;
 }
 
+/** The same, with the provider's error. */
+export function outageNotice(wait: RetryWait): string {
+  return `${outageText(wait)}. ${wait.cause?.message}`;
+}
+
 export const UNANSWERED_TITLE = 'The run was unattended, so nobody was asked:';
 
 /** A line for each question that an unattended run would have asked. */

@@ -4,7 +4,7 @@ import { Channel, type Delta, type Entry, type Run, type UserMessage } from '@co
 import {
   hasEnded,
   newOutageWait,
-  outageText,
+  outageNotice,
   plainStart,
   presentEntry,
   type ReplyPresentation,
@@ -127,7 +127,7 @@ export class UpdateBuilder {
     const isNewRetry = retry && retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
     const updates = isNewRetry || hasEnded(run) ? this.#dropDraft() : [];
     const outage = newOutageWait(run, before);
-    if (outage) updates.push(noticeUpdate(`${outageText(outage)}. ${outage.cause?.message}`));
+    if (outage) updates.push(noticeUpdate(outageNotice(outage)));
     else if (isNewRetry)
       updates.push(noticeUpdate(`Retry ${retry.attempt} of ${retry.maxAttempts}: ${retry.cause?.message}`));
     updates.push(...run.warnings.filter((warning) => !before?.warnings.includes(warning)).map(noticeUpdate));

@@ -19,7 +19,7 @@ import {
   type Session,
   type SettingsChange,
 } from '@coppice/protocol';
-import { parseSlashCommand } from '@coppice/thread';
+import { outageNotice, outageWaitOf, parseSlashCommand } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { exitCodeOf, UsageError } from '../failure';
 import { findSessionByArgument, openGateway } from '../gateway';
@@ -73,6 +73,8 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
   if (flags.wait && !status.run && status.session?.activeRun && !status.outcome) {
     const when = flags.steer ? "the running turn's next tool boundary" : 'the running turn to end';
     cli.screen.note(styled('dim', `The message waits for ${when}.`));
+    const outage = outageWaitOf(status.session.activeRun);
+    if (outage) cli.screen.note(styled('yellow', outageNotice(outage)));
   }
   return followTurn(cli, new SessionHandle(link, required(status.session, 'session').id), status, flags);
 }

@@ -5,7 +5,7 @@ import {
   namesOfJobs,
   oneLine,
   openPlanOf,
-  outageText,
+  outageNotice,
   outageWaitOf,
   statusLabel,
   toolsText,
@@ -39,7 +39,7 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Agents: run?.agents.map(({ sessionId }) => shortId(sessionId)).join(', '),
     Jobs: session.jobs.map((job) => [namesOfJobs([job]), ...jobRemarks(job)].join(' · ')).join(', '),
     'Held up': run?.holdup?.message,
-    Retry: outage ? `${outageText(outage)}. ${outage.cause?.message}` : retry,
+    Retry: outage ? outageNotice(outage) : retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',
     Goal: goal && `${oneLine(goal.text, 200)}${goal.paused ? ' (paused)' : ''}`,
     Mode: session.selection?.planning

@@ -15,7 +15,7 @@ import {
   hasEnded,
   newOutageWait,
   oneLine,
-  outageText,
+  outageNotice,
   presentCall,
   presentEntry,
   type ReplyPresentation,
@@ -118,7 +118,7 @@ export class Transcript {
     const isNewRetry = run.retry && run.retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
     if (isNewRetry || hasEnded(run)) this.#replies?.giveUp();
     const outage = newOutageWait(run, before);
-    if (outage) this.#write(styled('yellow', `${outageText(outage)}. ${outage.cause?.message}`));
+    if (outage) this.#write(styled('yellow', outageNotice(outage)));
     else if (run.retry && isNewRetry) {
       const { attempt, maxAttempts, delayMs, cause } = run.retry;
       const next = `Retry ${attempt} of ${maxAttempts} in ${duration(delayMs)}`;

@@ -1,11 +1,11 @@
 import type { WatchItem } from '@coppice/client';
 import { enumName, type Event, InputState, type Session, SessionStatus } from '@coppice/protocol';
-import { applyEvent, hasEnded } from '@coppice/thread';
+import { applyEvent, hasEnded, outageWaitOf } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { SignalError, UsageError } from '../../failure';
 import { openSession } from '../../gateway';
 import { deltaJson, eventJson, holdupJson } from '../../json/events';
-import { answerLines, questionLines } from '../../render/questions';
+import { answerLines, questionLines, unansweredNotes } from '../../render/questions';
 import { Transcript } from '../../render/transcript';
 import { shortId } from '../../render/words';
 import { type Line, styled } from '../../screen/screen';
@@ -75,6 +75,8 @@ function textWatcher({ screen }: Cli, session: Session, cursor: number): (item: 
   const question = session.activeRun?.question;
   if (question && cursor >= session.cursor)
     screen.printAll([...questionLines(question), ...answerLines(session, question)]);
+  if (session.activeRun && outageWaitOf(session.activeRun) && cursor >= session.cursor)
+    transcript.run(session.activeRun);
   return (item) => {
     if (item.$case === 'delta') transcript.delta(item.delta);
     if (item.$case === 'holdup') transcript.holdup(item.holdup);
@@ -94,6 +96,9 @@ function noticesOf(session: Session, { change }: Event): Line[] {
   const { question, problem } = change.run;
   if (question) return [...questionLines(question), ...answerLines(session, question)];
   return hasEnded(change.run)
-    ? [problem ? styled('red', problem.message) : styled('dim', 'The run completed.')]
+    ? [
+        ...unansweredNotes(change.run),
+        problem ? styled('red', problem.message) : styled('dim', 'The run completed.'),
+      ]
     : [];
 }
