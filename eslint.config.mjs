@@ -5,7 +5,7 @@ import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const TESTS = ['**/*.test.ts', '**/test-support/**', '**/test/**'];
+const TESTS = ['**/*.{test,suite}.ts', '**/test-support/**', '**/test/**'];
 const LIBS = ['lib', 'lib:pure'];
 
 /** What each tag may import. The rule needs Nx's project graph, so it holds only under `npm run lint`. */
@@ -17,7 +17,7 @@ function boundaries(alsoAllowed) {
     service: LIBS,
     app: LIBS,
     deploy: [...LIBS, 'service'],
-    harness: [...LIBS, 'lib:testing'],
+    harness: [...LIBS, 'lib:testing', 'deploy', 'app'],
     workspace: [...LIBS, 'lib:testing'],
   };
   const depConstraints = Object.entries(allowed).map(([sourceTag, tags]) => ({
@@ -116,7 +116,7 @@ export default defineConfig(
   },
   {
     files: ['**/*.{ts,tsx}'],
-    ignores: ['**/*.test.ts', '**/test/**'],
+    ignores: ['**/*.{test,suite}.ts', '**/test/**'],
     // The rules that need types are in .oxlintrc.json.
     rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
   },

@@ -12,7 +12,7 @@ import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
 import { createTestDatabase, makeTempDir, startFakeModel } from '@coppice/testing';
 import { startTurnRunner } from '@coppice/turn-runner';
 import { startWorkspaceHost } from '@coppice/workspace-host';
-import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 
 // The real services in one process, so that a test can see every row, and what the gateway asks of the store.
 
@@ -58,7 +58,7 @@ beforeAll(async () => {
   const jobs = createLocalJobs({ log, stateDir: makeTempDir() });
   const sessionStore = await startSessionStore({ sql: database.sql, bus, jobs, home, log });
   const { implementation } = sessionStore.bindings.find(({ implementation }) => implementation.findToken);
-  findToken = jest.spyOn(implementation, 'findToken');
+  findToken = vi.spyOn(implementation, 'findToken');
   const parts = { store: connectInProcess(sessionStore.bindings, log), bus, jobs, home, environments, log };
   const subscribe = (topic, receive) =>
     bus.subscribe(topic, (message) => (losesNotices && topic === tokenRevocations) || receive(message));

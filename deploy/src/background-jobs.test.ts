@@ -15,7 +15,7 @@ import { createTestDatabase, makeTempDir, startFakeModel } from '@coppice/testin
 import { applyEvent } from '@coppice/thread';
 import { startTurnRunner } from '@coppice/turn-runner';
 import { startWorkspaceHost } from '@coppice/workspace-host';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { randomUUID } from 'node:crypto';
 
 const COMMAND = 'read <gate; exit 3';

@@ -20,7 +20,7 @@ import { BackupRecord, ProblemCode, TreeFilter, VERSION } from '@coppice/protoco
 import { connectInProcess, SessionEnvironments, silentLogger as log } from '@coppice/runtime';
 import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
 import { createTestDatabase, makeTempDir } from '@coppice/testing';
-import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 
 const CONFIG = `# Mine
 model: local/coder
@@ -279,7 +279,7 @@ test("a profile's name can't lead out of the home", async () => {
 
 test('where a gateway stopped just after the commit, the next one puts the files in place', async () => {
   const bytes = await smallBackup();
-  jest.spyOn(StagedFolder.prototype, 'publish').mockRejectedValueOnce(new Error('stopped'));
+  vi.spyOn(StagedFolder.prototype, 'publish').mockRejectedValueOnce(new Error('stopped'));
   await expect(restore(bytes, { intoProfile: 'crashed' })).rejects.toThrow('stopped');
   await (await startGateway(gatewayOptions)).stop();
   expect(filesOf('crashed')).toEqual({ 'memory/USER.md': 'Likes tea' });

@@ -4,7 +4,7 @@ import { basename, dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { BUILT_IN_PROVIDERS } from '@coppice/profile';
 import { findTool } from '@coppice/testing';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { SERVICE_NAMES } from './services';
 import { readSettings } from './settings';

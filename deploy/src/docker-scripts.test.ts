@@ -13,7 +13,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 
 const SECRETS = ['owner', 'store', 'postgres', 'nats', 'redis', 'host'];
 const isRoot = process.getuid() === 0;

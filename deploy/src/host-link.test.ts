@@ -21,7 +21,7 @@ import { ApprovalMode, ProblemCode, SessionServiceDefinition, ToolStatus } from 
 import { connectInProcess, connectRemote, createLogger, SessionEnvironments } from '@coppice/runtime';
 import { startTestNats } from '@coppice/testing';
 import { startWorkspaceHost } from '@coppice/workspace-host';
-import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 
 const log = createLogger('test').child({}, { level: 'silent' });
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'coppice-host-')));
@@ -202,7 +202,7 @@ describe.each([
     expect(await finish(stopped)).toMatchObject({ notStarted: true });
     // As after the machine has slept, when no timer has fired yet.
     const now = Date.now;
-    const clock = jest.spyOn(Date, 'now').mockImplementation(() => now() + TICKET_START_MS);
+    const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() + TICKET_START_MS);
     const end = await finish(late).finally(() => clock.mockRestore());
     expect(end).toMatchObject({ notStarted: true });
     expect([stopped, late].map(({ at }) => existsSync(at('ran')))).toEqual([false, false]);

@@ -12,7 +12,7 @@ import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
 import { createTestDatabase, makeTempDir, startFakeModel } from '@coppice/testing';
 import { startTurnRunner } from '@coppice/turn-runner';
 import { startWorkspaceHost } from '@coppice/workspace-host';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 
 const KEY = 'quince7marmalade3on9toast';
 const MASK = '[masked:RUNNER_API_KEY]';

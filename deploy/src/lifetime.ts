@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { parentPort } from 'node:worker_threads';
+import { isMainThread, parentPort } from 'node:worker_threads';
 import type { StartReport } from '@coppice/profile/gateway-record';
 import type { Logger } from '@coppice/runtime';
 
@@ -14,11 +14,15 @@ interface StopStep {
 /** The life of a serving process. What it starts is stopped in the opposite order. */
 export class Lifetime {
   readonly log: Logger;
+  /** The process is another program's, so nobody may end it to stop the services. */
+  readonly isHosted: boolean;
   readonly #stopRequest = new AbortController();
   readonly #steps: StopStep[] = [];
+  #stopTimer: NodeJS.Timeout | undefined;
 
-  constructor(log: Logger) {
+  constructor(log: Logger, { isHosted = !isMainThread } = {}) {
     this.log = log;
+    this.isHosted = isHosted;
   }
 
   /** Aborted once a stop has been asked for. */
@@ -34,7 +38,7 @@ export class Lifetime {
   requestStop(reason: string): void {
     if (this.signal.aborted) return;
     this.log.info({ reason }, 'Stopping');
-    setTimeout(() => {
+    this.#stopTimer = setTimeout(() => {
       this.log.error('The stop took too long');
       process.exit(1);
     }, STOP_TIMEOUT_MS);
@@ -52,12 +56,12 @@ export class Lifetime {
       if (!this.signal.aborted) await reportStart({ ready: true });
       await stopRequested;
     } finally {
-      this.requestStop('the start failed');
-      await this.#stop();
+      await this.stop('the start failed');
     }
   }
 
-  async #stop(): Promise<void> {
+  async stop(reason: string): Promise<void> {
+    this.requestStop(reason);
     for (let step = this.#steps.pop(); step; step = this.#steps.pop()) {
       try {
         await step.run();
@@ -65,6 +69,7 @@ export class Lifetime {
         this.log.error({ err: error }, `Stopping ${step.name} failed`);
       }
     }
+    clearTimeout(this.#stopTimer);
   }
 }
 

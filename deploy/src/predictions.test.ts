@@ -21,7 +21,7 @@ import {
 } from '@coppice/testing';
 import { startTurnRunner } from '@coppice/turn-runner';
 import { startWorkspaceHost } from '@coppice/workspace-host';
-import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 
 // The real services in one process, the only place where ChatGPT's address can be replaced. There are two gateways
 // and two predictors, each with its own connection to Redis.

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { parseInvocation } from './invocation';
 import { readSettings } from './settings';
 

@@ -14,7 +14,7 @@ import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
 import { createTestDatabase, makeTempDir, startFakeModel } from '@coppice/testing';
 import { startTurnRunner } from '@coppice/turn-runner';
 import { startWorkspaceHost } from '@coppice/workspace-host';
-import { afterAll, afterEach, beforeAll, beforeEach, expect, jest, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 
 // The real services in one process, so that a test can tamper with what the gateway hears, and weigh its heap.
 
@@ -43,7 +43,7 @@ const connectToGateway = () => connect({ address: gateway.addresses[0], token: '
 /** A heartbeat would repair anything, so one comes only when a test asks for it. */
 const heartbeats = new Set();
 const realSetInterval = setInterval;
-jest.spyOn(globalThis, 'setInterval').mockImplementation((beat, everyMs) => {
+vi.spyOn(globalThis, 'setInterval').mockImplementation((beat, everyMs) => {
   if (everyMs !== HEARTBEAT_INTERVAL_MS) return realSetInterval(beat, everyMs);
   heartbeats.add(beat);
 });

@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { statusOfRun, waitForOutcome } from '@coppice/client';
 import { coppiceScript } from '@coppice/profile/gateway-record';
 import { ApprovalScope, Outcome, SessionStatus } from '@coppice/protocol';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Editor } from './support/editor';
 import { EVERYTHING } from './support/mcp/servers';
 import { EITHER_MODE, useWorld } from './support/world';

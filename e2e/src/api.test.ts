@@ -8,7 +8,7 @@ import { findHome } from '@coppice/profile/home';
 import { Problem, ProblemCode } from '@coppice/protocol';
 import { findTool, makeTempDir, startCluster, startFakeModel } from '@coppice/testing';
 import { Client, credentials, Metadata, status } from '@grpc/grpc-js';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { generate } from 'selfsigned';
 import { DECLARED } from './support/declared-methods';
 

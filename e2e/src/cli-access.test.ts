@@ -4,54 +4,7 @@ import { join } from 'node:path';
 import { stopGateway } from '@coppice/client/launch';
 import { findHome } from '@coppice/profile/home';
 import { startCluster } from '@coppice/testing';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { MODES } from './support/world';
-
-describe.each(MODES)('%s', (mode) => {
-  let cluster, remote;
-  beforeAll(async () => {
-    cluster = await startCluster(mode);
-    const { grpcAddress } = (await cluster.cli(['gateway', 'status', '--json'])).json;
-    const elsewhere = join(cluster.workDir, 'another-machine');
-    remote = (token) => ({
-      env: { COPPICE_GATEWAY: grpcAddress, COPPICE_TOKEN: token, COPPICE_HOME: elsewhere },
-    });
-  }, 180_000);
-  afterAll(() => cluster.stop());
-
-  test('a remote owner makes a profile and a token, which works there alone until it is revoked', async () => {
-    const owner = remote(cluster.endpoint.token);
-    const typo = await cluster.cli(['session', 'list', '--profile', 'work'], owner);
-    expect(typo).toMatchObject({
-      exitCode: 1,
-      stderr: expect.stringContaining('coppice profile create work'),
-    });
-    await cluster.cli(['profile', 'create', 'work'], owner);
-    const token = (await cluster.cli(['--profile', 'work', 'token', 'create', 'ci'], owner)).stdout.trim();
-
-    const [listed, profiles, chat, outside] = await Promise.all([
-      cluster.cli(['token', 'list', '--json'], owner),
-      cluster.cli(['profile', 'list'], remote(token)),
-      cluster.cli(['chat', '--profile', 'work', '--model', 'demo', '--json', 'hello'], remote(token)),
-      // With no COPPICE_GATEWAY, the token must not give way to the owner's.
-      cluster.cli(['session', 'list', '--json'], { env: { COPPICE_TOKEN: token } }),
-    ]);
-    expect(listed.json).toEqual({
-      tokens: [{ name: 'ci', profiles: ['work'], readOnly: false, createdAt: expect.any(String) }],
-    });
-    expect(profiles.stdout).toBe('work\n');
-    expect(chat.json).toMatchObject({ outcome: 'completed' });
-    expect(outside.json).toMatchObject({ error: { code: 'forbidden' } });
-
-    const watch = cluster.spawnCli(
-      ['session', 'watch', '--profile', 'work', '--cursor', '0', chat.json.sessionId],
-      remote(token),
-    );
-    await watch.printed('hello');
-    await cluster.cli(['token', 'revoke', 'ci'], owner);
-    expect(await watch.result).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('revoked') });
-  });
-});
+import { expect, test } from 'vitest';
 
 test('config init-xdg waits for the gateway to stop, and the sessions and settings come along', async () => {
   const cluster = await startCluster('embedded', { start: false, config: { approval: 'ask' } });

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { derivedId, ProblemCode } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { useWorld } from './support/world';
 
 const [laptop, team] = [useWorld('embedded'), useWorld('stack')];

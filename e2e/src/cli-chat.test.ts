@@ -1,14 +1,14 @@
 import { existsSync, mkdtempSync, realpathSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { startCluster, startFakeModel } from '@coppice/testing';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
-import { EITHER_MODE } from './support/world';
+import { startFakeModel } from '@coppice/testing';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { ANY_MODE, startClusterIn } from './support/world';
 
 let model, cluster, config;
 beforeAll(async () => {
   model = await startFakeModel();
   config = { ...model.config, retry: { baseDelayMs: 1 } };
-  cluster = await startCluster(EITHER_MODE, { config });
+  cluster = await startClusterIn(ANY_MODE, { config });
 }, 180_000);
 afterEach(() => {
   const refusals = [...model.refusals];

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { makeTempDir } from '@coppice/testing';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { openTerminal } from './support/terminal';
-import { EITHER_MODE, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const json = async (...args) => (await world.cluster.cli([...args, '--json'])).json;
 
 async function answered() {

@@ -2,10 +2,10 @@ import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { SessionKind } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
-import { EITHER_MODE, useWorld } from './support/world';
+import { expect, test } from 'vitest';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const cli = (args, env?) => world.cluster.cli(args, { env });
 const lines = (records) =>
   records.map((one) => `${typeof one === 'string' ? one : JSON.stringify(one)}\n`).join('');

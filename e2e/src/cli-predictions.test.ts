@@ -1,11 +1,11 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { madeUpCodexToken, writeCodexAuth } from '@coppice/testing';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { useWorld } from './support/world';
 
 // No test here may predict in the mode chatgpt-pro: the built product has no address for it but the real one.
-const world = useWorld('embedded');
+const world = useWorld('in-process');
 const cli = (...args) => world.cluster.cli(args);
 const json = async (...args) => (await cli(...args, '--json')).json;
 

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
 import { startCluster, startFakeModel } from '@coppice/testing';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { EITHER_MODE } from './support/world';
 
 const APIS = ['anthropic', 'openai', 'google', 'openai-compatible'];

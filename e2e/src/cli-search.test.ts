@@ -1,7 +1,7 @@
-import { expect, test } from '@jest/globals';
-import { EITHER_MODE, useWorld } from './support/world';
+import { expect, test } from 'vitest';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const search = (...args) => world.cluster.cli(['session', 'search', ...args]);
 
 test("search pages through the selected profile's sessions, and prints their text harmlessly", async () => {

@@ -1,15 +1,15 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { startCluster, startFakeModel } from '@coppice/testing';
-import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { startFakeModel } from '@coppice/testing';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { openTerminal } from './support/terminal';
-import { EITHER_MODE } from './support/world';
+import { ANY_MODE, startClusterIn } from './support/world';
 
 let model, cluster;
 const terminals = [];
 beforeAll(async () => {
   model = await startFakeModel();
-  cluster = await startCluster(EITHER_MODE, { config: { ...model.config, approval: 'ask' } });
+  cluster = await startClusterIn(ANY_MODE, { config: { ...model.config, approval: 'ask' } });
 }, 180_000);
 afterEach(() => {
   for (const terminal of terminals.splice(0)) terminal.kill();

@@ -1,9 +1,9 @@
 import { renameSync } from 'node:fs';
-import { beforeAll, beforeEach, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { openTerminal } from './support/terminal';
-import { EITHER_MODE, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const cli = (args, cwd?) => world.cluster.cli(args, { cwd });
 const json = async (args, cwd?) => (await cli([...args, '--json'], cwd)).json;
 const read = async (sessionId) =>

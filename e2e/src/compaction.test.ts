@@ -2,21 +2,21 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ProblemCode, RunState } from '@coppice/protocol';
 import { hasEnded } from '@coppice/thread';
-import { beforeEach, describe, expect, test } from '@jest/globals';
+import { beforeEach, describe, expect, test } from 'vitest';
 import {
   isSummaryRequest,
   smallWindowConfig,
-  TOO_LONG,
   tokensIn,
+  TOO_LONG,
   WINDOW_TOKENS,
 } from './support/small-window';
-import { EITHER_MODE, MODES, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
 const words = (tokens) => 'and so on, '.repeat(Math.ceil((tokens * 4) / 11));
 const textOf = (request) => request.messages.map(({ text }) => text).join('\n');
 
-describe.each(MODES)('%s', (mode) => {
-  const world = useWorld(mode, () => ({ env: { COPPICE_LEASE_TTL_MS: '2000' } }));
+describe('compaction', () => {
+  const world = useWorld(ANY_MODE);
   const summaries = () => world.model.requests.filter(isSummaryRequest);
   let tooLong;
   beforeEach(() => {
@@ -66,19 +66,6 @@ describe.each(MODES)('%s', (mode) => {
     ]);
   });
 
-  test('a compactor that is killed mid-summary costs a try, and the turn completes', async () => {
-    respond(() => 'Yes');
-    const session = await converse(words(5000));
-    const held = world.model.holdAfter('LOST');
-    const sent = await session.send(words(5000));
-    expect(isSummaryRequest(await held.reached)).toBe(true);
-    await world.crashAndRecover('compactor');
-
-    expect(await sent.result()).toMatchObject({ outcome: 'completed' });
-    expect((await session.transcript()).filter((line) => line === 'compaction')).toHaveLength(1);
-    expect(textOf(world.model.lastRequest)).not.toContain('LOST');
-  });
-
   test('a branch summary covers what is left, and lands at the destination; a stopped one moves nothing', async () => {
     respond(({ prompt }) => `re: ${prompt}`);
     const session = await converse('shared', 'abandoned');
@@ -105,9 +92,6 @@ describe.each(MODES)('%s', (mode) => {
     await session.call(({ tree }) => tree.navigate({ sessionId: session.id, entryId: 2 }));
     expect(await leave(4)).toMatchObject({ run: undefined, session: { leafId: 4 } });
   });
-
-  // The rest doesn't depend on how the services reach each other.
-  if (mode !== EITHER_MODE) return;
 
   test('a run that crosses the threshold half way goes on, with its request, its goal and its files', async () => {
     const session = await converse();

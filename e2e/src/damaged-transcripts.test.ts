@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { enumName, ExportFormat, Outcome, TreeFilter } from '@coppice/protocol';
 import { damagedFiles, damageSettings } from '@coppice/transcripts/damage';
 import { importTranscript, openTranscript } from '@coppice/transcripts/read';
-import { expect, test } from '@jest/globals';
-import { EITHER_MODE, useWorld } from './support/world';
+import { expect, test } from 'vitest';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const { seed, count } = damageSettings(12);
 const REFUSAL =
   /^It (has no valid header: line \d+|is empty|holds no conversation|is in UTF-16)|^Line \d+ .* over the limit/;

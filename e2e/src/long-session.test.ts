@@ -1,5 +1,5 @@
 import { readdirSync } from 'node:fs';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import {
   isSummaryRequest,
   smallWindowConfig,
@@ -7,7 +7,7 @@ import {
   tokensIn,
   WINDOW_TOKENS,
 } from './support/small-window';
-import { EITHER_MODE, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
 const TURNS = 300;
 const FACT = 'The staging password hint is tangerine-4417.';
@@ -15,7 +15,7 @@ const words = (tokens) => 'and so on, '.repeat(Math.ceil((tokens * 4) / 11));
 const call = (name, args) => ({ name, arguments: args });
 const fileOf = (turn) => `src/part${turn}.txt`;
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 
 /** Each turn writes a file of its own. Some read others at once, and a few write most of a window. */
 function callsOf(turn) {

@@ -1,60 +1,19 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import {
-  ApprovalMode,
-  ApprovalScope,
-  ProblemCode,
-  RunState,
-  SessionKind,
-  SessionStatus,
-} from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
-import { EITHER_MODE, MODES, useWorld } from './support/world';
+import { ProblemCode, RunState, SessionKind, SessionStatus } from '@coppice/protocol';
+import { describe, expect, test } from 'vitest';
+import { call, respondByPrompt, task, touch } from './support/agent-script';
+import { ANY_MODE, useWorld } from './support/world';
 
-const call = (name, args) => ({ name, arguments: args });
-const task = (prompt) => call('task', { prompt });
-const touch = (name) => call('bash', { command: `touch ${name}` });
-const results = ({ messages }) => messages.filter(({ role }) => role === 'tool').map(({ text }) => text);
 /** What the fake's usual reply costs at its prices. */
 const REPLY_USD = 0.0002;
 
-describe.each(MODES)('%s', (mode) => {
-  const world = useWorld(mode);
+describe('long work', () => {
+  const world = useWorld(ANY_MODE);
+  const respond = (callsByPrompt) => respondByPrompt(world.model, callsByPrompt);
   const cli = (...args) => world.cluster.cli([...args, '--json']);
   const read = async (sessionId) =>
     (await world.link.call(({ sessions }) => sessions.getSession({ sessionId }))).session;
-
-  /** Each prompt names the calls that it leads to. The reply after those repeats their results. */
-  function respond(callsByPrompt) {
-    world.model.respondBy((request) => {
-      const calls = callsByPrompt[request.prompt];
-      if (typeof calls === 'function') return calls(request);
-      return calls && request.messages.at(-1).role === 'user'
-        ? { toolCalls: calls }
-        : `${request.prompt}(${results(request)})`;
-    });
-  }
-
-  test("an agent's approval shows in its parent, and all survives a crash with no agent doubled", async () => {
-    respond({ top: [task('child')], child: [touch('made')] });
-    const session = await world.converse({ settings: { approvalMode: ApprovalMode.ASK } });
-    const sent = await session.send('top');
-    const question = await session.question();
-    expect(question).toMatchObject({
-      agentSessionId: session.session.activeRun.agents[0].sessionId,
-      kind: { approval: { subject: 'touch made' } },
-    });
-    expect(await sent.result()).toMatchObject({ outcome: 'suspended' });
-
-    await world.crashAndRecover('session-store');
-    await session.answer(question, { $case: 'approve', approve: ApprovalScope.ONCE });
-    expect(await sent.result()).toMatchObject({
-      outcome: 'completed',
-      answer: expect.stringMatching(/^top\(child\(/),
-    });
-    expect(existsSync(join(session.session.cwd, 'made'))).toBe(true);
-    expect(world.model.requests.filter(({ prompt }) => prompt === 'child')).toHaveLength(2);
-  });
 
   test('agents stop with their parent', async () => {
     let reach;
@@ -63,8 +22,7 @@ describe.each(MODES)('%s', (mode) => {
     const session = await world.converse();
     const sent = await session.send('top');
     await reached;
-    if (mode === 'embedded')
-      expect((await world.cluster.cli(['session', 'show', session.id])).stdout).toMatch(/^Agents +\w{8}$/m);
+    expect((await world.cluster.cli(['session', 'show', session.id])).stdout).toMatch(/^Agents +\w{8}$/m);
 
     expect((await session.abort(sent)).run.state).toBe(RunState.INTERRUPTED);
     const { sessions } = await session.call((client) =>
@@ -73,9 +31,6 @@ describe.each(MODES)('%s', (mode) => {
     expect(sessions.map(({ status }) => status)).toEqual([SessionStatus.IDLE, SessionStatus.IDLE]);
     expect(await session.transcript()).toEqual(['user: top', 'calls: task', 'task: stopped', 'runCutShort']);
   });
-
-  // The rest doesn't depend on how the services reach each other.
-  if (mode !== EITHER_MODE) return;
 
   test('a goal is in each request while it is active, and starts nothing', async () => {
     respond({});
@@ -161,17 +116,16 @@ describe.each(MODES)('%s', (mode) => {
     expect(sessions).toEqual([]);
   });
 
-  if (mode === 'embedded')
-    test("a side thread stores no plan, and shows a question that it can't wait for", async () => {
-      respond({
-        plan: () => '<proposed_plan>Do A</proposed_plan>',
-        ask: [call('ask_user', { question: 'Which one?' })],
-      });
-      const session = await world.converse({ settings: { planning: true } });
-      expect((await cli('session', 'side', session.id, 'plan')).json.plan).toBeNull();
-      const { stderr } = await world.cluster.cli(['session', 'side', session.id, 'ask']);
-      expect(stderr).toMatch(/The agent asks:\n.*Which one\?[^]*--keep/);
+  test("a side thread stores no plan, and shows a question that it can't wait for", async () => {
+    respond({
+      plan: () => '<proposed_plan>Do A</proposed_plan>',
+      ask: [call('ask_user', { question: 'Which one?' })],
     });
+    const session = await world.converse({ settings: { planning: true } });
+    expect((await cli('session', 'side', session.id, 'plan')).json.plan).toBeNull();
+    const { stderr } = await world.cluster.cli(['session', 'side', session.id, 'ask']);
+    expect(stderr).toMatch(/The agent asks:\n.*Which one\?[^]*--keep/);
+  });
 
   test('agents work side by side to a bounded depth, count in the cost, and list apart', async () => {
     respond({ top: [task('left'), task('right')], left: [task('deep')], deep: [task('too deep')] });

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { readRecord } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
 import { ApprovalMode, ApprovalScope, ExportFormat, ProblemCode } from '@coppice/protocol';
-import { beforeEach, describe, expect, test } from '@jest/globals';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { EVERYTHING, serveEverything, watchUnrulyServer } from './support/mcp/servers';
 import { EITHER_MODE, useWorld } from './support/world';
 

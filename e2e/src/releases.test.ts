@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { connect, GatewayLink, readStatus, statusOfRun, waitForOutcome } from '@coppice/client';
 import { ApprovalScope, Outcome, ProblemCode, Session } from '@coppice/protocol';
 import { startCluster } from '@coppice/testing';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { COUNT_COMMAND, HELD_PROMPT, PLAN_VERSIONS, signedCall } from './releases/fill-home';
 import { archivePath, claimFixtureDir, FIXTURE_PATHS, RELEASES, unpackFixture } from './releases/fixture';
 import { DEFAULT_ANSWER, MockProviders } from './releases/mock-providers';

@@ -17,7 +17,7 @@ import { join } from 'node:path';
 import { SessionHandle } from '@coppice/client';
 import { ProblemCode } from '@coppice/protocol';
 import { REWIND_FOCUS } from '@coppice/thread';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { EITHER_MODE, useWorld } from './support/world';
 
 const world = useWorld(EITHER_MODE);

@@ -2,12 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ApprovalMode, ApprovalScope } from '@coppice/protocol';
-import { afterEach, expect, test } from '@jest/globals';
-import { EITHER_MODE, useWorld } from './support/world';
+import { afterEach, expect, test } from 'vitest';
+import { ANY_MODE, useWorld } from './support/world';
 
 const call = (name, args) => ({ name, arguments: args });
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const cli = (...args) => world.cluster.cli([...args, '--json']);
 const pathOf = (name) => join(world.cluster.home, 'profiles/default', name);
 const put = (name, text) => (

@@ -1,49 +1,22 @@
 import { rmSync } from 'node:fs';
 import { GatewayLink } from '@coppice/client';
 import { ProblemCode, SessionKind } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { eventually } from './support/eventually';
-import { MODES, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
 const EVERY_SECOND = '* * * * * *';
 
-describe.each(MODES)('%s', (mode) => {
-  const world = useWorld(mode, () => ({ scale: { 'session-store': 2 } }));
+describe('schedules', () => {
+  const world = useWorld(ANY_MODE);
   const cli = (...args) => world.cluster.cli(['schedule', ...args]);
   const add = (name, work) => world.link.call(({ schedules }) => schedules.addSchedule({ name, work }));
   const remove = (name) => world.link.call(({ schedules }) => schedules.removeSchedule({ name }));
   const current = async () =>
     (await world.link.call(({ schedules }) => schedules.listSchedules({}))).schedules[0];
-  const sessionsIn = async (cwd, kinds = [SessionKind.SCHEDULED]) =>
-    (await world.link.call(({ sessions }) => sessions.listSessions({ cwd, kinds }))).sessions;
-
-  test('a tick begins a background session, never beside the last, and goes on after a crash', async () => {
-    const cwd = world.newDirectory();
-    const held = world.model.holdAfter('Looking');
-    world.model.respondBy(() => ({ text: 'Again' }));
-    const flags = ['--cron', EVERY_SECOND, '--time-zone', 'Asia/Tokyo', '--cwd', cwd, '--tools', 'read'];
-    expect((await cli('add', 'audit', ...flags, 'look around')).stdout).toMatch(
-      /runs next at .* Asia\/Tokyo/,
-    );
-    await held.reached;
-    expect(world.model.lastRequest).toMatchObject({ prompt: 'look around', toolNames: ['read'] });
-
-    await eventually(async () => (await current()).skippedTicks >= 2);
-    expect(await sessionsIn(cwd)).toMatchObject([{ title: expect.stringMatching(/^audit, 20\d\d-/) }]);
-    expect(await sessionsIn(cwd, [SessionKind.CHAT])).toEqual([]);
-    expect((await cli('list')).stdout).toMatch(/audit skipped \d+ ticks/);
-    held.release('.');
-    await eventually(async () => (await sessionsIn(cwd)).length >= 2);
-
-    await world.crashAndRecover('gateway');
-    const before = (await sessionsIn(cwd)).length;
-    await eventually(async () => (await sessionsIn(cwd)).length > before);
-    expect((await cli('remove', 'audit', '--json')).json).toMatchObject({ name: 'audit', cwd });
-    expect(await current()).toBeUndefined();
-    await eventually(async () => (await sessionsIn(cwd)).every(({ activeRun }) => !activeRun));
-  });
-
-  if (mode === 'stack') return;
+  const sessionsIn = async (cwd) =>
+    (await world.link.call(({ sessions }) => sessions.listSessions({ cwd, kinds: [SessionKind.SCHEDULED] })))
+      .sessions;
 
   test('an unattended tick is never suspended', async () => {
     const cwd = world.newDirectory();

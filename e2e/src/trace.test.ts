@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { startCluster, startFakeModel } from '@coppice/testing';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 
 /** Runs a turn with one tool call, and returns all that an OTLP/HTTP collector had got once Coppice stopped. */
 async function exportsOfATurn(mode, env = {}) {

@@ -1,11 +1,11 @@
 import { LiveSession } from '@coppice/client';
 import { ProblemCode } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
-import { EITHER_MODE, useWorld } from './support/world';
+import { expect, test } from 'vitest';
+import { ANY_MODE, useWorld } from './support/world';
 
 const texts = (request) => request.messages.map(({ text }) => text);
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const echo = () => world.model.respondBy(({ prompt }) => `re: ${prompt}`);
 const lastRequest = () => world.model.requests.at(-1);
 

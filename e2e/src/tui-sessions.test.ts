@@ -7,13 +7,13 @@ import { findHome } from '@coppice/profile/home';
 import { PromptHistory } from '@coppice/profile/prompt-history';
 import { ApprovalMode, PredictionMode, QueueMode } from '@coppice/protocol';
 import { madeUpCodexToken, writeCodexAuth } from '@coppice/testing';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { isSummaryRequest } from './support/small-window';
 import { KEY } from './support/tui';
 import { useTui } from './support/use-tui';
-import { EITHER_MODE, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 const openTui = useTui(world);
 const api = () => world.link.client;
 
@@ -405,7 +405,7 @@ describe('models and settings', () => {
 
     const token = madeUpCodexToken('work');
     // The stack takes nothing from a client's environment.
-    if (EITHER_MODE === 'stack') await world.cluster.cli(['login', 'codex', '--from', writeCodexAuth(token)]);
+    if (ANY_MODE === 'stack') await world.cluster.cli(['login', 'codex', '--from', writeCodexAuth(token)]);
     const pro = await openTui('', { env: { OPENAI_CODEX_OAUTH_TOKEN: token } });
     await run(pro, '/settings', 'Composer predictions');
     await run(pro, 'composer mode', 'Custom');

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ApprovalMode, enumNames, Queue } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { startBeacon } from './support/beacon';
 import { isSummaryRequest } from './support/small-window';
 import { KEY } from './support/tui';

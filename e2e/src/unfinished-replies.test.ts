@@ -1,7 +1,7 @@
-import { describe, expect, test } from '@jest/globals';
-import { EITHER_MODE, useWorld } from './support/world';
+import { describe, expect, test } from 'vitest';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 
 const cut = (text, rest = {}) => ({ text, end: 'length', ...rest });
 const script = (...replies) => replies.forEach((reply) => world.model.replyWith(reply));

@@ -11,6 +11,9 @@ export interface Cli {
   /** `json` is one document on stdout, and `stream-json` one a line. */
   readonly format: 'text' | 'json' | 'stream-json';
   readonly screen: Screen;
+  readonly stdin: AsyncIterable<Uint8Array>;
+  /** Aborts once the command has ended, and all its output is written. */
+  readonly ended: AbortSignal;
   /** From now on Ctrl+C aborts this signal, and leaves it to the command to end. */
   readonly takeInterrupts: () => AbortSignal;
 }

@@ -37,6 +37,7 @@ export async function openGateway(cli: Cli, options: OpenOptions = {}): Promise<
     onBack: () => say('The gateway is back.'),
     ...options.link,
   });
+  cli.ended.addEventListener('abort', () => link.close());
   if (remoteEndpoint(env) ?? namedToken(env)) await checkAccess(link);
   return link;
 }

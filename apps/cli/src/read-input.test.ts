@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { checkAttachments, readAttachment, readText } from './read-input';
 
 const piped = (text) => Readable.from([...Buffer.from(text)].map((byte) => Buffer.of(byte)));

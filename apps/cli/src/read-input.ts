@@ -21,10 +21,7 @@ export function isMediaFile(path: string): boolean {
 }
 
 /** The words as one text, with stdin in the place of a lone `-` that comes first or last. */
-export async function readText(
-  words: string[],
-  stdin: AsyncIterable<Uint8Array> = process.stdin,
-): Promise<string> {
+export async function readText(words: string[], stdin: AsyncIterable<Uint8Array>): Promise<string> {
   if (words[0] !== '-' && words.at(-1) !== '-') return words.join(' ');
   const bytes = await readBounded(stdin, checkMessageSize);
   if (!isUtf8(bytes)) {

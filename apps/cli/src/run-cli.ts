@@ -5,12 +5,23 @@ import type { Cli, Report } from './cli';
 import { errorJson, exitCodeOf, SignalError, UsageError } from './failure';
 import { refusalJson } from './json/turn';
 import { parseCommandLine } from './program/parse';
-import { Screen, styled } from './screen/screen';
+import { type Output, Screen, styled } from './screen/screen';
+
+/** What a command takes from its process. */
+export interface CliProcess {
+  readonly env: Environment;
+  readonly stdin: AsyncIterable<Uint8Array>;
+  readonly stdout: Output;
+  readonly stderr: Output;
+  on(signal: NodeJS.Signals, listener: () => void): unknown;
+}
 
 /** Runs one command line, and returns its exit code once all output is written. */
-export async function runCli(argv: string[], env: Environment): Promise<number> {
-  const screen = new Screen(process.stdout, process.stderr, env);
-  const interrupts = catchInterrupts();
+export async function runCli(argv: string[], host: CliProcess): Promise<number> {
+  const { env } = host;
+  const screen = new Screen(host.stdout, host.stderr, env);
+  const interrupts = catchInterrupts(host);
+  const ending = new AbortController();
   const parsed = parseCommandLine(argv);
   const { format } = parsed;
   let report: Report;
@@ -27,6 +38,9 @@ export async function runCli(argv: string[], env: Environment): Promise<number> 
         isProfileNamed: parsed.profile !== undefined,
         format,
         screen,
+        // Node opens stdin at its first use, which most commands can do without.
+        stdin: { [Symbol.asyncIterator]: () => host.stdin[Symbol.asyncIterator]() },
+        ended: ending.signal,
         takeInterrupts: interrupts.take,
       };
       report = await abortable(interrupts.aborted, parsed.run(cli));
@@ -43,6 +57,7 @@ export async function runCli(argv: string[], env: Environment): Promise<number> 
   if (format === 'json') screen.printJson(report.json);
   if (format === 'stream-json') screen.printJson({ type: 'result', ...report.json });
   await screen.close();
+  ending.abort();
   return report.exitCode ?? 0;
 }
 
@@ -56,12 +71,12 @@ export interface Interrupts {
 /** One Ctrl+C arrives twice when a parent such as npm passes on what the terminal sent to both. */
 const ECHO_WINDOW_MS = 1_000;
 
-function catchInterrupts(): Interrupts {
+function catchInterrupts(host: CliProcess): Interrupts {
   const aborted = new AbortController();
   let taken: AbortController | undefined;
   let firstAtMs: number | undefined;
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-    process.on(name, () => {
+    host.on(name, () => {
       firstAtMs ??= performance.now();
       const isFirst = performance.now() - firstAtMs < ECHO_WINDOW_MS;
       (taken && isFirst ? taken : aborted).abort(new SignalError(name));

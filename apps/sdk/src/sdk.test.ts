@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { findGateway, stopGateway } from '@coppice/client/launch';
 import { findHome } from '@coppice/profile/home';
 import { startCluster, startFakeModel } from '@coppice/testing';
-import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { connect, embed, ProblemCode, Queue, QueueMode, RewindAction, RunState } from './main';
 
 let model, cluster, coppice;

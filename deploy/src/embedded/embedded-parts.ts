@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { createLocalBus } from '@coppice/bus';
-import { openEmbeddedPostgres } from '@coppice/embedded-postgres';
+import { type EmbeddedPostgres, openEmbeddedPostgres } from '@coppice/embedded-postgres';
 import { createLocalJobs } from '@coppice/jobs';
 import { leaveStopNote } from '@coppice/profile/gateway-record';
 import type { Environment, Home } from '@coppice/profile/home';
@@ -30,19 +30,13 @@ export interface EmbeddedHost {
 const LAST_REPLIES_MS = 500;
 
 /** One of each part, which all services share. */
-export async function openEmbeddedParts(host: EmbeddedHost): Promise<PartSources> {
-  const { home, env, claimed, lifetime } = host;
+export async function openEmbeddedParts(host: EmbeddedHost, openDatabase = openPglite): Promise<PartSources> {
+  const { home, env, lifetime } = host;
   const { log } = lifetime;
   const leaseTtlMs = leaseTtlMsOf(readSettings(['COPPICE_LEASE_TTL_MS'], env));
   const ownerToken = ensureOwnerToken(home);
 
-  const database = await openEmbeddedPostgres({
-    dir: databaseDir(home, 'embedded'),
-    options: POSTGRES_OPTIONS,
-    onProgress: claimed.announce,
-    onStarting: preloadServices,
-    onFatal: (error) => giveUp(host, describeError(error)),
-  });
+  const database = await openDatabase(host);
   lifetime.onStop('the database', () => database.close());
   const bus = createLocalBus(log);
   lifetime.onStop('the bus', () => bus.close());
@@ -71,6 +65,16 @@ export async function openEmbeddedParts(host: EmbeddedHost): Promise<PartSources
     environments: () => environments,
     leaseTtlMs: () => leaseTtlMs,
   };
+}
+
+function openPglite(host: EmbeddedHost): Promise<EmbeddedPostgres> {
+  return openEmbeddedPostgres({
+    dir: databaseDir(host.home, 'embedded'),
+    options: POSTGRES_OPTIONS,
+    onProgress: host.claimed.announce,
+    onStarting: preloadServices,
+    onFatal: (error) => giveUp(host, describeError(error)),
+  });
 }
 
 /** With the database gone nothing can be handed over, so there is no clean stop to wait for. */

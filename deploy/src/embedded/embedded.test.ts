@@ -8,7 +8,7 @@ import { isRunning, leaveStopNote, writeRecord } from '@coppice/profile/gateway-
 import { findHome } from '@coppice/profile/home';
 import { ProblemCode } from '@coppice/protocol';
 import { startCluster, startFakeModel, untilEnded } from '@coppice/testing';
-import { afterEach, expect, test } from '@jest/globals';
+import { afterEach, expect, test } from 'vitest';
 import { generate } from 'selfsigned';
 
 let cluster;

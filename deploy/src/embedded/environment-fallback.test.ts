@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { STARTER_VARIABLE } from '@coppice/profile/gateway-record';
 import { SessionEnvironments, silentLogger } from '@coppice/runtime';
 import { makeTempDir } from '@coppice/testing/servers';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { environmentFallback } from './environment-fallback';
 
 const root = makeTempDir();

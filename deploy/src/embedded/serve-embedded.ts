@@ -5,7 +5,7 @@ import { type Environment, findHome, type Home } from '@coppice/profile/home';
 import { refreshLoginScript } from '@coppice/profile/login-script';
 import { createLogger, sendLogsTo, startTracing } from '@coppice/runtime';
 import { keepHeapSmall } from '../heap';
-import { claimHome } from '../home/claim-home';
+import { type ClaimedHome, claimHome } from '../home/claim-home';
 import { Lifetime } from '../lifetime';
 import { SERVICE_NAMES, SERVICES } from '../services';
 import { keepLogBounded } from './bounded-log';
@@ -41,13 +41,7 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     await keepReserve(home, lifetime);
     if (isMainThread) followUpgrade(home, lifetime);
 
-    const services = SERVICE_NAMES.map((name) => ({
-      ...claimed.self,
-      name,
-      ready: true,
-      ...(name === 'gateway' && { socket: claimed.socket }),
-    }));
-    claimed.updateRecord({ phase: 'ready', services });
+    recordReady(claimed);
     setTimeout(() => resends.abort(), RESEND_WAIT_MS);
     lifetime.log.info({ home: home.dataDir }, 'Ready');
     keepHeapSmall();
@@ -61,6 +55,17 @@ function followUpgrade(home: Home, lifetime: Lifetime): void {
   } catch (err) {
     lifetime.log.warn({ err }, "The script that starts Coppice at login wasn't updated");
   }
+}
+
+/** Lets commands find the services. */
+export function recordReady(claimed: ClaimedHome): void {
+  const services = SERVICE_NAMES.map((name) => ({
+    ...claimed.self,
+    name,
+    ready: true,
+    ...(name === 'gateway' && { socket: claimed.socket }),
+  }));
+  claimed.updateRecord({ phase: 'ready', services });
 }
 
 async function keepReserve(home: Home, lifetime: Lifetime): Promise<void> {

@@ -1,7 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isMainThread } from 'node:worker_threads';
 import { acquireLock } from '@coppice/embedded-postgres';
 import {
   folderIdOf,
@@ -57,7 +56,7 @@ export async function claimHome(home: Home, mode: GatewayMode, lifetime: Lifetim
     ...self,
     mode,
     folderId: folderIdOf(home),
-    hosted: !isMainThread,
+    hosted: lifetime.isHosted,
     build,
     phase: 'starting',
     notices: [],

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { sharedPostgresUrl } from '@coppice/testing/servers';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { connectPostgres } from './connect-postgres';
 
 const BACKEND_KEY_DATA = Buffer.from('K\0\0\0\x0c', 'latin1');

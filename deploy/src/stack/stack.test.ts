@@ -8,7 +8,7 @@ import { findHome } from '@coppice/profile/home';
 import { GatewayStoreServiceDefinition, ProblemCode, SIGN_IN_PATH } from '@coppice/protocol';
 import { connectRemote, silentLogger } from '@coppice/runtime';
 import { startCluster, startFakeModel, untilEnded } from '@coppice/testing';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Redis } from 'ioredis';
 import { createChannel, createClient, Status } from 'nice-grpc';
 import postgres from 'postgres';

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { checkHistory } from './check/check-history';
 import { runChaos } from './run-chaos';
 import { longWorkIn } from './summary';

@@ -1,5 +1,5 @@
 import { RunState } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { delaysAfterKillsMs } from './takeovers';
 
 const { RUNNING, QUEUED } = RunState;

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import type { NewSession } from '@coppice/protocol';
 import {
   type Browser,
   type BrowserContext,
@@ -8,8 +9,9 @@ import {
   type Page,
   signIn,
 } from '@coppice/testing/browser';
-import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import type { Result } from 'axe-core';
+import type { Conversation } from './conversation';
 import { eventually } from './eventually';
 import type { World } from './world';
 
@@ -25,6 +27,19 @@ export class Dashboard {
   origin!: string;
   /** Uncaught errors, and what the content security policy had to block. */
   readonly faults: string[] = [];
+  readonly #world: World;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  /** Shows a new, empty session in the first tab. */
+  async openSession(wanted?: Partial<NewSession>): Promise<{ session: Conversation; page: Page }> {
+    const session = await this.#world.converse(wanted);
+    const page = await this.go(`/sessions/${session.id}`);
+    await page.getByText('What should the agent do?').waitFor();
+    return { session, page };
+  }
 
   /** Goes to a path within the app, as its own links do. */
   async go(path: string): Promise<Page> {
@@ -41,7 +56,7 @@ export class Dashboard {
 
 /** Each test ends with the check that no page had a fault. */
 export function useDashboard(world: World, chromiumPath: string): Dashboard {
-  const dashboard = new Dashboard();
+  const dashboard = new Dashboard(world);
   beforeAll(async () => {
     dashboard.browser = await launchChromium(chromiumPath);
     const context = await dashboard.browser.newContext({ reducedMotion: 'reduce' });
@@ -69,9 +84,19 @@ export function button(within: Page | Locator, name: string): Locator {
   return within.getByRole('button', { name, exact: true });
 }
 
+export const composerOf = (page: Page): Locator => page.getByLabel('Message', { exact: true });
+export const queued = (page: Page): Locator => page.locator('.queue li > .clipped');
+export const itemOf = (page: Page, text: string): Locator => page.locator('.queue li', { hasText: text });
+export const rowOf = (page: Page, { id }: { id: string }): Locator =>
+  page.locator(`.sidebar a[href^="/sessions/${id}"]`);
+export const marked = (page: Page): Promise<string[]> =>
+  page.evaluate("[...CSS.highlights.get('found')].map(String)");
+export const expectComposer = (page: Page, text: string): Promise<void> =>
+  expectTexts(composerOf(page), [text]);
+
 /** Returns once the gateway has the message. */
 export async function send(page: Page, text: string): Promise<void> {
-  const field = page.getByLabel('Message', { exact: true });
+  const field = composerOf(page);
   await field.fill(text);
   await page.locator('.composer .primary:enabled').waitFor();
   await field.press('Enter');

@@ -1,4 +1,4 @@
-import { afterEach } from '@jest/globals';
+import { afterEach } from 'vitest';
 import { TuiDriver, type TuiOptions } from './tui';
 import type { World } from './world';
 

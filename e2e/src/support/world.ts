@@ -8,14 +8,24 @@ import {
   type FakeModel,
   startCluster,
   startFakeModel,
+  withStackDatabase,
 } from '@coppice/testing';
-import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import type { Sql } from 'postgres';
+import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { Conversation } from './conversation';
+import { InProcessCluster } from './in-process-cluster';
 import type { Mode } from './mode';
 
-export { EITHER_MODE, type Mode, MODES } from './mode';
+export { ANY_MODE, EITHER_MODE, type Mode, MODES } from './mode';
 
-/** The built product, a fake model and a client. */
+export async function startClusterIn(mode: Mode, options: ClusterOptions): Promise<Cluster> {
+  if (mode !== 'in-process') return startCluster(mode, options);
+  const cluster = new InProcessCluster(options);
+  await cluster.start();
+  return cluster;
+}
+
+/** The product, a fake model and a client. */
 export class World {
   cluster!: Cluster;
   model!: FakeModel;
@@ -48,6 +58,12 @@ export class World {
     await this.cluster.start();
   }
 
+  /** Goes behind the store. An embedded process lets nobody else into its database. */
+  withDatabase<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    const sql = this.cluster instanceof InProcessCluster && this.cluster.services?.sql;
+    return sql ? work(sql) : withStackDatabase(this.cluster, work);
+  }
+
   async endConversations(): Promise<void> {
     await Promise.all(this.#conversations.splice(0).map((conversation) => conversation.end()));
   }
@@ -58,7 +74,7 @@ export function useWorld(mode: Mode, options: () => ClusterOptions = () => ({}))
   const world = new World();
   beforeAll(async () => {
     world.model = await startFakeModel();
-    world.cluster = await startCluster(mode, { config: world.config(), ...options() });
+    world.cluster = await startClusterIn(mode, { config: world.config(), ...options() });
     world.link = new GatewayLink(world.cluster.endpoint);
   }, 180_000);
 

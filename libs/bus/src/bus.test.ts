@@ -10,7 +10,7 @@ import {
   withTraceparent,
 } from '@coppice/runtime';
 import { startTestNats } from '@coppice/testing/servers';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { connect } from 'nats';
 import {
   answerRollCall,

@@ -17,7 +17,7 @@ import {
   WatchServiceDefinition,
 } from '@coppice/protocol';
 import { bearerToken, bind, serveRpc, silentLogger } from '@coppice/runtime';
-import { afterEach, describe, expect, test } from '@jest/globals';
+import { afterEach, describe, expect, test } from 'vitest';
 import fc from 'fast-check';
 import {
   GatewayLink,

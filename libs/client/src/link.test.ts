@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing/servers';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { GatewayLink } from './connect';
 
 test('a call that failed on a connection since replaced leaves the new one alone', async () => {

@@ -1,5 +1,5 @@
 import { ModelChoice } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { modelSummary, orderModels } from './models';
 
 test("ready models come first, and a maker's own before a reseller's", () => {

@@ -1,5 +1,5 @@
 import { Command } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { builtInCommand, listSlashCommands, runSlashCommand } from './slash-commands';
 
 const files = (...names) => names.map((name) => Command.create({ name, description: 'found' }));

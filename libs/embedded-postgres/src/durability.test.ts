@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, watch, writeFileSync } f
 import { join } from 'node:path';
 import { ProblemCode } from '@coppice/protocol';
 import { makeTempDir, prepareEmbeddedDatabase } from '@coppice/testing/servers';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { openEmbeddedPostgres, POSTGRES_MAJOR } from './index';
 import { startChild } from './test-support/child';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { makeTempDir } from '@coppice/testing/servers';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { acquireLock } from './lock';
 import { startChild } from './test-support/child';
 

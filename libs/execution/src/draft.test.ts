@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createLocalBus, executionDraft, sessionDeltas } from '@coppice/bus';
 import { Channel, Delta } from '@coppice/protocol';
 import { silentLogger } from '@coppice/runtime';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { Draft } from './draft';
 
 const { TEXT, REASONING, TOOL_OUTPUT } = Channel;

@@ -1,5 +1,5 @@
 import { ProblemCode } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { decidingFailure, planOutageWait, planRetry, soonestOutage } from './retry-policy';
 
 const policy = { maxRetries: 3, baseDelayMs: 2000, maxDelayMs: 60_000 };

@@ -1,5 +1,5 @@
 import { Entry, EntryBody } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { UNKNOWN_SESSION, withEntries } from './session-memory';
 
 const line = Buffer.alloc(9 * 2 ** 20);

@@ -10,7 +10,7 @@ import {
   withTraceparent,
 } from '@coppice/runtime';
 import { makeTempDir, startTestRedis } from '@coppice/testing/servers';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { connectBullMq } from './bullmq/bullmq-jobs';

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import fc from 'fast-check';
 import { parseFragment } from 'parse5';
 import { html, renderCode, renderDiff, renderMarkdown } from '.';

@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { ProblemCode, StopReason } from '@coppice/protocol';
 import { startFakeModel } from '@coppice/testing';
 import { replyText } from '@coppice/thread';

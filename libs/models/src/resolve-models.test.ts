@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { makeTempDir } from '@coppice/testing/servers';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { ProblemCode } from '@coppice/protocol';
 import { accessWith } from '../test/conversation';
 import { listModels } from './list-models';

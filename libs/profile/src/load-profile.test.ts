@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, readFile, realpath, rm, stat, symlink, writeFile } from
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ProblemCode } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { approvalsPath, placedRules, rulesThatHoldIn, saveApprovalRules } from './approval-rules';
 import { findHome } from './home';
 import { keysPath, listKeys, removeKey, saveKey } from './keys';

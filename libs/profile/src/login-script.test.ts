@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { gatewayLogPath, readStopNote, STARTER_VARIABLE } from './gateway-record';
 import { findHome } from './home';
 import { isStartedAtLogin, loginScriptPath, refreshLoginScript, writeLoginScript } from './login-script';

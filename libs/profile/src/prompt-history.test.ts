@@ -2,7 +2,7 @@ import { appendFileSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { SessionKind } from '@coppice/protocol';
-import { afterAll, expect, test } from '@jest/globals';
+import { afterAll, expect, test } from 'vitest';
 import { PromptHistory } from './prompt-history';
 
 const dataDir = mkdtempSync(join(tmpdir(), 'coppice-history-'));

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { createLogger } from './logger';
 
 test('writes one JSON line a record, from the chosen level up', () => {

@@ -1,5 +1,5 @@
 import { RetryWait } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { outageText } from './activity';
 
 test("a wait's times have their date only if that isn't the reader's today", () => {

@@ -1,5 +1,5 @@
 import { SearchHit } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { plainSnippet, plainStart } from './plain-text';
 
 test.each([

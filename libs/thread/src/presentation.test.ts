@@ -1,5 +1,5 @@
 import { Entry, Session, StopReason, ToolStatus } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { presentCall, presentEntry, sessionText } from './presentation';
 
 const entry = ($case, value) => Entry.create({ body: { kind: { $case, [$case]: value } } });

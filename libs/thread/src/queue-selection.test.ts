@@ -1,5 +1,5 @@
 import { Input, Queue, Session, SummaryReason } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { followUpsThatGoFirst } from './queue-selection';
 
 const older = Input.create({ id: 'older', queue: Queue.FOLLOW_UP, submittedAt: new Date(1) });

@@ -1,5 +1,5 @@
 import { Entry } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { knowledgeOf, seenFiles } from './seen-file';
 
 const file = { path: 'a', sha256: 'now', sizeBytes: 9000 };

@@ -1,5 +1,5 @@
 import { Entry, StopReason } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { endsFinishedTurn } from './turn-end';
 
 const text = (said) => ({ $case: 'text', text: said });

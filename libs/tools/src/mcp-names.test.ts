@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { nameMcpTool, namesTool } from './mcp-names';
 
 test('names are ones that every provider takes, and differ in more than letter case', () => {

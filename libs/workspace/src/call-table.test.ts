@@ -1,5 +1,5 @@
 import { LIMITS, RunCallRequest, ToolResult } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { CallTable } from './call-table';
 import { presentMasked } from './output/present-output';
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { ApprovalMode, ToolStatus } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { madeUpKey } from './made-up-key.test-support';
 import { surveyServers } from './mcp/survey';
 import { Workspace } from './workspace.test-support';

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { ToolStatus } from '@coppice/protocol';
 import { BUILT_IN_TOOLS, coerceToSchema, findRuleFault } from '@coppice/tools';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { Workspace } from './workspace.test-support';
 
 let space;

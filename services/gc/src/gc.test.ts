@@ -5,7 +5,7 @@ import { configPath, createProfile, findHome, keysPath } from '@coppice/profile'
 import { CoppiceError, ProblemCode, GcStoreServiceDefinition } from '@coppice/protocol';
 import { bind, connectInProcess, createLogger, silentLogger } from '@coppice/runtime';
 import { makeTempDir } from '@coppice/testing/servers';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { startGc } from './index';
 
 const EVERY_SECOND = '* * * * * *';

@@ -1,5 +1,5 @@
 import { enumName, PredictionOutcome } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { readSuggestion } from './suggestion';
 
 const of = (suggestion) => JSON.stringify({ suggestion });

@@ -25,8 +25,8 @@ import {
   WorkerStoreServiceDefinition,
 } from '@coppice/protocol';
 import { connectInProcess, silentLogger } from '@coppice/runtime';
-import { createTestDatabase, makeTempDir } from '@coppice/testing';
-import { afterAll, beforeAll } from '@jest/globals';
+import { borrowTestDatabase, makeTempDir } from '@coppice/testing';
+import { afterAll, beforeAll } from 'vitest';
 import { POSTGRES_OPTIONS, startSessionStore } from '../src';
 
 export const ENGINES = ['postgres', 'pglite'] as const;
@@ -72,7 +72,7 @@ export async function openStore(sql, { home = findHome({ COPPICE_HOME: makeTempD
 export function useStore(engine) {
   const store = {} as Awaited<ReturnType<typeof openStore>> & { database };
   beforeAll(async () => {
-    const database = await createTestDatabase(engine, POSTGRES_OPTIONS);
+    const database = await borrowTestDatabase(engine, POSTGRES_OPTIONS);
     Object.assign(store, await openStore(database.sql), { database });
   });
   afterAll(async () => {

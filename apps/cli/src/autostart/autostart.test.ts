@@ -13,7 +13,7 @@ import { basename, dirname, join } from 'node:path';
 import { findHome } from '@coppice/profile/home';
 import { loginScriptPath } from '@coppice/profile/login-script';
 import { makeTempDir } from '@coppice/testing';
-import { beforeEach, describe, expect, test } from '@jest/globals';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { Autostart } from './autostart';
 
 const KEY = 'quince7marmalade3on9toast';

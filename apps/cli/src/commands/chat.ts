@@ -34,7 +34,7 @@ import { followTurn } from '../turn/follow';
 export async function run(launched: Cli, words: string[], flags: ChatFlags): Promise<Report> {
   const { attach: paths = [], submissionId = newId() } = flags;
   await checkAttachments(paths);
-  const text = await readText(words);
+  const text = await readText(words, launched.stdin);
   if (text.trim() === '' && paths.length === 0) {
     throw new UsageError('The prompt is empty, so nothing was sent. Give one, or - to read it from stdin.');
   }

@@ -17,7 +17,7 @@ import {
   setConfigValue,
   withLogins,
 } from '@coppice/profile';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import type { Cli } from '../cli';
 import { Screen } from '../screen/screen';
 import { run } from './login';
@@ -34,6 +34,8 @@ function newCli(env: Environment = {}, stderr = new PassThrough()): Cli {
     isProfileNamed: false,
     format: 'text',
     screen: new Screen(new PassThrough(), stderr, env),
+    stdin: process.stdin,
+    ended: new AbortController().signal,
     takeInterrupts: () => new AbortController().signal,
   };
 }

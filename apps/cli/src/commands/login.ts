@@ -51,7 +51,7 @@ export async function run(cli: Cli, [named]: string[], flags: LoginFlags): Promi
   if (flags.newAccount) throw new UsageError('--new-account goes with `coppice login chatgpt`.');
   if (flags.remove) return removeSavedKey(cli, settings, provider);
 
-  const key = wantsBrowser ? undefined : await readKey(provider);
+  const key = wantsBrowser ? undefined : await readKey(cli, provider);
   if (key === undefined)
     return provider === 'openai' ? loginChatGpt(cli, settings, flags) : loginOpenRouter(cli, settings);
   await saveKey(cli.home, cli.profile, provider, key);
@@ -129,12 +129,12 @@ function inColumns(names: string[]): string[] {
 }
 
 /** Undefined if the user chose the browser instead. */
-async function readKey(provider: string): Promise<string | undefined> {
+async function readKey(cli: Cli, provider: string): Promise<string | undefined> {
   const signIn = canPrompt() ? SIGN_INS.get(provider) : undefined;
   const offer = signIn ? `, or Enter to continue with ${signIn} in the browser` : '';
   const key = process.stdin.isTTY
     ? await promptLine(`API key for ${provider} (it isn't shown)${offer}: `, { hidden: true })
-    : new TextDecoder().decode(await readBounded(process.stdin, checkKeySize));
+    : new TextDecoder().decode(await readBounded(cli.stdin, checkKeySize));
   if (key?.trim()) return key;
   if (signIn && key !== undefined) return undefined;
   throw new UsageError('No key was given, so nothing was saved.');

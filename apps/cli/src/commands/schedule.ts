@@ -19,7 +19,7 @@ export async function addSchedule(cli: Cli, [name, ...words]: string[], flags: A
   const work = {
     cron: flags.cron,
     timeZone: flags.timeZone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
-    prompt: await readText(words),
+    prompt: await readText(words, cli.stdin),
     session: { cwd: await sessionDirectory(flags.cwd ?? '.'), role: flags.role, settings: settingsOf(flags) },
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,

@@ -1,4 +1,4 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { parseCommandLine } from './parse';
 
 const parse = (...argv) => parseCommandLine(argv);

@@ -10,7 +10,7 @@ import {
   StopReason,
   ToolStatus,
 } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import fc from 'fast-check';
 import { Screen, styled } from '../screen/screen';
 import { answerCommands, questionLines } from './questions';

@@ -1,6 +1,6 @@
 import { Session, Usage } from '@coppice/protocol';
 import { addUsage, sessionText } from '@coppice/thread';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { usageText } from './words';
 
 test('a total is marked as estimated while it counts a reply that broke off', () => {

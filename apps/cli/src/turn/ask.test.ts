@@ -1,5 +1,5 @@
 import { ApprovalScope, Question } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { parseAnswer } from './ask';
 
 const approval = (rules) => Question.create({ kind: { $case: 'approval', approval: { rules } } });

@@ -1,5 +1,5 @@
 import { Event, InputState, RunState, StopReason, ToolStatus } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { checkHistory } from './check-history';
 
 const entry = ($case, value) => ({ $case: 'entry', entry: { body: { kind: { $case, [$case]: value } } } });

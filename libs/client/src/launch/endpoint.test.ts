@@ -5,7 +5,7 @@ import { identify, writeRecord } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
 import { ensureOwnerToken } from '@coppice/profile/secrets';
 import { ProblemCode } from '@coppice/protocol';
-import { afterAll, expect, test } from '@jest/globals';
+import { afterAll, expect, test } from 'vitest';
 import { ensureGateway } from './ensure-gateway';
 
 const dir = mkdtempSync(join(tmpdir(), 'coppice-endpoint-'));

@@ -1,5 +1,5 @@
 import { LLMock } from '@copilotkit/aimock';
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { AssistantMessage, ProblemCode, StopReason } from '@coppice/protocol';
 import { replyText } from '@coppice/thread';
 import { ask, assistant, callsOf, modelWith, result, startRecorder, user } from '../../test/conversation';

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ProblemCode, StopReason } from '@coppice/protocol';
 import { replyText } from '@coppice/thread';
 import {

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { Worker } from 'node:worker_threads';
 import { AssistantMessage, CoppiceError, ProblemCode, StopReason } from '@coppice/protocol';
 import { startFakeModel } from '@coppice/testing';
-import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import jpeg from '@jimp/js-jpeg';
 import png from '@jimp/js-png';
 import { imageMeta } from 'image-meta';
@@ -26,7 +26,7 @@ function attach(name, mediaType, content) {
   return { name, mediaType, blob: { sha256, sizeBytes: bytes.length } };
 }
 
-// Choosing a filter for each row takes many seconds under Jest.
+// Choosing a filter for each row is slow.
 const noise = (width, height) =>
   png().encode({ width, height, data: randomBytes(width * height * 4) }, { filterType: 0 });
 const picture = (width = 8, height = 8) => attach('shot.png', 'image/png', noise(width, height));
@@ -77,7 +77,7 @@ test.each([
 
 test('a worker thread does the shrinking, which leaves the event loop free for other sessions', async () => {
   const context = [user('look', [picture(2400, 600)])];
-  const handOver = jest.spyOn(Worker.prototype, 'postMessage');
+  const handOver = vi.spyOn(Worker.prototype, 'postMessage');
   const [{ images }] = await messagesFor(context);
   expect(handOver).toHaveBeenCalledTimes(1);
   handOver.mockRestore();

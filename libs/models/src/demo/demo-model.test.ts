@@ -6,7 +6,7 @@ import { ApprovalMode } from '@coppice/protocol';
 import { replyText } from '@coppice/thread';
 import { BUILT_IN_TOOLS } from '@coppice/tools';
 import { Toolbox } from '@coppice/workspace/toolbox';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { ask, assistant, callsOf, result, user } from '../../test/conversation';
 import { demoModel } from './demo-model';
 

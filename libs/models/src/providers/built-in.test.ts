@@ -4,12 +4,12 @@ import { LLMock } from '@copilotkit/aimock';
 import { BUILT_IN_PROVIDERS } from '@coppice/profile';
 import { EFFORTS, ProblemCode, StopReason } from '@coppice/protocol';
 import { BUILT_IN_TOOLS } from '@coppice/tools';
-import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { typeErrors } from '../../test/sdk-types';
 import { hideProviderVariables } from '../process-environment';
 
 // With no config a provider is at its own address. Every request goes to loopback, with that address in its path.
-jest.unstable_mockModule('@coppice/runtime/proxied-fetch', () => ({
+vi.mock('@coppice/runtime/proxied-fetch', () => ({
   proxiedFetch: () => (url, init) => fetch(`${wire.url}/${String(url).replace(/^https?:\/\//, '')}`, init),
   proxySettings: () => ({ proxy: '', noProxy: '' }),
 }));

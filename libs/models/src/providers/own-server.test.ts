@@ -1,4 +1,4 @@
-import { afterEach, expect, test } from '@jest/globals';
+import { afterEach, expect, test } from 'vitest';
 import { ProblemCode } from '@coppice/protocol';
 import { accessWith, startRecorder } from '../../test/conversation';
 import { defaultModel, listModels, resolveModels } from '..';

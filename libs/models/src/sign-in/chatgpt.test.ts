@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline';
 import { readChatGptSignIn, readLogins } from '@coppice/profile';
 import { ProblemCode } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing/servers';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { chatGptToken } from './chatgpt';
 import { signInToChatGpt } from './chatgpt-sign-in';
 import { fakeBrowser } from './test-support/fake-browser';

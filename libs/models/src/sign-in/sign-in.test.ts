@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { readChatGptSignIn, readLogins, withLogins } from '@coppice/profile';
 import { ProblemCode, VERSION } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing/servers';
-import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import type { Browser } from './browser-callback';
 import { signInToChatGpt, signOutOfChatGpt } from './chatgpt-sign-in';
 import { signInToOpenRouter } from './openrouter';

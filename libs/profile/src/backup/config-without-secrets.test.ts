@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { configWithoutSecrets } from './config-without-secrets';
 
 const cleaned = (text) => configWithoutSecrets(Buffer.from(text));

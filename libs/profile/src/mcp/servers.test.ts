@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from '@jest/globals';
+import { afterAll, expect, test } from 'vitest';
 import { configWithoutSecrets } from '../backup/config-without-secrets';
 import { showConfig } from '../config/config-file';
 import { configSchema } from '../config/schema';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { CALLER_HEADER, CoppiceError, ProblemCode } from '@coppice/protocol';
-import { afterEach, describe, expect, test } from '@jest/globals';
+import { afterEach, describe, expect, test } from 'vitest';
 import { Metadata } from 'nice-grpc';
 import { bindBatches, connectRemote, createLogger, serveRpc } from '../index';
 import { bindTestService, TestDefinition } from './test-service';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { AdminServiceDefinition, CoppiceError, EventBatch, ProblemCode } from '@coppice/protocol';
-import { afterEach, describe, expect, test } from '@jest/globals';
+import { afterEach, describe, expect, test } from 'vitest';
 import { Metadata } from 'nice-grpc';
 import { connectInProcess, connectRemote, createLogger, relaying, serveRpc } from '../index';
 import { bindTestService, TestDefinition } from './test-service';

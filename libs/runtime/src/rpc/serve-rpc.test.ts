@@ -5,7 +5,7 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
-import { afterEach, describe, expect, test } from '@jest/globals';
+import { afterEach, describe, expect, test, vi } from 'vitest';
 import { ChannelCredentials, createChannel, createClient, Metadata, Status } from 'nice-grpc';
 import { HealthDefinition } from 'nice-grpc-server-health';
 import { generate } from 'selfsigned';
@@ -265,12 +265,9 @@ describe('connecting', () => {
   test('ignores an HTTP proxy', async () => {
     const proxy = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
     await once(proxy, 'listening');
-    const before = { ...process.env };
-    Object.assign(process.env, {
-      grpc_proxy: `http://127.0.0.1:${proxy.address().port}`,
-      no_grpc_proxy: 'none',
-    });
-    cleanups.push(() => [proxy.close(), (process.env = before)]);
+    vi.stubEnv('grpc_proxy', `http://127.0.0.1:${proxy.address().port}`);
+    vi.stubEnv('no_grpc_proxy', 'none');
+    cleanups.push(() => [proxy.close(), vi.unstubAllEnvs()]);
     expect(await dial((await named('a')).address).client.unary({})).toMatchObject({ executionId: 'a' });
   });
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { WorkerStoreServiceDefinition } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import {
   bind,
   bindBatches,

@@ -4,7 +4,7 @@ import { chmodSync, statSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { makeTempDir } from '@coppice/testing/servers';
-import { afterEach, describe, expect, test } from '@jest/globals';
+import { afterEach, describe, expect, test } from 'vitest';
 import { Redis } from 'ioredis';
 import { connect as connectNats } from 'nats';
 import postgres from 'postgres';

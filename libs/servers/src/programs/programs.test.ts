@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeTempDir } from '@coppice/testing/servers';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { privatePrograms } from './find-program';
 import { installAdvice, systemOf } from './install-advice';
 

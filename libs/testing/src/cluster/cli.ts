@@ -26,6 +26,27 @@ export interface RunningCli {
   printed(expected: string | RegExp): Promise<string>;
 }
 
+type Output = Pick<CliResult, 'stdout' | 'stderr'>;
+
+function transcript(args: readonly string[], { stdout, stderr }: Output): string {
+  return `coppice ${args.join(' ').slice(0, 200)}\n${stdout}${stderr}`;
+}
+
+export function cliResult(args: readonly string[], exitCode: number | null, output: Output): CliResult {
+  // Not enumerable, so that comparing or printing a result never parses it.
+  return Object.defineProperty({ exitCode, ...output }, 'json', {
+    get(): unknown {
+      try {
+        return JSON.parse(output.stdout);
+      } catch (cause) {
+        throw new Error(`The output isn't JSON (exit code ${exitCode}): ${transcript(args, output)}`, {
+          cause,
+        });
+      }
+    },
+  }) as CliResult;
+}
+
 /** Runs the built `coppice`. Its stdin stays open unless `stdin` is given. */
 export function spawnCli(args: readonly string[], { cwd, env, stdin }: CliOptions): RunningCli {
   const child = spawn(process.execPath, [coppiceScript(), ...args], { cwd, env });
@@ -42,28 +63,20 @@ export function spawnCli(args: readonly string[], { cwd, env, stdin }: CliOption
   child.stdin.on('error', () => undefined);
   if (stdin !== undefined) child.stdin.end(stdin);
 
-  const transcript = (): string =>
-    `coppice ${args.join(' ').slice(0, 200)}\n${output.stdout}${output.stderr}`;
   const result = once(child, 'close').then(([exitCode]): CliResult => {
     ended = true;
     changes.emit('change');
-    // Not enumerable, so that comparing or printing a result never parses it.
-    return Object.defineProperty({ exitCode: exitCode as number | null, ...output }, 'json', {
-      get(): unknown {
-        try {
-          return JSON.parse(output.stdout);
-        } catch (cause) {
-          throw new Error(`The output isn't JSON (exit code ${exitCode}): ${transcript()}`, { cause });
-        }
-      },
-    }) as CliResult;
+    return cliResult(args, exitCode as number | null, output);
   });
 
   async function printed(expected: string | RegExp): Promise<string> {
     for (; ; await once(changes, 'change')) {
       const text = output.stdout + output.stderr;
       if (typeof expected === 'string' ? text.includes(expected) : expected.test(text)) return text;
-      if (ended) throw new Error(`The command ended without printing ${String(expected)}: ${transcript()}`);
+      if (ended)
+        throw new Error(
+          `The command ended without printing ${String(expected)}: ${transcript(args, output)}`,
+        );
     }
   }
   return { process: child, result, printed };

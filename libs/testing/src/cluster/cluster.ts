@@ -179,11 +179,15 @@ export class Cluster {
     const commands = [...this.#commands];
     for (const command of commands) command.process.kill('SIGKILL');
     await Promise.all(commands.map(({ result }) => result));
+    await this.stopServices();
+    await this.#scratch.remove();
+  }
+
+  protected async stopServices(): Promise<void> {
     const all = this.#allProcesses();
     for (const target of all) signalProcess(target, 'SIGCONT');
     await stopGateway(this.#paths);
     await untilEnded(all);
-    await this.#scratch.remove();
   }
 
   #allProcesses(): ProcessIdentity[] {
@@ -199,6 +203,8 @@ export class Cluster {
 
   #signal(name: string, index: number, signal: NodeJS.Signals): ProcessIdentity {
     const target = required(this.#processes(name)[index], `Process ${index} of ${name}`);
+    if (target.pid === process.pid)
+      throw new Error(`${name} runs in the test's process, so it takes no signal.`);
     signalProcess(target, signal);
     return target;
   }

@@ -1,4 +1,4 @@
-export type { CliOptions, CliResult, RunningCli } from './cli';
-export { type Cluster, type ClusterOptions, startCluster } from './cluster';
+export { type CliOptions, type CliResult, cliResult, type RunningCli } from './cli';
+export { Cluster, type ClusterOptions, startCluster } from './cluster';
 export { untilEnded } from './readiness';
 export { withStackDatabase } from './stack-database';

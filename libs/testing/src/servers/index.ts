@@ -2,6 +2,7 @@ export { startTestNats, startTestPostgres, startTestRedis } from './test-servers
 export { sharedPostgresUrl } from './shared-postgres';
 export { makeTempDir } from './temp-dir';
 export {
+  borrowTestDatabase,
   createTestDatabase,
   type DatabaseKind,
   prepareEmbeddedDatabase,

@@ -24,6 +24,27 @@ export function createTestDatabase(kind: DatabaseKind, options: SqlOptions = {})
   return kind === 'postgres' ? createOnPostgres(options) : createOnPglite(options);
 }
 
+let idlePglite: Promise<TestDatabase> | undefined;
+
+/**
+ * An empty database like `createTestDatabase`'s. PGlite takes seconds to start, so a process keeps the last one that
+ * was closed, and empties it for the next caller. Every caller has to pass the same `options`.
+ */
+export async function borrowTestDatabase(kind: DatabaseKind, options: SqlOptions): Promise<TestDatabase> {
+  if (kind === 'postgres') return createOnPostgres(options);
+  const opening = idlePglite ?? createOnPglite(options);
+  idlePglite = undefined;
+  const database = await opening;
+  return {
+    ...database,
+    async close() {
+      await database.sql.unsafe('drop schema public cascade; create schema public');
+      if (idlePglite) await database.close();
+      else idlePglite = opening;
+    },
+  };
+}
+
 /** Puts an empty database where `openEmbeddedPostgres({ dir })` will look, which saves the seconds of a first start. */
 export async function prepareEmbeddedDatabase(dir: string): Promise<void> {
   const template = join(coppiceScript(), `../../.cache/pglite-${POSTGRES_MAJOR}`);

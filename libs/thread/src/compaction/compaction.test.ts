@@ -1,5 +1,5 @@
 import { Entry, StopReason, ToolStatus } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import fc from 'fast-check';
 import { summaryText } from '../summary-text';
 import { carryFacts, chooseCut, contextTokensBound, estimateTokens, requestTokens } from '.';

@@ -1,4 +1,4 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import fc from 'fast-check';
 import { AssistantMessage, Entry, ReplyPart, StopReason, ToolResult, ToolStatus } from '@coppice/protocol';
 import { buildMessages, MODEL_NOTES } from './build-messages';

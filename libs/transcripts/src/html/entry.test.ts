@@ -1,5 +1,5 @@
 import { Entry, StopReason, ToolStatus } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { renderEntry } from './entry';
 
 const bodyOf = ($case, value) =>

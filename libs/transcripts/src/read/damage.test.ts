@@ -1,6 +1,6 @@
 import { CoppiceError, ImportedEntry, ImportEnd } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { damagedFiles, damageSettings } from '../../test/damage';
 import { FULL_SAMPLES } from '../../test/full-samples';
 import { readPath, saved } from '../../test/read';

@@ -2,7 +2,7 @@ import { truncateSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { CoppiceError, EntryBody, ImportedEntry, LIMITS, ProblemCode } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import fc from 'fast-check';
 import { CLAUDE, claude, CODEX, PI, pi } from '../../test/samples';
 import { jsonLines, read, readPath, saved, threadOf } from '../../test/read';

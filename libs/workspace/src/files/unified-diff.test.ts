@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { applyPatch, parsePatch } from 'diff';
 import fc from 'fast-check';
 import { unifiedDiff } from './unified-diff';

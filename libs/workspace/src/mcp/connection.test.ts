@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { fileURLToPath } from 'node:url';
-import { expect, jest, test } from '@jest/globals';
+import { expect, test, vi } from 'vitest';
 import { McpConnection } from './connection';
 
 const SERVER = fileURLToPath(new URL('../../test/modern-mcp-server.js', import.meta.url));
@@ -67,13 +67,13 @@ test.each([
 test("time in which the process was frozen doesn't count against a start or a call", async () => {
   const connection = connectionTo(program(SERVER, 'stdio'));
   async function frozenDuring(start) {
-    jest.useFakeTimers({ doNotFake: ['performance', 'nextTick', 'setImmediate', 'queueMicrotask'] });
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] });
     // By this clock, every timer fires ten minutes late.
-    const now = jest.spyOn(performance, 'now').mockImplementation(() => Date.now() * 600);
+    const now = vi.spyOn(performance, 'now').mockImplementation(() => Date.now() * 600);
     const work = start();
-    jest.advanceTimersByTime(120_000);
+    vi.advanceTimersByTime(120_000);
     now.mockRestore();
-    jest.useRealTimers();
+    vi.useRealTimers();
     return work;
   }
   try {

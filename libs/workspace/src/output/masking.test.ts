@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Masker } from '@coppice/tools';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import fc from 'fast-check';
 import { madeUpKey } from '../made-up-key.test-support';
 import { CommandOutput } from './command-output';

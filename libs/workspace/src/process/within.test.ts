@@ -1,20 +1,20 @@
-import { afterEach, expect, jest, test } from '@jest/globals';
+import { afterEach, expect, test, vi } from 'vitest';
 import { within } from './within';
 
 afterEach(() => {
-  jest.restoreAllMocks();
-  jest.useRealTimers();
+  vi.restoreAllMocks();
+  vi.useRealTimers();
 });
 
 test("time in which the process was frozen doesn't count", async () => {
-  jest.useFakeTimers({ doNotFake: ['performance'] });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] });
   let frozenMs = 0;
-  jest.spyOn(performance, 'now').mockImplementation(() => Date.now() + frozenMs);
-  const onTimeUp = jest.fn();
+  vi.spyOn(performance, 'now').mockImplementation(() => Date.now() + frozenMs);
+  const onTimeUp = vi.fn();
   void within(5000, new Promise(() => undefined)).then(onTimeUp);
   frozenMs = 60_000;
-  await jest.advanceTimersByTimeAsync(4900);
+  await vi.advanceTimersByTimeAsync(4900);
   expect(onTimeUp).not.toHaveBeenCalled();
-  await jest.advanceTimersByTimeAsync(1200);
+  await vi.advanceTimersByTimeAsync(1200);
   expect(onTimeUp).toHaveBeenCalled();
 });

@@ -1,7 +1,7 @@
-import { expect, jest, test } from '@jest/globals';
+import { expect, test, vi } from 'vitest';
 import { runRipgrep, startSearch } from './ripgrep';
 
-jest.unstable_mockModule('@vscode/ripgrep', () => {
+vi.mock('@vscode/ripgrep', () => {
   throw new Error('Could not find the package for this platform.');
 });
 

@@ -1,6 +1,6 @@
 import { chmodSync, linkSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { ToolStatus } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { applyPatch } from 'diff';
 import fc from 'fast-check';
 import { replaceText } from '../files/replace-text';

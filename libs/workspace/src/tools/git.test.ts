@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, statSync, utimesSync } from 'node:fs';
 import { ApprovalMode, ApprovalRule, ToolStatus } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { Workspace } from '../workspace.test-support';
 
 let space;

@@ -1,6 +1,6 @@
 import { ToolStatus } from '@coppice/protocol';
 import { NO_MASKS } from '@coppice/tools';
-import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { Workspace } from '../workspace.test-support';
 
 let space, jobs;

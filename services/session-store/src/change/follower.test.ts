@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { silentLogger } from '@coppice/runtime';
-import { afterEach, describe, expect, it } from '@jest/globals';
+import { afterEach, describe, expect, it } from 'vitest';
 import { ENGINES, newSession, useStore } from '../../test/test-store';
 import { Follower } from './follower';
 

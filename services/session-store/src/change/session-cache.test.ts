@@ -1,5 +1,5 @@
 import { Outcome, ProblemCode } from '@coppice/protocol';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { describeEntry, newSession, openStore, sessionOn, useStore } from '../../test/test-store';
 
 const other = useStore('postgres');

@@ -1,5 +1,5 @@
 import { createTestDatabase } from '@coppice/testing';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from 'vitest';
 import { newSession, openStore, reply, sessionOn } from '../../test/test-store';
 import { migrate } from './migrate';
 import { MIGRATIONS } from './migrations';

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { LIMITS, ProblemCode } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { ENGINES, newSession, useStore } from '../../test/test-store';
 
 describe.each(ENGINES)('blobs on %s', (engine) => {

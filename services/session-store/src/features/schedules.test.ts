@@ -1,5 +1,5 @@
 import { Caller, CALLER_HEADER, Schedule, SessionKind } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { Metadata } from 'nice-grpc-common';
 import { ENGINES, NEW_SESSION, sessionOn, useStore } from '../../test/test-store';
 

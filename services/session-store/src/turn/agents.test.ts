@@ -1,7 +1,7 @@
 import { ApprovalMode, ProblemCode, RunState, ToolStatus } from '@coppice/protocol';
 import { createTestDatabase } from '@coppice/testing';
 import { activityOf } from '@coppice/thread';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { newSession, openStore, sessionOn } from '../../test/test-store';
 import { POSTGRES_OPTIONS } from '../database/sql';
 

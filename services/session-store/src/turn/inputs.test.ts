@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { InputState, LIMITS, Outcome, ProblemCode, Queue, QueueMode } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { ENGINES, NEW_SESSION, newSession, openStore, sessionOn, useStore } from '../../test/test-store';
 
 const conflict = { code: ProblemCode.CONFLICT };

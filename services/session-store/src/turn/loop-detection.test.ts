@@ -1,5 +1,5 @@
 import { CallHistory, ToolResult, ToolStatus } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { callDigest, closeRound, withResult } from './loop-detection';
 
 const ok = (subject, result = {}) => ({ toolName: 'bash', subject, status: ToolStatus.OK, ...result });

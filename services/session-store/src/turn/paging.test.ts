@@ -1,5 +1,5 @@
 import { ProblemCode } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { ENGINES, newSession, useStore } from '../../test/test-store';
 import { PAGE_BYTES } from '../database/paging';
 

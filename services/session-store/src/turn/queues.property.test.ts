@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { ProblemCode, Queue, QueueMode, SessionStatus } from '@coppice/protocol';
 import { applyEvent } from '@coppice/thread';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import fc from 'fast-check';
 import { ENGINES, newSession, PROCEED, useStore } from '../../test/test-store';
 

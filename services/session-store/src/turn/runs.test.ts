@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { owedRuns, profileSessions } from '@coppice/bus';
 import { ApprovalScope, Outcome, ProblemCode, RunState, SessionStatus, ToolStatus } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import {
   describeEntry,
   ENGINES,

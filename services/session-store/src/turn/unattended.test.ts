@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { owedRuns } from '@coppice/bus';
 import { ApprovalMode, ApprovalScope, Outcome, ProblemCode, RunState, ToolStatus } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { newSession, openStore, sessionOn, useStore } from '../../test/test-store';
 
 const { ASK, AUTO } = ApprovalMode;

@@ -31,11 +31,11 @@ export function approve(cli: Cli, [id]: string[], flags: ApproveFlags): Promise<
 }
 
 export async function deny(cli: Cli, [id, ...words]: string[], flags: AnswerFlags): Promise<Report> {
-  return answerAndFollow(cli, id, { kind: { $case: 'deny', deny: await readText(words) } }, flags);
+  return answerAndFollow(cli, id, { kind: { $case: 'deny', deny: await readText(words, cli.stdin) } }, flags);
 }
 
 export async function answer(cli: Cli, [id, ...words]: string[], flags: AnswerFlags): Promise<Report> {
-  const text = await readText(words);
+  const text = await readText(words, cli.stdin);
   if (text.trim() === '') throw new UsageError('The answer is empty, so nothing was sent.');
   return answerAndFollow(cli, id, { kind: { $case: 'text', text } }, flags);
 }

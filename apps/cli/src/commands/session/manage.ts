@@ -54,7 +54,7 @@ export async function approval(cli: Cli, [id, name]: string[]): Promise<Report> 
 }
 
 export async function goal(cli: Cli, [id, action = 'status', ...words]: string[]): Promise<Report> {
-  const change = await changeOf(action.toLowerCase(), words);
+  const change = await changeOf(cli, action.toLowerCase(), words);
   const { handle, session } = await openSession(cli, id);
   const { goal } = change ? await handle.changeGoal(change) : session;
   return {
@@ -63,9 +63,9 @@ export async function goal(cli: Cli, [id, action = 'status', ...words]: string[]
   };
 }
 
-async function changeOf(action: string, words: string[]): Promise<GoalChange | undefined> {
+async function changeOf(cli: Cli, action: string, words: string[]): Promise<GoalChange | undefined> {
   if (action === 'set') {
-    const text = await readText(words);
+    const text = await readText(words, cli.stdin);
     if (text.trim() === '') throw new UsageError('The goal is empty. To remove one, use `clear`.');
     return { $case: 'text', text };
   }

@@ -34,6 +34,7 @@ export interface QueueRequest {
   readonly session: Session;
   readonly args: string[];
   readonly flags: QueueFlags;
+  readonly stdin: Cli['stdin'];
 }
 
 export type QueueAction = (request: QueueRequest) => Promise<Report>;
@@ -78,7 +79,7 @@ export async function run(
     );
   }
   const { handle, session } = await openSession(cli, id);
-  const report = await action.act({ handle, session, args, flags });
+  const report = await action.act({ handle, session, args, flags, stdin: cli.stdin });
   return {
     json: { sessionId: session.id, ...report.json },
     lines: report.lines,
@@ -156,7 +157,7 @@ export async function steer(request: QueueRequest): Promise<Report> {
 }
 
 export async function update(request: QueueRequest): Promise<Report> {
-  const text = await readText(request.args.slice(1));
+  const text = await readText(request.args.slice(1), request.stdin);
   const waiting = await findInput(request);
   const removeAttachments = (request.flags.removeAttachment ?? []).map((name) =>
     attachmentHash(waiting, name),

@@ -6,7 +6,7 @@ import { readText } from '../../read-input';
 import { followTurn } from '../../turn/follow';
 
 export async function run(cli: Cli, [id, ...words]: string[], { keep = false }): Promise<Report> {
-  const text = await readText(words);
+  const text = await readText(words, cli.stdin);
   if (text.trim() === '') throw new UsageError('The question is empty.');
   const { link, handle } = await openSession(cli, id);
   const { session } = await handle.tree.fork({ scope: ACTIVE_THREAD, side: true });

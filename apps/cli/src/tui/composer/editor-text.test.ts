@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { parseEntry } from './draft';
 import { editablePaste, predictionRow, returnedText, submittedText } from './editor-text';
 

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { parseKeybindings } from './bindings';
 
 test('an action takes one key, several or none', () => {

@@ -1,5 +1,5 @@
 import { Run, RunState } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { notificationFor } from './terminal';
 
 const lasting = (seconds, state, rest = {}) =>

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import jpeg from '@jimp/js-jpeg';
 import { decodeReducedJpeg } from './decode-reduced-jpeg';
 

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { CLAUDE, claude } from '../../../test/samples';
 import { jsonLines, read, readPath, saved, threadOf } from '../../../test/read';
 

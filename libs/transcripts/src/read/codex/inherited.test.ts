@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { makeTempDir } from '@coppice/testing';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { jsonLines, readPath, saved, threadOf } from '../../../test/read';
 import { codex } from '../../../test/samples';
 

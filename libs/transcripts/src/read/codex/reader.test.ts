@@ -1,6 +1,6 @@
 import { ToolStatus } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { CODEX, codex } from '../../../test/samples';
 import { jsonLines, read, readPath, saved, threadOf } from '../../../test/read';
 

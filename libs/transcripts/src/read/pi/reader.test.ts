@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeTempDir } from '@coppice/testing';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { IMAGE, PI, pi } from '../../../test/samples';
 import { jsonLines, read, readPath, saved, sha256, threadOf } from '../../../test/read';
 

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { profileSessions } from '@coppice/bus';
 import { BackupRecord, Outcome, ProblemCode, RestoreState, RunState, TreeFilter } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { NEW_SESSION, newSession, PROCEED, sessionOn, useStore } from '../../../test/test-store';
 import { findGarbage, deleteGarbage } from '../../rows/garbage';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { ExportFormat, ProblemCode, ToolStatus } from '@coppice/protocol';
 import { LEFT_OUT_NOTE } from '@coppice/thread';
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import { parse } from 'parse5';
 import { reply, sessionOn, useStore } from '../../../test/test-store';
 import {

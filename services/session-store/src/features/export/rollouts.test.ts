@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import { ENGINES, newSession, openStore, sessionOn, useStore } from '../../../test/test-store';
 import { exported, importFile, prompt, records, sessionOf, upload } from '../../../test/transcripts';
 import { withLease } from './rollouts';

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasProblem, ProblemCode, TreeFilter } from '@coppice/protocol';
 import { blobsOfEntry, type EntryKind, referredIdOf, referringTo } from '@coppice/thread';
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import fc from 'fast-check';
 import { ENGINES, useStore } from '../../../test/test-store';
 import { exported, importFile, joined, saved, sessionOf, upload } from '../../../test/transcripts';

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { ProblemCode, TreeFilter } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { ENGINES, newSession, sessionOn, useStore } from '../../../test/test-store';
 
 describe.each(ENGINES)('on %s', (engine) => {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { makeTempDir } from '@coppice/testing';
 import { buildMessages, LEFT_OUT_NOTE } from '@coppice/thread';
 import { openTranscript, readTranscript, Warnings } from '@coppice/transcripts/read';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { NEW_SESSION, sessionOn, useStore } from '../../../test/test-store';
 import { exported, importFile, records, saved } from '../../../test/transcripts';
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ProblemCode, TreeFilter } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { ENGINES, NEW_SESSION, reply, sessionOn, useStore } from '../../../test/test-store';
 import { importFile, saved } from '../../../test/transcripts';
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { EntryBody, Event } from '@coppice/protocol';
-import { expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 import { rehomeBody, rehomeEvent } from './rehome';
 
 const plan = { profile: 'new', idOf: (id) => (id === 'old' ? 'new' : id) };

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ProblemCode, ToolStatus } from '@coppice/protocol';
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import { ENGINES, NEW_SESSION, sessionOn, useStore } from '../../../test/test-store';
 
 const user = (text) => ({ $case: 'userMessage', userMessage: { text } });

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Caller, CALLER_HEADER, enumName, MatchSource, ProblemCode } from '@coppice/protocol';
-import { beforeEach, describe, expect, it } from '@jest/globals';
+import { beforeEach, describe, expect, it } from 'vitest';
 import { Metadata } from 'nice-grpc-common';
 import {
   ENGINES,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { ProblemCode, TreeFilter } from '@coppice/protocol';
 import { layOutTree, liveEntries } from '@coppice/thread';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import fc from 'fast-check';
 import { ENGINES, newSession, sessionOn, useStore } from '../../../test/test-store';
 

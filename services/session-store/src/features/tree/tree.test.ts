@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ProblemCode, RunState, SessionStatus, TreeFilter } from '@coppice/protocol';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, test } from 'vitest';
 import { describeEntry, ENGINES, newSession, openStore, sessionOn, useStore } from '../../../test/test-store';
 
 const refusal = (code, text = '') => ({ code, message: expect.stringContaining(text) });

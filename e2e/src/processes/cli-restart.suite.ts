@@ -1,18 +1,12 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GatewayLink } from '@coppice/client';
-import { startCluster, startFakeModel } from '@coppice/testing';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { expect, test } from 'vitest';
 
-describe.each(['embedded', 'stack'])('%s', (mode) => {
-  let model, cluster;
-  beforeAll(async () => {
-    model = await startFakeModel();
-    cluster = await startCluster(mode, { config: model.config });
-  }, 180_000);
-  afterAll(() => Promise.all([cluster?.stop(), model?.stop()]));
-
+/** Commands that find the gateway, lose it and start it again. */
+export function testCliRestart(world, mode) {
   test('gateway start finds what runs, and lists each service with its process', async () => {
+    const { cluster } = world;
     const { json } = await cluster.cli(['gateway', 'start', '--json']);
     expect(json).toMatchObject({
       running: true,
@@ -27,6 +21,7 @@ describe.each(['embedded', 'stack'])('%s', (mode) => {
   });
 
   test('chat rides out a crash of the gateway, and only an embedded one gets its environment', async () => {
+    const { cluster, model } = world;
     const first = model.holdAfter('Before');
     const call = { toolCalls: [{ name: 'bash', arguments: { command: 'echo "[$GREETING]"' } }] };
     // Embedded, the runner dies too, and the reply is asked for again.
@@ -47,6 +42,7 @@ describe.each(['embedded', 'stack'])('%s', (mode) => {
 
   if (mode === 'embedded')
     test("one shell's variables never reach another project's session", async () => {
+      const { cluster, model } = world;
       const [a, b] = ['a', 'b'].map((name) => {
         const cwd = join(cluster.workDir, name);
         mkdirSync(cwd);
@@ -96,4 +92,4 @@ describe.each(['embedded', 'stack'])('%s', (mode) => {
       await link.call(({ inputs }) => inputs.submitInput(prompt)).finally(() => link.close());
       expect(printed()).toBe('a 127.0.0.1:0 venv-a');
     });
-});
+}

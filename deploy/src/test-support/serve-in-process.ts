@@ -1,0 +1,49 @@
+import { openGatewayLog } from '@coppice/profile/gateway-record';
+import { type Environment, findHome } from '@coppice/profile/home';
+import { createLogger, sendLogsTo, SessionEnvironments } from '@coppice/runtime';
+import { POSTGRES_OPTIONS } from '@coppice/session-store/sql';
+import { createTestDatabase } from '@coppice/testing';
+import type { Sql } from 'postgres';
+import { openEmbeddedParts } from '../embedded/embedded-parts';
+import { recordReady } from '../embedded/serve-embedded';
+import { claimHome } from '../home/claim-home';
+import { Lifetime } from '../lifetime';
+import { SERVICES } from '../services';
+import { startService } from '../start-service';
+
+export interface InProcessServices {
+  /** The store's database. */
+  readonly sql: Sql;
+  stop(): Promise<void>;
+}
+
+/**
+ * Serves a home from the test's own process, with the embedded mode's parts and a database on the run's Postgres.
+ * Commands find it as they find an embedded process. The process has one log, which goes to the latest home.
+ */
+export async function serveInProcess(env: Environment): Promise<InProcessServices> {
+  const home = findHome(env);
+  sendLogsTo(openGatewayLog(home));
+  const lifetime = new Lifetime(createLogger('embedded'), { isHosted: true });
+  try {
+    const claimed = await claimHome(home, 'embedded', lifetime);
+    const database = await createTestDatabase('postgres', POSTGRES_OPTIONS);
+    const resendDeadline = AbortSignal.abort();
+    const parts = await openEmbeddedParts(
+      { home, env, claimed, lifetime, resendDeadline },
+      async () => database,
+    );
+    // A session with no variables of its own would get the process's, which here are the test's.
+    const environments = new SessionEnvironments({
+      resendDeadline,
+      find: async () => ({ env, isPlain: false }),
+    });
+    for (const row of SERVICES)
+      await startService(row, { ...parts, environments: () => environments }, lifetime);
+    recordReady(claimed);
+    return { sql: database.sql, stop: () => lifetime.stop('the test has ended') };
+  } catch (error) {
+    await lifetime.stop('the start failed');
+    throw error;
+  }
+}

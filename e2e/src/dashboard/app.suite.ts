@@ -1,0 +1,178 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { EntryBody } from '@coppice/protocol';
+import { importThread, makeTempDir } from '@coppice/testing';
+import { expect, test } from 'vitest';
+import { call } from '../support/agent-script';
+import { eventually } from '../support/eventually';
+import {
+  button,
+  composerOf,
+  expectAccessible,
+  expectComposer,
+  expectMessages,
+  expectTexts,
+  queued,
+  rowOf,
+  send,
+} from '../support/use-dashboard';
+
+/** What spans sessions, tabs and sign-ins. */
+export function testApp(world, dashboard) {
+  test('a search leads to its entry, and Operations shows health, spend and storage', async () => {
+    const session = await world.converse();
+    world.model.replyWith('Look in the **quince** module');
+    await session.turn('Where is it?');
+    const { page } = dashboard;
+    await page.getByLabel('Search', { exact: true }).fill('quince');
+    await expectTexts(page.locator('.snippet'), ['Look in the quince module']);
+    await page.getByLabel('Search results').locator('mark').click();
+    await expectTexts(page.locator('[data-target=true]'), ['Look in the quince module']);
+
+    await page.getByRole('link', { name: 'Operations' }).click();
+    await expectTexts(page.getByLabel('Services').locator('.status'), Array(7).fill('Healthy'));
+    await page
+      .getByRole('img', { name: /fake\/coder: \$/ })
+      .last()
+      .waitFor();
+    for (const figure of ['The whole database', 'Unused blobs']) await page.getByText(figure).waitFor();
+    await expectAccessible(page);
+    await page.getByLabel('Search', { exact: true }).clear();
+  });
+
+  test('ten tabs and the command line see one session alike', async () => {
+    const { session, page } = await dashboard.openSession();
+    const tabs = [page];
+    while (tabs.length < 10) tabs.push(await dashboard.openTab(`/sessions/${session.id}`));
+    const reply = world.model.holdAfter('Streaming');
+    const chat = world.cluster.cli(['chat', '--json', '--session', session.id, 'From the shell']);
+    for (const tab of tabs) await expectMessages(tab, ['From the shell', 'Streaming']);
+    await send(tabs[9], 'From the last tab');
+    await expectTexts(queued(page), ['From the last tab']);
+
+    world.model.replyWith('For all');
+    reply.release(' ends');
+    expect((await chat).json).toMatchObject({ outcome: 'completed', answer: 'Streaming ends' });
+    for (const tab of tabs)
+      await expectMessages(tab, ['From the shell', 'Streaming ends', 'From the last tab', 'For all']);
+  }, 180_000);
+
+  test('hostile text stays text and loads nothing, on the page and in its HTML export', async () => {
+    const fetched = [];
+    const elsewhere = createServer(({ url }, response) => (fetched.push(url), response.end())).unref();
+    await once(elsewhere.listen(0, '127.0.0.1'), 'listening');
+    const url = `http://127.0.0.1:${elsewhere.address().port}`;
+    const markup = `<script>window.ran=1</script><img id="planted" src="${url}/a" onerror="window.ran=1">`;
+    const hostile = `${markup} \u001b]0;title\u0007 ![picture](${url}/b) [link](javascript:window.ran=1)`;
+
+    const { session, page } = await dashboard.openSession();
+    writeFileSync(join(session.session.cwd, 'page.html'), hostile);
+    world.model.callTools([
+      call('read', { path: 'page.html' }),
+      call('write', { path: 'b.html', content: hostile }),
+    ]);
+    world.model.replyWith({ reasoning: `So ${hostile}`, text: `See ${hostile}` });
+    await session.turn(hostile);
+    await page.locator('[data-entry] .reply').waitFor();
+    const change = { $case: 'text', text: `Tame ${markup}` };
+    await session.call(({ sessions }) => sessions.changeGoal({ sessionId: session.id, change }));
+
+    async function expectInert(tab, places) {
+      await tab.locator('details').evaluateAll((folds) => folds.forEach((fold) => (fold.open = true)));
+      const text = await eventually(async () => {
+        const shown = await tab.locator('main').textContent();
+        return shown.split(markup).length > places && shown;
+      });
+      expect(text).not.toContain('\u001b');
+      expect(await tab.locator('#planted, main img, main script, [href^="javascript" i]').count()).toBe(0);
+      expect({ ran: await tab.evaluate('window.ran'), fetched }).toEqual({ ran: undefined, fetched: [] });
+    }
+    // The prompt, the file that was read, the diff, the reasoning and the reply.
+    await expectInert(page, 5);
+
+    await button(page, 'Session actions').click();
+    const [download] = await Promise.all([
+      page.waitForEvent('download'),
+      button(page, 'Export as HTML').click(),
+    ]);
+    const path = join(makeTempDir(), 'export.html');
+    await download.saveAs(path);
+    const exported = await dashboard.context.newPage();
+    await exported.goto(pathToFileURL(path).href);
+    await expectInert(exported, 5);
+    await expectTexts(exported.locator('#goal:visible'), [`Goal: Tame ${markup}`]);
+    elsewhere.close();
+  });
+
+  test("a read-only token signs in, can only read, and is out once it's revoked", async () => {
+    const { tokens } = world.link.client;
+    const { secret } = await tokens.createToken({ name: 'wallboard', readOnly: true });
+    const { page } = await dashboard.openSession();
+    const kept = () => page.evaluate('JSON.stringify(localStorage)');
+    await composerOf(page).fill('For my eyes');
+    expect(await kept()).toContain('For my eyes');
+    const cookies = await dashboard.context.cookies();
+    await dashboard.context.clearCookies();
+    await page.reload();
+    await page.getByLabel('Token').fill(secret);
+    await page.keyboard.press('Enter');
+    await page.getByText('Your token can only read.').waitFor();
+    expect(await page.evaluate('document.cookie')).toBe('');
+    expect(await kept()).not.toContain('For my eyes');
+
+    await tokens.revokeToken({ name: 'wallboard' });
+    await page.getByText('Your sign-in has ended.').waitFor();
+    await expectAccessible(page);
+    await dashboard.context.addCookies(cookies);
+    await page.reload();
+  });
+
+  test('signing out clears what was not sent', async () => {
+    const { session, page } = await dashboard.openSession();
+    world.model.replyWith('Seen');
+    await session.turn('For my eyes, once');
+    await page.getByRole('link', { name: 'Tree' }).click();
+    await page.getByLabel('Tree', { exact: true }).getByText('For my eyes, once').click();
+    await button(page, 'Jump here').click();
+    await button(page, 'Jump').click();
+    await expectComposer(page, 'For my eyes, once');
+    await composerOf(page).fill('For my eyes');
+    await button(page, 'Sign out (owner)').click();
+    await page.getByLabel('Token').fill(world.cluster.endpoint.token);
+    expect(await page.evaluate('JSON.stringify(localStorage)')).not.toContain('For my eyes');
+    await page.keyboard.press('Enter');
+    await rowOf(page, session).click();
+    await expectComposer(page, '');
+  });
+
+  // Last, since the gateway is then busy indexing.
+  test('a session of 100,000 entries scrolls with a bounded page', async () => {
+    const bodyAt = (index) =>
+      EntryBody.create({ kind: { $case: 'userMessage', userMessage: { text: String(index + 1) } } });
+    const thread = { cwd: world.newDirectory(), entryCount: 100_000, bodyAt };
+    const page = await dashboard.go(`/sessions/${await importThread(world.link.client, thread)}`);
+    const conversation = page.getByLabel('Conversation');
+    await conversation.getByText('100000').waitFor();
+
+    let numbers = [100_000];
+    while (numbers[0] > 99_500) {
+      const [first] = numbers;
+      await conversation.evaluate((box) => (box.scrollTop = 0));
+      numbers = await eventually(async () => {
+        const shown = (await conversation.locator('article').allTextContents()).map(Number);
+        return shown[0] < Math.min(first, 99_950) && shown;
+      });
+      expect(numbers).toEqual(numbers.map((_, index) => numbers[0] + index));
+      expect(await conversation.locator('*').count()).toBeLessThan(500);
+    }
+    await button(page, 'Latest').click();
+    await conversation.getByText('100000').waitFor();
+
+    await page.getByRole('link', { name: 'Tree' }).click();
+    await page.locator('.tree [aria-current=true]', { hasText: '100000' }).waitFor();
+    expect(await page.locator('.tree *').count()).toBeLessThan(500);
+  }, 300_000);
+}

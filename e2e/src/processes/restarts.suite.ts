@@ -1,0 +1,243 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ApprovalMode, ApprovalScope, RunState, SessionKind } from '@coppice/protocol';
+import { describe, expect, test } from 'vitest';
+import { respondByPrompt, task, touch } from '../support/agent-script';
+import { eventually } from '../support/eventually';
+import { makeRepository } from '../support/repository';
+import {
+  isSummaryRequest,
+  smallWindowConfig,
+  tokensIn,
+  TOO_LONG,
+  WINDOW_TOKENS,
+} from '../support/small-window';
+
+const approve = () => ({ $case: 'approve', approve: ApprovalScope.ONCE });
+const texts = (request) => request.messages.map(({ text }) => text);
+const words = (tokens) => 'and so on, '.repeat(Math.ceil((tokens * 4) / 11));
+
+/** What is stored, or waiting, when a process is killed. */
+export function testRestarts(world, mode) {
+  test('a task is done in a repository, and its session outlives kill -9 of every process', async () => {
+    const { cluster, model } = world;
+    const cwd = makeRepository(world.newDirectory());
+    model.callTools([{ name: 'read', arguments: { path: 'sum.js' } }]);
+    model.callTools([
+      { name: 'edit', arguments: { path: 'sum.js', oldText: 'a - b;\n', newText: 'a + b;\n' } },
+    ]);
+    model.callTools([{ name: 'bash', arguments: { command: 'node sum.test.js' } }]);
+    model.replyWith('It subtracted. Now it adds, and the test passes.');
+
+    const first = await cluster.cli(['chat', '--json', '--approval', 'auto', 'Fix the failing test'], {
+      cwd,
+    });
+    expect(first.json).toMatchObject({
+      outcome: 'completed',
+      answer: 'It subtracted. Now it adds, and the test passes.',
+    });
+    expect(readFileSync(join(cwd, 'sum.js'), 'utf8')).toBe('exports.sum = (a, b) => a + b;\r\n');
+    const before = model.lastRequest;
+    expect(before.messages[2].text).toContain('a - b');
+    expect(before.messages[6].text).toContain('sum is right');
+    expect(before.instructions).toContain('\n\nTest with `node sum.test.js`.');
+
+    await cluster.crashAll();
+    if (mode === 'stack') await cluster.start();
+    model.replyWith('sum.js');
+    const second = await cluster.cli([
+      'chat',
+      '--json',
+      '--session',
+      first.json.sessionId,
+      'Which file did you change?',
+    ]);
+
+    expect(second.json).toMatchObject({
+      sessionId: first.json.sessionId,
+      outcome: 'completed',
+      answer: 'sum.js',
+    });
+    expect(model.lastRequest.body.tools).toEqual(before.body.tools);
+    expect(model.lastRequest.body.messages).toEqual([
+      ...before.body.messages,
+      { role: 'assistant', content: first.json.answer },
+      { role: 'user', content: 'Which file did you change?' },
+    ]);
+    const shown = await cluster.cli(['session', 'show', '--json', first.json.sessionId]);
+    expect(shown.json).toMatchObject({
+      cwd,
+      status: 'idle',
+      counts: { userMessages: 2, assistantMessages: 5, toolCalls: 3, toolResults: 3 },
+    });
+  });
+
+  test('an acknowledged input survives kill -9, and is delivered once however often its key is sent', async () => {
+    const session = await world.converse();
+    const busy = world.model.holdAfter('Working');
+    world.model.respondBy(({ prompt }) => `Answer to ${prompt}`);
+    const keys = [randomUUID(), randomUUID()];
+    const sendBoth = async () => [
+      await session.send('one', { submissionId: keys[0] }),
+      await session.send('two', { submissionId: keys[1] }),
+    ];
+    await sendBoth();
+    await busy.reached;
+
+    await world.cluster.crashAll();
+    await world.cluster.start();
+    const [, second] = await sendBoth();
+    expect(await second.result()).toEqual({ outcome: 'completed', answer: 'Answer to two' });
+    await sendBoth();
+    expect(await session.transcript()).toEqual([
+      'user: one',
+      'model: Answer to one',
+      'user: two',
+      'model: Answer to two',
+    ]);
+  });
+
+  test('a stopped reply keeps its text across a restart, and the model is told', async () => {
+    const session = await world.converse();
+    const reply = world.model.holdAfter('The first half');
+    const task = await session.send('explain');
+    await session.streamed('The first half');
+    await session.abort(task);
+    await reply.closed;
+    expect(await task.result()).toEqual({ outcome: 'interrupted', answer: 'The first half' });
+
+    await world.crashAndRecover('turn-runner');
+    world.model.replyWith('The second half');
+    await session.turn('go on');
+    expect(await session.transcript()).toEqual([
+      'user: explain',
+      'stopped: The first half',
+      'runCutShort',
+      'user: go on',
+      'model: The second half',
+    ]);
+    expect(texts(world.model.lastRequest).join('\n')).toMatch(/The first half[^]*stopped[^]*go on/);
+  });
+
+  test("an edit's approval shows its diff, survives kill -9 of everything, and is recorded", async () => {
+    const session = await world.converse({ settings: { approvalMode: ApprovalMode.ASK } });
+    const path = join(session.session.cwd, 'note.txt');
+    writeFileSync(path, 'old\n');
+    world.model.callTools([
+      { name: 'edit', arguments: { path: 'note.txt', oldText: 'old', newText: 'new' } },
+    ]);
+    world.model.replyWith('Edited');
+    const task = await session.send('edit it');
+    expect((await task.result()).outcome).toBe('suspended');
+    const question = await session.question();
+    expect(question.kind.approval.diff).toMatch(/^-old\n\+new$/m);
+
+    await world.cluster.crashAll();
+    await world.cluster.start();
+    expect(readFileSync(path, 'utf8')).toBe('old\n');
+    await session.answer(question, approve());
+    expect(await task.result()).toEqual({ outcome: 'completed', answer: 'Edited' });
+    expect(readFileSync(path, 'utf8')).toBe('new\n');
+    expect(session.entries[2].body.kind.answeredQuestion).toEqual({
+      question,
+      answer: { kind: approve() },
+      answeredBy: 'owner',
+    });
+  });
+
+  test("an unattended run's wait for a usage limit survives kill -9 of everything", async () => {
+    const session = await world.converse();
+    world.model.failWith({
+      status: 429,
+      code: 'subscription_sharing_usage_limit_exceeded',
+      retryAfterSeconds: 18_000,
+    });
+    const task = await session.send('try', { unattended: true });
+    const wait = await session.retryWait();
+    expect([wait.delayMs, wait.giveUpAt - wait.retryAt]).toEqual([5 * 3_600_000, 7 * 3_600_000]);
+
+    await world.cluster.crashAll();
+    await world.cluster.start();
+    await session.caughtUp();
+    expect(session.session.activeRun).toMatchObject({ state: RunState.WAITING, retry: wait });
+    world.model.replyWith('Now');
+    await session.call(({ runs }) => runs.continueSession({ sessionId: session.id }));
+    expect(await task.result()).toEqual({ outcome: 'completed', answer: 'Now' });
+    expect(world.model.requests).toHaveLength(2);
+  });
+
+  test('a compactor that is killed mid-summary costs a try, and the turn completes', async () => {
+    world.configure(smallWindowConfig(world.model));
+    world.model.respondBy((request) => {
+      if (tokensIn(request) > WINDOW_TOKENS) return TOO_LONG;
+      return isSummaryRequest(request) ? 'SUMMARY' : 'Yes';
+    });
+    const session = await world.converse();
+    expect(await session.turn(words(5000))).toMatchObject({ outcome: 'completed' });
+    const held = world.model.holdAfter('LOST');
+    const sent = await session.send(words(5000));
+    expect(isSummaryRequest(await held.reached)).toBe(true);
+    await world.crashAndRecover('compactor');
+
+    expect(await sent.result()).toMatchObject({ outcome: 'completed' });
+    expect((await session.transcript()).filter((line) => line === 'compaction')).toHaveLength(1);
+    expect(texts(world.model.lastRequest).join('\n')).not.toContain('LOST');
+  });
+
+  test("an agent's approval shows in its parent, and all survives a crash with no agent doubled", async () => {
+    respondByPrompt(world.model, { top: [task('child')], child: [touch('made')] });
+    const session = await world.converse({ settings: { approvalMode: ApprovalMode.ASK } });
+    const sent = await session.send('top');
+    const question = await session.question();
+    expect(question).toMatchObject({
+      agentSessionId: session.session.activeRun.agents[0].sessionId,
+      kind: { approval: { subject: 'touch made' } },
+    });
+    expect(await sent.result()).toMatchObject({ outcome: 'suspended' });
+
+    await world.crashAndRecover('session-store');
+    await session.answer(question, { $case: 'approve', approve: ApprovalScope.ONCE });
+    expect(await sent.result()).toMatchObject({
+      outcome: 'completed',
+      answer: expect.stringMatching(/^top\(child\(/),
+    });
+    expect(existsSync(join(session.session.cwd, 'made'))).toBe(true);
+    expect(world.model.requests.filter(({ prompt }) => prompt === 'child')).toHaveLength(2);
+  });
+
+  describe('a schedule', () => {
+    const EVERY_SECOND = '* * * * * *';
+    const cli = (...args) => world.cluster.cli(['schedule', ...args]);
+    const current = async () =>
+      (await world.link.call(({ schedules }) => schedules.listSchedules({}))).schedules[0];
+    const sessionsIn = async (cwd, kinds = [SessionKind.SCHEDULED]) =>
+      (await world.link.call(({ sessions }) => sessions.listSessions({ cwd, kinds }))).sessions;
+
+    test('a tick begins a background session, never beside the last, and goes on after a crash', async () => {
+      const cwd = world.newDirectory();
+      const held = world.model.holdAfter('Looking');
+      world.model.respondBy(() => ({ text: 'Again' }));
+      const flags = ['--cron', EVERY_SECOND, '--time-zone', 'Asia/Tokyo', '--cwd', cwd, '--tools', 'read'];
+      expect((await cli('add', 'audit', ...flags, 'look around')).stdout).toMatch(
+        /runs next at .* Asia\/Tokyo/,
+      );
+      await held.reached;
+      expect(world.model.lastRequest).toMatchObject({ prompt: 'look around', toolNames: ['read'] });
+
+      await eventually(async () => (await current()).skippedTicks >= 2);
+      expect(await sessionsIn(cwd)).toMatchObject([{ title: expect.stringMatching(/^audit, 20\d\d-/) }]);
+      expect(await sessionsIn(cwd, [SessionKind.CHAT])).toEqual([]);
+      expect((await cli('list')).stdout).toMatch(/audit skipped \d+ ticks/);
+      held.release('.');
+      await eventually(async () => (await sessionsIn(cwd)).length >= 2);
+
+      await world.crashAndRecover('gateway');
+      const before = (await sessionsIn(cwd)).length;
+      await eventually(async () => (await sessionsIn(cwd)).length > before);
+      expect((await cli('remove', 'audit', '--json')).json).toMatchObject({ name: 'audit', cwd });
+      expect(await current()).toBeUndefined();
+      await eventually(async () => (await sessionsIn(cwd)).every(({ activeRun }) => !activeRun));
+    });
+  });
+}

@@ -1,3 +1,0 @@
-export default function teardown() {
-  return globalThis.endTestRun();
-}
