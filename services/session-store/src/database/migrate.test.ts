@@ -29,17 +29,23 @@ test('an upgrade marks the plans that wait, as the store does when one is made',
     return session;
   }
   const [waiting, busy, deleted] = [await planned(), await planned(), await planned()];
+  const [labelled, discussed, dropped] = [await planned(), await planned(), await planned()];
+  await store.tree.setLabel({ sessionId: labelled.sessionId, entryId: 1, text: 'here' });
+  await discussed.turn('why so?');
+  await store.sessions.configureSession({ sessionId: dropped.sessionId, settings: { planning: false } });
+  const expected = [waiting, labelled, discussed].map(({ sessionId }) => sessionId).sort();
   await busy.send('and then?');
   await store.sessions.deleteSession({ sessionId: deleted.sessionId });
   await (await newSession(store)).turn('no plan');
   await store.stop();
   const marked = async () =>
-    (await database.sql`select id from sessions where plan_waits`).map(({ id }) => id);
-  expect(await marked()).toEqual([waiting.sessionId]);
+    (await database.sql`select id from sessions where plan_waits order by id`).map(({ id }) => id);
+  expect(await marked()).toEqual(expected);
 
   await database.sql`alter table sessions drop column plan_waits`;
-  await database.sql.unsafe(MIGRATIONS.find(({ name }) => name === 'waiting plans').statements);
-  expect(await marked()).toEqual([waiting.sessionId]);
+  await database.sql`delete from migrations where version >= 4`;
+  await migrate(database.sql, MIGRATIONS.slice(0, 4));
+  expect(await marked()).toEqual(expected);
 });
 
 test('of two new stores on an old database one is killed mid-migration, and the data opens whole', async () => {

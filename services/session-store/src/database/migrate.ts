@@ -1,9 +1,12 @@
 import { CoppiceError, ProblemCode, VERSION } from '@coppice/protocol';
+import type { TransactionSql } from 'postgres';
 import type { Sql } from './sql';
 
 export interface Migration {
   readonly name: string;
   readonly statements: string;
+  /** Follows the statements in their transaction, to fill in what only a decoded record tells. */
+  readonly backfill?: (transaction: TransactionSql) => Promise<void>;
 }
 
 /** "coppice" in ASCII, less its last letter. */
@@ -42,6 +45,7 @@ async function applyNext(sql: Sql, migrations: readonly Migration[]): Promise<nu
     const next = migrations[version];
     if (!next) return version;
     await transaction.unsafe(next.statements).simple();
+    await next.backfill?.(transaction);
     await transaction`
       insert into migrations (version, name, applied_by) values (${version + 1}, ${next.name}, ${VERSION})`;
     return version + 1;
