@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http2';
 import { join } from 'node:path';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { makeTempDir } from '@coppice/testing/servers';
@@ -20,4 +22,45 @@ test('a call that failed on a connection since replaced leaves the new one alone
   link.close();
 
   expect(connections.size).toBe(2);
+});
+
+test('a change that got no answer is never reported as not made, even if later tries find no gateway', async () => {
+  const path = join(makeTempDir(), 'socket');
+  const open = (options) =>
+    new GatewayLink({ address: `unix:${path}`, token: 'token', local: false }, options);
+  const rename = ({ sessions }) => sessions.renameSession({ sessionId: 'a', title: 'b' });
+  const failureOf = (link, work) =>
+    link
+      .call(work)
+      .catch(({ message }) => message)
+      .finally(() => link.close());
+  const unconfirmed = /can't be reached.*The change may have been made, or may still be/;
+  const unreachable = /^(?!.*may have been made).*can't be reached/;
+  expect(await failureOf(open({ patienceMs: 0 }), rename)).toMatch(unreachable);
+
+  // It takes each call, and hangs up with no answer.
+  const sockets = [];
+  const server = createServer()
+    .on('connection', (socket) => sockets.push(socket))
+    .on('stream', (stream) => {
+      stream.on('error', () => undefined);
+      for (const socket of sockets.splice(0)) socket.destroy();
+    });
+  await once(server.listen(path), 'listening');
+  expect(await failureOf(open({ patienceMs: 0 }), rename)).toMatch(unconfirmed);
+  expect(await failureOf(open({ patienceMs: 0 }), ({ sessions }) => sessions.getSession({}))).toMatch(
+    unreachable,
+  );
+
+  const lost = [];
+  const options = {
+    patienceMs: Infinity,
+    onLost: ({ message }) => lost.push(message),
+    async findAgain() {
+      await once(server.close(), 'close');
+      options.patienceMs = 0;
+    },
+  };
+  expect(await failureOf(open(options), rename)).toMatch(unconfirmed);
+  expect(lost).toEqual([expect.stringMatching(unreachable)]);
 });

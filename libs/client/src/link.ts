@@ -1,7 +1,7 @@
 import { type CoppiceError, hasProblem, ProblemCode } from '@coppice/protocol';
 import { abortable, delay } from 'abort-controller-x';
 import type { GatewayEndpoint } from './launch/endpoint';
-import type { GatewayClient } from './services';
+import { type GatewayClient, UnconfirmedChange } from './services';
 
 interface Address {
   readonly address: string;
@@ -104,12 +104,16 @@ export class Link<Endpoint extends Address = Address> {
     let sinceMs = 0;
     let failures = 0;
     let tried = this.#client;
+    // A later try that finds no gateway says nothing of an earlier one that did.
+    let unconfirmed: UnconfirmedChange | undefined;
     return {
       waitToRetry: async (error, signal) => {
         if (this.#closed || !hasProblem(error, ProblemCode.UNAVAILABLE) || !error.retryable) throw error;
         if (failures === 0) sinceMs = performance.now();
-        if (performance.now() - sinceMs >= (this.#options.patienceMs ?? DEFAULT_PATIENCE_MS)) throw error;
-        if (!this.#lost) this.#options.onLost?.(error);
+        if (error instanceof UnconfirmedChange) unconfirmed = error;
+        if (performance.now() - sinceMs >= (this.#options.patienceMs ?? DEFAULT_PATIENCE_MS))
+          throw unconfirmed ?? error;
+        if (!this.#lost) this.#options.onLost?.(error instanceof UnconfirmedChange ? error.outage : error);
         this.#lost = true;
         const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** failures++, LONGEST_PAUSE_MS);
         await delay(signal ?? new AbortController().signal, pauseMs);
@@ -122,6 +126,7 @@ export class Link<Endpoint extends Address = Address> {
       },
       end: () => {
         failures = 0;
+        unconfirmed = undefined;
         if (this.#lost) this.#options.onBack?.();
         this.#lost = false;
       },

@@ -2,13 +2,16 @@ import {
   AdminServiceDefinition,
   BackupServiceDefinition,
   BlobServiceDefinition,
+  CoppiceError,
   errorOfCall,
   ExportServiceDefinition,
+  hasProblem,
   ImportServiceDefinition,
   InputServiceDefinition,
   JobServiceDefinition,
   OperationsServiceDefinition,
   PredictionServiceDefinition,
+  ProblemCode,
   ProfileServiceDefinition,
   RewindServiceDefinition,
   RunServiceDefinition,
@@ -60,6 +63,24 @@ export function clientOf(
   return { ...Object.fromEntries(clients), close } as GatewayClient;
 }
 
+/** How grpc-js says that it had no connection to send a call on. */
+const NEVER_SENT = /^The gateway at \S+ can't be reached: (No connection established|Name resolution failed)/;
+
+/** A change was sent, and no answer came. A gateway or a store that was only frozen makes it when it runs again. */
+export class UnconfirmedChange extends CoppiceError {
+  /** What kept the answer from coming. */
+  readonly outage: CoppiceError;
+
+  constructor(outage: CoppiceError) {
+    const advice = 'The change may have been made, or may still be. Check before you repeat it.';
+    super(outage.code, `${outage.message.trimEnd().replace(/\.?$/, '.')} ${advice}`, {
+      cause: outage.cause,
+      retryable: outage.retryable,
+    });
+    this.outage = outage;
+  }
+}
+
 /** Has a failed call throw the error that the gateway did. */
 export function withProblems(address: string): ClientMiddleware {
   return async function* (call, options) {
@@ -73,7 +94,11 @@ export function withProblems(address: string): ClientMiddleware {
         },
       });
     } catch (error) {
-      throw errorOfCall(error, trailer, `The gateway at ${address}`);
+      const failure = errorOfCall(error, trailer, `The gateway at ${address}`);
+      const isChange = call.method.options.idempotencyLevel !== 'NO_SIDE_EFFECTS';
+      const mayHaveArrived =
+        hasProblem(failure, ProblemCode.UNAVAILABLE) && !NEVER_SENT.test(failure.message);
+      throw isChange && mayHaveArrived ? new UnconfirmedChange(failure) : failure;
     }
   };
 }
