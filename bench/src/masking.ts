@@ -17,6 +17,8 @@ const digest = (seed: number): string => createHash('sha256').update(`${seed}`).
 const OUTPUTS: Record<string, (number: number) => string> = {
   'Source code': (n) =>
     `  const result${n} = await client.request({ path: '/items/${n}', token: options.token });\n`,
+  'Settings with passwords': (n) =>
+    `service${n}:\n  host: db${n}.internal\n  port: 5432\n  user: shop\n  password: ${n % 2 === 0 ? 'correcthorse' : 'required'}\n`,
   'A test log in colour': (n) =>
     `  \x1b[32m✓\x1b[39m \x1b[2mhandles case ${n} of the parser (${n % 90} ms)\x1b[22m\n`,
   'A progress bar': (n) => `\r\x1b[KDownloading [${'#'.repeat(n % 40).padEnd(40)}] ${n % 100}%`,

@@ -7,5 +7,6 @@ export * from './clip';
 export * from './mcp-names';
 export * from './paths/classify';
 export * from './secrets/check-stays-masked';
+export * from './secrets/file-secrets';
 export * from './secrets/masker';
 export * from './secrets/shapes';

@@ -122,6 +122,33 @@ test('a read that the user approves is not masked, and only such a read', async 
   expect(await outcome('grep', { path: '.env', pattern: '.' })).toBe('asks, masked');
 });
 
+test.each([
+  ['.netrc', 'machine shop.test login ann password §\n', 'opensesame'],
+  ['.pgpass', 'shop.test:5432:orders:ann:§\n', 'open sesame'],
+  ['config/secrets.yml', '# shop.test\nproduction:\n  stripe: §\n', 'opensesame'],
+  ['.docker/config.json', '{"auths": {"shop.test": {"auth": "§"}}}', 'YWxpY2U6c2VzYW1l'],
+  ['.kube/config', 'name: shop.test\nclient-key-data: §\n', 'TUlJRXZRSUJBREFO'],
+  ['deploy/prod.env', 'HOST=shop.test\nSIGNING_KEY=§\n', 'opensesame'],
+  ['config/master.key', '§\n# shop.test\n', '9f86d081884c7d659a2feaa0c55ad015'],
+])('auto reads %s without asking, and shows no secret of it', async (path, template, secret) => {
+  const content = template.replace('§', secret);
+  space.put({ [path]: content });
+  const read = await space.call('read', { path });
+  const shown = [
+    read,
+    await space.call('grep', { path, pattern: '.' }),
+    await space.call('bash', { command: `cat ${path}` }),
+    await space.call('edit', { path, oldText: 'shop.test', newText: 'store.test' }),
+  ];
+  for (const { text, diff } of shown) {
+    expect(text + diff).toMatch(/^(?=.*shop\.test)(?=.*\[masked:)/s);
+    expect(text + diff).not.toContain(secret);
+  }
+  const [mask] = /\[masked:.*?\]/.exec((await space.call('read', { path })).text);
+  await space.call('write', { path, content: template.replace('§', mask) });
+  expect(space.text(path)).toBe(content);
+});
+
 test('a command with a mask in it is refused', async () => {
   expect(await space.call('bash', { command: `echo ${MASK} >file` })).toMatchObject({
     status: ToolStatus.ERROR,
@@ -139,7 +166,8 @@ test.each([
   ['app.yml', 'url: redis://app:k3ep1tSafe@cache', '@cache', ''],
   ['app.yml', `github: ghp_${TOKEN_BODY}`, 'ghp_', ''],
   ['app.yml', PEM.split('-----END')[0], '-----BEGIN PRIVATE KEY-----', ''],
-  ['web/.env', 'DB_PASSWORD=k3ep1tSafe', 'DB_PASSWORD', 'DB_PASS'],
+  ['web/.env', 'DB_PASSWORD=k3ep1tSafe', 'DB_PASSWORD', 'DB_LOGIN'],
+  ['.netrc', 'machine shop login ann password opensesame', 'password', 'port'],
   ['.env', `SHOP_TOKEN=${VALUE}`, 'SHOP_TOKEN', 'SHOP'],
 ])(
   'a change that would unmask a secret is refused: case %#, in %s',

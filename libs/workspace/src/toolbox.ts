@@ -1,9 +1,17 @@
 import { describeError, required, type ToolCall, ToolResult, ToolStatus } from '@coppice/protocol';
-import { clip, Masker, masksIn, NO_MASKS } from '@coppice/tools';
+import { clip, type KnownSecret, Masker, masksIn, NO_MASKS, secretsInFile } from '@coppice/tools';
 import { findCommandPaths } from './approval/command-paths';
-import { hiddenPaths, isReadNamedByRule, judge, judgesArguments, mayQuote } from './approval/judge';
+import {
+  filesOfSecrets,
+  hiddenPaths,
+  isReadNamedByRule,
+  judge,
+  judgesArguments,
+  mayQuote,
+} from './approval/judge';
 import { resolveKnownPaths, resolvePolicy } from './approval/resolve';
 import { confirmUnmoved, locate, resolveDirectory } from './files/place';
+import { readWholeFile } from './files/regular-file';
 import { McpConnections } from './mcp/connections';
 import { remoteTool } from './mcp/remote-tool';
 import { JobTable } from './process/job-table';
@@ -43,7 +51,12 @@ export class Toolbox {
     );
   }
 
-  async #prepare(call: ToolCall, scope: CallScope, masker: Masker): Promise<PreparedCall> {
+  async #prepare(
+    call: ToolCall,
+    scope: CallScope,
+    masker: Masker,
+    knowsFiles = false,
+  ): Promise<PreparedCall> {
     const tool = this.#findTool(call.name, scope);
     const base = { cwd: await resolveDirectory(scope.cwd), home: scope.env.HOME };
     const policy = await resolvePolicy(scope.policy, base);
@@ -67,6 +80,9 @@ export class Toolbox {
     const judged = { toolName: call.name, access, commandPaths, known, cwd: base.cwd };
     const verdict = judge(judged, policy);
     if (verdict.kind === 'deny') return refuse(call, ToolStatus.DENIED, masker.mask(verdict.reason));
+    // The plan has told which files the call opens. It is made again, with a masker that knows their secrets.
+    const inFiles = knowsFiles ? [] : await secretsIn(filesOfSecrets(judged));
+    if (inFiles.length > 0) return this.#prepare(call, scope, masker.with(inFiles), true);
     if ('question' in plan) return { kind: 'clarification', question: plan.question };
     if ('prompt' in plan) return { kind: 'delegation', prompt: plan.prompt };
     if ('text' in access) refuseMasks(access.text);
@@ -88,6 +104,13 @@ export class Toolbox {
       run: plan.run && ((io) => execute(call, plan, withMasker(io, isUnmasked ? NO_MASKS : masker))),
     };
   }
+}
+
+/** A file that can't be read gives none, and the call itself says why. */
+async function secretsIn(paths: readonly string[]): Promise<KnownSecret[]> {
+  const inFile = async (path: string): Promise<KnownSecret[]> =>
+    secretsInFile(path, (await readWholeFile(path).catch(() => undefined))?.content.toString() ?? '');
+  return (await Promise.all(paths.map(inFile))).flat();
 }
 
 function withMasker(io: CallIo, masker: Masker): ToolIo {

@@ -1,6 +1,8 @@
 import { basename } from 'node:path';
 import { parseEnv } from 'node:util';
 import { secretsOfVariable } from '@coppice/thread';
+import { classifyPath } from '../paths/classify';
+import { secretsInFile } from './file-secrets';
 import { type KnownSecret, Masker, maskOf } from './masker';
 
 /** Half of a secret this long is enough to know it by. */
@@ -21,7 +23,7 @@ interface FileChange {
 export function checkStaysMasked(masker: Masker, { path, before, after, written }: FileChange): void {
   const findings = masker.find(before);
   if (findings.length === 0) return;
-  const later = /^\.env(\.|$)/.test(basename(path)) ? afterDotenvChange(masker, before, after) : masker;
+  const later = maskerAfter(masker, path, before, after);
   const surplus = new Map<string, number>();
   const add = (value: string, step: number): unknown => surplus.set(value, (surplus.get(value) ?? 0) + step);
   for (const { start, end } of findings) add(before.slice(start, end), 1);
@@ -42,12 +44,16 @@ export function checkStaysMasked(masker: Masker, { path, before, after, written 
   }
 }
 
-/** The values of a `.env` file are known only while it names them as secrets. */
-function afterDotenvChange(masker: Masker, before: string, after: string): Masker {
+/** The values in a file of secrets are known only while it names them as secrets. */
+function maskerAfter(masker: Masker, path: string, before: string, after: string): Masker {
+  const isDotenv = /^\.env(\.|$)/.test(basename(path));
+  if (!isDotenv && classifyPath(path, { userHomes: [], ownPaths: [] }) !== 'secret') return masker;
   const secretsIn = (text: string): KnownSecret[] =>
-    Object.entries(parseEnv(text) as Record<string, string>).flatMap(([name, value]) =>
-      secretsOfVariable(name, value),
-    );
+    isDotenv
+      ? Object.entries(parseEnv(text) as Record<string, string>).flatMap(([name, value]) =>
+          secretsOfVariable(name, value),
+        )
+      : secretsInFile(path, text);
   const old = new Set(secretsIn(before).map(({ value }) => value));
   const kept = new Set(secretsIn(after).map(({ value }) => value));
   return new Masker(masker.known.filter(({ value }) => !old.has(value) || kept.has(value)));

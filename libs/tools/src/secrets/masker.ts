@@ -1,11 +1,4 @@
-import {
-  endsInAssignment,
-  type Finding,
-  findPrivateKeys,
-  findShapes,
-  isCommonplace,
-  withTag,
-} from './shapes';
+import { type Finding, findPrivateKeys, findShapes, isCommonplace, openValueStart, withTag } from './shapes';
 
 /** A value that no result may show, and the name that its mask gives it. */
 export interface KnownSecret {
@@ -103,8 +96,9 @@ export class Masker {
     let length = text.length;
     while (length > 0 && !/\s/.test(text.charAt(length - 1))) length--;
     const isInKey = text.lastIndexOf('-----BEGIN ') > text.lastIndexOf('-----END ');
-    const isInSecret = isInKey || endsInAssignment(text.slice(0, length));
-    if (!isInSecret && HARMLESS_WORD.test(text.slice(length))) length = text.length;
+    const valueStart = openValueStart(text.slice(0, length));
+    if (valueStart !== undefined) length = valueStart;
+    else if (!isInKey && HARMLESS_WORD.test(text.slice(length))) length = text.length;
     for (const form of this.#names.keys()) {
       for (let start = Math.max(0, text.length - form.length + 1); start < length; start++) {
         if (text[start] !== form[0] || !form.startsWith(text.slice(start))) continue;

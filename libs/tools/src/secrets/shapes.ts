@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { rules } from '@secretlint/secretlint-rule-preset-recommend';
 import type { SecretLintRuleContext, SecretLintSourceCode } from '@secretlint/types';
+import { type Assignment, isPlainPassword } from './plain-passwords';
 
 /** Where a text holds a secret. It never spans two lines, so masking keeps line numbers. */
 export interface Finding {
@@ -29,36 +30,44 @@ const TOKENS: Readonly<Record<string, RegExp>> = {
 
 /** Also the sample token of jwt.io, and the variables that npm sets, which can be as long as its tokens. */
 const PLACEHOLDER =
-  /x{6}|\*{3}|0{12}|example|your[-_]|placeholder|[-_]here$|\.eyJzdWIiOiIxMjM0NTY3ODkw|^npm_\w*_|^x[a-z]{3}-\D*$/i;
+  /x{6}|\*{3}|0{12}|example|your(?:[-_]|api|key|pass|secret|token)|placeholder|[-_]here$|\.eyJzdWIiOiIxMjM0NTY3ODkw|^npm_\w*_|^x[a-z]{3}-\D*$/i;
 /** What samples and local set-ups have in a secret's place. Masking these would garble ordinary text. */
 const COMMON_WORD =
   /^(?:(?:my|the|test|dev|fake|dummy|db|api|no)[-_]?)*(?:pass(?:word|wd)?|secret|token|key|user(?:name)?|admin|root|guest|change[-_]?(?:me|it)|postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|rabbitmq|minioadmin|ollama|lm-?studio|local(?:host)?|development|production|testing|default|(?:en|dis)abled|required|undefined|unused|not[-_]?needed|masked|redacted|hidden)$/i;
 const MIN_LENGTH = 6;
+const MIN_MIXED_LENGTH = 8;
 const TAG_KEY = randomBytes(16).toString('hex');
 
 const URL_PASSWORD = /:\/\/([^\s:/@'"]{0,200}):([^\s/@'"`<>[\]{}()$]{1,200})@([\w.-]{1,200})/g;
-const SECRET_NAME = /pass(?:word|wd|phrase)|secret|token|(?:api|secret|access|private)[_-]?key(?:_base)?/
-  .source;
+const SECRET_NAME =
+  /pass(?:word|wd|phrase)|p(?:ass|wd)(?<=(?:db|sql|pg|redis|mongo|smtp|mail|ftp|ssh|ldap|proxy|admin|root|user)[_.-]?p(?:ass|wd))|secret|token|(?:api|secret|access|private)[_-]?key(?:_base)?/
+    .source;
 const SEPARATOR = /\\?["']?(?: {0,40}= ?|: {1,40}|:(?=\\?["']))/.source;
-const QUOTED_VALUE = /\\?["']([^\s"'\\]{8,2000})(?=[\s"'\\]|$)/.source;
-const BARE_VALUE = /((?:[\w+/~!@#%^&*=.$-]){8,2000})(?![^\s"',;}\\])/.source;
+const QUOTED_VALUE = /\\?["']([^\s"'\\]{6,2000})(?=[\s"'\\]|$)/.source;
+const BARE_VALUE = /((?:[\w+/~!@#%^&*=.$?\u00c0-\u024f-]){6,2000})(?![^\s"',;}\\])/.source;
 /** As a shell, YAML, JSON, TOML or an INI file sets a value. */
 const ASSIGNMENT = new RegExp(`(${SECRET_NAME})(${SEPARATOR})(?:${QUOTED_VALUE}|${BARE_VALUE})`, 'gi');
-const OPEN_ASSIGNMENT = new RegExp(`(?:${SECRET_NAME})${SEPARATOR}$`, 'i');
+const PHRASE_ASSIGNMENT = new RegExp(
+  `(pass(?:word|wd|phrase)|secret)(${SEPARATOR})${/\\?["']([^\s"'\\]{1,40}(?: [^\s"'\\]{1,40}){1,11})(?=\\?["'])/.source}`,
+  'gi',
+);
+const OPEN_ASSIGNMENT = new RegExp(`(?:${SECRET_NAME})${SEPARATOR}${/(\\?["'][^\n"']*)?$/.source}`, 'i');
 /** A variable, a template, a mask, or a password's hash. */
 const STAND_IN =
   /^[$=<[{]|\$[{(]|\{\{|\$[A-Z_]+\d*(?![A-Za-z\d])|^(?:pbkdf2|scrypt|argon2|bcrypt|sha\d+)\w*[$:]/;
 /** These tokens open nothing, and the next request has to repeat them. */
 const CURSOR_NAME = /(?:page|next|continuation|pagination|cursor|sync|resume)[_-]?token$/i;
 /** Outside `NAME=value`, such a name is as often given something about a secret. */
-const NO_SECRET = [
+const ABOUT_A_SECRET = [
   // A URL or a path.
   /^(?:[a-z]+:\/\/|arn:|\.{1,2}\/|~\/|\/[a-z]+\/)|\.(?:pem|key|json|txt)$/,
   // The code between two strings.
   /^\+[a-z_.]+[+)]/i,
   // A package's version.
   /^(?:npm:|workspace:|[~^>v=]*\d+\.\d+\.)/,
-  // Words, as in the name of a resource or in a test.
+];
+/** As in the name of a resource, or in a test. */
+const WORDS = [
   /^[a-z]+(?:[-_.:/](?:[a-z]+|[a-z]{0,3}\d{1,4}))+$/,
   /^(?:test|pass(?:word)?|secret|token)+\d{1,4}$/i,
 ];
@@ -85,9 +94,10 @@ export function isCommonplace(value: string): boolean {
   return value.length < MIN_LENGTH || /^\d{1,7}$/.test(value) || COMMON_WORD.test(value);
 }
 
-/** Whether what follows this text may be a secret by the name that it is given. */
-export function endsInAssignment(text: string): boolean {
-  return OPEN_ASSIGNMENT.test(text.slice(-80));
+/** Where an unfinished value begins, if the name that it is given may make it a secret. In quotes it may have spaces. */
+export function openValueStart(text: string): number | undefined {
+  const match = OPEN_ASSIGNMENT.exec(text.slice(-600));
+  return match ? text.length - (match[1]?.length ?? 0) : undefined;
 }
 
 /**
@@ -166,19 +176,37 @@ function findPasswords(text: string): Finding[] {
     const start = index + `://${user}:`.length;
     findings.push({ start, end: start + value.length, name: withTag('password', value) });
   }
-  for (const match of text.matchAll(ASSIGNMENT)) {
+  for (const match of [...text.matchAll(ASSIGNMENT), ...text.matchAll(PHRASE_ASSIGNMENT)]) {
     const { 0: whole, 1: word = '', 2: separator = '', 3: quoted, 4: bare = '', index } = match;
     const value = quoted ?? bare;
-    if (!/\d/.test(value) || !/[a-z]/i.test(value) || EXPRESSION.test(value) || STAND_IN.test(value))
-      continue;
-    const name = /\w*$/.exec(text.slice(Math.max(0, index - 40), index))?.[0] + word;
-    const isVariable = word === word.toUpperCase() && separator === '=';
-    const harmless = isVariable ? [] : quoted ? NO_SECRET : [...NO_SECRET, ...CODE];
-    if (CURSOR_NAME.test(name) || harmless.some((pattern) => pattern.test(value))) continue;
+    if (EXPRESSION.test(value) || STAND_IN.test(value)) continue;
+    let start = index;
+    while (start > 0 && index - start < 40 && /\w/.test(text.charAt(start - 1))) start--;
+    const name = text.slice(start, index) + word;
     const end = index + whole.length;
+    const [before, after] = [text.slice(Math.max(0, start - 12), start), text.slice(end, end + 42)];
+    const assignment = { before, name, separator, value, isQuoted: quoted !== undefined, after };
+    if (CURSOR_NAME.test(name) || !(isMixedSecret(assignment, word) || isPlainSecret(assignment))) continue;
     findings.push({ start: end - value.length, end, name: withTag(name, value) });
   }
   return findings;
+}
+
+/** A value with letters and digits is seldom anything else. */
+function isMixedSecret({ separator, value, isQuoted }: Assignment, word: string): boolean {
+  if (value.length < MIN_MIXED_LENGTH || !/\d/.test(value) || !/[a-z]/i.test(value) || value.includes(' '))
+    return false;
+  if (word === word.toUpperCase() && separator === '=') return true;
+  return ![...ABOUT_A_SECRET, ...WORDS, ...(isQuoted ? [] : CODE)].some((pattern) => pattern.test(value));
+}
+
+function isPlainSecret(assignment: Assignment): boolean {
+  const { value } = assignment;
+  return (
+    !isCommonplace(value) &&
+    !ABOUT_A_SECRET.some((pattern) => pattern.test(value)) &&
+    isPlainPassword(assignment)
+  );
 }
 
 /** The rules are called directly. secretlint's own runner is asynchronous, and its profiler keeps a record of every run. */

@@ -1,4 +1,4 @@
-import { normalize } from 'node:path';
+import { normalize, resolve } from 'node:path';
 import { ApprovalMode, type ApprovalRequest, ApprovalRule } from '@coppice/protocol';
 import {
   allowsCommand,
@@ -47,6 +47,8 @@ const CLASS_WORDS: Record<Exclude<PathClass, 'ordinary'>, string> = {
   autorun: 'is read by git, a shell, an editor or an agent, so a change to it can run a program',
 };
 const NO_WAY_AROUND = "Don't look for a way around it.";
+const MAX_WORDS = 200;
+const MAX_FILES_OF_SECRETS = 20;
 
 export function judge(call: JudgedCall, policy: Policy): Verdict {
   const denying = findDenyRule(call, policy);
@@ -77,6 +79,23 @@ export function mayQuote(call: JudgedCall, policy: Policy): boolean {
   if (call.toolName !== 'edit' || call.access.kind !== 'write') return true;
   const access = { kind: 'read', places: call.access.places } as const;
   return judge({ ...call, toolName: 'read', access }, policy).kind === 'allow';
+}
+
+/** Those among the files that the call names. */
+export function filesOfSecrets(call: JudgedCall): string[] {
+  const { access, commandPaths, cwd, known } = call;
+  // The mode auto doesn't look a command's arguments up, so its words also count as they are written.
+  const words = access.kind === 'command' ? access.text.split(/[\s'"<>|;&()=]+/, MAX_WORDS) : [];
+  const written = words.map((word) =>
+    resolve(cwd, word.replace(/^(?:~|\$HOME)(?=\/)/, known.userHomes[0] ?? '')),
+  );
+  const places = [
+    ...('places' in access ? access.places : []),
+    ...commandPaths.flatMap(({ paths }) => paths.map(({ place }) => place)),
+    ...written.map((path) => ({ named: path, real: path })),
+  ];
+  const secret = places.filter((place) => classifyNames(spellings(place), known) === 'secret');
+  return [...new Set(secret.map(({ real }) => real))].slice(0, MAX_FILES_OF_SECRETS);
 }
 
 /** Whether an allow rule names each file that the call reads, which is as good as the user's answer. */
@@ -329,6 +348,6 @@ function isCovered(place: Place, rule: Rule): boolean {
   return spellings(place).some((spelling) => rule.covers(spelling));
 }
 
-function spellings({ named, real }: Place): string[] {
+function spellings({ named, real }: Pick<Place, 'named' | 'real'>): string[] {
   return named === real ? [real] : [normalize(named), real];
 }

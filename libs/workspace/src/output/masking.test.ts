@@ -47,6 +47,22 @@ test.each([
   ['{\\"access_token\\": \\"', random(30), '\\"}'],
   ["api-key    = '", random(18), "'"],
   ['spring.datasource.password=', random(16), ''],
+  ['password: ', 'correcthorse', '\n'],
+  ['DB_PASSWORD=', 'letmein', ''],
+  ['app.yml:3:  password: ', 'CorrectHorse', ' # live'],
+  ['      - MYSQL_PWD=', 'letmein', '\r\n'],
+  ['docker run -e DB_PASS=', 'MyDogPassword', ' shop'],
+  ['mysql --password=', 'letmein', ' shop'],
+  ['Server=db;Password=', 'letmein', ';Pooling=true'],
+  ['password = ', 'letmein1', '\n'],
+  ['password: ', 'tiger7', ''],
+  ['password: ', '84729103', ''],
+  ['password: ', 'geheimnisträger', ''],
+  ['{"password":"', 'correct-horse-staple', '","user":"ann"}'],
+  ['DB_PASSWORD="', 'open sesame now', '"'],
+  ["passphrase: '", 'purple monkey dishwasher', "'"],
+  ['JWT_SECRET=', 'keyboardcat', ''],
+  ['client_secret: ', 'keyboardcat', ''],
   ['say ', PHRASE, '!'],
   ['{"a":"', JSON.stringify(PHRASE).slice(1, -1), '"}'],
   ['?p=', encodeURIComponent(PHRASE), ''],
@@ -77,6 +93,12 @@ test.each([
   `"password": "$2b$10$${random(53)}", password_hash: ${random(40)}, password: pbkdf2_sha256$260000$${random(22)}`,
   'secret: shop-tls-v2\nprivate_key: /etc/ssl/shop2.pem\ntoken: "https://oauth2.test/t" "jsonwebtoken": "^9.0.0-rc1"',
   `"nextPageToken": "${random(24)}", "NextToken": "${random(24)}", "max_tokens": 12345678`,
+  'password: string\npassword: SecretStr\npassword: hashedPassword\nsecret: Optional\ntoken: Identifier\ntoken = current',
+  'login({ password: attempt, user }); const password = readline\nself.password = phrase\nconnect(password=phrase, a=1)',
+  'password: ********\npassword: REDACTED\nDB_PASSWORD=changeme\nPASSWORD=$OTHER\nPASSWORD=DB_PASSWORD\npassword: %(word)s',
+  'Password: required\nInvalid password: mismatch\nEnter password: Sorry, try again.\nfirst_pass = compile\nPWD=/home/ann',
+  `"password": "Password", "password": "Passwort", password: 'must be longer', forgotPassword: 'Vergessen'`,
+  `RESET_PASSWORD = 'reset-link', password: 'auth/wrong-password', existingSecret: shoptls\nSECRET_KEY=YOURSECRETKEY`,
 ])('code, hashes and placeholders stay: %j', (text) => expect(masker.mask(text)).toBe(text));
 
 test.each([
@@ -109,11 +131,21 @@ function stream(chunks) {
 }
 
 test('no cut between chunks, and no colour code, lets a secret through, live or kept', () => {
-  const plain = `a ${PHRASE} b ${GITHUB}\n${KEY}amqp://app:s3cr3tpw@mq hunter2\npassword: lantern4077`;
+  const plain = `a ${PHRASE} b ${GITHUB}\n${KEY}amqp://app:s3cr3tpw@mq hunter2\npassword: lantern4077\nDB_PASS=letmein\npassword: "purple monkey dish"`;
   const bytes = Buffer.from(
     plain.replace('horse', '\x1b[1mhorse\x1b[0m').replace('ghp_', '\x1b[31mghp_\x1b[m'),
   );
-  const pieces = ['correct', GITHUB.slice(4, 8), KEY.split('\n')[2].slice(0, 8), 's3cr', 'hunter', 'lant'];
+  const pieces = [
+    'correct',
+    GITHUB.slice(4, 8),
+    KEY.split('\n')[2].slice(0, 8),
+    's3cr',
+    'hunter',
+    'lant',
+    'letm',
+    'purp',
+    'monk',
+  ];
   const check = (cuts) => {
     const ends = [...cuts.toSorted((a, b) => a - b), bytes.length];
     const { kept, live } = stream(ends.map((end, index) => bytes.subarray(ends[index - 1] ?? 0, end)));
