@@ -107,17 +107,19 @@ test('--resume imports a path, goes on with the model of the profile, and later 
   expect((await cli(['session', 'import', path])).stdout).toContain('nothing new');
 });
 
-test("a session's own transcript stands for it, gzipped too, and for --resume in any profile", async () => {
+test("a session's own transcript stands for it and adds what pi appended, gzipped too, and for --resume in any profile", async () => {
   await cli(['profile', 'create', 'work']);
   world.cluster.writeConfig(world.config(), 'work');
   const { id, cwd } = (await world.converse({ profile: 'work' })).session;
-  const path = save(cwd, 'own.jsonl.gz', gzipSync(lines([header(id), prompt('a', null, 'not read')])));
+  const path = save(cwd, 'own.jsonl.gz', gzipSync(lines([header(id), prompt('a', null, 'added by pi')])));
   world.model.replyWith('Here');
 
   expect((await cli(['--resume', path, 'go on', '--json'])).json).toMatchObject({
     sessionId: id,
     answer: 'Here',
   });
+  expect(world.model.lastRequest.messages.map(({ text }) => text).join()).toMatch(/^added by pi\W+go on$/);
+  expect((await cli(['session', 'import', path, '--profile', 'work'])).stdout).toContain('nothing new');
   expect((await cli(['session', 'show', path])).stderr).toContain('Use --profile work');
   expect((await cli(['session', 'show', `${path}.jsonl`])).stderr).toBe(
     `Can't open ${path}.jsonl. It doesn't exist.\n`,

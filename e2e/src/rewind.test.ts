@@ -309,6 +309,53 @@ test('a preview masks a secret, and the rewind puts its bytes back', async () =>
   expect(filesIn(cwd)).toEqual({ a: content });
 });
 
+test('a rewind removes the folders that the session made, and no other', async () => {
+  const session = await world.converse();
+  const { cwd } = session.session;
+  mkdirSync(join(cwd, 'was/there'), { recursive: true });
+  const paths = ['was/there/a', 'was/there/new/deep/b', 'was/there/new/deep/c', 'made/d'];
+  const { prompt } = await work(session, ...paths.map((path) => write(path, 'text')));
+  const tree = () => readdirSync(cwd, { recursive: true }).sort();
+
+  const { undoEntryId } = await rewind(session, prompt);
+  expect(tree()).toEqual(['was', 'was/there']);
+  const undone = await rewind(session, undoEntryId);
+  expect(Object.keys(filesIn(cwd)).sort()).toEqual(paths.toSorted());
+  await rewind(session, undone.undoEntryId);
+  expect(tree()).toEqual(['was', 'was/there']);
+});
+
+test("a file with a secret is rewound from a backup, and left alone after an export, which doesn't hold it", async () => {
+  const cli = async (...args) => (await world.cluster.cli([...args, '--json'])).json;
+  await world.link.call(({ profiles }) => profiles.createProfile({ name: 'secrets' }));
+  world.cluster.writeConfig(world.config(), 'secrets');
+  const session = await world.converse({ profile: 'secrets' });
+  const { cwd } = session.session;
+  const original = {
+    '.env': 'SIGNING_KEY=opensesame\n',
+    'sign.js': 'sign("opensesame") // old',
+    plain: 'old',
+  };
+  for (const [path, content] of Object.entries(original)) writeFileSync(join(cwd, path), content);
+  await work(session, edit('sign.js', 'old', 'new'), edit('plain', 'old', 'new'));
+  const [exported, backup] = ['a.jsonl', 'a.backup'].map((name) => join(world.newDirectory(), name));
+  await cli('session', 'export', session.id, '--out', exported, '--profile', 'secrets');
+  await cli('profile', 'backup', backup, '--profile', 'secrets');
+  const blobs = [...readFileSync(exported, 'utf8').matchAll(/"blob":"(.*?)"/g)].map(([, base64]) =>
+    atob(base64),
+  );
+  expect(blobs).toEqual(['old', 'new']);
+
+  const [imported] = (await cli('session', 'import', exported)).sessions;
+  await cli('session', 'rewind', imported.sessionId, 'start', '--apply', '--force');
+  expect(filesIn(cwd)).toEqual({ ...original, 'sign.js': 'sign("opensesame") // new' });
+
+  await cli('profile', 'restore', backup, '--profile', 'restored');
+  const [restored] = (await cli('session', 'list', '--profile', 'restored')).sessions;
+  await cli('session', 'rewind', restored.sessionId, 'start', '--apply', '--profile', 'restored');
+  expect(filesIn(cwd)).toEqual(original);
+});
+
 test("a person's change between two of the session's is a conflict", async () => {
   const session = await world.converse();
   const { cwd } = session.session;

@@ -29,7 +29,7 @@ export function extendTrails(
 ): void {
   for (const recorded of fileChangesOf(body)) {
     const change = { ...recorded, path: locate(recorded.path) };
-    // An import from a file without blobs has neither side.
+    // An import has neither side if its file had no blobs, or left these out.
     if (!change.before && !change.after) continue;
     const isRewind = body.kind?.$case === 'leafMove';
     const expected = [versionOf(change.after)];
@@ -48,5 +48,6 @@ function joined(trail: FileTrail, next: FileChange, isRewind: boolean): FileChan
   const startsAfresh = !isRewind && versionOf(next.before) === versionOf(first.before);
   const follows = trail.expected.includes(versionOf(next.before));
   const editedBetween = next.editedBetween || (!startsAfresh && (first.editedBetween || !follows));
-  return { ...first, after: next.after, editedBetween };
+  const mayHoldSecret = first.mayHoldSecret || next.mayHoldSecret;
+  return { ...first, after: next.after, editedBetween, mayHoldSecret };
 }

@@ -233,7 +233,13 @@ async function readRecordedFile({
   try {
     const { file, version } = await recorded.read();
     const isWanted = contentUnlessVersion !== undefined && version !== contentUnlessVersion;
-    return ReadRecordedFileResponse.create({ name, version, file: isWanted ? file : undefined });
+    const missingFolders = file ? 0 : await recorded.countMissingFolders();
+    return ReadRecordedFileResponse.create({
+      name,
+      version,
+      file: isWanted ? file : undefined,
+      missingFolders,
+    });
   } catch (error) {
     return ReadRecordedFileResponse.create({ name, failure: describeError(error) });
   }
@@ -259,6 +265,7 @@ async function replaceRecordedFile({
   expectedVersion,
   wanted,
   writeId,
+  madeFolders,
 }: ReplaceRecordedFileRequest): Promise<void> {
   const recorded = await RecordedFile.at(cwd, path);
   await recorded.replace(
@@ -266,4 +273,5 @@ async function replaceRecordedFile({
     wanted && { content: Buffer.from(wanted.content), mode: wanted.mode },
     writeId,
   );
+  if (!wanted) await recorded.removeEmptyFolders(madeFolders);
 }

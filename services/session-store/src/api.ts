@@ -213,7 +213,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       takeTick: call((store, request) => takeTick(store, request).then(() => ({}))),
     }),
     bind(GcStoreServiceDefinition, {
-      reclaimStorage: call(({ sql }, request) => reclaimStorage(sql, request)),
+      reclaimStorage: call(reclaimStorage),
       archiveSessions: callFor('archive', archiveSessions),
       maintainDatabase: callFor('wal', ({ sql }, { apply }) => maintainDatabase(sql, apply)),
     }),

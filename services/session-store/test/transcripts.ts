@@ -50,14 +50,15 @@ export function saved(text) {
 }
 
 /** By default into a profile of its own, which may use no blob that it wasn't sent. */
-export async function importFile(store, path, profile: string = randomUUID()) {
+export async function importFile(store, path, profile: string = randomUUID(), own = false) {
   const [transcript, warnings] = [await openTranscript(path), new Warnings()];
   async function* requests() {
-    yield { source: transcript, session: { ...NEW_SESSION, profile, cwd: transcript.cwd } };
+    yield { source: { ...transcript, own }, session: { ...NEW_SESSION, profile, cwd: transcript.cwd } };
     yield* readTranscript(transcript, { saveBlob: (bytes) => upload(store, bytes, profile), warnings });
   }
   const response = await store.imports.importSession(requests());
-  return { session: response.session, warnings: [...warnings.first, ...response.warnings] };
+  const { session, addedEntries, leafKept } = response;
+  return { session, addedEntries, leafKept, warnings: [...warnings.first, ...response.warnings] };
 }
 
 export const prompt = (text, attachments = []) => ({

@@ -1,9 +1,10 @@
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { MAX_BUS_MESSAGE_BYTES } from '@coppice/bus';
 import { accessFor, type Execution } from '@coppice/execution';
 import {
   CoppiceError,
   describeError,
+  FileChange,
   type FileOutcome,
   type FileTrail,
   type FileWrite,
@@ -32,7 +33,7 @@ const FAILURE_BYTES = 100;
 interface Finding {
   readonly report: RewoundFile;
   /** Set if the file is to be written. What it holds now has been stored. */
-  readonly write?: FileWrite;
+  readonly write?: Omit<FileWrite, 'madeFolders'>;
 }
 
 export function previewRewind(runner: Runner, request: RewindRequest): Promise<RewindReply> {
@@ -54,6 +55,7 @@ async function examineFiles(
   const masker = await maskerForHost(runner, access);
   const files: RewoundFile[] = [];
   const writes: FileWrite[] = [];
+  const made = new Set(trails.flatMap((trail) => foldersMadeFor(trail, cwd)));
   let diffBytes = 0;
   for (const trail of trails) {
     const { report, write } = (await examineFile(runner, session, trail, request, project)) ?? {};
@@ -62,7 +64,7 @@ async function examineFiles(
     if (diffBytes + Buffer.byteLength(report.diff) > MAX_DIFF_BYTES) report.diff = '';
     diffBytes += Buffer.byteLength(report.diff);
     files.push(report);
-    if (write) writes.push(write);
+    if (write) writes.push({ ...write, madeFolders: countMadeFolders(resolve(cwd, report.path), made) });
   }
   files.sort((one, other) => (one.path < other.path ? -1 : 1));
   const holdsFile = (directory: string): boolean =>
@@ -74,6 +76,19 @@ async function examineFiles(
       'Too many files have changed since then. Go back in steps.',
     );
   return { reply, writes };
+}
+
+function foldersMadeFor({ change }: FileTrail, cwd: string): string[] {
+  const { path, newFolders } = required(change, "the trail's change");
+  const folders: string[] = [];
+  for (let at = dirname(resolve(cwd, path)); folders.length < newFolders && at !== '/'; at = dirname(at))
+    folders.push(at);
+  return folders;
+}
+
+/** A folder was made for one file, and may be emptied by the deletion of another. */
+function countMadeFolders(path: string, made: ReadonlySet<string>): number {
+  return made.has(dirname(path)) ? 1 + countMadeFolders(dirname(path), made) : 0;
 }
 
 /** The store knows which directories the session has had, and only the host knows which of them still exist. */
@@ -112,6 +127,7 @@ async function examineFile(
     after: latest,
     mode,
     editedBetween,
+    mayHoldSecret,
   } = required(trail.change, "the trail's change");
   const contentUnlessVersion = apply ? versionOf(target) : undefined;
   const now = await runner.host.readRecordedFile({ cwd: session.cwd, path, contentUnlessVersion });
@@ -137,7 +153,14 @@ async function examineFile(
   if (!apply || report.leftAlone) return { report };
 
   const before = now.file && (await saveBlob(runner, session, [now.file.content]));
-  const change = { path: now.name, before, after: target, mode: now.file?.mode ?? 0, editedBetween: false };
+  const change = FileChange.create({
+    path: now.name,
+    before,
+    after: target,
+    mode: now.file?.mode,
+    newFolders: now.missingFolders,
+    mayHoldSecret: mayHoldSecret || (before !== undefined && !isUntouched),
+  });
   return { report, write: { change, mode } };
 }
 
@@ -182,7 +205,7 @@ async function writeFiles(runner: Runner, execution: Execution, work: RewindWork
 async function writeFile(
   runner: Runner,
   execution: Execution,
-  { change, mode }: FileWrite,
+  { change, mode, madeFolders }: FileWrite,
   writeId: string,
 ): Promise<string> {
   const { session, interruptions } = execution;
@@ -197,6 +220,7 @@ async function writeFile(
       expectedVersion: before?.sha256,
       wanted: content && { content, mode },
       writeId,
+      madeFolders,
     };
     return (await runner.host.replaceRecordedFile(request, { signal: interruptions.leaveSignal })).failure;
   } catch (error) {

@@ -14,11 +14,11 @@ import type { Line } from '../screen/screen';
 export async function run(cli: Cli, _args: string[], flags: Partial<RunGcRequest>): Promise<Report> {
   const link = await openGateway(cli);
   const report = required((await link.call(({ admin }) => admin.runGc(flags))).report, 'report');
-  const { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, archive, wal } = report;
+  const { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, sideThreads, archive, wal } = report;
   const errors = archive?.errors ?? [];
   const isDryText = !apply && cli.format === 'text';
   return {
-    json: { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, archive, wal },
+    json: { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, sideThreads, archive, wal },
     lines: reportLines(report),
     notes: [
       ...errors.map((error) => `A profile was passed by for archiving. ${error}`),
@@ -33,6 +33,8 @@ function reportLines({ apply, ...report }: GcReport): Line[] {
   const planned = wouldCheckpoint ? 'due' : 'not needed';
   const swept = ({ wouldDelete, bytes, deleted }: SweepReport): string =>
     `${wouldDelete} unused (${size(bytes)})${apply ? `, ${deleted} deleted` : ''}`;
+  const abandoned = ({ wouldDelete, deleted }: SweepReport): string =>
+    `${wouldDelete} left behind${apply ? `, ${deleted} deleted` : ''}`;
   const cold = ({ wouldArchive, scanned, archived }: ArchiveReport): string =>
     `${wouldArchive} cold of ${scanned}${apply ? `, ${archived} archived` : ''}`;
   const kept = (archive: ArchiveReport): string =>
@@ -43,6 +45,7 @@ function reportLines({ apply, ...report }: GcReport): Line[] {
       plural(report.writeGraceMinutes, 'minute') + (report.writeGraceRaised ? ', raised to the minimum' : ''),
     Entries: report.entries && swept(report.entries),
     Blobs: report.blobs && swept(report.blobs),
+    'Side threads': report.sideThreads?.wouldDelete ? abandoned(report.sideThreads) : undefined,
     Sessions: report.archive && cold(report.archive),
     Kept: report.archive && kept(report.archive),
     Database: size(databaseBytes),

@@ -12,6 +12,7 @@ import {
   type Session,
 } from '@coppice/protocol';
 import type { OnProgress } from './lines';
+import { readRecords } from './records';
 import { readTranscript, type Transcript } from './transcript';
 import { Warnings } from './warnings';
 
@@ -25,7 +26,7 @@ export interface ImportOptions {
 
 export interface Imported {
   readonly session: Session;
-  /** The file is that session's own rollout or export, so it wasn't read further. */
+  /** The file is that session's own rollout or export, and nobody has added to it. */
   readonly isOwn: boolean;
   readonly addedEntries: number;
   /** The session has gone on here, so what was added is another branch. */
@@ -45,7 +46,8 @@ export async function importTranscript(
   options: ImportOptions,
 ): Promise<Imported> {
   const session = await findKnown(link, transcript, options.profile);
-  return session && isOriginOf(session, transcript) ? asItIs(session) : send(link, transcript, options);
+  if (session && isOriginOf(session, transcript)) return catchUp(link, transcript, session, options);
+  return send(link, transcript, options);
 }
 
 /** The same, but a transcript that another profile already has stays that profile's. */
@@ -56,7 +58,10 @@ export async function resolveTranscript(
 ): Promise<Imported> {
   const session =
     (await findKnown(link, transcript, options.profile)) ?? (await findKnown(link, transcript, ''));
-  if (session && isOriginOf(session, transcript)) return asItIs(session);
+  if (session && isOriginOf(session, transcript)) {
+    const isAllowed = inAnyProfile || session.profile === options.profile;
+    return isAllowed ? catchUp(link, transcript, session, options) : asItIs(session);
+  }
   return send(link, transcript, {
     ...options,
     profile: (inAnyProfile && session?.profile) || options.profile,
@@ -81,6 +86,20 @@ function isOriginOf(session: Session, { id }: Transcript): boolean {
   return session.id === id.toLowerCase();
 }
 
+/** A session's own file is sent only if another agent has added to it, so a token for reading can name one. */
+async function catchUp(
+  link: GatewayLink,
+  transcript: Transcript,
+  session: Session,
+  options: ImportOptions,
+): Promise<Imported> {
+  for await (const record of readRecords(transcript.path)) {
+    if ('fields' in record && record.index > 0 && record.fields['coppice'] === undefined)
+      return send(link, transcript, { ...options, profile: session.profile }, true);
+  }
+  return asItIs(session);
+}
+
 function asItIs(session: Session): Imported {
   return { session, isOwn: true, addedEntries: 0, leafKept: false, warnings: [], warningCount: 0 };
 }
@@ -90,6 +109,7 @@ function send(
   link: GatewayLink,
   transcript: Transcript,
   { profile, fallbackCwd, onProgress, signal }: ImportOptions,
+  own = false,
 ): Promise<Imported> {
   const { format, id, cwd, isSpawned } = transcript;
   const isUsable =
@@ -101,7 +121,7 @@ function send(
   return link.call(async ({ imports }) => {
     const warnings = new Warnings();
     async function* requests(): AsyncGenerator<Partial<ImportSessionRequest>> {
-      yield { source: { format, id, spawned: isSpawned }, session: wanted };
+      yield { source: { format, id, spawned: isSpawned, own }, session: wanted };
       yield* readTranscript(transcript, { saveBlob, warnings, onProgress });
     }
     const response = await imports.importSession(requests(), { signal });

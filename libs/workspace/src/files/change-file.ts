@@ -1,9 +1,9 @@
-import { describeError } from '@coppice/protocol';
+import { describeError, FileChange } from '@coppice/protocol';
 import { checkStaysMasked } from '@coppice/tools';
 import type { Plan, ToolContext } from '../tool';
 import { type Place, showPath } from './place';
 import { isSame, MAX_FILE_BYTES, readWholeFile, type WholeFile } from './regular-file';
-import { fileLocks, saveFile } from './save-file';
+import { countMissingFolders, fileLocks, saveFile } from './save-file';
 import { maskedDiff } from './unified-diff';
 
 export interface Change {
@@ -60,7 +60,13 @@ export function planChange(
           old && io.saveBlob([old.content]),
           io.saveBlob([content]),
         ]);
-        const fileChanges = [{ path: name, before, after, mode: old?.mode ?? 0, editedBetween: false }];
+        const newFolders = old ? 0 : await countMissingFolders(place.real);
+        const mayHoldSecret = [old?.content ?? '', content].some(
+          (version) => masker.find(version.toString()).length > 0,
+        );
+        const fileChanges = [
+          FileChange.create({ path: name, before, after, mode: old?.mode, newFolders, mayHoldSecret }),
+        ];
         // First, so that the change can be rewound even if this host dies before its result is stored.
         await io.recordChanges(fileChanges);
         if (!isSame(old, await readWholeFile(place.real)))

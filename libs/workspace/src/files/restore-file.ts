@@ -1,9 +1,8 @@
 import { lstat, rmdir, unlink } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { isWithin } from '@coppice/tools';
-import { locate, resolveDirectory, showPath, unlessMissing } from './place';
+import { hasErrorCode, locate, resolveDirectory, showPath, unlessMissing } from './place';
 import { isSame, readWholeFile, sha256Of, type WholeFile } from './regular-file';
-import { fileLocks, saveFile, temporaryPath } from './save-file';
+import { countMissingFolders, fileLocks, saveFile, temporaryPath } from './save-file';
 
 /** A file that a session has changed, by the path that was recorded. */
 export class RecordedFile {
@@ -33,30 +32,30 @@ export class RecordedFile {
     return { file, version: file ? sha256Of(file.content) : '' };
   }
 
+  countMissingFolders(): Promise<number> {
+    return countMissingFolders(this.#path);
+  }
+
   /** Undefined deletes it. A file that is there keeps its mode. A repeat with the same `writeId` clears up after a crash. */
   replace(expectedVersion: string, wanted: WholeFile | undefined, writeId: string): Promise<void> {
     return fileLocks.runExclusive(this.#path, async () => {
       const { file, version } = await this.read();
       const temporary = temporaryPath(this.#path, writeId);
       if (await unlessMissing(lstat(temporary))) await unlink(temporary);
-      if (isSame(file, wanted)) return wanted ? undefined : this.#removeEmptyFolders();
+      if (isSame(file, wanted)) return;
       if (version !== expectedVersion) throw new Error('It changed during the rewind.');
       if (wanted) return saveFile(this.#path, wanted.content, wanted.mode & 0o777, temporary);
       await unlink(this.#path);
-      await this.#removeEmptyFolders();
     });
   }
 
-  /** As git does, since `write` makes the folders that a file needs. */
-  async #removeEmptyFolders(): Promise<void> {
-    for (
-      let folder = dirname(this.#path);
-      folder !== this.#cwd && isWithin(this.#cwd, folder);
-      folder = dirname(folder)
-    ) {
+  /** Removes up to this many folders above the file, and stops at one that isn't empty. */
+  async removeEmptyFolders(count: number): Promise<void> {
+    let folder = dirname(this.#path);
+    for (let left = count; left > 0 && folder !== this.#cwd; left--, folder = dirname(folder)) {
       const isGone = await rmdir(folder).then(
         () => true,
-        () => false,
+        (error: unknown) => hasErrorCode(error, 'ENOENT'),
       );
       if (!isGone) return;
     }

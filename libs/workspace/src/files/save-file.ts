@@ -33,6 +33,12 @@ export async function saveFile(
   }
 }
 
+/** How many folders `saveFile` would make. */
+export async function countMissingFolders(path: string): Promise<number> {
+  const folder = dirname(path);
+  return (await unlessMissing(stat(folder))) ? 0 : 1 + (await countMissingFolders(folder));
+}
+
 export function temporaryPath(path: string, id: string): string {
   return join(dirname(path), `.coppice-${id}.tmp`);
 }

@@ -9,7 +9,15 @@ import {
 import { blobsOfEntry, hasSoundNumbers, MAX_ENTRY_NUMBER } from '@coppice/thread';
 import type { Call } from '../gateway';
 import { fillSession } from '../sessions/prepare';
-import { checkBytes, checkKey, checkName, invalid, overLimit, SHA256 } from '../validation';
+import {
+  checkBytes,
+  checkCommonFields,
+  checkKey,
+  checkName,
+  invalid,
+  overLimit,
+  SHA256,
+} from '../validation';
 import { publicApi } from './bind-public';
 
 const MAX_ENTRIES_A_MESSAGE = 1000;
@@ -36,6 +44,7 @@ async function* checked(
       const wanted = await fillSession(call, session ?? NewSession.create());
       checkKey(source?.format ?? '', "The source's format");
       checkKey(source?.id ?? '', "The source's id");
+      if (source?.own) checkCommonFields({ sessionId: source.id });
       yield { source, session: wanted, ...rest };
     } else {
       yield { source: undefined, session: undefined, ...rest };

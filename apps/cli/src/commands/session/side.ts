@@ -9,7 +9,7 @@ export async function run(cli: Cli, [id, ...words]: string[], { keep = false }):
   const text = await readText(words, cli.stdin);
   if (text.trim() === '') throw new UsageError('The question is empty.');
   const { link, handle } = await openSession(cli, id);
-  const { session } = await handle.tree.fork({ scope: ACTIVE_THREAD, side: true });
+  const { session } = await handle.tree.fork({ scope: ACTIVE_THREAD, side: true, temporary: !keep });
   const side = new SessionHandle(link, session.id);
   const status = await side.send({ text, attachments: [] }, { id: 'question' });
   const report = await followTurn(cli, side, status, { wait: true, abortOnExit: !keep });

@@ -18,7 +18,8 @@ export async function openSideThread(
   question: string,
 ): Promise<void> {
   const { link, current } = tui;
-  const { session } = await (await current.ensureStored()).tree.fork({ scope: ACTIVE_THREAD, side: true });
+  const { tree } = await current.ensureStored();
+  const { session } = await tree.fork({ scope: ACTIVE_THREAD, side: true, temporary: true });
   const side = new CurrentSession(link, current.upcoming);
   const pane = new SessionPane(services, side, { lastHiddenId: session.leafId });
   pane.onSubmit = (draft) => submit(services, pane, draft, Queue.STEERING);

@@ -1,4 +1,4 @@
-import { blobsOfEntry } from '@coppice/thread';
+import { blobsOfEntry, fileChangesOf } from '@coppice/thread';
 import type { OwnEntry } from '../../extras';
 import type { Meaning, Sink } from '../reader';
 import { Recent } from '../recent';
@@ -42,6 +42,14 @@ export class OwnLines {
     const isWhole = saved.size >= REMEMBERED_BLOBS || blobsOfEntry(body).every((hash) => saved.has(hash));
     if (!isWhole || lostBlobs > 0)
       this.#sink.warn(record, 'An attachment or a long output of it is not in the file.');
+    const withheld = fileChangesOf(body).some(
+      ({ mayHoldSecret, before, after }) => mayHoldSecret && !before && !after,
+    );
+    if (withheld && lostBlobs === 0)
+      this.#sink.warn(
+        record,
+        "The export left out a file's versions, which may hold a secret. A rewind won't restore it.",
+      );
     return isWhole ? { body, referredAlias: idOf(referredAlias) } : undefined;
   }
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { ExportFormat, ProblemCode, ToolStatus } from '@coppice/protocol';
 import { LEFT_OUT_NOTE } from '@coppice/thread';
 import { describe, expect, it } from 'vitest';
@@ -115,6 +115,95 @@ describe('an export', () => {
       'user: The password is gone, so keep it to yourself.',
       'user: from pi',
     ]);
+  });
+
+  it.each([ExportFormat.JSONL, ExportFormat.HTML])(
+    'in format %d holds no secret, and no masked version of a file',
+    async (format) => {
+      const put = (text) => upload(store, Buffer.from(text));
+      const changed = async (path, before, after, mayHoldSecret = false) =>
+        result(path, {
+          fileChanges: [{ path, before: await put(before), after: await put(after), mayHoldSecret }],
+        });
+      const log = await put('start\npassword: inlongoutput\n');
+      const call = { id: 'a', name: 'bash', arguments: JSON.stringify({ command: 'use\ninaread' }) };
+      const sessionId = await sessionWith(
+        prompt('DB_PASSWORD=inaprompt', [
+          { name: 'a.ini', mediaType: 'text/plain', blob: await put('password = inafile') },
+        ]),
+        result('read', { text: '1\tSIGNING_KEY=inaread', shownPart: { path: 'prod.env' } }),
+        {
+          $case: 'assistantMessage',
+          assistantMessage: {
+            parts: [{ part: { $case: 'toolCall', toolCall: call }, providerState: Buffer.from('inaread') }],
+          },
+        },
+        result('a', { text: `The rest is in blob:${log.sha256}`, fullOutput: log }),
+        { $case: 'foreignRecord', foreignRecord: { line: Buffer.from('{"password":"inarecord"}') } },
+        await changed('plain.ts', 'one', 'two'),
+        await changed('app.yml', 'password: inaversion', 'clean'),
+        await changed('app.yml', 'clean', 'cleaner'),
+        await changed('.netrc', 'inanetrc', 'other'),
+        await changed('marked.ts', 'sign("inavariable")', 'sign()', true),
+      );
+      const file = await exported(store, sessionId, format);
+      const decoded = file.match(/[\w+/]{8,}=*/g).map((run) => Buffer.from(run, 'base64').toString());
+      expect(
+        [file, ...decoded].join().match(/in(a(prompt|file|read|record|version|netrc|variable)|longoutput)/g),
+      ).toBeNull();
+      expect(decoded).toContainEqual(expect.stringMatching(/^start\npassword: \[masked:/));
+      if (format === ExportFormat.HTML) return;
+
+      const results = records(file).flatMap(({ coppice }) => coppice?.body?.toolResult ?? []);
+      const kept = results
+        .flatMap(({ fileChanges = [] }) => fileChanges)
+        .filter(({ before, after }) => before || after);
+      expect(kept.map(({ path }) => path)).toEqual(['plain.ts']);
+      expect(file).toContain(`blob:${results[1].fullOutput.sha256}`);
+      const { warnings } = await importFile(store, saved(file));
+      expect(warnings.map(({ problem }) => problem)).toEqual(
+        Array(4).fill(expect.stringContaining("A rewind won't restore it")),
+      );
+    },
+  );
+
+  it('gives its own session what pi added, once, and as a branch if the session has gone on', async () => {
+    const source = await sessionWith(prompt('one'), reply('re: one'));
+    await store.tree.setLabel({ sessionId: source, entryId: 1, text: 'first' });
+    const fork = sessionOn(
+      store,
+      (await store.tree.forkSession({ sessionId: source, forkId: randomUUID() })).session.id,
+    );
+    const continued = (file, id) => {
+      const { id: parentId, timestamp } = records(file).at(-1);
+      return `${file}${JSON.stringify({ type: 'message', id, parentId, timestamp, message: { role: 'user', content: id } })}\n`;
+    };
+    const importOwn = (file) => importFile(store, saved(file), 'default', true);
+
+    for (const session of [sessionOn(store, source), fork]) {
+      const once = continued(await exported(store, session.sessionId), 'aaaa0001');
+      const twice = continued(once, '12345678');
+      for (const [file, addedEntries] of [
+        [once, 1],
+        [once, 0],
+        [twice, 1],
+      ])
+        expect(await importOwn(file)).toMatchObject({
+          session: { id: session.sessionId },
+          addedEntries,
+          leafKept: false,
+          warnings: [],
+        });
+      const thread = ['user: one', 'model: re: one', 'user: aaaa0001', 'user: 12345678'];
+      expect(await session.thread()).toEqual(thread);
+
+      await session.turn('here');
+      expect(await importOwn(continued(twice, 'aaaa0003'))).toMatchObject({
+        addedEntries: 1,
+        leafKept: true,
+      });
+      expect(await session.thread()).toEqual([...thread, 'user: here', 'model: re: here']);
+    }
   });
 
   it('as a page, shows markup, script and escape codes as text wherever they are', async () => {

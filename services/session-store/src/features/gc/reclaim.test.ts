@@ -45,6 +45,7 @@ describe.each(ENGINES)('on %s', (engine) => {
     expect(await gc()).toEqual({
       entries: { ...dry.entries, deleted: 2 },
       blobs: { ...dry.blobs, deleted: 2 },
+      sideThreads: dry.sideThreads,
     });
 
     expect(await branch.thread()).toEqual(['user: one', 'model: re: one']);
@@ -80,6 +81,29 @@ describe.each(ENGINES)('on %s', (engine) => {
       if (uploadsAgain || sent.input) expect(await download(session, old)).toEqual(old.chunk);
       else expect([sent.code, await session.thread()]).toEqual([ProblemCode.NOT_FOUND, []]);
     }
+  });
+
+  test('it deletes the temporary side threads that were left for a day, even with a run and a message', async () => {
+    const { sessionId } = await newSession(store);
+    const forkWith = async (options) =>
+      sessionOn(
+        store,
+        (await store.tree.forkSession({ sessionId, forkId: randomUUID(), ...options })).session.id,
+      );
+    const side = { side: true, temporary: true };
+    const [idle, busy] = [await forkWith(side), await forkWith(side)];
+    const [kept, chat] = [await forkWith({ side: true }), await forkWith({ temporary: true })];
+    await idle.turn('one');
+    await busy.send('one');
+    await busy.send('two');
+    await store.sql`update sessions set updated_at = updated_at - interval '25 hours'`;
+    const recent = await forkWith(side);
+
+    expect((await gc(false)).sideThreads).toMatchObject({ wouldDelete: 2, deleted: 0 });
+    expect((await gc()).sideThreads).toMatchObject({ wouldDelete: 2, deleted: 2 });
+    for (const gone of [idle, busy])
+      await expect(gone.read()).rejects.toMatchObject({ code: ProblemCode.NOT_FOUND });
+    for (const left of [kept, chat, recent]) expect((await left.read()).deleted).toBe(false);
   });
 });
 

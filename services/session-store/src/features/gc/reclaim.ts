@@ -4,24 +4,30 @@ import {
   required,
   SweepReport,
 } from '@coppice/protocol';
+import type { Store } from '../../change/store';
 import { violatedConstraint } from '../../database/errors';
-import type { Sql } from '../../database/sql';
 import { findGarbage, type Garbage, ROWS_A_STEP, type Sweep, deleteGarbage } from '../../rows/garbage';
 import { abandonRestores } from '../restore/lease';
+import { sweepSideThreads } from './side-threads';
 
 const LOWEST_ID = '00000000-0000-0000-0000-000000000000';
 
 /** Works in short transactions, each of which leaves the data whole, so it can be killed at any point. */
 export async function reclaimStorage(
-  sql: Sql,
+  store: Store,
   request: ReclaimStorageRequest,
 ): Promise<ReclaimStorageResponse> {
+  const { sql } = store;
   const [clock] = await sql<{ before: Date }[]>`
     select now() - ${request.writeGraceMinutes}::float8 * interval '1 minute' as before`;
   const sweep = { sql, apply: request.apply, before: required(clock, "the database's time").before };
   if (sweep.apply) await abandonRestores(sql, sql`active_at < ${sweep.before}`);
   const garbage = await findGarbage(sql, sweep.before);
-  return { entries: await deleteGarbage(sweep, garbage), blobs: await sweepBlobs(sweep, garbage) };
+  return {
+    entries: await deleteGarbage(sweep, garbage),
+    blobs: await sweepBlobs(sweep, garbage),
+    sideThreads: await sweepSideThreads(store, sweep.apply),
+  };
 }
 
 /** References from `garbage` don't count, so that a dry run reports what a real one would free. */

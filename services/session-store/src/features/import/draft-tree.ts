@@ -1,4 +1,5 @@
 import { EntryPlace } from '@coppice/protocol';
+import { ENTRY_ROLES, type EntryKind } from '@coppice/thread';
 import type { Sql, Statement } from '../../database/sql';
 import { type EntryRow, type PlacedEntry, START, toEntry } from '../../rows/entries';
 import { overtakenError } from './staging';
@@ -25,12 +26,41 @@ export class DraftTree {
     readonly sessionId: string,
     readonly stagingId: string,
     readonly firstStagedId: number,
+    /** The transcript is the session's own, so it calls the published entries by their ids. */
+    readonly isOwn: boolean,
   ) {}
 
   /** Aliases live in the database, so that an import's memory doesn't grow with its transcript. */
   async findAliases(aliases: Iterable<string>): Promise<Map<string, Aliased>> {
+    const names = [...new Set(aliases)];
+    return new Map([...(await this.#findSaved(names)), ...(this.isOwn ? await this.#findByIds(names) : [])]);
+  }
+
+  async #findByIds(names: readonly string[]): Promise<Map<string, Aliased>> {
     const { sql } = this;
-    const wanted = [...new Set(aliases)].map((alias) => Buffer.from(alias));
+    const ids = names
+      .filter((name) => /^[1-9]\d*$/.test(name) && Number(name) < this.firstStagedId)
+      .map(Number);
+    const rows = await sql<{ id: number; parent_id: number; kind: EntryKind; place: Uint8Array }[]>`
+      select entry.* from unnest(${ids}::bigint[]) as wanted (id), lateral (
+        select id, parent_id, kind, place from entries
+        where owner_id = entry_owner(${this.sessionId}, wanted.id) and id = wanted.id limit 1
+      ) as entry`;
+    const found = new Map<string, Aliased>();
+    for (const { id, parent_id: parentId, kind, place } of rows) {
+      const anchor =
+        ENTRY_ROLES[kind] === 'aside'
+          ? await this.readAnchor(parentId)
+          : { id, place: EntryPlace.decode(place) };
+      // No line of the file is a later version of it.
+      found.set(String(id), { entryId: id, anchor, recordCount: Number.MAX_SAFE_INTEGER });
+    }
+    return found;
+  }
+
+  async #findSaved(names: readonly string[]): Promise<Map<string, Aliased>> {
+    const { sql } = this;
+    const wanted = names.map((alias) => Buffer.from(alias));
     const rows = await sql<
       { alias: Buffer; entry_id: number; anchor_id: number; record_count: number; place: Uint8Array | null }[]
     >`
@@ -77,6 +107,6 @@ export class DraftTree {
 
   #ownerOf(id: Statement): Statement {
     return this
-      .sql`case when ${id} < ${this.firstStagedId} then ${this.sessionId}::uuid else ${this.stagingId}::uuid end`;
+      .sql`case when ${id} < ${this.firstStagedId} then entry_owner(${this.sessionId}, ${id}) else ${this.stagingId}::uuid end`;
   }
 }

@@ -120,7 +120,12 @@ describe('a Codex file that is imported again', () => {
     saveFirst();
     const whole = await importFile(store, next, profile);
     expect(await talkOf(whole)).toEqual(['user: one', 'model: two', 'user: three']);
-    expect(await importFile(store, next, profile)).toEqual({ session: whole.session, warnings: [] });
+    expect(await importFile(store, next, profile)).toEqual({
+      session: whole.session,
+      addedEntries: 0,
+      leafKept: false,
+      warnings: [],
+    });
     await importFile(store, first, profile);
     expect((await store.sessions.findSession({ idPrefix: id })).session.id).toBe(whole.session.id);
   });

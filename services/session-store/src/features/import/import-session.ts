@@ -14,7 +14,7 @@ import { deleteEntries, insertEntries } from '../../rows/entries';
 import { DraftTree } from './draft-tree';
 import { Linker } from './linker';
 import { publish } from './publish';
-import { findEarlierImport, type Import } from './record';
+import { findEarlierImport, findExported, type Import } from './record';
 import { Staging } from './staging';
 
 /** Stages each message in a transaction of its own, so that other work goes on between them. */
@@ -39,10 +39,12 @@ async function begin(store: Store, request: ImportSessionRequest): Promise<Impor
   const source = { ...named, id: id.toLowerCase() };
   const wanted = required(request.session, 'session');
   checkProfileAccess(store.caller, wanted.profile);
-  const earlier = await findEarlierImport(store, wanted.profile, source);
+  const earlier = await (source.own
+    ? findExported(store, wanted.profile, source.id)
+    : findEarlierImport(store, wanted.profile, source));
   const staging = new Staging(store.sql, wanted, source.spawned ? SessionKind.SPAWNED : SessionKind.CHAT);
   const firstId = (earlier?.lastEntryId ?? 0) + 1;
-  const tree = new DraftTree(store.sql, earlier?.sessionId ?? staging.id, staging.id, firstId);
+  const tree = new DraftTree(store.sql, earlier?.sessionId ?? staging.id, staging.id, firstId, source.own);
   return { source, wanted, earlier, staging, tree, linker: new Linker(tree) };
 }
 

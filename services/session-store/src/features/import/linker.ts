@@ -37,9 +37,11 @@ export class Linker {
   latestAt: Date | undefined;
   readonly warnings: ImportWarning[] = [];
   warningCount = 0;
-  #known = new Map<string, Aliased>();
   /** The latest of the published entries that the transcript has named so far. */
-  #reachedId = 0;
+  reachedId = 0;
+  /** Where the first added entry hangs. */
+  firstParentId: number | undefined;
+  #known = new Map<string, Aliased>();
   #hasDroppedCovered = false;
   readonly #tree: DraftTree;
 
@@ -81,6 +83,7 @@ export class Linker {
     const { body, createdAt } = entry;
     const anchor = roleOf(body) === 'aside' ? parent : { id: entry.id, place: entry.place };
     batch.added.push(entry);
+    this.firstParentId ??= parent.id;
     this.counts = countEntry(this.counts, body);
     if (movesTail(body)) this.tail = anchor;
     if (body.kind?.$case === 'goal') this.goal = body.kind.goal.text ? body.kind.goal : undefined;
@@ -107,8 +110,8 @@ export class Linker {
     batch: LinkedBatch,
   ): Promise<Aliased | undefined> {
     const { recordCount, yieldsToEarlier, aliases, body } = imported;
-    const isRepeat = earlier.entryId <= this.#reachedId;
-    this.#reachedId = Math.max(this.#reachedId, earlier.entryId);
+    const isRepeat = earlier.entryId <= this.reachedId;
+    this.reachedId = Math.max(this.reachedId, earlier.entryId);
     // What comes before it is new: a line was mended, or a reply has grown. The thread must go on from there.
     const followsNew = (this.#findParent(imported) ?? ROOT).id >= this.#tree.firstStagedId;
     if (followsNew && !isRepeat) return this.#add(imported, batch);

@@ -7,6 +7,7 @@ import {
   ProblemCode,
   required,
   type Selection,
+  type Session,
 } from '@coppice/protocol';
 import { countEntry } from '@coppice/thread';
 import { applyChange } from '../../change/change-session';
@@ -30,13 +31,14 @@ interface Outcome {
 
 /** Makes all that was staged visible, in one commit. */
 export async function publish(store: Store, work: Import, end: ImportEnd): Promise<ImportSessionResponse> {
-  const { tree, linker, staging, earlier } = work;
+  const { tree, linker, staging, earlier, source } = work;
   const addedCounts = linker.hasReplaced
     ? await recomputePlaces(tree, staging, linker.lastEntryId)
     : linker.counts;
   const named = (await tree.findAliases([end.leafAlias])).get(end.leafAlias);
   const leaf = await tree.readAnchor((named?.anchor ?? linker.tail).id);
-  const outcome = { leaf, addedCounts, title: end.title || earlier?.title || linker.firstTitle };
+  const title = (source.own ? '' : end.title) || earlier?.title || linker.firstTitle;
+  const outcome = { leaf, addedCounts, title };
 
   const change = await (earlier ? extendSession(store, work, earlier, outcome) : beginSession(work, outcome));
   if (!change.isEmpty) {
@@ -86,10 +88,10 @@ async function extendSession(
   const change = new SessionChange(sql, await readSession(store, earlier.sessionId));
   const { session, stored } = change;
   const hasGrown = addedCounts.entries > 0;
-  if (!hasGrown && title === earlier.title) return change;
+  if (!hasGrown && (work.source.own || title === earlier.title)) return change;
 
   if (hasGrown) takeOverStaged(change, work, earlier);
-  const movesLeaf = hasGrown && session.leafId === earlier.leafId && !session.activeRun;
+  const movesLeaf = hasGrown && !hasGoneOn(session, work, earlier) && !session.activeRun;
   if (movesLeaf) stored.leaf = leaf.place;
   change.updateSession({
     counts: sumOf(session.counts, addedCounts),
@@ -100,10 +102,18 @@ async function extendSession(
       selection: await selectionAt(work, change, leaf),
     }),
   });
+  // An imported session's row is about the transcript that it came from, and not about its export.
+  if (work.source.own) return change;
   change.write(sql`
     update imports set leaf_id = ${hasGrown ? leaf.id : earlier.leafId}, title = ${Buffer.from(title)}
     where session_id = ${session.id}`);
   return change;
+}
+
+/** Nothing records when an export was made, so for one of those the entries tell. */
+function hasGoneOn({ leafId }: Session, { source, linker }: Import, earlier: EarlierImport): boolean {
+  if (!source.own) return leafId !== earlier.leafId;
+  return linker.reachedId < earlier.lastEntryId && linker.firstParentId !== leafId;
 }
 
 function takeOverStaged(change: SessionChange, { staging, linker }: Import, earlier: EarlierImport): void {

@@ -1,5 +1,12 @@
-import type { NewSession, TranscriptSource } from '@coppice/protocol';
+import {
+  CoppiceError,
+  type NewSession,
+  ProblemCode,
+  required,
+  type TranscriptSource,
+} from '@coppice/protocol';
 import type { Store } from '../../change/store';
+import { readSession } from '../../rows/sessions';
 import type { DraftTree } from './draft-tree';
 import type { Linker } from './linker';
 import type { Staging } from './staging';
@@ -21,6 +28,15 @@ export interface EarlierImport {
   /** What the last import set. Where the session's differ, its user has changed them since. */
   readonly leafId: number;
   readonly title: string;
+}
+
+/** A session stands in for an earlier import of its own export. */
+export async function findExported(store: Store, profile: string, sessionId: string): Promise<EarlierImport> {
+  const { stored } = await readSession(store, sessionId);
+  const session = required(stored.session, 'the session');
+  if (session.profile !== profile)
+    throw new CoppiceError(ProblemCode.NOT_FOUND, `The profile "${profile}" has no session ${sessionId}.`);
+  return { sessionId, lastEntryId: stored.lastEntryId, leafId: session.leafId, title: session.title };
 }
 
 export async function findEarlierImport(

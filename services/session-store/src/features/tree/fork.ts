@@ -85,6 +85,7 @@ async function forkOf(
     seed: source.seed,
     roleInstructions: source.roleInstructions,
     sourceRunId: original.activeRun?.id,
+    temporary: request.side && request.temporary,
     session: {
       id: request.forkId,
       parentId: original.id,

@@ -57,7 +57,11 @@ export interface GcReport {
     | undefined;
   /** Those that nothing else refers to. */
   blobs: SweepReport | undefined;
-  archive: ArchiveReport | undefined;
+  archive:
+    | ArchiveReport
+    | undefined;
+  /** The temporary ones that their clients left behind. `bytes` is 0: a later run frees their entries. */
+  sideThreads: SweepReport | undefined;
 }
 
 /** Of the sessions that weren't archived yet. All but `archived` are the same in a dry run and in a real one. */
@@ -663,6 +667,7 @@ function createBaseGcReport(): GcReport {
     entries: undefined,
     blobs: undefined,
     archive: undefined,
+    sideThreads: undefined,
   };
 }
 
@@ -688,6 +693,9 @@ export const GcReport: MessageFns<GcReport> = {
     }
     if (message.archive !== undefined) {
       ArchiveReport.encode(message.archive, writer.uint32(58).fork()).join();
+    }
+    if (message.sideThreads !== undefined) {
+      SweepReport.encode(message.sideThreads, writer.uint32(66).fork()).join();
     }
     return writer;
   },
@@ -761,6 +769,14 @@ export const GcReport: MessageFns<GcReport> = {
             message.archive = ArchiveReport.decode(reader, reader.uint32());
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.sideThreads = SweepReport.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -790,6 +806,11 @@ export const GcReport: MessageFns<GcReport> = {
       entries: isSet(object.entries) ? SweepReport.fromJSON(object.entries) : undefined,
       blobs: isSet(object.blobs) ? SweepReport.fromJSON(object.blobs) : undefined,
       archive: isSet(object.archive) ? ArchiveReport.fromJSON(object.archive) : undefined,
+      sideThreads: isSet(object.sideThreads)
+        ? SweepReport.fromJSON(object.sideThreads)
+        : isSet(object.side_threads)
+        ? SweepReport.fromJSON(object.side_threads)
+        : undefined,
     };
   },
 
@@ -816,6 +837,9 @@ export const GcReport: MessageFns<GcReport> = {
     if (message.archive !== undefined) {
       obj.archive = ArchiveReport.toJSON(message.archive);
     }
+    if (message.sideThreads !== undefined) {
+      obj.sideThreads = SweepReport.toJSON(message.sideThreads);
+    }
     return obj;
   },
 
@@ -836,6 +860,9 @@ export const GcReport: MessageFns<GcReport> = {
       : undefined;
     message.archive = (object.archive !== undefined && object.archive !== null)
       ? ArchiveReport.fromPartial(object.archive)
+      : undefined;
+    message.sideThreads = (object.sideThreads !== undefined && object.sideThreads !== null)
+      ? SweepReport.fromPartial(object.sideThreads)
       : undefined;
     return message;
   },

@@ -7,7 +7,7 @@ import type { CallContext, CallOptions } from "nice-grpc-common";
 
 export const ExportFormat = {
   UNSPECIFIED: 0,
-  /** JSONL - pi's version 3, which ImportService takes back with no loss. */
+  /** JSONL - pi's version 3, which ImportService takes back with no loss but its secrets. */
   JSONL: 1,
   /** HTML - A page that needs no network. */
   HTML: 2,

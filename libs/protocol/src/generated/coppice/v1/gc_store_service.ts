@@ -14,6 +14,7 @@ export interface ReclaimStorageRequest {
 export interface ReclaimStorageResponse {
   entries: SweepReport | undefined;
   blobs: SweepReport | undefined;
+  sideThreads: SweepReport | undefined;
 }
 
 /** See RunGcRequest. */
@@ -128,7 +129,7 @@ export const ReclaimStorageRequest: MessageFns<ReclaimStorageRequest> = {
 };
 
 function createBaseReclaimStorageResponse(): ReclaimStorageResponse {
-  return { entries: undefined, blobs: undefined };
+  return { entries: undefined, blobs: undefined, sideThreads: undefined };
 }
 
 export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
@@ -138,6 +139,9 @@ export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
     }
     if (message.blobs !== undefined) {
       SweepReport.encode(message.blobs, writer.uint32(18).fork()).join();
+    }
+    if (message.sideThreads !== undefined) {
+      SweepReport.encode(message.sideThreads, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -171,6 +175,14 @@ export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
             message.blobs = SweepReport.decode(reader, reader.uint32());
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.sideThreads = SweepReport.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -187,6 +199,11 @@ export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
     return {
       entries: isSet(object.entries) ? SweepReport.fromJSON(object.entries) : undefined,
       blobs: isSet(object.blobs) ? SweepReport.fromJSON(object.blobs) : undefined,
+      sideThreads: isSet(object.sideThreads)
+        ? SweepReport.fromJSON(object.sideThreads)
+        : isSet(object.side_threads)
+        ? SweepReport.fromJSON(object.side_threads)
+        : undefined,
     };
   },
 
@@ -197,6 +214,9 @@ export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
     }
     if (message.blobs !== undefined) {
       obj.blobs = SweepReport.toJSON(message.blobs);
+    }
+    if (message.sideThreads !== undefined) {
+      obj.sideThreads = SweepReport.toJSON(message.sideThreads);
     }
     return obj;
   },
@@ -211,6 +231,9 @@ export const ReclaimStorageResponse: MessageFns<ReclaimStorageResponse> = {
       : undefined;
     message.blobs = (object.blobs !== undefined && object.blobs !== null)
       ? SweepReport.fromPartial(object.blobs)
+      : undefined;
+    message.sideThreads = (object.sideThreads !== undefined && object.sideThreads !== null)
+      ? SweepReport.fromPartial(object.sideThreads)
       : undefined;
     return message;
   },

@@ -15,6 +15,8 @@ export interface TranscriptSource {
   id: string;
   /** A subagent wrote it, so its session is of the kind SPAWNED. */
   spawned: boolean;
+  /** It is an export or a rollout of the profile's session with this id, which gets what another agent has appended. */
+  own: boolean;
 }
 
 export interface ImportSessionRequest {
@@ -99,7 +101,7 @@ export interface ImportSessionResponse {
 }
 
 function createBaseTranscriptSource(): TranscriptSource {
-  return { format: "", id: "", spawned: false };
+  return { format: "", id: "", spawned: false, own: false };
 }
 
 export const TranscriptSource: MessageFns<TranscriptSource> = {
@@ -112,6 +114,9 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
     }
     if (message.spawned !== false) {
       writer.uint32(24).bool(message.spawned);
+    }
+    if (message.own !== false) {
+      writer.uint32(32).bool(message.own);
     }
     return writer;
   },
@@ -153,6 +158,14 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
             message.spawned = reader.bool();
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.own = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -170,6 +183,7 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
       format: isSet(object.format) ? globalThis.String(object.format) : "",
       id: isSet(object.id) ? globalThis.String(object.id) : "",
       spawned: isSet(object.spawned) ? globalThis.Boolean(object.spawned) : false,
+      own: isSet(object.own) ? globalThis.Boolean(object.own) : false,
     };
   },
 
@@ -184,6 +198,9 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
     if (message.spawned !== false) {
       obj.spawned = message.spawned;
     }
+    if (message.own !== false) {
+      obj.own = message.own;
+    }
     return obj;
   },
 
@@ -195,6 +212,7 @@ export const TranscriptSource: MessageFns<TranscriptSource> = {
     message.format = object.format ?? "";
     message.id = object.id ?? "";
     message.spawned = object.spawned ?? false;
+    message.own = object.own ?? false;
     return message;
   },
 };

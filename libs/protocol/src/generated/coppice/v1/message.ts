@@ -258,6 +258,10 @@ export interface FileChange {
   mode: number;
   /** It stands for several changes, and between two of them someone else changed the file. */
   editedBetween: boolean;
+  /** How many of the folders above a new file were made for it. */
+  newFolders: number;
+  /** A version holds a secret, or is someone else's and was never checked. An export has this change with neither version. */
+  mayHoldSecret: boolean;
 }
 
 function createBaseBlobRef(): BlobRef {
@@ -1539,7 +1543,15 @@ export const FilePart: MessageFns<FilePart> = {
 };
 
 function createBaseFileChange(): FileChange {
-  return { path: "", before: undefined, after: undefined, mode: 0, editedBetween: false };
+  return {
+    path: "",
+    before: undefined,
+    after: undefined,
+    mode: 0,
+    editedBetween: false,
+    newFolders: 0,
+    mayHoldSecret: false,
+  };
 }
 
 export const FileChange: MessageFns<FileChange> = {
@@ -1558,6 +1570,12 @@ export const FileChange: MessageFns<FileChange> = {
     }
     if (message.editedBetween !== false) {
       writer.uint32(40).bool(message.editedBetween);
+    }
+    if (message.newFolders !== 0) {
+      writer.uint32(48).uint32(message.newFolders);
+    }
+    if (message.mayHoldSecret !== false) {
+      writer.uint32(56).bool(message.mayHoldSecret);
     }
     return writer;
   },
@@ -1615,6 +1633,22 @@ export const FileChange: MessageFns<FileChange> = {
             message.editedBetween = reader.bool();
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.newFolders = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.mayHoldSecret = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1638,6 +1672,16 @@ export const FileChange: MessageFns<FileChange> = {
         : isSet(object.edited_between)
         ? globalThis.Boolean(object.edited_between)
         : false,
+      newFolders: isSet(object.newFolders)
+        ? globalThis.Number(object.newFolders)
+        : isSet(object.new_folders)
+        ? globalThis.Number(object.new_folders)
+        : 0,
+      mayHoldSecret: isSet(object.mayHoldSecret)
+        ? globalThis.Boolean(object.mayHoldSecret)
+        : isSet(object.may_hold_secret)
+        ? globalThis.Boolean(object.may_hold_secret)
+        : false,
     };
   },
 
@@ -1658,6 +1702,12 @@ export const FileChange: MessageFns<FileChange> = {
     if (message.editedBetween !== false) {
       obj.editedBetween = message.editedBetween;
     }
+    if (message.newFolders !== 0) {
+      obj.newFolders = Math.round(message.newFolders);
+    }
+    if (message.mayHoldSecret !== false) {
+      obj.mayHoldSecret = message.mayHoldSecret;
+    }
     return obj;
   },
 
@@ -1675,6 +1725,8 @@ export const FileChange: MessageFns<FileChange> = {
       : undefined;
     message.mode = object.mode ?? 0;
     message.editedBetween = object.editedBetween ?? false;
+    message.newFolders = object.newFolders ?? 0;
+    message.mayHoldSecret = object.mayHoldSecret ?? false;
     return message;
   },
 };

@@ -44,7 +44,11 @@ export interface StoredSession {
   /** It was given other MCP servers, so the next execution writes its instructions anew. */
   instructionsOutdated: boolean;
   /** The session has heard of every job that ended up to here. */
-  jobsRevision: JobsRevision | undefined;
+  jobsRevision:
+    | JobsRevision
+    | undefined;
+  /** See ForkSessionRequest.temporary. */
+  temporary: boolean;
 }
 
 /** Where an entry stands on its path, so that nothing has to walk to the root. */
@@ -158,6 +162,7 @@ function createBaseStoredSession(): StoredSession {
     roleInstructions: "",
     instructionsOutdated: false,
     jobsRevision: undefined,
+    temporary: false,
   };
 }
 
@@ -207,6 +212,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     }
     if (message.jobsRevision !== undefined) {
       JobsRevision.encode(message.jobsRevision, writer.uint32(482).fork()).join();
+    }
+    if (message.temporary !== false) {
+      writer.uint32(416).bool(message.temporary);
     }
     return writer;
   },
@@ -344,6 +352,14 @@ export const StoredSession: MessageFns<StoredSession> = {
             message.jobsRevision = JobsRevision.decode(reader, reader.uint32());
             continue;
           }
+          case 52: {
+            if (tag !== 416) {
+              break;
+            }
+
+            message.temporary = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -417,6 +433,7 @@ export const StoredSession: MessageFns<StoredSession> = {
         : isSet(object.jobs_revision)
         ? JobsRevision.fromJSON(object.jobs_revision)
         : undefined,
+      temporary: isSet(object.temporary) ? globalThis.Boolean(object.temporary) : false,
     };
   },
 
@@ -467,6 +484,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     if (message.jobsRevision !== undefined) {
       obj.jobsRevision = JobsRevision.toJSON(message.jobsRevision);
     }
+    if (message.temporary !== false) {
+      obj.temporary = message.temporary;
+    }
     return obj;
   },
 
@@ -498,6 +518,7 @@ export const StoredSession: MessageFns<StoredSession> = {
     message.jobsRevision = (object.jobsRevision !== undefined && object.jobsRevision !== null)
       ? JobsRevision.fromPartial(object.jobsRevision)
       : undefined;
+    message.temporary = object.temporary ?? false;
     return message;
   },
 };

@@ -251,6 +251,8 @@ export interface ForkSessionRequest {
    * you are done.
    */
   side: boolean;
+  /** With `side`: gc deletes it after a day without a change, in case you never get to. */
+  temporary: boolean;
 }
 
 export interface ListForksRequest {
@@ -2167,6 +2169,7 @@ function createBaseForkSessionRequest(): ForkSessionRequest {
     queueModes: undefined,
     interruptSource: false,
     side: false,
+    temporary: false,
   };
 }
 
@@ -2206,6 +2209,9 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
     }
     if (message.side !== false) {
       writer.uint32(88).bool(message.side);
+    }
+    if (message.temporary !== false) {
+      writer.uint32(96).bool(message.temporary);
     }
     return writer;
   },
@@ -2311,6 +2317,14 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
             message.side = reader.bool();
             continue;
           }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.temporary = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2363,6 +2377,7 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
         ? globalThis.Boolean(object.interrupt_source)
         : false,
       side: isSet(object.side) ? globalThis.Boolean(object.side) : false,
+      temporary: isSet(object.temporary) ? globalThis.Boolean(object.temporary) : false,
     };
   },
 
@@ -2400,6 +2415,9 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
     if (message.side !== false) {
       obj.side = message.side;
     }
+    if (message.temporary !== false) {
+      obj.temporary = message.temporary;
+    }
     return obj;
   },
 
@@ -2433,6 +2451,7 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
       : undefined;
     message.interruptSource = object.interruptSource ?? false;
     message.side = object.side ?? false;
+    message.temporary = object.temporary ?? false;
     return message;
   },
 };

@@ -65,6 +65,8 @@ export interface FileWrite {
     | undefined;
   /** For a file that has to be made again. */
   mode: number;
+  /** For a file that is deleted: how many of the folders above it the session made. */
+  madeFolders: number;
 }
 
 export interface Lease {
@@ -959,7 +961,7 @@ export const RewindWork: MessageFns<RewindWork> = {
 };
 
 function createBaseFileWrite(): FileWrite {
-  return { change: undefined, mode: 0 };
+  return { change: undefined, mode: 0, madeFolders: 0 };
 }
 
 export const FileWrite: MessageFns<FileWrite> = {
@@ -969,6 +971,9 @@ export const FileWrite: MessageFns<FileWrite> = {
     }
     if (message.mode !== 0) {
       writer.uint32(16).uint32(message.mode);
+    }
+    if (message.madeFolders !== 0) {
+      writer.uint32(24).uint32(message.madeFolders);
     }
     return writer;
   },
@@ -1002,6 +1007,14 @@ export const FileWrite: MessageFns<FileWrite> = {
             message.mode = reader.uint32();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.madeFolders = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1018,6 +1031,11 @@ export const FileWrite: MessageFns<FileWrite> = {
     return {
       change: isSet(object.change) ? FileChange.fromJSON(object.change) : undefined,
       mode: isSet(object.mode) ? globalThis.Number(object.mode) : 0,
+      madeFolders: isSet(object.madeFolders)
+        ? globalThis.Number(object.madeFolders)
+        : isSet(object.made_folders)
+        ? globalThis.Number(object.made_folders)
+        : 0,
     };
   },
 
@@ -1028,6 +1046,9 @@ export const FileWrite: MessageFns<FileWrite> = {
     }
     if (message.mode !== 0) {
       obj.mode = Math.round(message.mode);
+    }
+    if (message.madeFolders !== 0) {
+      obj.madeFolders = Math.round(message.madeFolders);
     }
     return obj;
   },
@@ -1041,6 +1062,7 @@ export const FileWrite: MessageFns<FileWrite> = {
       ? FileChange.fromPartial(object.change)
       : undefined;
     message.mode = object.mode ?? 0;
+    message.madeFolders = object.madeFolders ?? 0;
     return message;
   },
 };

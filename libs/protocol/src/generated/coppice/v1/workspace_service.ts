@@ -423,6 +423,8 @@ export interface ReadRecordedFileResponse {
     | undefined;
   /** Why it can't be read as a plain file; empty if it can, or if nothing is there. */
   failure: string;
+  /** How many of the folders above it don't exist. */
+  missingFolders: number;
 }
 
 export interface DiffRecordedFileRequest {
@@ -447,6 +449,8 @@ export interface ReplaceRecordedFileRequest {
     | undefined;
   /** A repeat with the same id clears up after a crash. */
   writeId: string;
+  /** How many of the folders above a deleted file go with it, if they are empty. */
+  madeFolders: number;
 }
 
 export interface ReplaceRecordedFileResponse {
@@ -5988,7 +5992,7 @@ export const ReadRecordedFileRequest: MessageFns<ReadRecordedFileRequest> = {
 };
 
 function createBaseReadRecordedFileResponse(): ReadRecordedFileResponse {
-  return { name: "", version: "", file: undefined, failure: "" };
+  return { name: "", version: "", file: undefined, failure: "", missingFolders: 0 };
 }
 
 export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
@@ -6004,6 +6008,9 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
     }
     if (message.failure !== "") {
       writer.uint32(34).string(message.failure);
+    }
+    if (message.missingFolders !== 0) {
+      writer.uint32(40).uint32(message.missingFolders);
     }
     return writer;
   },
@@ -6053,6 +6060,14 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
             message.failure = reader.string();
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.missingFolders = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -6071,6 +6086,11 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
       version: isSet(object.version) ? globalThis.String(object.version) : "",
       file: isSet(object.file) ? FileContent.fromJSON(object.file) : undefined,
       failure: isSet(object.failure) ? globalThis.String(object.failure) : "",
+      missingFolders: isSet(object.missingFolders)
+        ? globalThis.Number(object.missingFolders)
+        : isSet(object.missing_folders)
+        ? globalThis.Number(object.missing_folders)
+        : 0,
     };
   },
 
@@ -6088,6 +6108,9 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
     if (message.failure !== "") {
       obj.failure = message.failure;
     }
+    if (message.missingFolders !== 0) {
+      obj.missingFolders = Math.round(message.missingFolders);
+    }
     return obj;
   },
 
@@ -6102,6 +6125,7 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
       ? FileContent.fromPartial(object.file)
       : undefined;
     message.failure = object.failure ?? "";
+    message.missingFolders = object.missingFolders ?? 0;
     return message;
   },
 };
@@ -6277,7 +6301,7 @@ export const DiffRecordedFileResponse: MessageFns<DiffRecordedFileResponse> = {
 };
 
 function createBaseReplaceRecordedFileRequest(): ReplaceRecordedFileRequest {
-  return { cwd: "", path: "", expectedVersion: "", wanted: undefined, writeId: "" };
+  return { cwd: "", path: "", expectedVersion: "", wanted: undefined, writeId: "", madeFolders: 0 };
 }
 
 export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> = {
@@ -6296,6 +6320,9 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
     }
     if (message.writeId !== "") {
       writer.uint32(42).string(message.writeId);
+    }
+    if (message.madeFolders !== 0) {
+      writer.uint32(48).uint32(message.madeFolders);
     }
     return writer;
   },
@@ -6353,6 +6380,14 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
             message.writeId = reader.string();
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.madeFolders = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -6380,6 +6415,11 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
         : isSet(object.write_id)
         ? globalThis.String(object.write_id)
         : "",
+      madeFolders: isSet(object.madeFolders)
+        ? globalThis.Number(object.madeFolders)
+        : isSet(object.made_folders)
+        ? globalThis.Number(object.made_folders)
+        : 0,
     };
   },
 
@@ -6400,6 +6440,9 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
     if (message.writeId !== "") {
       obj.writeId = message.writeId;
     }
+    if (message.madeFolders !== 0) {
+      obj.madeFolders = Math.round(message.madeFolders);
+    }
     return obj;
   },
 
@@ -6415,6 +6458,7 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
       ? FileContent.fromPartial(object.wanted)
       : undefined;
     message.writeId = object.writeId ?? "";
+    message.madeFolders = object.madeFolders ?? 0;
     return message;
   },
 };
