@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { rules } from '@secretlint/secretlint-rule-preset-recommend';
 import type { SecretLintRuleContext, SecretLintSourceCode } from '@secretlint/types';
 import { type Assignment, isPlainPassword } from './plain-passwords';
@@ -36,6 +36,9 @@ const COMMON_WORD =
   /^(?:(?:my|the|test|dev|fake|dummy|db|api|no)[-_]?)*(?:pass(?:word|wd)?|secret|token|key|user(?:name)?|admin|root|guest|change[-_]?(?:me|it)|postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis|rabbitmq|minioadmin|ollama|lm-?studio|local(?:host)?|development|production|testing|default|(?:en|dis)abled|required|undefined|unused|not[-_]?needed|masked|redacted|hidden)$/i;
 const MIN_LENGTH = 6;
 const MIN_MIXED_LENGTH = 8;
+const MIN_TOKEN_LENGTH = 20;
+/** By character code. */
+const IS_IN_TOKEN = Array.from({ length: 128 }, (_, code) => /[\w+/=-]/.test(String.fromCharCode(code)));
 const TAG_KEY = randomBytes(16).toString('hex');
 
 const URL_PASSWORD = /:\/\/([^\s:/@'"]{0,200}):([^\s/@'"`<>[\]{}()$]{1,200})@([\w.-]{1,200})/g;
@@ -162,11 +165,22 @@ function mayEndBody(line: string, run: string): boolean {
 
 function findTokens(text: string): Finding[] {
   // Each kind has a word this long, and much output has none.
-  if (!/[\w+/=-]{20}/.test(text)) return [];
+  if (!hasLongWord(text)) return [];
   const own = Object.entries(TOKENS).flatMap(([kind, pattern]) =>
     Array.from(text.matchAll(pattern), ({ 0: value, index }) => token(kind, value, index)),
   );
   return [...findWithSecretlint(text), ...own];
+}
+
+/** Reads each stretch from its end, and so skips most characters. A regular expression takes many times as long. */
+function hasLongWord(text: string): boolean {
+  for (let start = 0; start + MIN_TOKEN_LENGTH <= text.length;) {
+    let at = start + MIN_TOKEN_LENGTH - 1;
+    while (at >= start && IS_IN_TOKEN[text.charCodeAt(at)]) at--;
+    if (at < start) return true;
+    start = at + 1;
+  }
+  return false;
 }
 
 function findPasswords(text: string): Finding[] {
@@ -238,5 +252,5 @@ function token(kind: string, value: string, start: number): Finding {
 }
 
 function digest(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 6);
+  return hash('sha256', text).slice(0, 6);
 }
