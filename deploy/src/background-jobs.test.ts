@@ -140,6 +140,32 @@ test('an exit during the final reply is noted as the run ends, and asks the mode
   expect(model.requests).toHaveLength(3);
 });
 
+test('no note comes between the pieces of a reply that was cut', async () => {
+  const session = await sessionWithJob();
+  const reply = model.holdAfter('One ');
+  model.replyWith('piece');
+  const turn = session.turn('go on');
+  await reply.reached;
+  await session.release();
+  await session.until(({ endedJobs }) => endedJobs.length > 0);
+  reply.release({ end: 'length' });
+  expect((await turn).answer).toBe('One piece');
+  expect(toldModel()).not.toContain('has ended');
+  expect((await session.notes()).at(-1)).toBe(session.noteOf('Exit code 3.'));
+});
+
+test("a job that an agent leaves behind is its parent's to see and to stop", async () => {
+  const session = await sessionWithJob();
+  model.callTools([{ name: 'task', arguments: { prompt: 'Serve it' } }]);
+  model.callTools([{ name: 'bash', arguments: { command: 'sleep 300', background: true } }]);
+  model.respondBy(() => 'Done');
+  await session.turn('delegate');
+  const [, { id: jobId }] = (await session.until(({ jobs }) => jobs.length === 2)).jobs;
+  await client.jobs.stopJobs({ sessionId: session.sessionId, jobId });
+  await session.until(({ jobs }) => jobs.length === 1);
+  expect(await session.notes()).toEqual([`The job sleep 300 (${jobId}) has ended. Stopped by the user.`]);
+});
+
 test('a user stops one job of their own session, and the model is told', async () => {
   const [other, session] = [await sessionWithJob(), await sessionWithJob()];
   const stop = (jobId) => client.jobs.stopJobs({ sessionId: session.sessionId, jobId });

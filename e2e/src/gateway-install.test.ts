@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { makeTempDir, startCluster, startFakeModel } from '@coppice/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 
@@ -75,4 +75,14 @@ test("a remote gateway and a stack's home are refused", async () => {
   expect((await cli(['gateway', 'install'], { COPPICE_HOME: home })).json.error.message).toContain(
     'serve stack',
   );
+});
+
+test("config init-xdg doesn't move a home from under its unit", async () => {
+  const usualHome = { COPPICE_HOME: undefined };
+  const { unitPath } = (await cli(['gateway', 'uninstall'], usualHome)).json;
+  for (const path of [unitPath, join(cluster.env.HOME, '.coppice/start-at-login.sh')]) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, '# Written by `coppice gateway install`.');
+  }
+  expect((await cli(['config', 'init-xdg'], usualHome)).json.error.message).toContain('gateway uninstall');
 });

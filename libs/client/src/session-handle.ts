@@ -236,8 +236,9 @@ export class SessionHandle {
   }
 
   /** The background commands that run. `Session.jobs` has them too, and follows them in a watch. */
-  async jobs(): Promise<BackgroundJob[]> {
-    return (await this.link.call(({ jobs }) => jobs.listJobs({ sessionId: this.id }))).jobs;
+  async jobs(signal?: AbortSignal): Promise<BackgroundJob[]> {
+    return (await this.link.call(({ jobs }) => jobs.listJobs({ sessionId: this.id }, { signal }), signal))
+      .jobs;
   }
 
   /** Stops that job, or else all. Returns the jobs that it ended. */

@@ -2,7 +2,6 @@ import { ApprovalMode, enumName, type GetRolloutResponse, type Session } from '@
 import {
   jobRemarks,
   modelText,
-  namesOfJobs,
   oneLine,
   openPlanOf,
   outageNotice,
@@ -37,7 +36,7 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
       ? 'the last one failed'
       : run && run.id + (run.unattended ? ', unattended' : ''),
     Agents: run?.agents.map(({ sessionId }) => shortId(sessionId)).join(', '),
-    Jobs: session.jobs.map((job) => [namesOfJobs([job]), ...jobRemarks(job)].join(' · ')).join(', '),
+    ...Object.fromEntries(session.jobs.map((job) => [job.id, [job.command, ...jobRemarks(job)].join(' · ')])),
     'Held up': run?.holdup?.message,
     Retry: outage ? outageNotice(outage) : retry,
     Waiting: pendingInputs > 0 ? plural(pendingInputs, 'message') + (session.queuesHeld ? ', held' : '') : '',

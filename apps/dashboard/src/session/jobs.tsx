@@ -32,14 +32,16 @@ function JobRow({ sessionId, job }: { sessionId: string; job: BackgroundJob }): 
   return (
     <li data-ended={job.ending !== ''}>
       <SquareTerminal />
-      <code className="clipped" title={`${command} (${job.id})`}>
-        {command}
-      </code>
-      {job.urls.map((url) => (
-        <JobUrl key={url} url={url} />
-      ))}
-      {job.outsideSandbox && <span className="outside">{OUTSIDE_SANDBOX}</span>}
-      <span className="state">{showControls(jobState(job, now))}</span>
+      <div>
+        <code className="clipped" title={`${command} (${job.id})`}>
+          {command}
+        </code>
+        {job.urls.map((url) => (
+          <JobUrl key={url} url={url} />
+        ))}
+        {job.outsideSandbox && <span className="outside">{OUTSIDE_SANDBOX}</span>}
+        <span className="state">{showControls(jobState(job, now))}</span>
+      </div>
       {canWrite && !job.ending && (
         <button className="quiet" aria-label={`Stop ${command}`} disabled={isStopping} onClick={stop}>
           Stop
