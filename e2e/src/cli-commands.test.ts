@@ -1,13 +1,13 @@
 import { chmodSync, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { startCluster, startFakeModel } from '@coppice/testing';
+import { startFakeModel } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { EITHER_MODE } from './support/world';
+import { EITHER_MODE, startClusterIn } from './support/world';
 
 let model, cluster;
 beforeAll(async () => {
   model = await startFakeModel();
-  cluster = await startCluster(EITHER_MODE, { config: model.config });
+  cluster = await startClusterIn(EITHER_MODE, { config: model.config });
 }, 180_000);
 afterEach(() => {
   model.reset();

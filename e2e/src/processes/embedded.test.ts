@@ -7,7 +7,8 @@ import { testTransport } from './transport.suite';
 
 // A lease longer than any test shows that a restart doesn't wait for it.
 const env = { COPPICE_LEASE_TTL_MS: '600000', OPENAI_API_KEY: 'a-provider-key' };
-const world = useWorld('embedded', () => ({ env }));
+// Here every command is a process of the built product.
+const world = useWorld('embedded', () => ({ env, runCli: undefined }));
 
 describe('transport', () => testTransport(world, 'embedded'));
 describe('restarts', () => testRestarts(world, 'embedded'));

@@ -13,12 +13,15 @@ import {
 import type { Sql } from 'postgres';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { Conversation } from './conversation';
+import { runCliInProcess } from './in-process-cli';
 import { InProcessCluster } from './in-process-cluster';
 import type { Mode } from './mode';
 
 export { ANY_MODE, EITHER_MODE, type Mode, MODES } from './mode';
 
-export async function startClusterIn(mode: Mode, options: ClusterOptions): Promise<Cluster> {
+/** Its `cli` runs commands in this process, unless `runCli` is given as undefined. */
+export async function startClusterIn(mode: Mode, wanted: ClusterOptions): Promise<Cluster> {
+  const options = { runCli: runCliInProcess, ...wanted };
   if (mode !== 'in-process') return startCluster(mode, options);
   const cluster = new InProcessCluster(options);
   await cluster.start();

@@ -33,6 +33,11 @@ export interface ClusterOptions {
   readonly template?: boolean;
   /** The name of the home's folder. */
   readonly homeName?: string;
+  /** Runs a command of `cli` without starting a process, or returns undefined if it needs one. */
+  readonly runCli?: (
+    args: readonly string[],
+    options: Required<CliOptions>,
+  ) => Promise<CliResult> | undefined;
 }
 
 /** Runs the built product in a temporary home. */
@@ -66,9 +71,11 @@ export class Cluster {
   readonly #scratch = makeScratchDir();
   readonly #paths: Home;
   readonly #scale: Readonly<Record<string, number>>;
+  readonly #runCli: ClusterOptions['runCli'];
   readonly #commands = new Set<RunningCli>();
 
-  constructor(mode: GatewayMode, { env, scale = {}, homeName = 'home' }: ClusterOptions) {
+  constructor(mode: GatewayMode, { env, scale = {}, homeName = 'home', runCli }: ClusterOptions) {
+    this.#runCli = runCli;
     this.mode = mode;
     this.#scale = scale;
     this.home = join(this.#scratch.path, homeName);
@@ -105,8 +112,9 @@ export class Cluster {
     renameSync(`${path}.draft`, path);
   }
 
-  cli(args: readonly string[], options: CliOptions = {}): Promise<CliResult> {
-    return this.spawnCli(args, { stdin: '', ...options }).result;
+  cli(args: readonly string[], { cwd = this.workDir, env, stdin = '' }: CliOptions = {}): Promise<CliResult> {
+    const options = { cwd, env: { ...this.env, ...env }, stdin };
+    return this.#runCli?.(args, options) ?? this.spawnCli(args, options).result;
   }
 
   spawnCli(args: readonly string[], { cwd = this.workDir, env, stdin }: CliOptions = {}): RunningCli {

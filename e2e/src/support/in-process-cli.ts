@@ -1,0 +1,40 @@
+import { PassThrough, Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { runCli } from '@coppice/cli/run-cli';
+import { type CliOptions, type CliResult, cliResult } from '@coppice/testing';
+
+/** The commands that run in this process now. They share its working directory. */
+let running = 0;
+const ownDirectory = process.cwd();
+
+/**
+ * Runs a command in the test's own process. It declines one that has a PATH of its own, since programs are looked up
+ * on the process's, and one whose directory isn't that of the commands that are running.
+ */
+export function runCliInProcess(
+  args: readonly string[],
+  options: Required<CliOptions>,
+): Promise<CliResult> | undefined {
+  if (options.env['PATH'] !== process.env['PATH']) return undefined;
+  if (running > 0 && options.cwd !== process.cwd()) return undefined;
+  return run(args, options);
+}
+
+async function run(args: readonly string[], { cwd, env, stdin }: Required<CliOptions>): Promise<CliResult> {
+  const [stdout, stderr] = [new PassThrough(), new PassThrough()];
+  const printed = Promise.all([text(stdout), text(stderr)]);
+  process.chdir(cwd);
+  running++;
+  const exitCode = await runCli([...args], {
+    // A process's environment has no undefined values.
+    env: Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined)),
+    stdin: Readable.from([Buffer.from(stdin)]),
+    stdout,
+    stderr,
+    on: () => undefined,
+  }).finally(() => --running === 0 && process.chdir(ownDirectory));
+  stdout.end();
+  stderr.end();
+  const [out, err] = await printed;
+  return cliResult(args, exitCode, { stdout: out, stderr: err });
+}
