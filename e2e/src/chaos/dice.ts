@@ -14,7 +14,9 @@ export class Dice {
 
   /** A whole number from `min` to `max`, both included. */
   between(min: number, max: number): number {
-    const roll = createHash('sha256').update(`${this.#seed} ${this.#name} ${this.#rolls++}`).digest();
+    const roll = createHash('sha256')
+      .update(`${this.#seed} ${this.#name} ${this.#rolls++}`)
+      .digest();
     return min + (roll.readUInt32BE() % (max - min + 1));
   }
 

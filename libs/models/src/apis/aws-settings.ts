@@ -23,7 +23,8 @@ export interface AwsSettings {
   readonly region: string;
   readonly baseUrl: string;
   readonly credentials:
-    { accessKeyId: string; secretAccessKey: string; sessionToken?: string; expiration?: Date } | undefined;
+    | { accessKeyId: string; secretAccessKey: string; sessionToken?: string; expiration?: Date }
+    | undefined;
 }
 
 const found = new LRUCache<string, AwsSettings, { query: AwsQuery; env: Environment }>({

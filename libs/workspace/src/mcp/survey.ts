@@ -83,7 +83,8 @@ function describeTool(server: string, tool: Tool, taken: Set<string>, masker: Ma
 /** Providers refuse a whole request for one schema with alternatives at its top, or with no properties. */
 function plainObjectSchema(schema: Record<string, unknown>): object {
   const parts = [schema.allOf, schema.anyOf, schema.oneOf, schema].flat() as (
-    { properties?: object } | undefined
+    | { properties?: object }
+    | undefined
   )[];
   const properties = Object.fromEntries(parts.flatMap((part) => Object.entries(part?.properties ?? {})));
   const kept = Object.entries(schema).filter(([key]) => !/^(\$schema|allOf|anyOf|oneOf|not|enum)$/.test(key));

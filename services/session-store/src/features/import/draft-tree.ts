@@ -106,7 +106,6 @@ export class DraftTree {
   }
 
   #ownerOf(id: Statement): Statement {
-    return this
-      .sql`case when ${id} < ${this.firstStagedId} then entry_owner(${this.sessionId}, ${id}) else ${this.stagingId}::uuid end`;
+    return this.sql`case when ${id} < ${this.firstStagedId} then entry_owner(${this.sessionId}, ${id}) else ${this.stagingId}::uuid end`;
   }
 }

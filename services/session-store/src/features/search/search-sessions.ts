@@ -83,7 +83,8 @@ function readCandidates(sql: Sql, listing: Listing, { hashes }: Query): Promise<
 }
 
 type ProbeRow = { readonly id: string; readonly record: Uint8Array } & (
-  MatchRow | { readonly entry_id: null }
+  | MatchRow
+  | { readonly entry_id: null }
 );
 
 async function probe(sql: Sql, places: readonly Activity[], query: Query): Promise<Found[]> {
