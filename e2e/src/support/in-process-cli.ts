@@ -3,19 +3,22 @@ import { text } from 'node:stream/consumers';
 import { runCli } from '@coppice/cli/run-cli';
 import { type CliOptions, type CliResult, cliResult } from '@coppice/testing';
 
+const READ_BY_THE_PROCESS = /^(PATH|TZ|NODE_\w+)$/;
+
 /** The commands that run in this process now. They share its working directory. */
 let running = 0;
 const ownDirectory = process.cwd();
 
 /**
- * Runs a command in the test's own process. It declines one that has a PATH of its own, since programs are looked up
- * on the process's, and one whose directory isn't that of the commands that are running.
+ * Runs a command in the test's own process. It declines one that needs a process: for a variable that only a process
+ * heeds, or because the commands that are running have another directory.
  */
 export function runCliInProcess(
   args: readonly string[],
   options: Required<CliOptions>,
 ): Promise<CliResult> | undefined {
-  if (options.env['PATH'] !== process.env['PATH']) return undefined;
+  const names = Object.keys(options.env).filter((name) => READ_BY_THE_PROCESS.test(name));
+  if (names.some((name) => options.env[name] !== process.env[name])) return undefined;
   if (running > 0 && options.cwd !== process.cwd()) return undefined;
   return run(args, options);
 }

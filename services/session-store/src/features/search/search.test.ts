@@ -193,6 +193,7 @@ describe.each(ENGINES)('search on %s', (engine) => {
   it('takes odd and huge texts, and operators, as text', async () => {
     const huge = Array.from({ length: 15_000 }, (_, count) => `w${count}`.padEnd(80, 'x')).join(' ');
     await sessionOf('odd\0', ['nul\0byte \ud800', `${huge} finale`, 'z'.repeat(100_000)]);
+    while ((await search('finale')).indexing);
     for (const query of ['nul\0byte', `'nul' & !byte:*`, '"nul" \\ \udc00 %'])
       expect(await found(query)).toEqual(['odd\0: entry 2']);
     expect(await found('finale')).toEqual(['odd\0: entry 3']);
