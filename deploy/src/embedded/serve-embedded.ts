@@ -1,18 +1,18 @@
 import { isMainThread } from 'node:worker_threads';
-import { fillReserve, releaseReserveIfFull } from '@coppice/profile/disk-reserve';
+import { releaseReserveIfFull } from '@coppice/profile/disk-reserve';
 import { gatewayLogPath, openGatewayLog, resetStopNote } from '@coppice/profile/gateway-record';
 import { type Environment, findHome, type Home } from '@coppice/profile/home';
 import { refreshLoginScript } from '@coppice/profile/login-script';
 import { createLogger, sendLogsTo, startTracing } from '@coppice/runtime';
 import { keepHeapSmall } from '../heap';
 import { type ClaimedHome, claimHome } from '../home/claim-home';
+import { keepReserve, usingReserveText } from '../home/reserve';
 import { Lifetime } from '../lifetime';
 import { SERVICE_NAMES, SERVICES } from '../services';
 import { keepLogBounded } from './bounded-log';
 
 /** A waiting client tries to reconnect at least once a second. */
 const RESEND_WAIT_MS = 2000;
-const RESERVE_CHECK_MS = 60_000;
 
 export async function serveEmbedded(env: Environment): Promise<void> {
   const home = findHome(env);
@@ -22,10 +22,7 @@ export async function serveEmbedded(env: Environment): Promise<void> {
   await lifetime.run(async () => {
     const claimed = await claimHome(home, 'embedded', lifetime);
     claimed.announce('Starting Coppice in the background.');
-    if (tookReserve)
-      claimed.announce(
-        `The disk that holds ${home.dataDir} is full, and Coppice is using the little room that it had set aside. Free some space now.`,
-      );
+    if (tookReserve) claimed.announce(usingReserveText(home));
     keepLogBounded(gatewayLogPath(home), lifetime);
     resetStopNote(home);
     const tracing = await startTracing('coppice');
@@ -66,14 +63,4 @@ export function recordReady(claimed: ClaimedHome): void {
     ...(name === 'gateway' && { socket: claimed.socket }),
   }));
   claimed.updateRecord({ phase: 'ready', services });
-}
-
-async function keepReserve(home: Home, lifetime: Lifetime): Promise<void> {
-  const fill = (): Promise<void> =>
-    fillReserve(home).catch((err: unknown) =>
-      lifetime.log.warn({ err }, 'No room was set aside on the disk'),
-    );
-  const timer = setInterval(() => void fill(), RESERVE_CHECK_MS);
-  lifetime.onStop('the reserve', () => clearInterval(timer));
-  await fill();
 }

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { releaseReserveIfFull } from '@coppice/profile/disk-reserve';
 import type { RecordedService } from '@coppice/profile/gateway-record';
 import { type Environment, findHome, type Home } from '@coppice/profile/home';
 import { ensureOwnerToken, ensureSecret } from '@coppice/profile/secrets';
@@ -8,6 +9,7 @@ import { ensureServers, type ServerName } from '@coppice/servers';
 import { loadGatewayConfig } from '../gateway-config';
 import { type ClaimedHome, claimHome } from '../home/claim-home';
 import { modeDir } from '../home/data-dirs';
+import { keepReserve, usingReserveText } from '../home/reserve';
 import type { Scale } from '../invocation';
 import { KeptPorts } from '../kept-ports';
 import { Lifetime } from '../lifetime';
@@ -30,10 +32,12 @@ interface Stack {
 /** Runs Postgres, NATS, Redis and each service as a process, and starts again any that dies. */
 export async function serveStack(env: Environment, scale: Scale): Promise<void> {
   const home = findHome(env);
+  const tookReserve = releaseReserveIfFull(home);
   const lifetime = new Lifetime(createLogger('stack'));
   await lifetime.run(async () => {
     const claimed = await claimHome(home, 'stack', lifetime);
     claimed.announce('The stack is starting.');
+    if (tookReserve) claimed.announce(usingReserveText(home));
     const gateway = await loadGatewayConfig(home);
     await ensureServers({ onProgress: claimed.announce });
     ensureOwnerToken(home);
@@ -67,6 +71,7 @@ export async function serveStack(env: Environment, scale: Scale): Promise<void> 
         return keep(stack, { name: service.name, socket, grpcAddress }, () => launchService(service, env));
       }),
     );
+    await keepReserve(home, lifetime);
 
     const grpcAddress = services.find(({ name }) => name === 'gateway')?.settings.COPPICE_LISTEN;
     claimed.updateRecord({

@@ -1,3 +1,5 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { withStackDatabase } from '@coppice/testing';
 import { describe, expect, test } from 'vitest';
 import { FULL, submitOnce } from '../support/full-disk';
@@ -14,6 +16,10 @@ export function testPostgresFaults(world) {
         $$ begin raise disk_full using message = 'No space left on device'; end $$;
       create trigger no_space after insert on events execute function no_space()`);
     const freeSpace = () => onPostgres('drop trigger no_space on events; drop function no_space');
+
+    test('the home has room set aside', () => {
+      expect(statSync(join(world.cluster.home, 'reserve')).size).toBe(32 * 2 ** 20);
+    });
 
     test('an input is refused and leaves nothing behind, and can be sent again', async () => {
       const session = await world.converse();
