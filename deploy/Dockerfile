@@ -8,7 +8,7 @@ FROM node:22-bookworm-slim
 # More Debian packages for the agent's commands, such as "python3 make g++". See docs/operate/stack.md.
 ARG TOOLCHAIN_PACKAGES=""
 RUN apt-get update \
-  && apt-get install --yes --no-install-recommends ca-certificates curl git procps ripgrep $TOOLCHAIN_PACKAGES \
+  && apt-get install --yes --no-install-recommends bubblewrap ca-certificates curl git procps ripgrep $TOOLCHAIN_PACKAGES \
   && rm -rf /var/lib/apt/lists/*
 
 COPY --from=build /source/package.json /opt/coppice/

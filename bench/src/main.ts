@@ -1,18 +1,19 @@
 import { availableParallelism, cpus } from 'node:os';
-import { benchCrowd } from './crowd';
-import { benchLongThread } from './long-thread';
-import { benchSize } from './size';
 import { benchCommandBesidePi, benchSessionsBesidePi } from './beside-pi';
-import { benchList, benchTree } from './tree';
-import { benchSearch } from './search';
-import { benchImport, benchLargeImport } from './import';
+import { benchCrowd } from './crowd';
+import { benchDashboard } from './dashboard';
 import { benchFirstPaint } from './first-paint';
+import { benchImport, benchLargeImport } from './import';
+import { benchLongThread } from './long-thread';
 import { benchMasking } from './masking';
 import { benchMemory } from './memory';
 import { PEERS_CAN_RUN } from './peers/install';
+import { benchSandbox } from './sandbox';
+import { benchSearch } from './search';
+import { benchSize } from './size';
 import { benchStreaming } from './streaming';
+import { benchList, benchTree } from './tree';
 import { benchTurn } from './turn';
-import { benchDashboard } from './dashboard';
 
 const BESIDE_PEERS = {
   sessions: benchSessionsBesidePi,
@@ -26,6 +27,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   size: benchSize,
   streaming: benchStreaming,
   masking: benchMasking,
+  sandbox: benchSandbox,
   memory: benchMemory,
   turn: benchTurn,
   tree: benchTree,

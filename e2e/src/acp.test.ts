@@ -388,7 +388,7 @@ test('a failure or a mistake is an error that names its cause', async () => {
   await expect(editor.prompt(sessionId, 'Hi')).rejects.toMatchObject({ data: { code: 'model-auth' } });
   await expect(editor.prompt('other', 'Hi')).rejects.toThrow('Load it first');
   await expect(ask('session/set_mode', { sessionId, modeId: 'yolo' })).rejects.toThrow(
-    'ask, ask-command, auto, plan',
+    'ask, ask-command, sandbox, auto, plan',
   );
   await expect(ask('session/new', { cwd: 'here', mcpServers: [] })).rejects.toThrow('absolute');
   await expect(ask('session/load', { sessionId, cwd: '/', mcpServers: [] })).rejects.toThrow(

@@ -72,7 +72,7 @@ export async function readGatewayState({ home, env }: Pick<Cli, 'home' | 'env'>)
   if (!record) return { ...NOT_RUNNING, trouble: readStopNote(home) ?? null };
   const answer =
     record.phase === 'ready'
-      ? await askStatus({ address: `unix:${record.socket}`, token: readOwnerToken(home), local: false })
+      ? await askStatus(endpointOf(record, home))
       : { trouble: `It is ${record.phase}.` };
   return {
     ...NOT_RUNNING,
@@ -84,6 +84,16 @@ export async function readGatewayState({ home, env }: Pick<Cli, 'home' | 'env'>)
     grpcAddress: record.grpcAddress || null,
     logPath: record.mode === 'embedded' ? gatewayLogPath(home) : null,
   };
+}
+
+/** Of the gateway that commands would use, unless one would have to be started. */
+export function runningEndpoint({ home, env }: Pick<Cli, 'home' | 'env'>): GatewayEndpoint | undefined {
+  const record = readLiveRecord(home);
+  return remoteEndpoint(env) ?? (record?.phase === 'ready' ? endpointOf(record, home) : undefined);
+}
+
+function endpointOf({ socket }: GatewayRecord, home: Cli['home']): GatewayEndpoint {
+  return { address: `unix:${socket}`, token: readOwnerToken(home), local: false };
 }
 
 /** A host that isn't linked can't answer the roll call, so it would otherwise just be missing. */

@@ -68,7 +68,7 @@ export interface Coppice {
 export interface Settings {
   /** `provider/model`, with an optional `:effort`. */
   model?: string;
-  approval?: 'ask' | 'ask-command' | 'auto';
+  approval?: 'ask' | 'ask-command' | 'sandbox' | 'auto';
   tools?: readonly string[] | 'all';
   /** Plan mode. */
   plan?: boolean;

@@ -410,6 +410,7 @@ export async function switchToTools(client: CommandClient, toolChoice: ToolChoic
 export const APPROVAL_NOTES: Readonly<Record<string, string>> = {
   ask: 'Edits and commands ask.',
   'ask-command': 'Commands ask, and so do paths outside the directory.',
+  sandbox: 'Commands run in a sandbox. Leaving it asks, and so does each new domain.',
   auto: 'Nothing asks.',
 };
 

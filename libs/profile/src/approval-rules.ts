@@ -1,5 +1,4 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { ApprovalRule, PlacedRule } from '@coppice/protocol';
@@ -7,23 +6,20 @@ import { findRuleFault } from '@coppice/tools/check-rule';
 import { isWithin } from '@coppice/tools/classify';
 import { isSeq } from 'yaml';
 import { z } from 'zod';
-import { text } from './config/value-schemas';
+import { absolutePath, domain, text } from './config/value-schemas';
 import { editYaml, isBlank, putNode } from './files/edit-yaml';
 import { parseYaml, section } from './files/parse-yaml';
 import { cachedReader } from './files/read-file';
 import { type Home, profileDir } from './home';
 import { requireProfile } from './profiles';
 
-const PATH_RULE = 'must be an absolute path, or one that starts with ~/';
 const BLANK = 'has no value. Give it one, or remove the key';
 
-const absolutePath = z
-  .string(PATH_RULE)
-  .regex(/^(\/|~\/|~$)/, PATH_RULE)
-  .transform((path) => resolve(path.replace(/^~/, homedir)));
-
 const ruleFields = section({
-  tool: text("a tool's name, such as bash", /^[\w-]+$/).toLowerCase(),
+  tool: text("a tool's name, such as bash", /^[\w-]+$/)
+    .toLowerCase()
+    .optional(),
+  domain: domain.optional(),
   command: text('the first words of a command').optional(),
   path: absolutePath.optional(),
   directory: absolutePath.optional(),
@@ -34,11 +30,21 @@ const ruleSchema = ruleFields.superRefine(
     const refuse = (key: string, message: string): void =>
       context.addIssue({ code: 'custom', path: [key], message });
     // Taken as unset, a blank would widen the rule to every command or path.
-    const blank = (['command', 'path', 'directory'] as const).find(
+    const blank = (['command', 'domain', 'path', 'directory'] as const).find(
       (key) => key in rule && rule[key] === undefined,
     );
-    if (blank) return refuse(blank, blank === 'command' ? BLANK : `${BLANK}. For your home, write ~/`);
-    const fault = findRuleFault(toApprovalRule(rule));
+    if (blank)
+      return refuse(
+        blank,
+        ['command', 'domain'].includes(blank) ? BLANK : `${BLANK}. For your home, write ~/`,
+      );
+    if (rule.domain && (rule.tool ?? rule.command ?? rule.path))
+      return refuse(
+        'domain',
+        'goes with no tool, command or path. Write a rule of its own, such as { domain: example.com }',
+      );
+    if (!rule.domain && !rule.tool) return refuse('tool', "must be a tool's name, such as bash");
+    const fault = rule.domain ? undefined : findRuleFault(toApprovalRule(rule));
     if (fault) refuse(fault.key, fault.message);
     if (rule.directory && /[*?]/.test(rule.directory) && !existsSync(rule.directory))
       refuse('directory', 'takes no wildcards. Name one folder, or remove the key to cover all');
@@ -94,9 +100,9 @@ export async function saveApprovalRules(
     // Anything else is refused, with its line, when the result is checked.
     if (!isSeq(list)) return;
     list.flow = false;
-    for (const { toolName, commandPrefix, path } of rules) {
+    for (const { toolName, commandPrefix, path, domain } of rules) {
       const rule = {
-        tool: toolName,
+        ...(domain ? { domain } : { tool: toolName }),
         ...(commandPrefix && { command: commandPrefix }),
         ...(path && { path }),
         directory: cwd,
@@ -107,8 +113,8 @@ export async function saveApprovalRules(
   });
 }
 
-function toApprovalRule({ tool, command = '', path = '' }: SavedRule): ApprovalRule {
-  return { toolName: tool, commandPrefix: command, path };
+function toApprovalRule({ tool = '', command = '', path = '', domain = '' }: SavedRule): ApprovalRule {
+  return { toolName: tool, commandPrefix: command, path, domain };
 }
 
 /** A directory that is gone keeps its name, and so its rules. */

@@ -14,8 +14,11 @@ export function callSubject(call: Pick<ToolCall, 'arguments'>): string {
 function textArguments(written: string): string {
   const parsed = parseBoundedJson(written);
   if (typeof parsed !== 'object' || parsed === null) return written;
+  // A command's reason would read as more of its words.
+  const isLeftOut = (key: string): boolean =>
+    BULKY_ARGUMENTS.has(key) || (key === 'reason' && 'command' in parsed);
   return Object.entries(parsed)
-    .flatMap(([key, value]: [string, unknown]) => (BULKY_ARGUMENTS.has(key) ? [] : value))
+    .flatMap(([key, value]: [string, unknown]) => (isLeftOut(key) ? [] : value))
     .filter((value) => typeof value === 'string')
     .join(' ');
 }

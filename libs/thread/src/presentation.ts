@@ -84,6 +84,8 @@ export interface ResultPresentation extends Pick<
   readonly failure: string;
   /** Empty if it was too short to mention. */
   readonly duration: string;
+  /** `outside the sandbox` for a command that was let out of it, and otherwise empty. */
+  readonly place: string;
   /** Shown if there is no diff. */
   readonly output: string;
   /** The output is what the model looked up, so a person needs only its size until they ask for more. */
@@ -267,6 +269,7 @@ function presentResult(result: ToolResult): ResultPresentation {
     call,
     failure,
     duration: durationMs >= NOTABLE_DURATION_MS ? duration(durationMs) : '',
+    place: result.outsideSandbox ? 'outside the sandbox' : '',
     diff,
     output: result.text,
     isLookup: !failure && LOOKUP_KINDS.includes(call.kind),

@@ -40,7 +40,8 @@ export function costText({ costUsd = 0, estimatedReplies }: Partial<Usage> = {})
 /** A prefix that ends so allows no further words. */
 const EXACT_MARK = ' $';
 
-export function ruleText({ toolName, commandPrefix, path }: ApprovalRule): string {
+export function ruleText({ toolName, commandPrefix, path, domain }: ApprovalRule): string {
+  if (domain) return `connections to ${domain}`;
   if (commandPrefix.endsWith(EXACT_MARK))
     return `${toolName} exactly \`${commandPrefix.slice(0, -EXACT_MARK.length)}\``;
   return [toolName, commandPrefix && `\`${commandPrefix} …\``, path && `in ${path}`]

@@ -110,6 +110,11 @@ export const BASH = defineTool({
       .optional()
       .describe(`${DEFAULT_TIMEOUT_SECONDS} by default; none by default in the background`),
     background: z.boolean().optional().describe('Return at once with an id for the job tool'),
+    unsandboxed: z
+      .boolean()
+      .optional()
+      .describe('Ask the user to run it outside the sandbox, if there is one'),
+    reason: z.string().max(1000).optional().describe('With unsandboxed: why it is needed, for the user'),
   },
 });
 

@@ -1,5 +1,6 @@
 export * from './approval/check-rule';
 export * from './approval/command-prefix';
+export * from './approval/domain';
 export * from './approval/shell';
 export * from './arguments';
 export * from './catalog';

@@ -3,9 +3,13 @@ import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TICKET_START_MS } from '@coppice/bus';
 import {
+  type Answer,
+  type AnsweredQuestion,
+  type ApprovalRequest,
   type BlobRef,
   type FileChange,
   LIMITS,
+  Question,
   type RunCallRequest,
   type RunCallResponse,
   type RunRef,
@@ -28,9 +32,15 @@ const STORE_GRACE_MS = 2000;
 
 const SHUTDOWN = "\nIt was the shutdown of Coppice's workspace host that stopped this call, not the user.";
 
-type Progress = Pick<RunCallResponse, 'output' | 'end' | 'blobs' | 'plannedChanges'>;
+type Progress = Pick<RunCallResponse, 'output' | 'end' | 'blobs' | 'plannedChanges' | 'question'>;
 
-const NO_PROGRESS: Progress = { output: [], end: undefined, blobs: [], plannedChanges: [] };
+const NO_PROGRESS: Progress = {
+  output: [],
+  end: undefined,
+  blobs: [],
+  plannedChanges: [],
+  question: undefined,
+};
 
 export interface Work {
   readonly run: RunRef;
@@ -49,10 +59,12 @@ class Call {
   result: ToolResult | undefined;
   /** Set while the call waits for these to be recorded. */
   plannedChanges: FileChange[] = [];
+  #question: Question | undefined;
   followers = 0;
   expiry: NodeJS.Timeout | undefined;
   readonly #preparedAtMs = { wall: Date.now(), steady: performance.now() };
   #outputLength = 0;
+  #giveAnswer: ((answer: Answer) => void) | undefined;
 
   constructor(readonly work: Work) {}
 
@@ -64,7 +76,9 @@ class Call {
 
   /** It has neither ended nor anything to ask of its runner. */
   get isWorking(): boolean {
-    return !this.result && (this.plannedChanges.length === 0 || this.stopping.signal.aborted);
+    return (
+      !this.question && !this.result && (this.plannedChanges.length === 0 || this.stopping.signal.aborted)
+    );
   }
 
   start(inputBlob: Uint8Array): Promise<void> {
@@ -78,6 +92,7 @@ class Call {
       signal: this.stopping.signal,
       inputBlob,
       onOutput,
+      ask: this.#ask,
       saveBlob: this.#keepBlob,
       recordChanges: this.#recordChanges,
     };
@@ -89,6 +104,25 @@ class Call {
     });
     return this.ended;
   }
+
+  /** What it waits for the user to answer. A call asks one thing at a time. */
+  get question(): Question | undefined {
+    return this.result || this.stopping.signal.aborted ? undefined : this.#question;
+  }
+
+  /** An answer to any other question is a repeat. */
+  answer({ question, answer }: AnsweredQuestion): void {
+    if (!answer || question?.id !== this.#question?.id) return;
+    this.#question = undefined;
+    this.#giveAnswer?.(answer);
+  }
+
+  readonly #ask = (approval: ApprovalRequest): Promise<Answer> =>
+    new Promise((resolve) => {
+      this.#giveAnswer = resolve;
+      this.#question = Question.create({ id: randomUUID(), kind: { $case: 'approval', approval } });
+      this.news.emit('news');
+    });
 
   /** The runner has stored the planned changes, and with them the blobs so far. */
   confirmRecorded(): void {
@@ -159,7 +193,7 @@ export class CallTable {
 
   /** Starts the call unless it has started, and waits for what the caller doesn't have yet. */
   async follow(
-    { ticket, knownPieces, stop, inputBlob, changesRecorded }: RunCallRequest,
+    { ticket, knownPieces, stop, inputBlob, changesRecorded, answered }: RunCallRequest,
     signal: AbortSignal,
   ): Promise<Progress> {
     if (!ticket.startsWith(this.instanceId)) {
@@ -177,6 +211,7 @@ export class CallTable {
     const ended = call.ended ?? call.start(inputBlob);
     if (stop) call.stopping.abort();
     else if (changesRecorded) call.confirmRecorded();
+    if (answered) call.answer(answered);
     call.followers++;
     try {
       if (call.isWorking && call.output.length <= knownPieces) await once(call.news, 'news', { signal });
@@ -191,7 +226,13 @@ export class CallTable {
       blobs: result || plannedChanges.length > 0 ? [...blobs] : [],
       plannedChanges,
       end: result && { $case: 'result', result },
+      question: call.question,
     };
+  }
+
+  /** Their runs are suspended, and yet a stop of the host would end them. */
+  askingCount(): number {
+    return [...this.#calls.values()].filter(({ question }) => question).length;
   }
 
   runOf(ticket: string): RunRef | undefined {

@@ -1,5 +1,6 @@
 import { realpath } from 'node:fs/promises';
 import { hostname } from 'node:os';
+import { resolve } from 'node:path';
 import { answerFrames, type FrameAnswerer, hostOfflineError } from '@coppice/bus';
 import {
   type Environment,
@@ -47,13 +48,16 @@ export interface HostOptions {
 export class WorkspaceHost {
   readonly answer: FrameAnswerer;
   readonly #env: Environment;
-  readonly #toolbox = new Toolbox();
+  readonly #toolbox: Toolbox;
   readonly #calls: CallTable;
   /** See GetHostStatusResponse.runs. */
   readonly #runs = new Map<string, RunRef>();
 
   constructor({ env, isOnlyInstance, log }: HostOptions) {
     this.#env = env;
+    this.#toolbox = new Toolbox(env);
+    // So that the first session doesn't wait for it.
+    void this.#toolbox.sandbox.problem();
     this.#calls = new CallTable(isOnlyInstance);
     this.answer = answerFrames(connectInProcess([bind(WorkspaceServiceDefinition, this.#methods())], log));
   }
@@ -76,7 +80,7 @@ export class WorkspaceHost {
 
   #methods(): ServiceImplementation<WorkspaceServiceDefinition> {
     const calls = this.#calls;
-    const { jobs, mcp } = this.#toolbox;
+    const { jobs, mcp, sandbox } = this.#toolbox;
     return {
       getHostStatus: async () => ({
         instanceId: calls.instanceId,
@@ -84,10 +88,11 @@ export class WorkspaceHost {
           name: 'workspace-host',
           pid: process.pid,
           host: hostname(),
-          backgroundJobs: jobs.runningCount(),
+          backgroundJobs: jobs.runningCount() + calls.askingCount(),
         },
         runs: [...this.#runs.values()].map((run) => ({ run, tickets: calls.ticketsOf(run) })),
       }),
+      checkSandbox: async () => ({ problem: await sandbox.problem() }),
       async resolveDirectory({ path }) {
         await checkDirectory(path);
         return { realPath: await realpath(path) };
@@ -139,6 +144,7 @@ export class WorkspaceHost {
       async endSessionWork({ sessionId }) {
         calls.stop((run) => run.sessionId === sessionId);
         await Promise.all([jobs.stopSession(sessionId), mcp.stopSession(sessionId)]);
+        await sandbox.endSession(sessionId);
         return {};
       },
       readRecordedFile,
@@ -146,7 +152,11 @@ export class WorkspaceHost {
         diff: await diffRecordedFile(await this.#open(request.project), request),
       }),
       replaceRecordedFile: async (request) => ({
-        failure: await replaceRecordedFile(request).then(() => '', describeError),
+        failure: await sandbox.guards
+          .whileChanging([resolve(await realpath(request.cwd), request.path)], () =>
+            replaceRecordedFile(request),
+          )
+          .then(() => '', describeError),
       }),
     };
   }
@@ -160,7 +170,7 @@ export class WorkspaceHost {
 
   async #prepareCalls(request: PrepareCallsRequest): Promise<PrepareCallsResponse> {
     const run = required(request.run, 'the run');
-    const scope = await scopeOf(await this.#open(request.project), request);
+    const scope = await scopeOf(await this.#open(request.project), request, this.#env);
     this.#runs.set(keyOf(run), run);
     const prepared: PreparedCall[] = [];
     for (const call of request.calls) {
@@ -200,7 +210,11 @@ function keyOf({ sessionId, runId }: RunRef): string {
   return `${sessionId} ${runId}`;
 }
 
-async function scopeOf(project: Project, request: PrepareCallsRequest): Promise<CallScope> {
+async function scopeOf(
+  project: Project,
+  request: PrepareCallsRequest,
+  hostEnv: Environment,
+): Promise<CallScope> {
   const { sessionId, runId } = required(request.run, 'the run');
   const { cwd, home, profile } = project;
   const sources = request.mcpSources ?? McpSources.create();
@@ -213,8 +227,13 @@ async function scopeOf(project: Project, request: PrepareCallsRequest): Promise<
     secrets: await project.secrets(),
     tools: request.tools,
     policy: { mode: request.approvalMode, ...rulesThatHoldIn(cwd, request) },
+    sandboxWritable: request.sandboxWritable,
     // A session in another home mustn't open the usual one either.
-    ownPaths: [...ownPaths(home, profile), '~/.coppice'],
+    ownPaths: [
+      ...ownPaths(home, profile),
+      '~/.coppice',
+      ...[hostEnv['COPPICE_HOST_TOKEN_FILE'] || []].flat(),
+    ],
     seenFiles: request.seenFiles,
     mcp: {
       tools: request.mcpTools,

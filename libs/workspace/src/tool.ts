@@ -4,6 +4,7 @@ import type { Access } from './approval/access';
 import type { Hidden } from './approval/judge';
 import type { Place } from './files/place';
 import type { JobTable } from './process/job-table';
+import type { Confinement, SandboxedCall } from './sandbox/sandbox';
 import type { CallIo, CallScope } from './toolbox-contract';
 
 export interface ToolContext extends Pick<CallScope, 'runId' | 'rootSessionId' | 'seenFiles' | 'mcp'> {
@@ -13,19 +14,32 @@ export interface ToolContext extends Pick<CallScope, 'runId' | 'rootSessionId' |
   readonly env: CallScope['env'];
   readonly jobs: JobTable;
   readonly masker: Masker;
+  /** Set in the mode sandbox. */
+  readonly sandbox: SandboxContext | undefined;
   /** Tells what a tool has to leave out as it descends from these places. */
   hiddenPaths(roots: readonly Place[]): (path: string) => Hidden | undefined;
   locate(path: string): Promise<Place>;
 }
 
+export interface SandboxContext extends Pick<SandboxedCall, 'writable'> {
+  confine(call: Pick<SandboxedCall, 'ask' | 'commandPaths'>): Confinement;
+}
+
 export interface ToolIo extends CallIo {
   /** The toolbox masks a result's text. A tool needs this for a diff, and before it cuts text or saves it as a blob. */
   readonly masker: Masker;
+  /** What a command names, as it was looked up for its judgement. */
+  readonly commandPaths: SandboxedCall['commandPaths'];
 }
 
 /** A result without what the toolbox fills in. The status is OK unless it is set. */
 export type Outcome = Pick<ToolResult, 'text'> &
-  Partial<Pick<ToolResult, 'status' | 'images' | 'fullOutput' | 'diff' | 'fileChanges' | 'shownPart'>>;
+  Partial<
+    Pick<
+      ToolResult,
+      'status' | 'images' | 'fullOutput' | 'diff' | 'fileChanges' | 'shownPart' | 'outsideSandbox'
+    >
+  >;
 
 /** What a call would do. Whatever these functions throw becomes a result that the model reads. */
 export interface Plan {

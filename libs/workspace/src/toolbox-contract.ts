@@ -1,4 +1,5 @@
 import type {
+  Answer,
   ApprovalMode,
   ApprovalRequest,
   ApprovalRule,
@@ -45,6 +46,8 @@ export interface CallScope {
   readonly secrets: readonly KnownSecret[];
   readonly tools: ToolSet | undefined;
   readonly policy: ApprovalPolicy;
+  /** Where sandboxed commands may write, besides `cwd`. */
+  readonly sandboxWritable: readonly string[];
   /** The folders of Coppice's home, and those of its files that may be links to elsewhere. */
   readonly ownPaths: readonly string[];
   /** What the model had seen of files when it made the call. */
@@ -57,6 +60,8 @@ export interface CallIo {
   readonly signal: AbortSignal;
   /** Output as it appears, for people who watch. */
   onOutput(text: string): void;
+  /** Puts a question to the user while the call runs. */
+  readonly ask: (request: ApprovalRequest) => Promise<Answer>;
   saveBlob(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<BlobRef>;
   /** Resolves once the store has these changes and their blobs. Only then may they be made. */
   recordChanges(changes: FileChange[]): Promise<void>;

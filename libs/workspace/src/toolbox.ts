@@ -1,21 +1,42 @@
-import { describeError, required, type ToolCall, ToolResult, ToolStatus } from '@coppice/protocol';
-import { clip, type KnownSecret, Masker, masksIn, NO_MASKS, secretsInFile } from '@coppice/tools';
+import { realpath } from 'node:fs/promises';
+import type { Environment } from '@coppice/profile';
+import {
+  ApprovalMode,
+  ApprovalRule,
+  describeError,
+  required,
+  type ToolCall,
+  ToolResult,
+  ToolStatus,
+} from '@coppice/protocol';
+import {
+  clip,
+  type KnownPaths,
+  type KnownSecret,
+  Masker,
+  masksIn,
+  NO_MASKS,
+  secretsInFile,
+} from '@coppice/tools';
+import type { Access } from './approval/access';
 import { findCommandPaths } from './approval/command-paths';
 import {
   filesOfSecrets,
   hiddenPaths,
   isReadNamedByRule,
   judge,
-  judgesArguments,
   mayQuote,
+  pathDepthFor,
 } from './approval/judge';
 import { resolveKnownPaths, resolvePolicy } from './approval/resolve';
-import { confirmUnmoved, locate, resolveDirectory } from './files/place';
+import type { Policy } from './approval/rules';
+import { confirmUnmoved, locate, type PathBase, resolveDirectory } from './files/place';
 import { readWholeFile } from './files/regular-file';
 import { McpConnections } from './mcp/connections';
 import { remoteTool } from './mcp/remote-tool';
 import { JobTable } from './process/job-table';
-import type { Outcome, Plan, Tool, ToolIo } from './tool';
+import { Sandbox } from './sandbox/sandbox';
+import type { Outcome, Plan, Tool, ToolContext, ToolIo } from './tool';
 import type { CallIo, CallScope, PreparedCall } from './toolbox-contract';
 import { TOOLS } from './tools';
 
@@ -28,6 +49,11 @@ const UNQUOTED_MISS =
 export class Toolbox {
   readonly jobs: JobTable = new JobTable();
   readonly mcp: McpConnections = new McpConnections();
+  readonly sandbox: Sandbox;
+
+  constructor(hostEnv: Environment = process.env) {
+    this.sandbox = new Sandbox(hostEnv);
+  }
 
   /** Checks and judges a call. It changes nothing, and never rejects. */
   prepare(call: ToolCall, scope: CallScope): Promise<PreparedCall> {
@@ -39,6 +65,7 @@ export class Toolbox {
 
   async close(): Promise<void> {
     await Promise.all([this.jobs.stopAll(), this.mcp.close()]);
+    await this.sandbox.close();
   }
 
   #findTool(name: string, { tools, mcp }: CallScope): Tool {
@@ -59,8 +86,8 @@ export class Toolbox {
   ): Promise<PreparedCall> {
     const tool = this.#findTool(call.name, scope);
     const base = { cwd: await resolveDirectory(scope.cwd), home: scope.env.HOME };
-    const policy = await resolvePolicy(scope.policy, base);
     const known = await resolveKnownPaths(scope, base);
+    const { policy, ...modeContext } = await this.#applyMode(scope, base, known);
     const plan = await tool.plan(call.arguments, {
       cwd: base.cwd,
       sessionId: scope.sessionId,
@@ -72,11 +99,13 @@ export class Toolbox {
       jobs: this.jobs,
       masker,
       hiddenPaths: (roots) => hiddenPaths({ toolName: call.name, known }, policy, roots),
-      locate: (path) => locate(path, base),
+      ...modeContext,
     });
     const access = 'access' in plan ? plan.access : ({ kind: 'none' } as const);
     const commandPaths =
-      access.kind === 'command' ? await findCommandPaths(access.script, base, judgesArguments(policy)) : [];
+      access.kind === 'command'
+        ? await findCommandPaths(access.script, base, pathDepthFor(policy, access))
+        : [];
     const judged = { toolName: call.name, access, commandPaths, known, cwd: base.cwd };
     const verdict = judge(judged, policy);
     if (verdict.kind === 'deny') return refuse(call, ToolStatus.DENIED, masker.mask(verdict.reason));
@@ -95,25 +124,74 @@ export class Toolbox {
     const isUnmasked = isApprovedRead && call.name === 'read';
     const request = verdict.kind === 'ask' ? verdict.request : undefined;
     const reason = `${request?.reason}${isUnmasked ? ' Nothing in it will be masked.' : ''}`;
+    const run = (io: CallIo): Promise<ToolResult> =>
+      execute(call, plan, { ...withMasker(io, isUnmasked ? NO_MASKS : masker), commandPaths });
+    const changed = unconfinedChanges(access, base.cwd);
     return {
       kind: 'runnable',
       mayChangeSomething: plan.mayChangeSomething,
-      approval: request && { ...request, reason, diff: diff?.() ?? '' },
+      approval: request && { ...request, reason, diff: diff?.() ?? '', domain: '' },
       isUnmasked,
       inputBlob: plan.inputBlob,
-      run: plan.run && ((io) => execute(call, plan, withMasker(io, isUnmasked ? NO_MASKS : masker))),
+      run:
+        plan.run &&
+        ((io) => (changed.length > 0 ? this.sandbox.guards.whileChanging(changed, () => run(io)) : run(io))),
     };
   }
+
+  /** In the mode sandbox, the file tools have the same folders as commands do. */
+  async #applyMode(
+    scope: CallScope,
+    base: PathBase,
+    known: KnownPaths,
+  ): Promise<Pick<ToolContext, 'sandbox' | 'locate'> & { policy: Policy }> {
+    if (scope.policy.mode !== ApprovalMode.SANDBOX) {
+      const policy = await resolvePolicy(scope.policy, base);
+      return { policy, sandbox: undefined, locate: (path) => locate(path, base) };
+    }
+    const { sessionId, rootSessionId = sessionId } = scope;
+    const folders = await this.sandbox.foldersOf(rootSessionId, base.cwd);
+    const added = await Promise.all(
+      scope.sandboxWritable.map(async (path) => (await locate(path, base)).real),
+    );
+    const opened = [...added, folders.tmp].flatMap((path) =>
+      ['read', 'write'].map((toolName) => ApprovalRule.create({ toolName, path })),
+    );
+    const policy = await resolvePolicy({ ...scope.policy, allow: [...scope.policy.allow, ...opened] }, base);
+    const writable = [...new Set([base.cwd, ...added])];
+    const call = { sessionId, rootSessionId, folders, writable, known, policy };
+    return {
+      policy,
+      locate: (path) => locate(this.sandbox.pathOnMachine(path, base.cwd, folders), base),
+      sandbox: {
+        writable,
+        confine: (command) => this.sandbox.confine({ ...call, ...command }),
+      },
+    };
+  }
+}
+
+/** Where a call that the sandbox doesn't hold may make files. */
+function unconfinedChanges(access: Access, cwd: string): string[] {
+  if (access.kind === 'write') return access.places.map(({ real }) => real);
+  return access.kind === 'remote' || (access.kind === 'command' && !access.isConfined) ? [cwd] : [];
 }
 
 /** A file that can't be read gives none, and the call itself says why. */
 async function secretsIn(paths: readonly string[]): Promise<KnownSecret[]> {
   const inFile = async (path: string): Promise<KnownSecret[]> =>
-    secretsInFile(path, (await readWholeFile(path).catch(() => undefined))?.content.toString() ?? '');
+    secretsInFile(
+      path,
+      (
+        await realpath(path)
+          .then(readWholeFile)
+          .catch(() => undefined)
+      )?.content.toString() ?? '',
+    );
   return (await Promise.all(paths.map(inFile))).flat();
 }
 
-function withMasker(io: CallIo, masker: Masker): ToolIo {
+function withMasker(io: CallIo, masker: Masker): Omit<ToolIo, 'commandPaths'> {
   return { ...io, masker, onOutput: (text) => io.onOutput(masker.mask(text)) };
 }
 

@@ -13,7 +13,7 @@ const unavailable = (): Promise<never> => Promise.reject(new Error('No MCP serve
 export class Workspace {
   readonly home: string = realpathSync(mkdtempSync(join(tmpdir(), 'coppice-tools-')));
   readonly cwd: string = join(this.home, 'project');
-  readonly toolbox = new Toolbox();
+  readonly toolbox = new Toolbox({ PATH: process.env.PATH, HOME: this.home });
   readonly blobs = new Map<string, Buffer>();
   /** Each call is a reply of its own, followed by its result. */
   readonly context: Entry[] = [];
@@ -25,6 +25,7 @@ export class Workspace {
     secrets: [],
     tools: undefined,
     policy: { mode: ApprovalMode.AUTO, allow: [], deny: [] },
+    sandboxWritable: [],
     ownPaths: [join(this.home, '.coppice')],
     seenFiles: [],
     mcp: { tools: [], launchOf: unavailable },
@@ -69,6 +70,7 @@ export class Workspace {
     const toolResult = await prepared.run({
       signal: new AbortController().signal,
       onOutput: () => undefined,
+      ask: (request) => Promise.reject(new Error(`Nobody answers: ${request.reason}`)),
       async saveBlob(chunks) {
         const pieces: Uint8Array[] = [];
         for await (const chunk of chunks) pieces.push(chunk);

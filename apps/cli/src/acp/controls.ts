@@ -20,6 +20,11 @@ const MODES = [
     name: 'Accept edits',
     description: 'Commands ask, and so do paths outside the project',
   },
+  {
+    id: 'sandbox',
+    name: 'Sandbox',
+    description: 'Commands run confined, and ask only to leave or to connect',
+  },
   { id: 'auto', name: 'Auto', description: 'Nothing asks' },
   { id: PLAN, name: 'Plan', description: 'Looks and proposes a plan, and changes nothing' },
 ];

@@ -91,11 +91,13 @@ export interface Choice<Value> extends acp.PermissionOption {
 
 /** With the whole subject: nobody should approve what they couldn't see. */
 export function approvalCard(
-  { toolName, subject, reason, diff }: ApprovalRequest,
+  { toolName, subject, reason, diff, domain }: ApprovalRequest,
   cwd: string,
 ): Omit<acp.ToolCallUpdate, 'toolCallId'> {
   return {
-    ...describeToolUse(presentToolUse(toolName, subject)),
+    ...(domain
+      ? { title: `Connect to ${domain}`, kind: 'fetch' }
+      : describeToolUse(presentToolUse(toolName, subject))),
     content: diff === '' ? outputContent(`${subject}\n\n${reason}`) : diffContent(diff, cwd),
   };
 }

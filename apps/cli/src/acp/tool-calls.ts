@@ -37,12 +37,15 @@ export function describeCall(
 }
 
 export function describeResult(
-  { failure, diff, output }: ResultPresentation,
+  { failure, place, diff, output }: ResultPresentation,
   cwd: string,
 ): Pick<acp.ToolCall, 'status' | 'content'> {
   return {
     status: failure ? 'failed' : 'completed',
-    content: diff === '' ? outputContent(output) : diffContent(diff, cwd),
+    content:
+      diff === ''
+        ? outputContent(place ? `${output.trimEnd()}\n[It ran ${place}.]` : output)
+        : diffContent(diff, cwd),
   };
 }
 

@@ -147,7 +147,9 @@ async function requestApproval(
 ): Promise<void> {
   const { feed, cancelled } = context;
   const isOpen = (session: Session): boolean => session.activeRun?.question?.id === question.id;
-  const callsCard = question.agentSessionId ? undefined : feed.updateBuilder.toolCallIdOf(question.callId);
+  // A running command keeps its card, and its question gets another.
+  const callsCard =
+    question.agentSessionId || approval.domain ? undefined : feed.updateBuilder.toolCallIdOf(question.callId);
   const toolCall = { toolCallId: callsCard ?? question.id, ...approvalCard(approval, feed.session.cwd) };
   const permission = { toolCall, choices: approvalChoices(approval), isOpen };
   const kind = await (callsCard

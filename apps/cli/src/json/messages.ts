@@ -8,8 +8,8 @@ import {
   StopReason,
   type ToolResult,
   ToolStatus,
-  type UserMessage,
   type Usage,
+  type UserMessage,
 } from '@coppice/protocol';
 import { replyText } from '@coppice/thread';
 
@@ -71,6 +71,7 @@ export function toolResultJson(result: ToolResult): object {
     diff: result.diff || null,
     images: result.images.map(attachmentJson),
     durationMs: result.durationMs,
+    ...(result.outsideSandbox && { outsideSandbox: true }),
   };
 }
 

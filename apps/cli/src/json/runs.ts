@@ -53,7 +53,7 @@ export function questionJson({ id, callId, agentSessionId, kind }: Question): ob
   if (kind?.$case !== 'approval') {
     return { ...common, kind: 'clarification', text: kind?.clarification.question ?? '' };
   }
-  const { toolName, subject, reason, diff, rules } = kind.approval;
+  const { toolName, subject, reason, diff, rules, domain } = kind.approval;
   return {
     ...common,
     kind: 'approval',
@@ -62,11 +62,12 @@ export function questionJson({ id, callId, agentSessionId, kind }: Question): ob
     reason,
     diff: diff || null,
     rules: rules.map(ruleJson),
+    ...(domain && { domain }),
   };
 }
 
-export function ruleJson({ toolName, commandPrefix, path }: ApprovalRule): object {
-  return { toolName, commandPrefix: commandPrefix || null, path: path || null };
+export function ruleJson({ toolName, commandPrefix, path, domain }: ApprovalRule): object {
+  return { toolName, commandPrefix: commandPrefix || null, path: path || null, ...(domain && { domain }) };
 }
 
 export function answerJson({ kind }: Answer): object {

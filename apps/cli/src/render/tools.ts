@@ -11,9 +11,9 @@ export function callLine({ name, subject }: CallPresentation): Line {
   return [styled('cyan', '● '), styled('bold', oneLine(name, 40)), ` ${oneLine(subject, 100)}`.trimEnd()];
 }
 
-/** What went wrong and how long it took. Usually empty. */
-export function resultRemark({ failure, duration }: ResultPresentation): string {
-  return [failure, duration].filter(Boolean).join(', ');
+/** What went wrong, where it ran and how long it took. Usually empty. */
+export function resultRemark({ failure, place, duration }: ResultPresentation): string {
+  return [failure, place, duration].filter(Boolean).join(', ');
 }
 
 export function resultLines(result: ResultPresentation): Line[] {

@@ -30,7 +30,7 @@ interface ResultProps {
 }
 
 export function ToolResultView({ sessionId, result, call, answers, isTarget }: ResultProps): ReactNode {
-  const { failure, duration, output, outputPath, diff, fullOutput, agentSessionId } = result;
+  const { failure, place, duration, output, outputPath, diff, fullOutput, agentSessionId } = result;
   // An imported result has no subject of its own.
   const named = call && !result.call.subject ? presentCall(call) : result.call;
   const hasShortDiff =
@@ -39,6 +39,7 @@ export function ToolResultView({ sessionId, result, call, answers, isTarget }: R
     <>
       <CallName call={named} />
       {failure && <span className="trouble">{failure}</span>}
+      {place && <span className="when">{place}</span>}
       {duration && <span className="when">{duration}</span>}
     </>
   );

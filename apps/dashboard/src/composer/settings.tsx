@@ -11,6 +11,7 @@ import { attempt } from '../ui/notice';
 const APPROVAL_MODES = [
   [ApprovalMode.ASK, 'Ask for edits and commands'],
   [ApprovalMode.ASK_COMMAND, 'Ask for commands'],
+  [ApprovalMode.SANDBOX, 'Sandbox'],
   [ApprovalMode.AUTO, 'Never ask'],
 ] as const;
 

@@ -127,7 +127,7 @@ function spellEnums(config: Config): Record<string, unknown> {
   return {
     ...config,
     composer: { predictions: { ...predictions, mode: enumName(PredictionMode, predictions.mode) } },
-    approval: enumName(ApprovalMode, config.approval),
+    approval: config.approval && enumName(ApprovalMode, config.approval),
     treeFilterMode: enumName(TreeFilter, config.treeFilterMode),
     steeringMode: enumName(QueueMode, config.steeringMode),
     followUpMode: enumName(QueueMode, config.followUpMode),

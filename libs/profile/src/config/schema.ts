@@ -1,4 +1,4 @@
-import { ApprovalMode, PredictionMode, QueueMode, TreeFilter, splitEffort } from '@coppice/protocol';
+import { ApprovalMode, PredictionMode, QueueMode, splitEffort, TreeFilter } from '@coppice/protocol';
 import { CronExpressionParser } from 'cron-parser';
 import { z } from 'zod';
 import { CODEX_PROVIDER } from '../codex/token';
@@ -7,7 +7,9 @@ import { ownMcpServers } from '../mcp/server-schema';
 import { BUILT_IN_PROVIDERS, PROVIDER_APIS } from './built-in-providers';
 import { DEMO_MODEL, providerNames, splitModelName } from './model-names';
 import {
+  absolutePath,
   amount,
+  domain,
   HEADER_NAME,
   namedMap,
   oneOf,
@@ -61,7 +63,12 @@ const settingsSchema = section({
   model: text('a model, as provider/model').optional(),
   providers: namedMap(NAME, providerSchema.prefault({})),
   virtualModels: namedMap(NAME, z.array(text('a model, as provider/model'), MODEL_LIST).nonempty(MODEL_LIST)),
-  approval: protoEnum(ApprovalMode).default(ApprovalMode.ASK_COMMAND),
+  // Unset, it depends on whether the sandbox works on the host.
+  approval: protoEnum(ApprovalMode).optional(),
+  sandbox: section({
+    allowedDomains: z.array(domain, 'must be a list of domains, such as [registry.npmjs.org]').default([]),
+    writable: z.array(absolutePath, 'must be a list of folders, such as [~/work/shared]').default([]),
+  }).prefault({}),
   steeringMode: protoEnum(QueueMode).default(QueueMode.ONE_AT_A_TIME),
   followUpMode: protoEnum(QueueMode).default(QueueMode.ONE_AT_A_TIME),
   treeFilterMode: protoEnum(TreeFilter).default(TreeFilter.DEFAULT),

@@ -1,4 +1,7 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
 import { enumNames, enumValue } from '@coppice/protocol';
+import { DOMAIN_RULE, parseDomain } from '@coppice/tools/domain';
 import { z } from 'zod';
 import { CODEX_TOKEN_VARIABLE } from '../codex/token';
 
@@ -57,3 +60,15 @@ export function namedMap<Value extends z.ZodType>(
       : 'must be a map of names to values';
   return z.record(z.string().regex(keys.pattern), value, { error }).default(() => ({}));
 }
+
+const PATH_RULE = 'must be an absolute path, or one that starts with ~/';
+
+export const absolutePath = z
+  .string(PATH_RULE)
+  .regex(/^(\/|~\/|~$)/, PATH_RULE)
+  .transform((path) => resolve(path.replace(/^~/, homedir)));
+
+export const domain = text(DOMAIN_RULE).refine(
+  (value) => parseDomain(value) !== undefined,
+  `must be ${DOMAIN_RULE}`,
+);

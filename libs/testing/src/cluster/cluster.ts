@@ -104,11 +104,17 @@ export class Cluster {
     return required(this.endpoints[0], 'a gateway');
   }
 
-  /** Replaces config.yml (JSON is YAML). Unless it has a `gateway` key, the gateway takes any free port. */
+  /**
+   * Replaces config.yml (JSON is YAML). Unless it has those keys, the gateway takes any free port, and commands ask,
+   * whether or not this machine has a sandbox.
+   */
   writeConfig(config: object, profile = DEFAULT_PROFILE): void {
     const path = join(profileDir(this.#paths, profile), 'config.yml');
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.draft`, JSON.stringify({ gateway: { port: 0 }, ...config }, undefined, 2));
+    writeFileSync(
+      `${path}.draft`,
+      JSON.stringify({ gateway: { port: 0 }, approval: 'ask-command', ...config }, undefined, 2),
+    );
     renameSync(`${path}.draft`, path);
   }
 

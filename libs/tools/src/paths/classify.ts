@@ -62,6 +62,8 @@ const INSTRUCTIONS = /^\/(?:profiles\/[^/]+\/)?(?:skills|prompts|roles|memory)(?
 
 const isSecret = compile(SECRET);
 const isAutorun = compile(AUTORUN);
+const isAboveSecret = compile(SECRET.flatMap(foldersAbove));
+const isAboveAutorun = compile(AUTORUN.flatMap(foldersAbove));
 
 /**
  * Takes an absolute, normalized path. End it in a slash if it is known to be a folder: `.env/` is a Python
@@ -75,6 +77,14 @@ export function classifyPath(path: string, { userHomes, ownPaths, secretPaths = 
   if (isSecret(path, inHome) && !SHAREABLE.test(path)) return 'secret';
   return inOwn.length > 0 || isAutorun(path, inHome) ? 'autorun' : 'ordinary';
 }
+
+/** Whether a pattern of the class goes through this folder, as `.vscode/tasks.json` goes through `.vscode`. */
+export function leadsTo(pathClass: 'secret' | 'autorun', folder: string, { userHomes }: KnownPaths): boolean {
+  return (pathClass === 'secret' ? isAboveSecret : isAboveAutorun)(folder, below(userHomes, folder));
+}
+
+/** For a sandbox that takes patterns. `*` is any part of a name, and see the lists above for `~/` and a last slash. */
+export const AUTORUN_PATTERNS: readonly string[] = AUTORUN;
 
 /** Where these variables tell other programs to keep their logins. */
 export function secretPathsIn(env: Readonly<Record<string, string | undefined>>): string[] {
@@ -108,6 +118,13 @@ function below(folders: readonly string[], path: string): string[] {
     .map((folder) => folder.toLowerCase())
     .filter((folder) => isWithin(folder, lowercase))
     .map((folder) => lowercase.slice(folder.replace(/\/$/, '').length));
+}
+
+function foldersAbove(pattern: string): string[] {
+  const names = pattern.replace(/\/$/, '').split('/');
+  return names
+    .map((_, count) => names.slice(0, count).join('/'))
+    .filter((folder) => !['', '~'].includes(folder));
 }
 
 function compile(patterns: readonly string[]): (path: string, inHome: readonly string[]) => boolean {

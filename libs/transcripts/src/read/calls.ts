@@ -1,7 +1,6 @@
 import { type EntryBody, LIMITS, type ReplyPart, type ToolResult, ToolStatus } from '@coppice/protocol';
 import { callSubject, keepEnds, MAX_ENTRY_NUMBER } from '@coppice/thread';
-import { blobPath, type SaveBlob } from './attachments';
-import type { Said } from './attachments';
+import { blobPath, type Said, type SaveBlob } from './attachments';
 import { Recent } from './recent';
 import { idOf } from './shape';
 
@@ -37,6 +36,7 @@ export class Calls {
       ...(await fitOutput(output.text, save)),
       images: output.attachments,
       diff: output.diff ?? '',
+      outsideSandbox: false,
       durationMs: Math.min(Math.round(output.durationMs ?? 0), MAX_ENTRY_NUMBER),
       subject: call?.subject ?? '',
       agentSessionId: '',

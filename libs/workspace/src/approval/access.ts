@@ -15,4 +15,12 @@ export type Access =
       /** The model asks to see the secrets in what it reads. */
       readonly unmasked?: boolean | undefined;
     }
-  | { readonly kind: 'command'; readonly text: string; readonly script: ShellScript };
+  | {
+      readonly kind: 'command';
+      readonly text: string;
+      readonly script: ShellScript;
+      /** It will run inside the sandbox. */
+      readonly isConfined?: boolean;
+      /** In the mode sandbox: what the model gives as its reason to run it outside. */
+      readonly reasonToLeave?: string | undefined;
+    };

@@ -62,25 +62,28 @@ const WRITING_OPTIONS = new Map([
   ['find', /^-(exec|ok|delete|fprint|fls)/],
 ]);
 
+/** How far to look: at redirections, at arguments too, or also into the folders that a search goes through. */
+export type PathDepth = 'redirections' | 'arguments' | 'searches';
+
 /** Takes each word as a path, as the shell would expand it, from wherever a `cd` may have led. */
 export function findCommandPaths(
   script: ShellScript,
   base: PathBase,
-  withArguments: boolean,
+  pathDepth: PathDepth,
 ): Promise<CommandPaths[]> {
-  return new PathFinder(base, withArguments).inScript(script, 0);
+  return new PathFinder(base, pathDepth).inScript(script, 0);
 }
 
 class PathFinder {
   readonly #base: PathBase;
-  readonly #withArguments: boolean;
+  readonly #pathDepth: PathDepth;
   /** Where the shell may be by now, the likeliest last. */
   #directories: string[];
   #knowsDirectory = true;
   #entriesLeft = MAX_ENTRIES;
 
-  constructor(base: PathBase, withArguments: boolean) {
-    this.#withArguments = withArguments;
+  constructor(base: PathBase, pathDepth: PathDepth) {
+    this.#pathDepth = pathDepth;
     this.#base = base;
     this.#directories = [base.cwd];
   }
@@ -90,7 +93,7 @@ class PathFinder {
     const start = this.#directories;
     for (const command of script.commands) {
       const args = (script.pathWords.get(command) ?? []).slice(1);
-      if (this.#withArguments) found.push(await this.#inCommand(command, args));
+      if (this.#pathDepth !== 'redirections') found.push(await this.#inCommand(command, args));
       if (CHANGES_DIRECTORY.has(withoutWrappers(command, CHANGES_DIRECTORY)[0] ?? ''))
         await this.#changeDirectory(args, depth === 0 && command === script.opening);
       for (const nested of nestedScripts(command, depth))
@@ -139,7 +142,7 @@ class PathFinder {
       paths.push(...own.map((found) => ({ ...found, use: 'none' as const })));
     }
     const unchecked: string[] = [];
-    if (search) {
+    if (search && this.#pathDepth === 'searches') {
       for (const { place } of paths.filter((path) => path.exists && path.use !== 'none'))
         if (!(await this.#addFilesBelow(place.real, search, paths))) unchecked.push(place.real);
     }

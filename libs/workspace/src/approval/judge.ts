@@ -18,7 +18,7 @@ import {
 } from '@coppice/tools';
 import { type Place, showPath } from '../files/place';
 import type { Access } from './access';
-import type { CommandPaths, NamedPath } from './command-paths';
+import type { CommandPaths, NamedPath, PathDepth } from './command-paths';
 import { describeRule, namesFile, type Policy, policyForTool, type Rule } from './rules';
 
 export interface JudgedCall {
@@ -34,7 +34,7 @@ export interface JudgedCall {
 export type Verdict =
   | { readonly kind: 'allow' }
   | { readonly kind: 'deny'; readonly reason: string }
-  | { readonly kind: 'ask'; readonly request: Omit<ApprovalRequest, 'diff'> };
+  | { readonly kind: 'ask'; readonly request: Omit<ApprovalRequest, 'diff' | 'domain'> };
 
 /** Why a search passes a path by. */
 export type Hidden = 'denied' | 'private';
@@ -69,9 +69,13 @@ export function judge(call: JudgedCall, policy: Policy): Verdict {
   return objection ? { kind: 'ask', request: { toolName: call.toolName, ...objection } } : { kind: 'allow' };
 }
 
-/** False where no verdict depends on the paths among a command's arguments, which take time to look up. */
-export function judgesArguments({ mode, deny }: Policy): boolean {
-  return mode !== ApprovalMode.AUTO || deny.some(({ path }) => path !== '');
+/** Paths take time to look up, so only those are that the verdict may depend on. */
+export function pathDepthFor(
+  { mode, deny }: Policy,
+  { isConfined }: Access & { kind: 'command' },
+): PathDepth {
+  if (isConfined) return 'arguments';
+  return mode !== ApprovalMode.AUTO || deny.some(({ path }) => path !== '') ? 'searches' : 'redirections';
 }
 
 /** An edit that misses tells what the file holds instead, so its error counts as a read. */
@@ -168,8 +172,18 @@ function findObjection(call: JudgedCall, whole: Policy): Objection | undefined {
       return policy.mode === ApprovalMode.AUTO ? undefined : objectToTool(call, access.text, reason, policy);
     }
     case 'command': {
+      if (access.isConfined) return objectToConfined(access, policy);
       const objection = objectToCommand(call, access.script, policy, readRules(whole));
-      return objection && { subject: access.text, ...objection };
+      if (!objection || policy.mode !== ApprovalMode.SANDBOX)
+        return objection && { subject: access.text, ...objection };
+      const given = access.reasonToLeave?.trim()
+        ? `The model's reason: "${access.reasonToLeave.trim()}"`
+        : 'The model gave no reason.';
+      return {
+        ...objection,
+        subject: access.text,
+        reason: `It would run outside the sandbox. ${objection.reason} ${given}`,
+      };
     }
     case 'read':
     case 'write':
@@ -186,6 +200,19 @@ function objectToTool(
 ): Objection | undefined {
   const isAllowed = policy.allow.some(({ path, commandPrefix }) => path === '' && commandPrefix === '');
   return isAllowed ? undefined : { subject, reason, rules: [ApprovalRule.create({ toolName })] };
+}
+
+/** The sandbox keeps the rules for paths, but knows nothing of those for commands. */
+function objectToConfined(
+  { text, script }: Access & { kind: 'command' },
+  { deny }: Policy,
+): Objection | undefined {
+  if (script.complete || deny.every(({ commandPrefix }) => commandPrefix === '')) return undefined;
+  return {
+    subject: text,
+    reason: `The command ${script.concern}, so it can't be checked against the deny rules.`,
+    rules: [],
+  };
 }
 
 function objectToCommand(
@@ -319,7 +346,8 @@ function objectToPlaces(call: JudgedCall, places: readonly Place[], policy: Poli
       outside.map(({ real }) => real),
     );
   }
-  const mayWrite = policy.mode === ApprovalMode.ASK_COMMAND || allowsTool;
+  const mayWrite =
+    policy.mode === ApprovalMode.ASK_COMMAND || policy.mode === ApprovalMode.SANDBOX || allowsTool;
   if (!writes || mayWrite || unruled.length === 0) return undefined;
   return object(unruled, 'In the mode ask, each change to a file needs approval.', [cwd]);
 }

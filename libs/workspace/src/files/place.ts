@@ -1,4 +1,4 @@
-import { readlink, realpath, stat } from 'node:fs/promises';
+import { type FileHandle, open, readlink, realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative } from 'node:path';
 import { isWithin } from '@coppice/tools';
@@ -30,6 +30,25 @@ export async function confirmUnmoved({ named, real }: Place): Promise<void> {
   const now = await followLinks(named);
   if (now !== real)
     throw new Error(`${named} now leads to ${now}, not ${real}. Nothing was done; try again.`);
+}
+
+/** Linux alone has a name for an open file, which leads there whatever becomes of its path. */
+export function nameOfOpen({ fd }: FileHandle): string | undefined {
+  return process.platform === 'linux' ? `/proc/self/fd/${fd}` : undefined;
+}
+
+/**
+ * Opens a path that has no symlink in it. The tools aren't sandboxed, so a sandboxed job that swapped a folder for a
+ * symlink at the right moment could otherwise lead them outside.
+ */
+export async function openUnmoved(real: string, flags: number): Promise<FileHandle> {
+  const file = await open(real, flags);
+  const name = nameOfOpen(file);
+  const opened = name ? await readlink(name) : await realpath(real).catch(() => real);
+  // Some file systems ignore letter case, and an editor may have saved over the file just now.
+  if ([real, `${real} (deleted)`].some((each) => each.toLowerCase() === opened.toLowerCase())) return file;
+  await file.close();
+  throw new Error(`${real} now leads to ${opened}. Nothing was done; try again.`);
 }
 
 export async function resolveDirectory(cwd: string): Promise<string> {

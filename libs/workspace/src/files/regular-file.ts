@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
-import { type FileHandle, open, readdir, stat } from 'node:fs/promises';
+import { type FileHandle, readdir, stat } from 'node:fs/promises';
 import { basename, dirname, parse } from 'node:path';
 import { plainSpelling } from './lookalikes';
-import { unlessMissing } from './place';
+import { openUnmoved, unlessMissing } from './place';
 
 /** Git's own test looks this far for a NUL. */
 export const SNIFF_BYTES = 8000;
@@ -29,13 +29,13 @@ export function looksBinary(bytes: Uint8Array): boolean {
   return bytes.subarray(0, SNIFF_BYTES).includes(0);
 }
 
-/** Undefined if nothing is there. Refuses a FIFO or a device, where a read could wait for ever. */
+/** Takes a path after symlinks. Undefined if nothing is there. Refuses a FIFO or a device, where a read could wait for ever. */
 export async function openRegularFile(path: string): Promise<{ file: FileHandle; stats: Stats } | undefined> {
   const stats = await unlessMissing(stat(path));
   if (!stats) return undefined;
   if (stats.isDirectory()) throw new Error(`${path} is a directory. Use find to list what is in it.`);
   if (!stats.isFile()) throw new Error(`${path} is a pipe, a socket or a device, not a regular file.`);
-  return { file: await open(path, constants.O_RDONLY | constants.O_NONBLOCK), stats };
+  return { file: await openUnmoved(path, constants.O_RDONLY | constants.O_NONBLOCK), stats };
 }
 
 export async function readWholeFile(

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, type FileHandle, mkdir, open, rename, rm, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { describeError } from '@coppice/protocol';
 import { KeyedMutex } from '@coppice/runtime';
-import { hasErrorCode, unlessMissing } from './place';
+import { hasErrorCode, nameOfOpen, openUnmoved, unlessMissing } from './place';
 
 /** By real path. Sessions take turns at a file, so that none saves over what another has just changed. */
 export const fileLocks: KeyedMutex = new KeyedMutex();
@@ -16,11 +16,35 @@ export async function saveFile(
   modeIfNew?: number,
   temporary: string = temporaryPath(path, randomUUID()),
 ): Promise<void> {
-  const old = await unlessMissing(stat(path));
-  if (!old) {
-    await mkdir(dirname(path), { recursive: true });
-    return swapIn(path, temporary, content, { mode: modeIfNew });
+  await inFolder(dirname(path), (folder) =>
+    save(join(folder, basename(path)), content, modeIfNew, join(folder, basename(temporary))),
+  );
+}
+
+/** Makes the folder if it is missing, and gives `work` a name for it that no new symlink can divert. */
+async function inFolder(real: string, work: (folder: string) => Promise<unknown>): Promise<void> {
+  if (!(await unlessMissing(stat(real))))
+    await inFolder(dirname(real), (parent) => mkdir(join(parent, basename(real)), { recursive: true }));
+  const folder = await openUnmoved(real, constants.O_RDONLY | constants.O_DIRECTORY);
+  const name = nameOfOpen(folder) ?? real;
+  try {
+    await work(name);
+  } catch (error) {
+    if (error instanceof Error) error.message = error.message.replaceAll(`${name}/`, () => join(real, '/'));
+    throw error;
+  } finally {
+    await folder.close();
   }
+}
+
+async function save(
+  path: string,
+  content: Buffer,
+  modeIfNew: number | undefined,
+  temporary: string,
+): Promise<void> {
+  const old = await unlessMissing(stat(path));
+  if (!old) return swapIn(path, temporary, content, { mode: modeIfNew });
   // A rename would get past a read-only mode.
   await access(path, constants.W_OK);
   if (old.nlink > 1) return overwrite(path, content);
@@ -65,7 +89,7 @@ async function swapIn(
 }
 
 async function overwrite(path: string, content: Buffer): Promise<void> {
-  const file = await open(path, 'r+');
+  const file = await open(path, constants.O_RDWR | constants.O_NOFOLLOW);
   try {
     const old = await file.readFile();
     let isOldTouched = false;

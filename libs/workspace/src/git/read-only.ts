@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
-import { resolve } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { isAbsolute, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import type { GitCommand } from '@coppice/tools';
+import { type GitCommand, isWithin } from '@coppice/tools';
 import { hasErrorCode } from '../files/place';
 import type { CallScope } from '../toolbox-contract';
 
@@ -100,6 +101,19 @@ function disabledFilters(keys: readonly string[]): string[] {
       if (/[=\uFFFD]/.test(key)) throw new Error(`The git setting ${key} can't be turned off. Use bash.`);
       return `${key}=`;
     });
+}
+
+/** Git runs unasked and unconfined, so it mustn't be a program that a sandboxed command has put in `.venv/bin`. */
+export function withoutProgramsIn(folders: readonly string[], env: Environment): Environment {
+  const isSafe = (entry: string): boolean => {
+    const names = existsSync(entry) ? [resolve(entry), realpathSync.native(entry)] : [];
+    return (
+      isAbsolute(entry) &&
+      names.length > 0 &&
+      !folders.some((folder) => names.some((name) => isWithin(folder, name)))
+    );
+  };
+  return { ...env, PATH: [...(env['PATH'] ?? '').split(':').filter(isSafe), '/usr/bin'].join(':') };
 }
 
 function readOnlyEnvironment(env: Environment): Environment {

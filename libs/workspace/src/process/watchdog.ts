@@ -93,15 +93,15 @@ export async function startWatchdog(): Promise<Watchdog> {
     async sweep() {
       child.stdin.end();
       await within(SWEEP_LIMIT_MS, exited);
-      if (child.exitCode === null && leader !== undefined) killGroup(leader);
+      if (child.exitCode === null && leader !== undefined) killGroup(leader, 'SIGKILL');
       return child.exitCode === 1;
     },
   };
 }
 
-function killGroup(leaderPid: number): void {
+export function killGroup(leaderPid: number, signal: NodeJS.Signals): void {
   try {
-    process.kill(-leaderPid, 'SIGKILL');
+    process.kill(-leaderPid, signal);
   } catch (error) {
     if (!hasErrorCode(error, 'ESRCH', 'EPERM')) throw error;
   }

@@ -3,10 +3,14 @@ const STEP_MS = 1000;
 const FROZEN_MS = 2000;
 
 /**
- * Waits for `work`, but no longer than `timeoutMs` of the time in which this process runs. Work that has ended by
+ * Waits for `work`, but no longer than `timeoutMs` of the time in which this process runs, and that isn't paused. Work that has ended by
  * then wins, even if its news is still waiting in a pipe.
  */
-export async function within<Result>(timeoutMs: number, work: Promise<Result>): Promise<Result | undefined> {
+export async function within<Result>(
+  timeoutMs: number,
+  work: Promise<Result>,
+  isPaused: () => boolean = () => false,
+): Promise<Result | undefined> {
   let timer: NodeJS.Timeout | undefined;
   const timeUp = new Promise<undefined>((resolve) => {
     function wait(leftMs: number): void {
@@ -16,7 +20,7 @@ export async function within<Result>(timeoutMs: number, work: Promise<Result>): 
       const startedAt = performance.now();
       timer = setTimeout(() => {
         const tookMs = performance.now() - startedAt;
-        wait(tookMs > stepMs + FROZEN_MS ? leftMs : leftMs - Math.max(tookMs, stepMs));
+        wait(tookMs > stepMs + FROZEN_MS || isPaused() ? leftMs : leftMs - Math.max(tookMs, stepMs));
       }, stepMs);
     }
     wait(timeoutMs);

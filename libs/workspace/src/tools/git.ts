@@ -4,7 +4,7 @@ import type { Hidden } from '../approval/judge';
 import { type Place, resolveDirectory } from '../files/place';
 import { excluding, findHiddenFiles } from '../git/hidden-files';
 import { checkOptions } from '../git/options';
-import { openReadOnlyGit } from '../git/read-only';
+import { openReadOnlyGit, withoutProgramsIn } from '../git/read-only';
 import { runToOutcome } from '../process/run-to-outcome';
 import { HIDDEN_NOTES } from '../search/list-paths';
 import { implementTool, type Tool } from '../tool';
@@ -28,7 +28,8 @@ export const git: Tool = implementTool(
       mayChangeSomething: false,
       async run(io) {
         const cwd = await resolveDirectory(root.real);
-        const repository = await openReadOnlyGit(cwd, context.env, io.signal);
+        const env = context.sandbox ? withoutProgramsIn(context.sandbox.writable, context.env) : context.env;
+        const repository = await openReadOnlyGit(cwd, env, io.signal);
         // Git is given nothing outside its directory: diff would take that as a wish to compare any two files.
         const pathspecs = files.map((place) => `./${inside(root, place)}`);
         if (files.length === 0 && repository.top !== cwd) pathspecs.push('.');

@@ -22,6 +22,8 @@ export const adminApi = publicApi(AdminServiceDefinition, {
     return { version: VERSION, services, busyRuns: runs.busy, suspendedRuns: runs.suspended, dashboardUrl };
   },
 
+  getSandboxStatus: (call) => call.host.checkSandbox({}, { signal: call.signal }),
+
   async runGc(call, request) {
     requireAllProfiles(call.caller, 'run gc, which works on all of them');
     if (!((request.writeGraceMinutes ?? 0) <= MAX_WRITE_GRACE_MINUTES))

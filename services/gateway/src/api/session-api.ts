@@ -122,7 +122,7 @@ export const sessionApi = publicApi(RELAYING_SESSION_SERVICE, {
     const { config } = await loadProfile(call.home, session.profile);
     const roleInstructions = await reloadRole(call, session, given);
     return call.sessions.reloadSession(
-      { sessionId, roleInstructions, ...resolveModes(config, approvalMode, queueModes) },
+      { sessionId, roleInstructions, ...(await resolveModes(call, config, approvalMode, queueModes)) },
       call.asCaller,
     );
   },

@@ -71,8 +71,8 @@ async function modesOfFork(
   if (profile === '' || profile === source.profile) {
     const { steering, followUp } = required(source.queueModes, 'queue modes');
     const inherited = { approval: source.approvalMode, steeringMode: steering, followUpMode: followUp };
-    return resolveModes(inherited, approvalMode, queueModes);
+    return resolveModes(call, inherited, approvalMode, queueModes);
   }
   checkProfileAccess(call.caller, profile);
-  return resolveModes((await loadProfile(call.home, profile)).config, approvalMode, queueModes);
+  return resolveModes(call, (await loadProfile(call.home, profile)).config, approvalMode, queueModes);
 }

@@ -2,14 +2,16 @@
 import { preflight } from '@coppice/bus';
 import { type Config, loadProfile, roleName, Roles, savedCodexLogins } from '@coppice/profile';
 import {
-  type ApprovalMode,
+  ApprovalMode,
   checkProfileAccess,
   CoppiceError,
   DEFAULT_PROFILE,
   DEFAULT_ROLE,
+  hasProblem,
   LIMITS,
   type NewSession,
   PreflightQuery,
+  ProblemCode,
   type QueueModes,
   required,
   type Session,
@@ -43,7 +45,12 @@ export async function fillSession(
   checkProfileAccess(call.caller, profile);
 
   const { config } = await loadProfile(call.home, profile);
-  const { approvalMode, queueModes } = resolveModes(config, wanted.settings?.approvalMode, wanted.queueModes);
+  const { approvalMode, queueModes } = await resolveModes(
+    call,
+    config,
+    wanted.settings?.approvalMode,
+    wanted.queueModes,
+  );
   const settings = checkSettings({
     ...checkSettings(wanted.settings),
     model: wanted.settings?.model || config.model,
@@ -83,6 +90,7 @@ export async function prepareSettings(
 ): Promise<SettingsChange | undefined> {
   if (!unchecked) return undefined;
   const settings = checkSettings(unchecked);
+  await checkApprovalMode(call, settings.approvalMode);
   const tools = toolsOf(settings);
   if (settings.model === undefined && !tools && !settings.codexAccount) return settings;
 
@@ -131,19 +139,39 @@ function toolsOf({ toolChoice }: SettingsChange): PreflightQuery['tools'] {
 }
 
 /** The modes that were asked for, and the profile's where none was. */
-export function resolveModes(
+export async function resolveModes(
+  call: Call,
   config: Pick<Config, 'approval' | 'steeringMode' | 'followUpMode'>,
   approvalMode: ApprovalMode | undefined,
   modes: QueueModes | undefined,
-): { approvalMode: ApprovalMode; queueModes: QueueModes } {
+): Promise<{ approvalMode: ApprovalMode; queueModes: QueueModes }> {
   checkQueueModes(modes);
+  const chosen = approvalMode || config.approval;
+  await checkApprovalMode(call, chosen);
   return {
-    approvalMode: approvalMode || config.approval,
+    approvalMode:
+      chosen ?? ((await sandboxProblem(call)) === '' ? ApprovalMode.SANDBOX : ApprovalMode.ASK_COMMAND),
     queueModes: {
       steering: modes?.steering || config.steeringMode,
       followUp: modes?.followUp || config.followUpMode,
     },
   };
+}
+
+/** While the host is offline the mode is accepted. If the sandbox then doesn't work, no command runs. */
+async function checkApprovalMode(call: Call, mode: ApprovalMode | undefined): Promise<void> {
+  const problem = mode === ApprovalMode.SANDBOX && (await sandboxProblem(call));
+  if (problem) throw new CoppiceError(ProblemCode.SANDBOX_UNAVAILABLE, problem);
+}
+
+/** Empty if the sandbox works, and undefined if the host is offline. */
+async function sandboxProblem({ host, signal }: Call): Promise<string | undefined> {
+  try {
+    return (await host.checkSandbox({}, { signal })).problem;
+  } catch (error) {
+    if (hasProblem(error, ProblemCode.HOST_OFFLINE)) return undefined;
+    throw error;
+  }
 }
 
 async function fillRole(

@@ -16,7 +16,7 @@ import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
 import { readEntry } from '../rows/entries';
 import { putRun, readRun } from './runs';
-import { closeCall } from './tool-calls';
+import { closeCall, runningTicket } from './tool-calls';
 import { listUnanswered, unattendedAnswer } from './unattended';
 
 export function answerQuestion(
@@ -104,6 +104,8 @@ function checkAnswerFits({ kind: asked }: Question, { kind: given }: Answer): vo
 
 function applyAnswer(change: SessionChange, question: Question, { kind }: Answer): void {
   const { callId } = question;
+  // A command that is running asked, and its runner brings it the answer.
+  if (kind && runningTicket(change.stored)) return;
   switch (kind?.$case) {
     case 'text':
       return closeCall(change, callId, ToolStatus.OK, kind.text);

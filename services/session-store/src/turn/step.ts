@@ -216,7 +216,8 @@ async function applyNextMove(
       return undefined;
     case 'ask':
       requireOpenCall(change, next.ask.callId);
-      change.noteRun(noCallOrRetry);
+      // A command that asks for a domain goes on running.
+      change.noteRun({ retry: undefined, runningCallId: keepCallOnHost(change) });
       askQuestion(change, next.ask);
       return undefined;
     case 'handOver':

@@ -20,7 +20,7 @@ import type { Store } from '../change/store';
 import { readEntry } from '../rows/entries';
 import { clearWaiting, holdQueues, readCleared, readWaiting, releaseQueues } from './inputs';
 import { endOutageWait } from './outage';
-import { beginRun, beginRunFromInputs, failRun, findRun, readRun, settleStop } from './runs';
+import { beginRun, beginRunFromInputs, failRun, findRun, putRun, readRun, settleStop } from './runs';
 import { runningTicket } from './tool-calls';
 
 /** How long a stop waits for another runner to fetch the result of a call on the host. By then that can't start. */
@@ -46,6 +46,11 @@ async function stopActiveRun(change: SessionChange): Promise<Run> {
   if (!change.run.stopRequested) {
     holdQueues(change);
     change.updateRun({ stopRequested: true, question: undefined });
+  }
+  // Its command was waiting for an answer. A runner fetches what it had printed.
+  if (change.run.state === RunState.WAITING && runningTicket(change.stored)) {
+    putRun(change, { ...change.run, state: RunState.QUEUED });
+    return change.run;
   }
   const hasLiveRunner = change.run.state === RunState.RUNNING && change.basis.overdueMs < 0;
   const awaitsTakeover =

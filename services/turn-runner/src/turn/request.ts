@@ -2,6 +2,7 @@
 import type { Model, ReplyRequest } from '@coppice/models';
 import type { Config } from '@coppice/profile';
 import {
+  ApprovalMode,
   CoppiceError,
   LIMITS,
   type McpTool,
@@ -20,6 +21,12 @@ const PLANNING = `# Plan mode
 
 The user wants a plan before any change, so you have only tools that look. Investigate until you know what must be done, and ask about what is theirs to decide. Then end your reply with the whole plan, in Markdown, between <proposed_plan> and </proposed_plan>. If they comment on it, propose it again, whole.`;
 
+const SANDBOX = `# Sandbox
+
+Commands run without asking, in a sandbox. They can write in the working directory and the session's own temporary folder, but not to .git or to files that run by themselves, such as .envrc. They can't read stores of credentials. localhost is the session's own: later commands reach a server that you start in the background, and the job tool gives the address at which the user can open it. Any other connection goes through a proxy, which asks the user for each new domain while the command waits.
+
+For a command that needs more, such as git commit, ssh or docker, set unsandboxed: true and give a reason. That asks the user, so try the sandbox first unless you know that it won't do.`;
+
 const SIDE = `# Side conversation
 
 The latest messages are an aside to the work above, which goes on elsewhere: a call without a result may still be running there. Answer them briefly, and don't take that work up. You can look at files, but not change them.`;
@@ -37,6 +44,7 @@ export function isPlanning({ kind, selection }: Session): boolean {
 export function modeInstructions(session: Session): string[] {
   const { kind, goal } = session;
   return [
+    session.approvalMode === ApprovalMode.SANDBOX ? SANDBOX : '',
     kind === SessionKind.SPAWNED ? SPAWNED : '',
     kind === SessionKind.SIDE ? SIDE : '',
     isPlanning(session) ? PLANNING : '',

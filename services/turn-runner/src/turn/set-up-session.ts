@@ -1,7 +1,7 @@
 // A session's instructions and tools. They are written once, so nothing in them may need to stay current.
 import { type Access, accessFor, type Execution, PROCEED, type Setup } from '@coppice/execution';
-import { leftOutWarning, type MemoryName, readMemory } from '@coppice/profile';
-import { type Command, describeError, type Equipment, isMcpName } from '@coppice/protocol';
+import { isFirstNotice, leftOutWarning, type MemoryName, readMemory } from '@coppice/profile';
+import { ApprovalMode, type Command, describeError, type Equipment, isMcpName } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
 import { namesTool } from '@coppice/tools';
 import { mcpSourcesOfSession, projectScope, type Runner } from '../runner';
@@ -38,7 +38,7 @@ type McpSetup = Pick<Equipment, 'mcpTools' | 'mcpInstructions'> & Pick<Setup, 'w
 export async function setUpSession(runner: Runner, execution: Execution): Promise<void> {
   const { session, interruptions } = execution;
   const access = await accessFor(runner, session);
-  const [user, work, project, mcp] = await Promise.all([
+  const [user, work, project, mcp, sandbox] = await Promise.all([
     memorySection(runner, session.profile, 'USER.md', 'About the user'),
     memorySection(runner, session.profile, 'MEMORY.md', 'Notes from earlier sessions'),
     runner.host.readProject(
@@ -46,6 +46,7 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
       { signal: interruptions.workSignal },
     ),
     setUpMcp(runner, execution, access),
+    explainMissingSandbox(runner, execution, access),
   ]).catch((error: unknown) => {
     interruptions.workSignal.throwIfAborted();
     throw error;
@@ -63,7 +64,9 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
     skills.text,
     mcpInstructions,
   ];
-  const warnings = session.spawn ? [] : [user, work, mcp, project, skills].flatMap((part) => part.warnings);
+  const warnings = session.spawn
+    ? []
+    : [sandbox, user, work, mcp, project, skills].flatMap((part) => part.warnings);
   execution.setUp({
     instructions: sections.filter(Boolean).join('\n\n'),
     equipment: { mcpTools, mcpInstructions, skillFolders: project.skillFolders },
@@ -71,6 +74,19 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
   });
   // The user hears of these before the reply, and not after it.
   if (warnings.length > 0) await execution.commit([], PROCEED);
+}
+
+/** Says why the default mode isn't the sandbox, once for each reason. */
+async function explainMissingSandbox(
+  { host, home }: Runner,
+  { session, interruptions }: Execution,
+  { profile }: Access,
+): Promise<Pick<Setup, 'warnings'>> {
+  if (profile.config.approval || session.spawn || session.approvalMode !== ApprovalMode.ASK_COMMAND)
+    return { warnings: [] };
+  const { problem } = await host.checkSandbox({}, { signal: interruptions.workSignal });
+  const isNews = problem !== '' && (await isFirstNotice(home, 'sandbox', problem));
+  return { warnings: isNews ? [`Each command asks first. ${problem}`] : [] };
 }
 
 async function memorySection(

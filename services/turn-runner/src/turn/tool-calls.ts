@@ -3,10 +3,12 @@ import { type Access, accessFor, environmentFor, type Execution, persist, PROCEE
 import { placedRules } from '@coppice/profile';
 import {
   type AgentTask,
+  type AnsweredQuestion,
+  ApprovalMode,
   type ApprovalRequest,
+  ApprovalScope,
   Channel,
   describeError,
-  type Entry,
   hasProblem,
   PlacedRule,
   type PrepareCallsResponse,
@@ -33,7 +35,8 @@ import { runInRunner } from './runner-tools';
 const MAX_CALLS_AT_ONCE = 8;
 
 type Prepared = NonNullable<PreparedCall['kind']>;
-type CallEnd = NonNullable<RunCallResponse['end']>;
+/** A call on the host can also stop to ask the user something, and then goes on running. */
+type CallEnd = NonNullable<RunCallResponse['end']> | { $case: 'asks'; question: Question };
 
 export function runRefOf({ session, run }: Execution): RunRef {
   return { sessionId: session.id, runId: run.id, startedAt: run.startedAt };
@@ -95,6 +98,8 @@ async function prepare(
   const { session, equipment, interruptions } = execution;
   const signal = interruptions.workSignal;
   const { allow, deny } = access.profile.approvalRules;
+  const { allowedDomains, writable } = access.profile.config.sandbox;
+  const domainRules = allowedDomains.map((domain) => ({ domain }));
   const skillRules = equipment.skillFolders.map((path) => ({ toolName: 'read', path }));
   const mcpTools = equipment.mcpTools.filter((tool) => calls.some(({ name }) => name === tool.name));
   const request = {
@@ -106,9 +111,10 @@ async function prepare(
     approvalMode: session.approvalMode,
     allow: [
       ...placedRules(allow),
-      ...[...session.approvalRules, ...skillRules].map((rule) => PlacedRule.create({ rule })),
+      ...[...session.approvalRules, ...skillRules, ...domainRules].map((rule) => PlacedRule.create({ rule })),
     ],
     deny: placedRules(deny),
+    sandboxWritable: writable,
     seenFiles: calls.some(({ name }) => name === 'write') ? seenFiles(execution.context) : [],
     mcpTools,
     mcpSources: mcpTools.length > 0 ? await mcpSourcesOfSession(runner, access, session, signal) : undefined,
@@ -141,6 +147,11 @@ export async function finishRunningCall(runner: Runner, execution: Execution): P
 }
 
 async function commitEnd(runner: Runner, execution: Execution, end: CallEnd): Promise<void> {
+  if (end.$case === 'asks')
+    return execution.commit([], {
+      $case: 'ask',
+      ask: { ...end.question, callId: execution.run.runningCallId },
+    });
   if (end.$case === 'notStarted') return execution.commit([], PROCEED, { callNotStarted: true });
   if (end.$case === 'unknown') return execution.commit([], PROCEED, { callLost: true });
   const held = { run: runRefOf(execution), tickets: [execution.runningTicket] };
@@ -208,11 +219,12 @@ async function followCall(
       ),
     );
   let changesRecorded = false;
+  let answered: AnsweredQuestion | undefined;
   for (let knownPieces = 0; ;) {
     // A stop breaks the wait off once, to tell the host. The call's result is still wanted.
     const stop = interruptions.isStopped;
     const signal = stop ? interruptions.leaveSignal : interruptions.workSignal;
-    const request = { ticket, knownPieces, stop, inputBlob, changesRecorded };
+    const request = { ticket, knownPieces, stop, inputBlob, changesRecorded, answered };
     // The call has its span. One for each piece of output would bury it.
     const response = await withTraceparent('', () => runner.host.runCall(request, { signal })).catch(
       (error: unknown) => {
@@ -228,6 +240,9 @@ async function followCall(
       await execution.commit([], { $case: 'planChanges', planChanges: { changes: response.plannedChanges } });
       changesRecorded = true;
     }
+    const { question } = response;
+    answered = question && answerTo(question, execution);
+    if (question && !answered) return { $case: 'asks', question };
     if (!response.end) continue;
     execution.jobs = response.jobs ?? execution.jobs;
     if (response.end.$case !== 'result') return response.end;
@@ -248,12 +263,25 @@ function questionOf(prepared: Prepared, approved: ApprovalRequest | undefined): 
   return { $case: 'approval', approval: { ...approval, reason } };
 }
 
-function lastShownRequest({ context }: Execution, callId: string): ApprovalRequest | undefined {
-  const questionIn = ({ body }: Entry): Question | undefined =>
-    body?.kind?.$case === 'answeredQuestion' ? body.kind.answeredQuestion.question : undefined;
-  const entry = context.findLast((candidate) => questionIn(candidate)?.callId === callId);
-  const asked = entry && questionIn(entry)?.kind;
+function lastShownRequest(execution: Execution, callId: string): ApprovalRequest | undefined {
+  const asked = lastAnswered(execution, (question) => question.callId === callId)?.question?.kind;
   return asked?.$case === 'approval' ? asked.approval : undefined;
+}
+
+/** For a running call's question. The mode may have become auto since the call began. */
+function answerTo(question: Question, execution: Execution): AnsweredQuestion | undefined {
+  const stored = lastAnswered(execution, ({ id }) => id === question.id);
+  if (stored || execution.session.approvalMode !== ApprovalMode.AUTO) return stored;
+  return { question, answer: { kind: { $case: 'approve', approve: ApprovalScope.ONCE } }, answeredBy: '' };
+}
+
+function lastAnswered(
+  { context }: Execution,
+  isWanted: (question: Question) => boolean,
+): AnsweredQuestion | undefined {
+  return context
+    .flatMap(({ body }) => (body?.kind?.$case === 'answeredQuestion' ? body.kind.answeredQuestion : []))
+    .findLast(({ question }) => question && isWanted(question));
 }
 
 function callOfLatestReply({ context, run }: Execution, callId: string): ToolCall {

@@ -79,7 +79,7 @@ function questionToAnswer(session: Session, answer: Answer, namedId: string | un
 }
 
 function callOf({ callId, kind, agentSessionId }: Question): ToolCall | undefined {
-  if (kind?.$case !== 'approval' || agentSessionId) return undefined;
+  if (kind?.$case !== 'approval' || agentSessionId || kind.approval.domain) return undefined;
   const { toolName, subject } = kind.approval;
   return { id: callId, name: toolName, arguments: JSON.stringify({ subject }) };
 }

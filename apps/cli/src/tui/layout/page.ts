@@ -141,6 +141,7 @@ function footerRows(theme: Theme, current: CurrentSession, defaultModel: string,
     profile !== DEFAULT_PROFILE && `profile ${profile}`,
     role !== DEFAULT_ROLE && role,
     selection?.planning && styled('cyan', 'plan mode'),
+    (session ?? upcoming.settings)?.approvalMode === ApprovalMode.SANDBOX && 'sandbox',
     (session ?? upcoming.settings)?.approvalMode === ApprovalMode.AUTO && 'no approvals',
     jobCount !== '' && styled('cyan', jobCount),
   ];

@@ -28,6 +28,14 @@ export interface ServiceInstance {
   backgroundJobs: number;
 }
 
+export interface GetSandboxStatusRequest {
+}
+
+export interface GetSandboxStatusResponse {
+  /** Why it doesn't, and the cure. Empty if it does. */
+  problem: string;
+}
+
 export interface RunGcRequest {
   /** False for a dry run. */
   apply: boolean;
@@ -430,6 +438,125 @@ export const ServiceInstance: MessageFns<ServiceInstance> = {
     message.host = object.host ?? "";
     message.trouble = object.trouble ?? "";
     message.backgroundJobs = object.backgroundJobs ?? 0;
+    return message;
+  },
+};
+
+function createBaseGetSandboxStatusRequest(): GetSandboxStatusRequest {
+  return {};
+}
+
+export const GetSandboxStatusRequest: MessageFns<GetSandboxStatusRequest> = {
+  encode(_: GetSandboxStatusRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetSandboxStatusRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetSandboxStatusRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): GetSandboxStatusRequest {
+    return {};
+  },
+
+  toJSON(_: GetSandboxStatusRequest): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<GetSandboxStatusRequest>): GetSandboxStatusRequest {
+    return GetSandboxStatusRequest.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<GetSandboxStatusRequest>): GetSandboxStatusRequest {
+    const message = createBaseGetSandboxStatusRequest();
+    return message;
+  },
+};
+
+function createBaseGetSandboxStatusResponse(): GetSandboxStatusResponse {
+  return { problem: "" };
+}
+
+export const GetSandboxStatusResponse: MessageFns<GetSandboxStatusResponse> = {
+  encode(message: GetSandboxStatusResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.problem !== "") {
+      writer.uint32(10).string(message.problem);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetSandboxStatusResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetSandboxStatusResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.problem = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): GetSandboxStatusResponse {
+    return { problem: isSet(object.problem) ? globalThis.String(object.problem) : "" };
+  },
+
+  toJSON(message: GetSandboxStatusResponse): unknown {
+    const obj: any = {};
+    if (message.problem !== "") {
+      obj.problem = message.problem;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<GetSandboxStatusResponse>): GetSandboxStatusResponse {
+    return GetSandboxStatusResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<GetSandboxStatusResponse>): GetSandboxStatusResponse {
+    const message = createBaseGetSandboxStatusResponse();
+    message.problem = object.problem ?? "";
     return message;
   },
 };
@@ -1344,6 +1471,15 @@ export const AdminServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    /** Whether the mode sandbox works on the workspace host. HOST_OFFLINE if that doesn't answer. */
+    getSandboxStatus: {
+      name: "GetSandboxStatus",
+      requestType: GetSandboxStatusRequest as typeof GetSandboxStatusRequest,
+      requestStream: false,
+      responseType: GetSandboxStatusResponse as typeof GetSandboxStatusResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
     /** Has the gc worker run once, and returns its report. FORBIDDEN to a token that is limited to profiles. */
     runGc: {
       name: "RunGc",
@@ -1359,6 +1495,11 @@ export const AdminServiceDefinition = {
 export interface AdminServiceImplementation<CallContextExt = {}> {
   /** The services that answer now. */
   getStatus(request: GetStatusRequest, context: CallContext & CallContextExt): Promise<DeepPartial<GetStatusResponse>>;
+  /** Whether the mode sandbox works on the workspace host. HOST_OFFLINE if that doesn't answer. */
+  getSandboxStatus(
+    request: GetSandboxStatusRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<GetSandboxStatusResponse>>;
   /** Has the gc worker run once, and returns its report. FORBIDDEN to a token that is limited to profiles. */
   runGc(request: RunGcRequest, context: CallContext & CallContextExt): Promise<DeepPartial<RunGcResponse>>;
 }
@@ -1366,6 +1507,11 @@ export interface AdminServiceImplementation<CallContextExt = {}> {
 export interface AdminServiceClient<CallOptionsExt = {}> {
   /** The services that answer now. */
   getStatus(request: DeepPartial<GetStatusRequest>, options?: CallOptions & CallOptionsExt): Promise<GetStatusResponse>;
+  /** Whether the mode sandbox works on the workspace host. HOST_OFFLINE if that doesn't answer. */
+  getSandboxStatus(
+    request: DeepPartial<GetSandboxStatusRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<GetSandboxStatusResponse>;
   /** Has the gc worker run once, and returns its report. FORBIDDEN to a token that is limited to profiles. */
   runGc(request: DeepPartial<RunGcRequest>, options?: CallOptions & CallOptionsExt): Promise<RunGcResponse>;
 }

@@ -25,6 +25,8 @@ export const ProblemCode = {
   LEASE_LOST: 13,
   /** HOST_OFFLINE - The workspace host, which has the files and runs the commands, doesn't answer. */
   HOST_OFFLINE: 14,
+  /** SANDBOX_UNAVAILABLE - The mode sandbox was asked for, and doesn't work on the host. The message has the cure. */
+  SANDBOX_UNAVAILABLE: 15,
   /** NO_MODEL - No model is chosen, and no provider has a key. */
   NO_MODEL: 20,
   MODEL_UNKNOWN: 21,
@@ -73,6 +75,7 @@ export namespace ProblemCode {
   export type AMBIGUOUS = typeof ProblemCode.AMBIGUOUS;
   export type LEASE_LOST = typeof ProblemCode.LEASE_LOST;
   export type HOST_OFFLINE = typeof ProblemCode.HOST_OFFLINE;
+  export type SANDBOX_UNAVAILABLE = typeof ProblemCode.SANDBOX_UNAVAILABLE;
   export type NO_MODEL = typeof ProblemCode.NO_MODEL;
   export type MODEL_UNKNOWN = typeof ProblemCode.MODEL_UNKNOWN;
   export type MODEL_AUTH = typeof ProblemCode.MODEL_AUTH;
@@ -139,6 +142,9 @@ export function problemCodeFromJSON(object: any): ProblemCode {
     case 14:
     case "PROBLEM_CODE_HOST_OFFLINE":
       return ProblemCode.HOST_OFFLINE;
+    case 15:
+    case "PROBLEM_CODE_SANDBOX_UNAVAILABLE":
+      return ProblemCode.SANDBOX_UNAVAILABLE;
     case 20:
     case "PROBLEM_CODE_NO_MODEL":
       return ProblemCode.NO_MODEL;
@@ -227,6 +233,8 @@ export function problemCodeToJSON(object: ProblemCode): string {
       return "PROBLEM_CODE_LEASE_LOST";
     case ProblemCode.HOST_OFFLINE:
       return "PROBLEM_CODE_HOST_OFFLINE";
+    case ProblemCode.SANDBOX_UNAVAILABLE:
+      return "PROBLEM_CODE_SANDBOX_UNAVAILABLE";
     case ProblemCode.NO_MODEL:
       return "PROBLEM_CODE_NO_MODEL";
     case ProblemCode.MODEL_UNKNOWN:

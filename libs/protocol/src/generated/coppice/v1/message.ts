@@ -232,7 +232,11 @@ export interface ToolResult {
   /** What `write` or `edit` did, or a spawned agent with those two. Rewinding works from these. */
   fileChanges: FileChange[];
   /** What `read` showed of a text file. `write` replaces only a file that was shown whole. */
-  shownPart: FilePart | undefined;
+  shownPart:
+    | FilePart
+    | undefined;
+  /** In the mode sandbox: the command was let out of it. */
+  outsideSandbox: boolean;
 }
 
 /** Some bytes of one version of a file. */
@@ -1141,6 +1145,7 @@ function createBaseToolResult(): ToolResult {
     agentSessionId: "",
     fileChanges: [],
     shownPart: undefined,
+    outsideSandbox: false,
   };
 }
 
@@ -1181,6 +1186,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     }
     if (message.shownPart !== undefined) {
       FilePart.encode(message.shownPart, writer.uint32(98).fork()).join();
+    }
+    if (message.outsideSandbox !== false) {
+      writer.uint32(160).bool(message.outsideSandbox);
     }
     return writer;
   },
@@ -1294,6 +1302,14 @@ export const ToolResult: MessageFns<ToolResult> = {
             message.shownPart = FilePart.decode(reader, reader.uint32());
             continue;
           }
+          case 20: {
+            if (tag !== 160) {
+              break;
+            }
+
+            message.outsideSandbox = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1348,6 +1364,11 @@ export const ToolResult: MessageFns<ToolResult> = {
         : isSet(object.shown_part)
         ? FilePart.fromJSON(object.shown_part)
         : undefined,
+      outsideSandbox: isSet(object.outsideSandbox)
+        ? globalThis.Boolean(object.outsideSandbox)
+        : isSet(object.outside_sandbox)
+        ? globalThis.Boolean(object.outside_sandbox)
+        : false,
     };
   },
 
@@ -1389,6 +1410,9 @@ export const ToolResult: MessageFns<ToolResult> = {
     if (message.shownPart !== undefined) {
       obj.shownPart = FilePart.toJSON(message.shownPart);
     }
+    if (message.outsideSandbox !== false) {
+      obj.outsideSandbox = message.outsideSandbox;
+    }
     return obj;
   },
 
@@ -1413,6 +1437,7 @@ export const ToolResult: MessageFns<ToolResult> = {
     message.shownPart = (object.shownPart !== undefined && object.shownPart !== null)
       ? FilePart.fromPartial(object.shownPart)
       : undefined;
+    message.outsideSandbox = object.outsideSandbox ?? false;
     return message;
   },
 };

@@ -78,6 +78,8 @@ export interface ApprovalRequest {
   diff: string;
   /** What approving for the session, or always, would allow from then on. Empty where no rule can cover the call. */
   rules: ApprovalRule[];
+  /** Set if a sandboxed command is running, and waits to connect to this. A denial refuses only the connection. */
+  domain: string;
 }
 
 export interface ApprovalRule {
@@ -86,6 +88,8 @@ export interface ApprovalRule {
   commandPrefix: string;
   /** An absolute path: that file, or everything below that folder. */
   path: string;
+  /** What sandboxed commands may connect to: a name, `*.name` or an address, with or without a port. It stands alone. */
+  domain: string;
 }
 
 export interface ClarificationRequest {
@@ -273,7 +277,7 @@ export const Question: MessageFns<Question> = {
 };
 
 function createBaseApprovalRequest(): ApprovalRequest {
-  return { toolName: "", subject: "", reason: "", diff: "", rules: [] };
+  return { toolName: "", subject: "", reason: "", diff: "", rules: [], domain: "" };
 }
 
 export const ApprovalRequest: MessageFns<ApprovalRequest> = {
@@ -292,6 +296,9 @@ export const ApprovalRequest: MessageFns<ApprovalRequest> = {
     }
     for (const v of message.rules) {
       ApprovalRule.encode(v!, writer.uint32(42).fork()).join();
+    }
+    if (message.domain !== "") {
+      writer.uint32(50).string(message.domain);
     }
     return writer;
   },
@@ -349,6 +356,14 @@ export const ApprovalRequest: MessageFns<ApprovalRequest> = {
             message.rules.push(ApprovalRule.decode(reader, reader.uint32()));
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.domain = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -372,6 +387,7 @@ export const ApprovalRequest: MessageFns<ApprovalRequest> = {
       reason: isSet(object.reason) ? globalThis.String(object.reason) : "",
       diff: isSet(object.diff) ? globalThis.String(object.diff) : "",
       rules: globalThis.Array.isArray(object?.rules) ? object.rules.map((e: any) => ApprovalRule.fromJSON(e)) : [],
+      domain: isSet(object.domain) ? globalThis.String(object.domain) : "",
     };
   },
 
@@ -392,6 +408,9 @@ export const ApprovalRequest: MessageFns<ApprovalRequest> = {
     if (message.rules?.length) {
       obj.rules = message.rules.map((e) => ApprovalRule.toJSON(e));
     }
+    if (message.domain !== "") {
+      obj.domain = message.domain;
+    }
     return obj;
   },
 
@@ -405,12 +424,13 @@ export const ApprovalRequest: MessageFns<ApprovalRequest> = {
     message.reason = object.reason ?? "";
     message.diff = object.diff ?? "";
     message.rules = object.rules?.map((e) => ApprovalRule.fromPartial(e)) || [];
+    message.domain = object.domain ?? "";
     return message;
   },
 };
 
 function createBaseApprovalRule(): ApprovalRule {
-  return { toolName: "", commandPrefix: "", path: "" };
+  return { toolName: "", commandPrefix: "", path: "", domain: "" };
 }
 
 export const ApprovalRule: MessageFns<ApprovalRule> = {
@@ -423,6 +443,9 @@ export const ApprovalRule: MessageFns<ApprovalRule> = {
     }
     if (message.path !== "") {
       writer.uint32(26).string(message.path);
+    }
+    if (message.domain !== "") {
+      writer.uint32(34).string(message.domain);
     }
     return writer;
   },
@@ -464,6 +487,14 @@ export const ApprovalRule: MessageFns<ApprovalRule> = {
             message.path = reader.string();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.domain = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -489,6 +520,7 @@ export const ApprovalRule: MessageFns<ApprovalRule> = {
         ? globalThis.String(object.command_prefix)
         : "",
       path: isSet(object.path) ? globalThis.String(object.path) : "",
+      domain: isSet(object.domain) ? globalThis.String(object.domain) : "",
     };
   },
 
@@ -503,6 +535,9 @@ export const ApprovalRule: MessageFns<ApprovalRule> = {
     if (message.path !== "") {
       obj.path = message.path;
     }
+    if (message.domain !== "") {
+      obj.domain = message.domain;
+    }
     return obj;
   },
 
@@ -514,6 +549,7 @@ export const ApprovalRule: MessageFns<ApprovalRule> = {
     message.toolName = object.toolName ?? "";
     message.commandPrefix = object.commandPrefix ?? "";
     message.path = object.path ?? "";
+    message.domain = object.domain ?? "";
     return message;
   },
 };

@@ -11,6 +11,8 @@ export const ApprovalMode = {
   /** ASK_COMMAND - Commands ask, and so do paths outside the directory. */
   ASK_COMMAND: 2,
   AUTO: 3,
+  /** SANDBOX - As ASK_COMMAND, but commands run unasked inside a sandbox. SANDBOX_UNAVAILABLE where the host has none. */
+  SANDBOX: 4,
 } as const;
 
 export type ApprovalMode = typeof ApprovalMode[keyof typeof ApprovalMode];
@@ -20,6 +22,7 @@ export namespace ApprovalMode {
   export type ASK = typeof ApprovalMode.ASK;
   export type ASK_COMMAND = typeof ApprovalMode.ASK_COMMAND;
   export type AUTO = typeof ApprovalMode.AUTO;
+  export type SANDBOX = typeof ApprovalMode.SANDBOX;
 }
 
 export function approvalModeFromJSON(object: any): ApprovalMode {
@@ -36,6 +39,9 @@ export function approvalModeFromJSON(object: any): ApprovalMode {
     case 3:
     case "APPROVAL_MODE_AUTO":
       return ApprovalMode.AUTO;
+    case 4:
+    case "APPROVAL_MODE_SANDBOX":
+      return ApprovalMode.SANDBOX;
     default:
       throw new globalThis.Error("Unrecognized enum value " + object + " for enum ApprovalMode");
   }
@@ -51,6 +57,8 @@ export function approvalModeToJSON(object: ApprovalMode): string {
       return "APPROVAL_MODE_ASK_COMMAND";
     case ApprovalMode.AUTO:
       return "APPROVAL_MODE_AUTO";
+    case ApprovalMode.SANDBOX:
+      return "APPROVAL_MODE_SANDBOX";
     default:
       throw new globalThis.Error("Unrecognized enum value " + object + " for enum ApprovalMode");
   }

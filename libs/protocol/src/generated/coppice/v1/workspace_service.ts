@@ -10,7 +10,7 @@ import { Problem } from "./error";
 import { BackgroundJob } from "./job_service";
 import { McpServer, McpTool } from "./mcp";
 import { FileChange, ToolCall, ToolResult } from "./message";
-import { ApprovalRequest, ApprovalRule, ClarificationRequest } from "./question";
+import { AnsweredQuestion, ApprovalRequest, ApprovalRule, ClarificationRequest, Question } from "./question";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, ToolSet } from "./settings";
 import { Command, McpFile } from "./setup_service";
 
@@ -74,6 +74,14 @@ export interface GetHostStatusResponse {
     | undefined;
   /** The runs that have prepared a call here, until they have ended and have no background command left. */
   runs: HeldRun[];
+}
+
+export interface CheckSandboxRequest {
+}
+
+export interface CheckSandboxResponse {
+  /** Why it doesn't, and the cure. Empty if it works. */
+  problem: string;
 }
 
 export interface HeldRun {
@@ -228,7 +236,11 @@ export interface PrepareCallsRequest {
   seenFiles: SeenFile[];
   /** These two are sent only with a call of an MCP tool. */
   mcpTools: McpTool[];
-  mcpSources: McpSources | undefined;
+  mcpSources:
+    | McpSources
+    | undefined;
+  /** Where sandboxed commands may write, besides the session's directory. */
+  sandboxWritable: string[];
 }
 
 export interface PlacedRule {
@@ -292,6 +304,8 @@ export interface RunCallRequest {
   inputBlob: Uint8Array;
   /** The store has the call's `planned_changes`, so it may write. */
   changesRecorded: boolean;
+  /** For the question that the last response had. */
+  answered: AnsweredQuestion | undefined;
 }
 
 export interface RunCallResponse {
@@ -313,6 +327,8 @@ export interface RunCallResponse {
     | undefined;
   /** The call waits to make these until the caller has recorded them. */
   plannedChanges: FileChange[];
+  /** The call is running, and waits for the answer to this. Its `call_id` is empty. */
+  question: Question | undefined;
 }
 
 export interface ReleaseCallsRequest {
@@ -1321,6 +1337,125 @@ export const GetHostStatusResponse: MessageFns<GetHostStatusResponse> = {
       ? ServiceInstance.fromPartial(object.process)
       : undefined;
     message.runs = object.runs?.map((e) => HeldRun.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseCheckSandboxRequest(): CheckSandboxRequest {
+  return {};
+}
+
+export const CheckSandboxRequest: MessageFns<CheckSandboxRequest> = {
+  encode(_: CheckSandboxRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CheckSandboxRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCheckSandboxRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): CheckSandboxRequest {
+    return {};
+  },
+
+  toJSON(_: CheckSandboxRequest): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<CheckSandboxRequest>): CheckSandboxRequest {
+    return CheckSandboxRequest.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<CheckSandboxRequest>): CheckSandboxRequest {
+    const message = createBaseCheckSandboxRequest();
+    return message;
+  },
+};
+
+function createBaseCheckSandboxResponse(): CheckSandboxResponse {
+  return { problem: "" };
+}
+
+export const CheckSandboxResponse: MessageFns<CheckSandboxResponse> = {
+  encode(message: CheckSandboxResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.problem !== "") {
+      writer.uint32(10).string(message.problem);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CheckSandboxResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCheckSandboxResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.problem = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CheckSandboxResponse {
+    return { problem: isSet(object.problem) ? globalThis.String(object.problem) : "" };
+  },
+
+  toJSON(message: CheckSandboxResponse): unknown {
+    const obj: any = {};
+    if (message.problem !== "") {
+      obj.problem = message.problem;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CheckSandboxResponse>): CheckSandboxResponse {
+    return CheckSandboxResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CheckSandboxResponse>): CheckSandboxResponse {
+    const message = createBaseCheckSandboxResponse();
+    message.problem = object.problem ?? "";
     return message;
   },
 };
@@ -3426,6 +3561,7 @@ function createBasePrepareCallsRequest(): PrepareCallsRequest {
     seenFiles: [],
     mcpTools: [],
     mcpSources: undefined,
+    sandboxWritable: [],
   };
 }
 
@@ -3463,6 +3599,9 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
     }
     if (message.mcpSources !== undefined) {
       McpSources.encode(message.mcpSources, writer.uint32(90).fork()).join();
+    }
+    for (const v of message.sandboxWritable) {
+      writer.uint32(242).string(v!);
     }
     return writer;
   },
@@ -3568,6 +3707,14 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
             message.mcpSources = McpSources.decode(reader, reader.uint32());
             continue;
           }
+          case 30: {
+            if (tag !== 242) {
+              break;
+            }
+
+            message.sandboxWritable.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3615,6 +3762,11 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
         : isSet(object.mcp_sources)
         ? McpSources.fromJSON(object.mcp_sources)
         : undefined,
+      sandboxWritable: globalThis.Array.isArray(object?.sandboxWritable)
+        ? object.sandboxWritable.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.sandbox_writable)
+        ? object.sandbox_writable.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -3653,6 +3805,9 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
     if (message.mcpSources !== undefined) {
       obj.mcpSources = McpSources.toJSON(message.mcpSources);
     }
+    if (message.sandboxWritable?.length) {
+      obj.sandboxWritable = message.sandboxWritable;
+    }
     return obj;
   },
 
@@ -3678,6 +3833,7 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
     message.mcpSources = (object.mcpSources !== undefined && object.mcpSources !== null)
       ? McpSources.fromPartial(object.mcpSources)
       : undefined;
+    message.sandboxWritable = object.sandboxWritable?.map((e) => e) || [];
     return message;
   },
 };
@@ -4252,7 +4408,14 @@ export const RunnableCall: MessageFns<RunnableCall> = {
 };
 
 function createBaseRunCallRequest(): RunCallRequest {
-  return { ticket: "", knownPieces: 0, stop: false, inputBlob: new Uint8Array(0), changesRecorded: false };
+  return {
+    ticket: "",
+    knownPieces: 0,
+    stop: false,
+    inputBlob: new Uint8Array(0),
+    changesRecorded: false,
+    answered: undefined,
+  };
 }
 
 export const RunCallRequest: MessageFns<RunCallRequest> = {
@@ -4271,6 +4434,9 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
     }
     if (message.changesRecorded !== false) {
       writer.uint32(40).bool(message.changesRecorded);
+    }
+    if (message.answered !== undefined) {
+      AnsweredQuestion.encode(message.answered, writer.uint32(242).fork()).join();
     }
     return writer;
   },
@@ -4328,6 +4494,14 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
             message.changesRecorded = reader.bool();
             continue;
           }
+          case 30: {
+            if (tag !== 242) {
+              break;
+            }
+
+            message.answered = AnsweredQuestion.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4359,6 +4533,7 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
         : isSet(object.changes_recorded)
         ? globalThis.Boolean(object.changes_recorded)
         : false,
+      answered: isSet(object.answered) ? AnsweredQuestion.fromJSON(object.answered) : undefined,
     };
   },
 
@@ -4379,6 +4554,9 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
     if (message.changesRecorded !== false) {
       obj.changesRecorded = message.changesRecorded;
     }
+    if (message.answered !== undefined) {
+      obj.answered = AnsweredQuestion.toJSON(message.answered);
+    }
     return obj;
   },
 
@@ -4392,12 +4570,15 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
     message.stop = object.stop ?? false;
     message.inputBlob = object.inputBlob ?? new Uint8Array(0);
     message.changesRecorded = object.changesRecorded ?? false;
+    message.answered = (object.answered !== undefined && object.answered !== null)
+      ? AnsweredQuestion.fromPartial(object.answered)
+      : undefined;
     return message;
   },
 };
 
 function createBaseRunCallResponse(): RunCallResponse {
-  return { output: [], end: undefined, blobs: [], jobs: undefined, plannedChanges: [] };
+  return { output: [], end: undefined, blobs: [], jobs: undefined, plannedChanges: [], question: undefined };
 }
 
 export const RunCallResponse: MessageFns<RunCallResponse> = {
@@ -4424,6 +4605,9 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     }
     for (const v of message.plannedChanges) {
       FileChange.encode(v!, writer.uint32(58).fork()).join();
+    }
+    if (message.question !== undefined) {
+      Question.encode(message.question, writer.uint32(242).fork()).join();
     }
     return writer;
   },
@@ -4497,6 +4681,14 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
             message.plannedChanges.push(FileChange.decode(reader, reader.uint32()));
             continue;
           }
+          case 30: {
+            if (tag !== 242) {
+              break;
+            }
+
+            message.question = Question.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4528,6 +4720,7 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
         : globalThis.Array.isArray(object?.planned_changes)
         ? object.planned_changes.map((e: any) => FileChange.fromJSON(e))
         : [],
+      question: isSet(object.question) ? Question.fromJSON(object.question) : undefined,
     };
   },
 
@@ -4551,6 +4744,9 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     }
     if (message.plannedChanges?.length) {
       obj.plannedChanges = message.plannedChanges.map((e) => FileChange.toJSON(e));
+    }
+    if (message.question !== undefined) {
+      obj.question = Question.toJSON(message.question);
     }
     return obj;
   },
@@ -4584,6 +4780,9 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     message.blobs = object.blobs?.map((e) => e) || [];
     message.jobs = (object.jobs !== undefined && object.jobs !== null) ? RunJobs.fromPartial(object.jobs) : undefined;
     message.plannedChanges = object.plannedChanges?.map((e) => FileChange.fromPartial(e)) || [];
+    message.question = (object.question !== undefined && object.question !== null)
+      ? Question.fromPartial(object.question)
+      : undefined;
     return message;
   },
 };
@@ -7167,6 +7366,15 @@ export const WorkspaceServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /** Whether the sandbox works on this machine, as a probe has shown. */
+    checkSandbox: {
+      name: "CheckSandbox",
+      requestType: CheckSandboxRequest as typeof CheckSandboxRequest,
+      requestStream: false,
+      responseType: CheckSandboxResponse as typeof CheckSandboxResponse,
+      responseStream: false,
+      options: {},
+    },
     /** Follows symlinks. DIRECTORY_MISSING unless the path is a directory that the host can read. */
     resolveDirectory: {
       name: "ResolveDirectory",
@@ -7324,6 +7532,11 @@ export interface WorkspaceServiceImplementation<CallContextExt = {}> {
     request: GetHostStatusRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<GetHostStatusResponse>>;
+  /** Whether the sandbox works on this machine, as a probe has shown. */
+  checkSandbox(
+    request: CheckSandboxRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<CheckSandboxResponse>>;
   /** Follows symlinks. DIRECTORY_MISSING unless the path is a directory that the host can read. */
   resolveDirectory(
     request: ResolveDirectoryRequest,
@@ -7409,6 +7622,11 @@ export interface WorkspaceServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<GetHostStatusRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<GetHostStatusResponse>;
+  /** Whether the sandbox works on this machine, as a probe has shown. */
+  checkSandbox(
+    request: DeepPartial<CheckSandboxRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<CheckSandboxResponse>;
   /** Follows symlinks. DIRECTORY_MISSING unless the path is a directory that the host can read. */
   resolveDirectory(
     request: DeepPartial<ResolveDirectoryRequest>,

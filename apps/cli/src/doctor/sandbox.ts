@@ -1,0 +1,41 @@
+import { connect } from '@coppice/client';
+import { loadProfile } from '@coppice/profile';
+import { ApprovalMode } from '@coppice/protocol';
+import { Sandbox } from '@coppice/workspace/sandbox';
+import type { Cli } from '../cli';
+import { runningEndpoint } from '../gateway-state';
+import { type Finding, ok, problem, warning } from './finding';
+
+const ANSWER_TIMEOUT_MS = 10_000;
+
+export async function checkSandbox(cli: Cli): Promise<Finding[]> {
+  const fault = await sandboxProblem(cli);
+  // The check of the gateway says why it or its host doesn't answer.
+  if (fault === undefined) return [];
+  if (fault === '') return [ok('sandbox', 'works')];
+  const profile = await loadProfile(cli.home, cli.profile).catch(() => undefined);
+  return profile?.config.approval === ApprovalMode.SANDBOX
+    ? [
+        problem(
+          'sandbox',
+          fault,
+          'Until then no session can start, since config.yml asks for the mode sandbox.',
+        ),
+      ]
+    : [warning('sandbox', fault, 'Until then the default mode is ask-command.')];
+}
+
+/** The host knows. With no gateway running, the host will be this machine. */
+async function sandboxProblem(cli: Cli): Promise<string | undefined> {
+  const endpoint = runningEndpoint(cli);
+  if (!endpoint) return new Sandbox(cli.env).problem();
+  const client = connect(endpoint);
+  try {
+    return (await client.admin.getSandboxStatus({}, { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) }))
+      .problem;
+  } catch {
+    return undefined;
+  } finally {
+    client.close();
+  }
+}

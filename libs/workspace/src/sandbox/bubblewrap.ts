@@ -1,0 +1,331 @@
+// The sandbox on Linux. One idle process holds a session's network namespace, and each command joins it.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { accessSync, closeSync, constants, readFileSync } from 'node:fs';
+import { readdir, readFile, readlink, statfs } from 'node:fs/promises';
+import type { Server, Socket } from 'node:net';
+import { join } from 'node:path';
+import type { Readable, Writable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { required } from '@coppice/protocol';
+import { type Program, WRAPPER } from '../process/command';
+import { killGroup } from '../process/watchdog';
+import { within } from '../process/within';
+import type { Backend, Confined, ConfinedFiles, SessionNetwork } from './backend';
+import { planMounts } from './mounts';
+
+const TERM_GRACE_MS = 1000;
+const START_TRIES = 3;
+const STARTED = 'sandbox-started';
+const STRAYS_EXIT_CODE = 97;
+/** ext4, XFS and Btrfs, by their magic numbers. */
+const DISK_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e];
+const CAP_SYS_ADMIN = 21n;
+/** After the command's own four. */
+const [ARGS_FD, INFO_FD, FIRST_MOUNT_FD] = [4, 5, 6];
+
+/** Runs in the namespace, and hands this process sockets that were made there. It ends when this process does. */
+const HOLDER = `
+const net = require('node:net');
+process.on('message', ({ id, listen, connect }) => {
+  const fail = (error) => process.send({ id, error: error.message });
+  const give = (handle) => process.send({ id }, handle, () => handle.close?.());
+  if (connect) net.connect({ port: connect, host: 'localhost', autoSelectFamily: true }).pause().on('error', fail).on('connect', function () { give(this); });
+  else net.createServer().on('error', fail).listen(listen, '127.0.0.1', function () { give(this); });
+});
+process.send({ id: 0, pid: process.pid });
+`;
+
+/**
+ * A descriptor that Coppice inherited could lead out of the sandbox, so all are closed. At the end, any process but
+ * bubblewrap's and this shell is one that the command left. Only this shell's own group is signalled: the probe runs
+ * it before anything is known to confine it.
+ */
+const CONFINED_WRAPPER = `
+echo ${STARTED} >&2
+exec 2>/dev/null
+for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd < 4)) || eval "exec $fd>&-"; done
+${WRAPPER}
+set -- /proc/[0-9]*
+(($# <= 2)) || { kill -s TERM 0; sleep 0.2; exit ${STRAYS_EXIT_CODE}; }
+`;
+
+interface Programs {
+  readonly bwrap: string;
+  readonly nsenter: string;
+  readonly bash: string;
+  /** Root can make namespaces without one, and so keeps its way with other users' files. */
+  readonly needsUserNamespace: boolean;
+}
+
+interface HolderReply {
+  readonly id: number;
+  readonly pid?: number;
+  readonly error?: string;
+}
+
+export function bubblewrap(hostPath: string): Backend {
+  return {
+    guardsByName: false,
+    replacesTmp: true,
+    cureFor,
+    openNetwork: () => NetworkNamespace.open(findPrograms(hostPath)),
+  };
+}
+
+function findPrograms(hostPath: string): Programs {
+  const capabilities = /^CapEff:\s*(\w+)/m.exec(readFileSync('/proc/self/status', 'utf8'))?.[1];
+  const isAdmin = ((BigInt(`0x${capabilities}`) >> CAP_SYS_ADMIN) & 1n) === 1n;
+  const find = (name: string): string => findProgram(name, hostPath);
+  return { bwrap: find('bwrap'), nsenter: find('nsenter'), bash: find('bash'), needsUserNamespace: !isAdmin };
+}
+
+/** The system's copy comes first, since a project's folders are often on the PATH, and commands can write there. */
+function findProgram(name: string, hostPath: string): string {
+  const onPath = hostPath.split(':').filter((folder) => folder.startsWith('/'));
+  for (const folder of [...['/usr/bin', '/bin'].filter((system) => onPath.includes(system)), ...onPath]) {
+    try {
+      accessSync(join(folder, name), constants.X_OK);
+      return join(folder, name);
+    } catch {
+      continue;
+    }
+  }
+  throw new Error(`${name} isn't installed`);
+}
+
+function cureFor(failure: string): string {
+  const reads = (path: string, pattern: RegExp): boolean => {
+    try {
+      return pattern.test(readFileSync(path, 'utf8'));
+    } catch {
+      return false;
+    }
+  };
+  if (/^bwrap isn't installed|Unknown option/.test(failure))
+    return 'Install or update the package bubblewrap, as with `sudo apt install bubblewrap`.';
+  if (failure.startsWith("nsenter isn't installed")) return 'Install the package util-linux.';
+  if (reads('/.dockerenv', /^/) || reads('/run/.containerenv', /^/))
+    return 'In a container it needs `--security-opt` with seccomp=unconfined, apparmor=unconfined and systempaths=unconfined.';
+  if (reads('/proc/sys/kernel/apparmor_restrict_unprivileged_userns', /^1/))
+    return "AppArmor keeps bubblewrap from making namespaces. Give it a profile: `echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor`.";
+  return 'It needs user namespaces: see the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone.';
+}
+
+class NetworkNamespace implements SessionNetwork {
+  readonly #programs: Programs;
+  readonly #holder: ChildProcess;
+  readonly #waiting = new Map<number, (reply: HolderReply, handle: unknown) => void>();
+  #holderPid = 0;
+  #lastId = 0;
+
+  private constructor(programs: Programs) {
+    this.#programs = programs;
+    const namespaces = ['--unshare-net', ...(programs.needsUserNamespace ? ['--unshare-user'] : [])];
+    this.#holder = spawn(
+      programs.bwrap,
+      [...namespaces, '--dev-bind', '/', '/', process.execPath, '-e', HOLDER],
+      {
+        cwd: '/',
+        env: {},
+        detached: true,
+        stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+      },
+    );
+    this.#holder.on('message', (reply: HolderReply, handle) => this.#waiting.get(reply.id)?.(reply, handle));
+    this.#holder.on('error', () => undefined);
+    const complaint = text(required(this.#holder.stderr ?? undefined, 'stderr'));
+    void complaint.then((error) => {
+      for (const [id, answer] of this.#waiting)
+        answer({ id, error: error.trim() || 'bwrap ended' }, undefined);
+    });
+  }
+
+  static async open(programs: Programs): Promise<NetworkNamespace> {
+    const namespace = new NetworkNamespace(programs);
+    await namespace.#replyTo(0);
+    return namespace;
+  }
+
+  get isClosed(): boolean {
+    return !this.#holder.connected;
+  }
+
+  listen(port: number): Promise<Server> {
+    return this.#ask({ listen: port }) as Promise<Server>;
+  }
+
+  connect(port: number): Promise<Socket> {
+    return this.#ask({ connect: port }) as Promise<Socket>;
+  }
+
+  close(): void {
+    if (!this.isClosed) this.#holder.disconnect();
+  }
+
+  /** A path can vanish between its listing and its mount, as a socket does. The command hasn't begun by then. */
+  async launch(program: Program, files: ConfinedFiles): Promise<Confined> {
+    for (let tries = 1; ; tries++) {
+      const started = await this.#tryLaunch(program, files);
+      if (typeof started !== 'string') return started;
+      if (tries === START_TRIES) throw new Error(`The sandbox couldn't start the command. ${started}`);
+    }
+  }
+
+  /** Returns bubblewrap's complaint if it fails. */
+  async #tryLaunch({ argv, cwd, env }: Program, files: ConfinedFiles): Promise<Confined | string> {
+    const { bwrap, nsenter, bash, needsUserNamespace } = this.#programs;
+    const mounts = planMounts(files, env['PATH'] ?? '', FIRST_MOUNT_FD);
+    const variables = Object.entries(env).flatMap(([name, value]) =>
+      value === undefined ? [] : ['--setenv', name, value],
+    );
+    const rootsWay = ['CAP_DAC_OVERRIDE', 'CAP_FOWNER', 'CAP_CHOWN'].flatMap((name) => ['--cap-add', name]);
+    // Through a pipe, since anyone can read a command line. The variables wait until then too: LD_PRELOAD is one.
+    const options = [
+      ...['--unshare-pid', '--unshare-ipc', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
+      ...(needsUserNamespace ? ['--unshare-user'] : rootsWay),
+      ...mounts.args,
+      ...variables,
+      ...['--chdir', cwd, '--info-fd', String(INFO_FD)],
+    ];
+    const joining = [
+      '-t',
+      String(this.#holderPid),
+      '-n',
+      ...(needsUserNamespace ? ['-U', '--preserve-credentials'] : []),
+    ];
+    const child = spawn(
+      nsenter,
+      [...joining, bwrap, '--args', String(ARGS_FD), bash, '-pc', CONFINED_WRAPPER, 'sh', ...argv],
+      {
+        cwd: '/',
+        env: {},
+        detached: true,
+        stdio: [
+          'ignore',
+          'pipe',
+          'pipe',
+          'pipe',
+          'pipe',
+          'pipe',
+          ...mounts.inputs.map((input) => (typeof input === 'number' ? input : 'pipe')),
+        ],
+      },
+    );
+    const pipe = (fd: number): Readable & Writable => (child.stdio as unknown[])[fd] as Readable & Writable;
+    const send = (fd: number, content: string): unknown =>
+      pipe(fd)
+        .on('error', () => undefined)
+        .end(content);
+    for (const input of mounts.inputs) if (typeof input === 'number') closeSync(input);
+    await once(child, 'spawn');
+    const exited = new Promise((resolve) => child.once('exit', resolve));
+    send(ARGS_FD, options.map((option) => `${option}\0`).join(''));
+    mounts.inputs.forEach((input, index) => typeof input === 'string' && send(FIRST_MOUNT_FD + index, input));
+    const initPid = text(pipe(INFO_FD)).then(
+      (info) => Number(/"child-pid": (\d+)/.exec(info)?.[1]),
+      () => NaN,
+    );
+    // Nothing else is awaited: Node discards the output of a child that exits before the caller listens.
+    const complaint = await complaintIn(pipe(2));
+    if (complaint !== undefined) return complaint;
+
+    const isRunning = (): boolean => child.exitCode === null && child.signalCode === null;
+    const processes = new Processes(initPid, isRunning);
+    return {
+      child,
+      async sweep() {
+        const pid = await initPid;
+        const wasRunning = isRunning();
+        if (wasRunning && pid > 1) killGroup(pid, 'SIGTERM');
+        await within(TERM_GRACE_MS, exited);
+        // The kernel ends all the others with the namespace's first process.
+        if (isRunning() && pid > 1) killGroup(pid, 'SIGKILL');
+        await within(TERM_GRACE_MS, exited);
+        child.kill('SIGKILL');
+        return wasRunning || child.exitCode === STRAYS_EXIT_CODE;
+      },
+      listeningPorts: () => processes.listeningPorts(),
+      writtenBytes: (folder) => processes.writtenBytes(folder),
+    };
+  }
+
+  #ask(request: object): Promise<unknown> {
+    if (this.isClosed) return Promise.reject(new Error("The sandbox's network has closed."));
+    const id = ++this.#lastId;
+    this.#holder.send({ id, ...request });
+    return this.#replyTo(id);
+  }
+
+  #replyTo(id: number): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.set(id, ({ error, pid }, handle) => {
+        this.#waiting.delete(id);
+        this.#holderPid = pid ?? this.#holderPid;
+        if (error === undefined) resolve(handle);
+        else reject(new Error(error));
+      });
+    });
+  }
+}
+
+/** Undefined once the wrapper runs. */
+function complaintIn(stderr: Readable): Promise<string | undefined> {
+  let said = '';
+  return new Promise((resolve) => {
+    stderr.on('data', (chunk: Buffer) => (said += chunk.toString()).includes(STARTED) && resolve(undefined));
+    stderr.once('close', () => resolve(said.trim() || 'bwrap ended without a word.'));
+  });
+}
+
+/** One command's processes, as its own /proc lists them. */
+class Processes {
+  readonly #initPid: Promise<number>;
+  readonly #isRunning: () => boolean;
+
+  constructor(initPid: Promise<number>, isRunning: () => boolean) {
+    this.#initPid = initPid;
+    this.#isRunning = isRunning;
+  }
+
+  async listeningPorts(): Promise<number[]> {
+    const tables = await Promise.all(
+      ['tcp', 'tcp6'].map(async (name) => readOrEmpty(`/proc/${await this.#initPid}/net/${name}`)),
+    );
+    const listening = tables
+      .flatMap((table) => table.split('\n'))
+      .map((line) => line.trim().split(/\s+/))
+      .filter((columns) => columns[3] === '0A')
+      .map((columns) => ({
+        port: parseInt(columns[1]?.slice(-4) ?? '', 16),
+        link: `socket:[${columns[9]}]`,
+      }));
+    const open = await this.#each(async (folder) => {
+      const fds = await readdir(`${folder}/fd`).catch(() => []);
+      return Promise.all(fds.map((fd) => readlink(`${folder}/fd/${fd}`).catch(() => '')));
+    });
+    const links = new Set(open.flat());
+    return [...new Set(listening.filter(({ link }) => links.has(link)).map(({ port }) => port))];
+  }
+
+  /** A parent takes over the count of a child that it has waited for. NaN where a count can't be read. */
+  async writtenBytes(folder: string): Promise<number> {
+    // Writes to other file systems may count only among all writes, those to sockets included.
+    const isOnDisk = DISK_FILE_SYSTEMS.includes((await statfs(folder).catch(() => undefined))?.type ?? 0);
+    const counter = isOnDisk ? /^write_bytes: (\d+)/m : /^wchar: (\d+)/m;
+    const counts = await this.#each(async (each) =>
+      Number(counter.exec(await readOrEmpty(`${each}/io`))?.[1]),
+    );
+    return counts.length === 0 ? NaN : counts.reduce((sum, count) => sum + count);
+  }
+
+  async #each<Result>(read: (folder: string) => Promise<Result>): Promise<Result[]> {
+    const proc = `/proc/${await this.#initPid}/root/proc`;
+    const names = this.#isRunning() ? await readdir(proc).catch(() => []) : [];
+    return Promise.all(names.filter((name) => /^\d+$/.test(name)).map((pid) => read(`${proc}/${pid}`)));
+  }
+}
+
+function readOrEmpty(path: string): Promise<string> {
+  return readFile(path, 'utf8').catch(() => '');
+}
