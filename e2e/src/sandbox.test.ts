@@ -7,6 +7,8 @@ import { readRecord } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
 import { findTool } from '@coppice/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { KEY } from './support/tui';
+import { useTui } from './support/use-tui';
 import { ANY_MODE, useWorld } from './support/world';
 
 const bash = (command, rest) => ({ name: 'bash', arguments: { command, ...rest } });
@@ -151,6 +153,20 @@ describe.skipIf(!findTool('bwrap'))('with no setting', () => {
     ]);
   });
 
+  test('an unattended run denies a domain, and a change to auto lets a waiting command through', async () => {
+    const fetchPage = bash(`curl -s http://${SITE}/a`);
+    expect(await run(begin(fetchPage), 'chat', '--unattended', 'Fetch')).toMatchObject({
+      outcome: 'completed',
+      unanswered: [{ domain: SITE }],
+    });
+    expect(results()).toEqual([expect.stringMatching(/blocked a connection to .*the run is unattended/)]);
+
+    const cwd = begin(fetchPage);
+    const send = () => run(cwd, 'chat', '--submission-id', 'to auto', 'Fetch');
+    await run(cwd, 'session', 'approval', (await send()).sessionId, 'auto');
+    expect([(await send()).outcome, results()]).toEqual(['completed', [`The page at http://${SITE}/a`]]);
+  });
+
   test('a stop ends a command that waits for a domain, and keeps its output', async () => {
     const cwd = begin(bash(`echo before; curl -s http://${SITE}/`));
     const session = await world.converse({ cwd });
@@ -187,6 +203,7 @@ describe('where the sandbox is missing', () => {
     mkdirSync(bin, { recursive: true });
     return { env: { PATH: bin } };
   });
+  const openTui = useTui(world);
 
   test('commands ask, the first session and doctor name the cure, and asking for the mode is an error', async () => {
     world.configure({ approval: undefined });
@@ -206,5 +223,13 @@ describe('where the sandbox is missing', () => {
       const { json } = await world.cluster.cli(['chat', '--json', '--approval', 'sandbox', ...args, 'Hello']);
       expect(json.error).toMatchObject({ code: 'sandbox-unavailable', message: expect.stringMatching(cure) });
     }
+  });
+
+  test('Shift+Tab passes over the mode, and says why', async () => {
+    world.configure({ approval: undefined });
+    const tui = await openTui('', { env: { PATH: process.env.PATH } });
+    tui.type(KEY.shiftTab);
+    await tui.shows('no approvals');
+    expect(tui.screen).toContain("bwrap isn't installed");
   });
 });

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ApprovalMode, enumNames, Queue } from '@coppice/protocol';
+import { ApprovalMode, Queue } from '@coppice/protocol';
 import { describe, expect, test } from 'vitest';
 import { startBeacon } from './support/beacon';
 import { isSummaryRequest } from './support/small-window';
@@ -218,7 +218,8 @@ describe('while it works', () => {
     await tui.shows('bash needs approval');
     const first = await session.question();
     // All the way round, to the mode before this one.
-    tui.type(KEY.shiftTab.repeat(enumNames(ApprovalMode).length - 1));
+    const { problem } = await api().admin.getSandboxStatus({});
+    tui.type(KEY.shiftTab.repeat(problem ? 2 : 3));
     const again = await session.until(
       () => session.session.activeRun.question?.id !== first.id && session.session.activeRun.question,
     );

@@ -1,14 +1,12 @@
 import { APPROVAL_NOTES } from '@coppice/client';
-import { ApprovalMode, describeError, enumName, enumValue, hasProblem, ProblemCode } from '@coppice/protocol';
+import { ApprovalMode, enumName } from '@coppice/protocol';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import type { Outbox } from '../input/outbox';
-import { modesInUse } from '../settings/session-settings';
+import { modesInUse, sandboxProblem } from '../settings/session-settings';
 
 /** From the mode that asks most to the one that asks least. */
-const ORDER = ['ask', 'ask-command', 'sandbox', 'auto'].flatMap(
-  (name) => enumValue(ApprovalMode, name) ?? [],
-);
+const ORDER = [ApprovalMode.ASK, ApprovalMode.ASK_COMMAND, ApprovalMode.SANDBOX, ApprovalMode.AUTO];
 const SETTLE_MS = 700;
 const HINT_MS = 3000;
 
@@ -21,7 +19,7 @@ export class ApprovalCycle {
   hint = '';
   readonly #tui: TuiContext;
   readonly #outbox: Outbox;
-  readonly #refused = new Set<ApprovalMode>();
+  #hasSaidWhyNoSandbox = false;
   #pending: ApprovalMode | undefined;
   #settleTimer: NodeJS.Timeout | undefined;
   #hintTimer: NodeJS.Timeout | undefined;
@@ -35,31 +33,32 @@ export class ApprovalCycle {
     clearTimeout(this.#settleTimer);
     // Through the outbox, so that a prompt that is sent next has the new mode.
     this.#outbox.request(async () => {
-      const from = this.#pending ?? (await modesInUse(this.#tui)).approvalMode;
-      let mode = this.#after(from);
-      this.#pending = undefined;
+      const mode = await this.#after(this.#pending ?? (await modesInUse(this.#tui)).approvalMode);
       if (this.#tui.current.isBusy) this.#setLater(mode);
-      else while (mode !== from && !(await this.#trySet(mode))) mode = this.#after(mode);
+      else await this.#set(mode);
       return undefined;
     });
   }
 
-  /** Sets the mode that was chosen during a turn. If it is refused, the turn keeps its own, and gets no looser one. */
+  /** Sets the mode that was chosen during a turn. */
   settle(): void {
     if (this.#settleTimer === undefined) return;
     clearTimeout(this.#settleTimer);
     this.#settleTimer = undefined;
     this.#outbox.request(async () => {
-      const mode = this.#pending;
-      this.#pending = undefined;
-      if (mode) await this.#trySet(mode);
+      if (this.#pending) await this.#set(this.#pending);
       return undefined;
     });
   }
 
-  #after(mode: ApprovalMode): ApprovalMode {
-    const start = ORDER.findIndex((other) => other === mode) + 1;
-    return [...ORDER.slice(start), ...ORDER].find((other) => !this.#refused.has(other)) ?? ApprovalMode.ASK;
+  /** Passes over the sandbox where it doesn't work. */
+  async #after(mode: ApprovalMode): Promise<ApprovalMode> {
+    const next = ORDER[ORDER.findIndex((other) => other === mode) + 1] ?? ApprovalMode.ASK;
+    const problem = next === ApprovalMode.SANDBOX && (await sandboxProblem(this.#tui));
+    if (!problem) return next;
+    if (!this.#hasSaidWhyNoSandbox) this.#tui.notice(styled('yellow', problem));
+    this.#hasSaidWhyNoSandbox = true;
+    return this.#after(next);
   }
 
   #setLater(mode: ApprovalMode): void {
@@ -69,20 +68,11 @@ export class ApprovalCycle {
     this.#settleTimer = setTimeout(() => this.settle(), SETTLE_MS);
   }
 
-  /** False if the gateway can't offer the mode. It says why once, and the mode is passed over from then on. */
-  async #trySet(approvalMode: ApprovalMode): Promise<boolean> {
+  async #set(approvalMode: ApprovalMode): Promise<void> {
+    this.#pending = undefined;
     this.hint = '';
-    try {
-      await this.#tui.current.configure({ approvalMode });
-    } catch (error) {
-      const isRefused = hasProblem(error, ProblemCode.INVALID_ARGUMENT, ProblemCode.BAD_CONFIG);
-      if (!isRefused || approvalMode === ApprovalMode.ASK) throw error;
-      this.#refused.add(approvalMode);
-      this.#tui.notice(styled('yellow', describeError(error)));
-      return false;
-    }
+    await this.#tui.current.configure({ approvalMode });
     this.#show(approvalMode);
-    return true;
   }
 
   #show(mode: ApprovalMode): void {

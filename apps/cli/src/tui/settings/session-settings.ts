@@ -10,6 +10,8 @@ import {
   enumName,
   enumNames,
   enumValue,
+  hasProblem,
+  ProblemCode,
   QueueMode,
   type Session,
   type SessionTool,
@@ -73,12 +75,30 @@ export async function modesInUse(tui: TuiContext): Promise<Pick<Session, 'approv
   const config = await (await import('./local-profile')).localConfig(tui);
   const { settings, queueModes } = upcoming;
   return {
-    approvalMode: settings?.approvalMode || config?.approval || ApprovalMode.UNSPECIFIED,
+    approvalMode:
+      settings?.approvalMode ||
+      config?.approval ||
+      (config ? await defaultMode(tui) : ApprovalMode.UNSPECIFIED),
     queueModes: {
       steering: queueModes?.steering || config?.steeringMode || QueueMode.UNSPECIFIED,
       followUp: queueModes?.followUp || config?.followUpMode || QueueMode.UNSPECIFIED,
     },
   };
+}
+
+/** What the gateway gives a new session whose profile names no mode. */
+async function defaultMode(tui: TuiContext): Promise<ApprovalMode> {
+  return (await sandboxProblem(tui)) === '' ? ApprovalMode.SANDBOX : ApprovalMode.ASK_COMMAND;
+}
+
+/** Empty if the sandbox works, and undefined while the host is offline. */
+export async function sandboxProblem({ link }: TuiContext): Promise<string | undefined> {
+  try {
+    return (await link.call(({ admin }) => admin.getSandboxStatus({}))).problem;
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.HOST_OFFLINE)) throw error;
+    return undefined;
+  }
 }
 
 export async function pickTools(tui: TuiContext): Promise<void> {
