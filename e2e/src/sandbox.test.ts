@@ -30,11 +30,11 @@ const SHOP = {
   '.gitignore': 'dist/\n',
 };
 
-describe.skipIf(!findTool('bwrap'))('with no setting', () => {
+describe.each(findTool('bwrap') ? [ANY_MODE] : [])('with no setting, %s', (mode) => {
   const proxy = createServer((request, response) => response.end(`The page at ${request.url}`));
   beforeAll(() => once(proxy.listen(0, '127.0.0.1'), 'listening'));
   afterAll(() => void proxy.close());
-  const world = useWorld(ANY_MODE, () => ({
+  const world = useWorld(mode, () => ({
     env: { HTTP_PROXY: `http://127.0.0.1:${proxy.address().port}`, NO_PROXY: '127.0.0.1' },
   }));
 

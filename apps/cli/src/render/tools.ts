@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { type CallPresentation, oneLine, type ResultPresentation } from '@coppice/thread';
-import { type Line, type Style, type Styled, styled } from '../screen/screen';
+import { type Line, type Style, styled, type Styled } from '../screen/screen';
 import { plural } from './words';
 
 export const FOLDED_OUTPUT_LINES = 6;

@@ -1,8 +1,8 @@
 import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { ApprovalMode, PredictionMode, ProblemCode, QueueMode, TreeFilter } from '@coppice/protocol';
+import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import {
   configPath,
   findHome,
@@ -56,7 +56,7 @@ describe('loading', () => {
       expect(await load(text)).toEqual({
         providers: {},
         virtualModels: {},
-        approval: ApprovalMode.ASK_COMMAND,
+        sandbox: { allowedDomains: [], writable: [] },
         steeringMode: QueueMode.ONE_AT_A_TIME,
         treeFilterMode: TreeFilter.DEFAULT,
         followUpMode: QueueMode.ONE_AT_A_TIME,
@@ -107,7 +107,9 @@ describe('loading', () => {
       '\r\nretry:\r\n  maxRetry: 3',
       'line 3: retry.maxRetry is not a known key. Here you can use: maxRetries,',
     ],
-    ['\napproval: never', 'line 2: approval must be one of: ask, ask-command, auto.'],
+    ['\napproval: never', 'line 2: approval must be one of: ask, ask-command, auto, sandbox.'],
+    ['sandbox:\n  allowedDomains: [https://pypi.org]', 'line 2: sandbox.allowedDomains'],
+    ['sandbox:\n  writable: [shared]', 'must be an absolute path'],
     ['retry:\n  baseDelayMs: 2s', 'line 2: retry.baseDelayMs must be a whole number from 0 to'],
     ['retry: 3', 'line 1: retry must be a map of: maxRetries'],
     ['- model', 'line 1: the file must be a map of: model'],

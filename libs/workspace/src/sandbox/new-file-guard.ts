@@ -38,7 +38,7 @@ export interface GuardOptions {
   readonly isJob: boolean;
   /** It changes whenever the command writes to a file. While it doesn't, a new file is the work of a person. */
   writtenBytes(): Promise<number>;
-  onNote(note: string): void;
+  readonly onNote: (note: string) => void;
 }
 
 /** Who is changing a path now: a call that the user has allowed to, or a command with a guard of its own. */

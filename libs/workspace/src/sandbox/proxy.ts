@@ -92,7 +92,7 @@ export function withProxy(env: Environment, port: number, { allow }: DomainRules
     npm_config_https_proxy: url,
     YARN_HTTPS_PROXY: url,
     NODE_USE_ENV_PROXY: '1',
-  } as Environment;
+  };
 }
 
 /** Carries bytes both ways. One side may finish sending and still wait for the answer. */

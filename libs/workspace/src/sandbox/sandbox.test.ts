@@ -21,6 +21,7 @@ import { ApprovalMode, ApprovalRule, ApprovalScope, ToolStatus } from '@coppice/
 import { findTool } from '@coppice/testing';
 import { buildSync } from 'esbuild';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { Sandbox } from './sandbox';
 
 const NOBODY = 65_534;
 const isRoot = process.getuid() === 0;
@@ -33,7 +34,6 @@ const FOR_SESSION = { kind: { $case: 'approve', approve: ApprovalScope.SESSION }
 const DENY = { kind: { $case: 'deny', deny: 'not that one' } };
 const SERVER = `node -e "require('http').createServer((_, r) => r.end('from the job')).listen(+process.argv[1], () => console.log('up'))"`;
 
-const describeSandbox = findTool('bwrap') ? describe : describe.skip;
 const top = realpathSync(mkdtempSync(join(tmpdir(), 'coppice-sandbox-')));
 const bundle = join(top, 'host.cjs');
 
@@ -60,7 +60,7 @@ function processesWith(marker) {
   });
 }
 
-describeSandbox.each(USERS)('the sandbox, as $name', ({ uid }) => {
+describe.each(findTool('bwrap') ? USERS : [])('the sandbox, as $name', ({ uid }) => {
   const user = uid === process.getuid() ? {} : { uid, gid: uid };
   const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
   const home = join(top, `home-${uid}`);
@@ -561,4 +561,9 @@ describeSandbox.each(USERS)('the sandbox, as $name', ({ uid }) => {
       through.disconnect();
     });
   });
+});
+
+test('a host with no bubblewrap names the package', async () => {
+  const problem = await new Sandbox({ PATH: top, HOME: top }).problem();
+  expect(problem).toMatch(/bwrap isn't installed.*apt install bubblewrap/);
 });
