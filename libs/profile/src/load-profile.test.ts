@@ -16,7 +16,7 @@ beforeEach(async () => {
 });
 afterEach(() => rm(home.configDir, { recursive: true }));
 
-const bash = (commandPrefix) => ({ toolName: 'bash', commandPrefix, path: '' });
+const bash = (commandPrefix) => ({ toolName: 'bash', commandPrefix, path: '', domain: '' });
 const rulesIn = async (cwd) => {
   const { allow, deny } = (await loadProfile(home, 'default')).approvalRules;
   return rulesThatHoldIn(cwd, { allow: placedRules(allow), deny: placedRules(deny) });

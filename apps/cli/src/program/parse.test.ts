@@ -53,7 +53,7 @@ test.each([
   ['chat --timeout 0 hi', 'above 0'],
   ['chat --timeout 1e99 hi', 'above 0'],
   ['chat --max-steps 1.5 hi', 'whole number'],
-  ['chat --approval sometimes hi', 'ask, ask-command or auto'],
+  ['chat --approval sometimes hi', 'ask, ask-command, auto or sandbox'],
   ['chat --effort max hi', 'xhigh or default'],
   ['chat --session= hi', "can't be empty"],
   ['chat --tools=, hi', 'Name tools'],
