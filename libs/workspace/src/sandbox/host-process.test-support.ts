@@ -10,7 +10,9 @@ export type ToHost =
   | { readonly id: number; readonly stop: true };
 
 export type FromHost = { readonly id: number } & (
-  { readonly result: ToolResult } | { readonly question: ApprovalRequest } | { readonly output: string }
+  | { readonly result: ToolResult }
+  | { readonly question: ApprovalRequest }
+  | { readonly output: string }
 );
 
 /** No name leaves the machine. */
