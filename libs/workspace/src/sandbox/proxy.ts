@@ -8,6 +8,7 @@ import {
   type ServerResponse,
 } from 'node:http';
 import { connect, isIP, type Server, type Socket } from 'node:net';
+import { unescape } from 'node:querystring';
 import { type Duplex, pipeline } from 'node:stream';
 import { connect as connectTls } from 'node:tls';
 import type { Environment } from '@coppice/profile';
@@ -97,6 +98,12 @@ export function withProxy(env: Environment, port: number, { allow }: DomainRules
 
 /** Carries bytes both ways. One side may finish sending and still wait for the answer. */
 export function join(one: Duplex, other: Duplex): void {
+  // A client may have left while it waited, and newer Nodes throw on a pipeline into a closed stream.
+  if (one.destroyed || other.destroyed) {
+    one.destroy();
+    other.destroy();
+    return;
+  }
   one.allowHalfOpen = other.allowHalfOpen = true;
   pipeline(one, other, (error) => error && one.destroy());
   pipeline(other, one, (error) => error && other.destroy());
@@ -115,8 +122,12 @@ async function forward(
   const { socket, proxyHeaders } = isSecure
     ? { socket: secure(await tunnel(authority, options), url.hostname), proxyHeaders: undefined }
     : await openRoute(destinationOf(authority), 'http:', options);
+  // The client may have given up while the user was asked.
+  if (response.closed) return void socket.destroy();
+  response.once('close', () => socket.destroy());
+  // Trailers aren't passed on, and Node throws where nothing can catch it if one is announced without chunks.
   const own = Object.entries(incoming.headers).filter(
-    ([name]) => !/^(proxy-|connection$|keep-alive$)/.test(name),
+    ([name]) => !/^(proxy-|connection$|keep-alive$|trailer$)/.test(name),
   );
   const outgoing = request({
     createConnection: () => socket.resume(),
@@ -125,7 +136,6 @@ async function forward(
     // With another Host, a shared server would answer for a domain that nobody allowed.
     headers: { ...Object.fromEntries(own), ...proxyHeaders, host: url.host },
   });
-  response.once('close', () => socket.destroy());
   incoming.pipe(outgoing.on('error', () => undefined));
   const [answer] = (await once(outgoing, 'response')) as [IncomingMessage];
   response.writeHead(answer.statusCode ?? 502, answer.rawHeaders);
@@ -189,7 +199,7 @@ async function openRoute(
 async function openProxy({ protocol, hostname, port, username, password }: URL): Promise<Route> {
   const host = hostname.replace(/^\[|\]$/g, '');
   const plain = await opened(connect(Number(port) || (protocol === 'https:' ? 443 : 80), host));
-  const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+  const login = Buffer.from(unescape(`${username}:${password}`)).toString('base64');
   return {
     socket: protocol === 'https:' ? secure(plain, host) : plain,
     proxyHeaders: username ? { 'proxy-authorization': `Basic ${login}` } : {},
