@@ -9,7 +9,8 @@ const WAY_OUT =
 /** The kernel tells only the program what it refused, so these are known by what programs print. */
 const SIGNS: readonly { readonly pattern: RegExp; readonly rule: string }[] = [
   {
-    pattern: /Read-only file system|\bEROFS\b|(?:resource busy|\bEBUSY\b|Operation not permitted)/i,
+    pattern:
+      /Read-only file system|\bEROFS\b|(?:resource busy|\bEBUSY\b|Operation not permitted)|shims isn't writable/i,
     rule: "The sandbox lets commands write only in the session's directory and the temporary folder, and not to .git or to files that run by themselves.",
   },
   {
@@ -33,6 +34,7 @@ export class Denials {
   readonly #seen = new Set<string>();
   #overlap = '';
   #isInLine = false;
+  #offersWayOut = false;
 
   /** A job's notes are live. Those of any other command follow its output, where no cut loses them. */
   constructor(write: (text: string) => void, isLive: boolean, hiddenPaths: readonly string[]) {
@@ -43,8 +45,10 @@ export class Denials {
     );
   }
 
-  add(note: string): void {
+  /** A note on a connection offers no way out: the user has decided, or it names a better way. */
+  add(note: string, { offersWayOut = true } = {}): void {
     if (this.#noted.has(note) || this.#noted.size >= MAX_NOTES) return;
+    this.#offersWayOut ||= offersWayOut;
     this.#noted.add(note);
     this.#unwritten.push(note);
     if (this.#isLive) this.#flush();
@@ -76,8 +80,8 @@ export class Denials {
   #flush(): void {
     const notes = this.#unwritten.splice(0);
     if (notes.length === 0) return;
-    const isFinal = notes.every((note) => note.includes('way around'));
-    this.#write(`${this.#isInLine ? '\n' : ''}[${[...notes, ...(isFinal ? [] : [WAY_OUT])].join(' ')}]\n`);
-    this.#isInLine = false;
+    if (this.#offersWayOut) notes.push(WAY_OUT);
+    this.#write(`${this.#isInLine ? '\n' : ''}[${notes.join(' ')}]\n`);
+    this.#isInLine = this.#offersWayOut = false;
   }
 }

@@ -36,8 +36,12 @@ export function inOrder(rules: readonly FileRule[]): FileRule[] {
   );
 }
 
+export function ruleFor(path: string, ordered: readonly FileRule[]): FileRule | undefined {
+  return ordered.findLast((rule) => isWithin(rule.path, path));
+}
+
 export function accessTo(path: string, ordered: readonly FileRule[]): FileAccess {
-  return ordered.findLast((rule) => isWithin(rule.path, path))?.access ?? 'read';
+  return ruleFor(path, ordered)?.access ?? 'read';
 }
 
 export function entersFolder(folder: string, known: KnownPaths): boolean {

@@ -15,7 +15,8 @@ const KEEP_UNUSED_MS = { tmp: 7 * DAY_MS, caches: 30 * DAY_MS };
 const CACHES = {
   XDG_CACHE_HOME: 'xdg',
   npm_config_cache: 'npm',
-  npm_config_devdir: 'node-gyp',
+  // npm warns of this name at each run, and on Linux node-gyp goes by XDG_CACHE_HOME.
+  ...(process.platform === 'darwin' && { npm_config_devdir: 'node-gyp' }),
   YARN_CACHE_FOLDER: 'yarn',
   YARN_GLOBAL_FOLDER: 'yarn-global',
   BUN_INSTALL_CACHE_DIR: 'bun',

@@ -53,9 +53,12 @@ export class NewFileGuards {
   /** Returns what to call once the command's processes have ended. */
   async start(options: GuardOptions): Promise<() => Promise<void>> {
     const settled = options.before.map(async (entry) => [entry.path, await targetOf(entry)] as const);
-    const guard = new NewFileGuard(options, new Map(await Promise.all(settled)), (path) =>
-      this.#authorOf(path),
-    );
+    const [targets, identities] = await Promise.all([
+      Promise.all(settled),
+      Promise.all(options.before.map(identityOf)),
+    ]);
+    const locked = new Set(identities.filter((identity) => identity !== ''));
+    const guard = new NewFileGuard(options, new Map(targets), locked, (path) => this.#authorOf(path));
     const changing = { paths: options.isJob ? [] : [options.index.root], isApproved: false };
     this.#guards.add(guard);
     this.#changing.add(changing);
@@ -98,6 +101,8 @@ class NewFileGuard {
   readonly #authorOf: (path: string) => Author;
   /** The guarded paths that may stay, each with its target if it is a symlink. */
   readonly #settled: Map<string, string>;
+  /** The command can't rename these, so one that turns up under another path was moved by a person. */
+  readonly #locked: ReadonlySet<string>;
   readonly #startedAtMs = Date.now() - CLOCK_SLACK_MS;
   /** The last two, oldest first. */
   #samples = [{ atMs: this.#startedAtMs, bytes: 0 }];
@@ -105,10 +110,16 @@ class NewFileGuard {
   #gathering: NodeJS.Timeout | undefined;
   #checking: Promise<void> = Promise.resolve();
 
-  constructor(options: GuardOptions, settled: Map<string, string>, authorOf: (path: string) => Author) {
+  constructor(
+    options: GuardOptions,
+    settled: Map<string, string>,
+    locked: ReadonlySet<string>,
+    authorOf: (path: string) => Author,
+  ) {
     this.#authorOf = authorOf;
     this.#options = options;
     this.#settled = settled;
+    this.#locked = locked;
     options.index.listeners.add(this.#onChange);
   }
 
@@ -161,10 +172,11 @@ class NewFileGuard {
     }
   }
 
-  async #judge({ path }: Listed, isLast: boolean): Promise<'keep' | 'move' | 'undecided'> {
+  async #judge(entry: Listed, isLast: boolean): Promise<'keep' | 'move' | 'undecided'> {
+    const { path } = entry;
     const { index, isJob, env } = this.#options;
     const otherAuthor = this.#authorOf(path);
-    if (otherAuthor === 'approved') return 'keep';
+    if (otherAuthor === 'approved' || this.#locked.has(await identityOf(entry))) return 'keep';
     if (otherAuthor === 'guarded' && isJob && !isLast) return 'undecided';
     // The index may only now have come to a folder, as in a tree that is over its limit.
     const changed = await Promise.all([path, dirname(path)].map((each) => lstat(each)));
@@ -187,6 +199,14 @@ class NewFileGuard {
 
 function targetOf({ path, kind }: Listed): Promise<string> | string {
   return kind === 'link' ? readlink(path).catch(() => '') : '';
+}
+
+/** The same after a rename, and never that of a later file. Empty if unknown, and for a symlink, which can't be locked. */
+async function identityOf({ path }: Listed): Promise<string> {
+  const stats = await lstat(path, { bigint: true }).catch(() => undefined);
+  return stats?.birthtimeNs && !stats.isSymbolicLink()
+    ? `${stats.dev} ${stats.ino} ${stats.birthtimeNs}`
+    : '';
 }
 
 /** When each file at or below the path that isn't empty was written. A symlink counts as old. */

@@ -8,6 +8,7 @@ import {
   readdirSync,
   readFileSync,
   realpathSync,
+  renameSync,
   rmSync,
   symlinkSync,
   writeFileSync,
@@ -329,6 +330,15 @@ describe.each(findTool('bwrap') ? USERS : [])('the sandbox, as $name', ({ uid })
       ]);
     });
 
+    test('a folder that a person renames beside a job keeps its guarded files', async () => {
+      put({ 'web/.envrc': 'mine', 'web/.git/HEAD': 'ref' });
+      const job = await startJob('echo up; while sleep 0.05; do echo line >> log; done');
+      await job.waitFor(/up/);
+      renameSync(join(cwd, 'web'), join(cwd, 'site'));
+      await job.stop();
+      expect([text('site/.envrc'), text('site/.git/HEAD')]).toEqual(['mine', 'ref']);
+    });
+
     test("the git tool doesn't run a git that a command has put on the PATH", async () => {
       git('init', '-q');
       const env = { PATH: `${cwd}/.venv/bin:bin:${PATH}` };
@@ -359,7 +369,9 @@ describe.each(findTool('bwrap') ? USERS : [])('the sandbox, as $name', ({ uid })
         cat ~/$name; ln -sfn ~/$name link; cat link; ln ~/$name hard; cat hard /proc/*/root/$HOME/$name; umount ~/$name ~/\${name%%/*}; cat ~/$name
       done 2>/dev/null; cat ~/notes.txt`;
       expect(await bash(script, { env: { KUBECONFIG: join(home, 'kube/prod') } })).toMatch(/^a note/);
-      expect(await bash('cat ~/.ssh/id_ed25519')).toContain(`The sandbox hides ${home}/.ssh`);
+      expect((await bash('cat ~/.ssh/id_ed25519')).match(/The sandbox hides [^,]*/g)).toEqual([
+        `The sandbox hides ${home}/.ssh`,
+      ]);
       // A guarded name is mounted, which must not uncover its target.
       symlinkSync(join(home, '.coppice/token'), join(cwd, '.envrc'));
       expect(await bash('cat .envrc ~/.coppice/token')).not.toContain('hidden words');
@@ -472,7 +484,7 @@ describe.each(findTool('bwrap') ? USERS : [])('the sandbox, as $name', ({ uid })
       ]);
 
       expect(await bash('curl -s http://pypi.org/a http://pypi.org/b > /dev/null', { env })).toMatch(
-        /blocked a connection to pypi.org. It was denied: not that one/,
+        /blocked a connection to pypi.org. It was denied: not that one\]/,
       );
       expect(await bash('curl -s http://a.shop.test', { env, allow: [{ domain: '*.shop.test' }] })).toBe(
         'page of a.shop.test',

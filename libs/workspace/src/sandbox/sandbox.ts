@@ -9,7 +9,6 @@ import { bubblewrap } from './bubblewrap';
 import { ConnectionGate, domainPatterns, type DomainRules, type GateOptions } from './connections';
 import { Denials } from './denials';
 import {
-  accessTo,
   entersFolder,
   type FileRule,
   fileRules,
@@ -17,6 +16,7 @@ import {
   GlobMatches,
   guardedQuery,
   inOrder,
+  ruleFor,
 } from './file-rules';
 import { FolderIndex } from './folder-index';
 import {
@@ -167,6 +167,7 @@ export class Sandbox {
           if (gate.asking)
             denials.add(
               `The command ended while the user was being asked about ${gate.asking}. If they allow it, run it again.`,
+              { offersWayOut: false },
             );
           await cleanUp();
           denials.finish(hasFailed);
@@ -208,12 +209,19 @@ export class Sandbox {
     const named = call.commandPaths.flatMap(({ paths }) =>
       paths.filter(({ use, exists }) => exists && use !== 'none'),
     );
-    for (const { place } of named)
-      if (accessTo(place.real, userRules) === 'none') denials.addHidden(place.real);
+    for (const { place } of named) {
+      const rule = ruleFor(place.real, userRules);
+      if (rule?.access === 'none') denials.addHidden(rule.path);
+    }
     const gate = new ConnectionGate({ rules: domainRules, ask });
     const proxyPort = (listener.address() as AddressInfo).port;
     cleanUps.push(
-      serveProxy(listener, { gate, network, env: spec.env, onBlocked: (note) => denials.add(note) }),
+      serveProxy(listener, {
+        gate,
+        network,
+        env: spec.env,
+        onBlocked: (note) => denials.add(note, { offersWayOut: false }),
+      }),
     );
 
     let confined: Confined | undefined = undefined;
