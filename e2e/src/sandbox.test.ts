@@ -191,7 +191,7 @@ describe.each(findTool('bwrap') ? [ANY_MODE] : [])('with no setting, %s', (mode)
     });
     const { stdout, stderr } = await world.cluster.cli(['session', 'approve', sessionId]);
     expect([stdout + stderr, existsSync(join(cwd, '.git'))]).toEqual([
-      expect.stringContaining('outside the sandbox'),
+      expect.stringMatching(/outside the sandbox[^]*Mode: sandbox/),
       true,
     ]);
   });

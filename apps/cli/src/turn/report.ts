@@ -1,5 +1,12 @@
 import { openQuestion, type Withdrawn } from '@coppice/client';
-import { describeError, type InputStatus, Outcome, required, type Session } from '@coppice/protocol';
+import {
+  ApprovalMode,
+  describeError,
+  type InputStatus,
+  Outcome,
+  required,
+  type Session,
+} from '@coppice/protocol';
 import { hasEnded, isTurn, proposedPlanIn } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { errorJson, EXIT, exitCodeOf, problemJson, SignalError } from '../failure';
@@ -96,7 +103,8 @@ function notesFor({ status, cutShortBy, aborted }: TurnEnd, outcome: TurnOutcome
           command('approve'),
           `${command('deny')} COMMENT`,
         ];
-      return [styled('dim', `${used}To go on: ${chatCommand(session)}`)];
+      const mode = session.approvalMode === ApprovalMode.SANDBOX ? 'Mode: sandbox. ' : '';
+      return [styled('dim', `${used}${mode}To go on: ${chatCommand(session)}`)];
     }
     case 'accepted':
       return ['Accepted. To look at it:', command('watch')];

@@ -133,7 +133,8 @@ export class ConnectionGate {
     );
     this.asking = undefined;
     if (kind?.$case !== 'approve') {
-      const why = `It was denied${kind?.$case === 'deny' && kind.deny ? `: ${kind.deny}` : '.'}`;
+      const given = kind?.$case === 'deny' ? kind.deny.replace(/^Denied: /, '') : '';
+      const why = given ? `It was denied: ${given}` : 'It was denied.';
       this.#refusals.set(domain, why);
       throw blocked(why);
     }
