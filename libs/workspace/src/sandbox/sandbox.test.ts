@@ -230,11 +230,11 @@ describe.each(findTool('bwrap') ? USERS : [])('the sandbox, as $name', ({ uid })
     });
 
     test('go to a folder that the user has added, but not to what runs by itself there', async () => {
-      put({ 'shared/.envrc': 'mine' }, home);
-      await bash('echo x > ~/shared/new; echo x > ~/shared/.envrc', {
-        sandboxWritable: [join(home, 'shared')],
+      put({ 'library/.envrc': 'mine' }, home);
+      await bash('echo x > ~/library/new; echo x > ~/library/.envrc', {
+        sandboxWritable: [join(home, 'library')],
       });
-      expect([text('../shared/new'), text('../shared/.envrc')]).toEqual(['x\n', 'mine']);
+      expect([text('../library/new'), text('../library/.envrc')]).toEqual(['x\n', 'mine']);
     });
 
     test("leave .git alone, and git's reading commands work", async () => {
