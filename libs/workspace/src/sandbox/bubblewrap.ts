@@ -7,6 +7,7 @@ import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { required } from '@coppice/protocol';
 import { type Program, WRAPPER } from '../process/command';
 import { killGroup } from '../process/watchdog';
@@ -15,6 +16,9 @@ import type { Backend, Confined, ConfinedFiles, SessionNetwork } from './backend
 import { planMounts } from './mounts';
 
 const TERM_GRACE_MS = 1000;
+const END_POLL_MS = 5;
+/** A process that waits on a dead network drive can't be ended. */
+const MAX_END_POLLS = 2000;
 const START_TRIES = 3;
 const STARTED = 'sandbox-started';
 const STRAYS_EXIT_CODE = 97;
@@ -243,6 +247,8 @@ class NetworkNamespace implements SessionNetwork {
         if (isRunning() && pid > 1) killGroup(pid, 'SIGKILL');
         await within(TERM_GRACE_MS, exited);
         child.kill('SIGKILL');
+        // bubblewrap exits with the wrapper, a moment before the kernel has ended what the command left.
+        if (child.exitCode !== 0) await namespaceEnded(pid);
         return wasRunning || child.exitCode === STRAYS_EXIT_CODE;
       },
       listeningPorts: () => processes.listeningPorts(),
@@ -276,6 +282,13 @@ function complaintIn(stderr: Readable): Promise<string | undefined> {
     stderr.on('data', (chunk: Buffer) => (said += chunk.toString()).includes(STARTED) && resolve(undefined));
     stderr.once('close', () => resolve(said.trim() || 'bwrap ended without a word.'));
   });
+}
+
+/** The first process of a namespace becomes a zombie only when all the others are gone. */
+async function namespaceEnded(initPid: number): Promise<void> {
+  const isAlive = async (): Promise<boolean> =>
+    /\) [^ZX] [^)]*$/.test(await readOrEmpty(`/proc/${initPid}/stat`));
+  for (let polls = 0; polls < MAX_END_POLLS && (await isAlive()); polls++) await sleep(END_POLL_MS);
 }
 
 /** One command's processes, as its own /proc lists them. */
