@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import { classifyPath, isPrivate, isWithin, type KnownPaths, leadsTo } from '@coppice/tools';
 import { type Policy, policyForTool, type Rule, splitGlob } from '../approval/rules';
 import { type FolderIndex, type Listed, type Query, walk } from './folder-index';
+import { nestedGitFolders } from './git-folders';
 
 /** Packages and build output. They are large, and no shell, editor or agent is started in them. */
 const UNGUARDED_FOLDERS = new Set(['node_modules', 'site-packages', '__pycache__', '.cache', 'target']);
@@ -61,16 +62,18 @@ export function guardedQuery({ known, policy }: FileScope): Query {
   };
 }
 
-/** `guarded` is what `guardedQuery` has found. */
+/** `guarded` is what `guardedQuery` has found, and `gitFolders` are those of the session's own repository. */
 export async function fileRules(
   scope: FileScope,
   guarded: readonly Listed[],
+  gitFolders: readonly string[],
   globs: GlobMatches,
 ): Promise<FileRule[]> {
   const { writable, known, policy } = scope;
   const unreadable = pathDenials('bash', policy);
-  const [logins, hiddenByRule, readOnlyByRule] = await Promise.all([
+  const [logins, nestedGit, hiddenByRule, readOnlyByRule] = await Promise.all([
     findLogins(known),
+    nestedGitFolders(guarded),
     globs.covered(unreadable, scope),
     globs.covered(pathDenials('write', policy), scope),
   ]);
@@ -84,7 +87,7 @@ export async function fileRules(
       ...hiddenByRule,
       ...guardedPaths.filter(isDenied),
     ]),
-    realPaths([...guardedPaths, ...readOnlyByRule]),
+    realPaths([...guardedPaths, ...nestedGit, ...readOnlyByRule]),
   ]);
   const rules = inOrder([
     ...writable.map((path) => ({ path, access: 'write' as const })),
@@ -97,7 +100,12 @@ export async function fileRules(
     .filter((base) => known.ownPaths.some((own) => isWithin(own, base)));
   // A symlink can lead a guarded name into what is hidden, which mustn't become readable by that.
   const guards = readOnly.filter((path) => accessTo(path, rules) === 'write');
-  return inOrder([...rules, ...[...skills, ...guards].map((path) => ({ path, access: 'read' as const }))]);
+  // They may be in a folder that commands can write, or in the machine's /tmp or /run, which they don't see.
+  const repository = gitFolders.filter((path) => accessTo(path, rules) !== 'none');
+  return inOrder([
+    ...rules,
+    ...[...skills, ...guards, ...repository].map((path) => ({ path, access: 'read' as const })),
+  ]);
 }
 
 /** How long a walk for a glob outside the indexed folders is trusted. */

@@ -52,19 +52,23 @@ const NO_CALLS_HOME = {
 };
 
 export interface SessionFolders {
-  /** It holds those of all sessions. All three are after symlinks. */
+  /** It holds those of all sessions. All four are after symlinks. */
   readonly root: string;
   readonly tmp: string;
   /** One for each project, so that no project's command can spoil another's packages. */
   readonly caches: string;
+  /** Coppice's index of changes, which holds copies of every project's files. */
+  readonly changes: string;
 }
 
 /** They are outside Coppice's home, which a host may not have, and which is hidden and backed up. */
 export class SandboxFolders {
   readonly #root: string;
+  readonly #changes: string;
 
   constructor(hostEnv: Environment) {
     this.#root = join(userCache(hostEnv), 'coppice-sandbox');
+    this.#changes = join(userCache(hostEnv), 'coppice', 'changes');
   }
 
   /** For what commands made and may not keep. Nothing here is ever deleted. */
@@ -88,7 +92,9 @@ export class SandboxFolders {
         await utimes(folder, now, now);
       }),
     );
-    return { root, tmp, caches };
+    // Only what exists can be hidden, and a job may outlast the index's first use.
+    await mkdir(this.#changes, { recursive: true, mode: 0o700 });
+    return { root, tmp, caches, changes: await realpath(this.#changes) };
   }
 
   removeTmp(sessionId: string): Promise<void> {

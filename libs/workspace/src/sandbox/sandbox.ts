@@ -26,6 +26,7 @@ import {
   type SessionFolders,
   withOwnFolders,
 } from './folders';
+import { linkedGitFolders } from './git-folders';
 import { NewFileGuards } from './new-file-guard';
 import { BridgedPorts, PublishedPorts } from './ports';
 import { probeSandbox } from './probe';
@@ -191,14 +192,15 @@ export class Sandbox {
     const indexes = (backend.guardsByName ? [] : writable).map((root) =>
       this.#indexes.use(root, () => new FolderIndex(root, (folder) => entersFolder(folder, known)), cleanUps),
     );
-    const [{ network, bridges }, guarded] = await Promise.all([
+    const [{ network, bridges }, guarded, gitFolders] = await Promise.all([
       this.#openNetwork(backend, call.rootSessionId, cleanUps),
       Promise.all(indexes.map((index) => index.find(query))),
+      linkedGitFolders(spec.cwd),
     ]);
     const domainRules = this.#domainRules.use(call.sessionId, () => ({ allow: [], deny: [] }), cleanUps);
     Object.assign(domainRules, { allow: domainPatterns(policy.allow), deny: domainPatterns(policy.deny) });
     const [userRules, listener, ownEnv] = await Promise.all([
-      fileRules(call, guarded.flat(), this.#globs),
+      fileRules(call, guarded.flat(), gitFolders, this.#globs),
       network.listen(0),
       withOwnFolders(spec.env, folders.caches, backend.replacesTmp ? '/tmp' : folders.tmp),
       bridges.update(domainRules.allow),
@@ -241,10 +243,11 @@ export class Sandbox {
 
     const ownRules: FileRule[] = [
       { path: folders.root, access: 'none' },
+      { path: folders.changes, access: 'none' },
       { path: folders.tmp, access: 'write' },
       { path: folders.caches, access: 'write' },
     ];
-    const needed = [...writable, ...known.userHomes, ...(spec.env['PATH'] ?? '').split(':')];
+    const needed = [...writable, ...gitFolders, ...known.userHomes, ...(spec.env['PATH'] ?? '').split(':')];
     const read = named.filter(({ use }) => use !== 'write').map(({ place }) => place.real);
     confined = await network.launch(
       { ...spec, env: withProxy(ownEnv, proxyPort, domainRules) },
