@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
@@ -94,4 +95,14 @@ export function tokenPath(home: Home): string {
 /** The terminal UI's remapped keys. */
 export function keybindingsPath(home: Home): string {
   return join(home.configDir, 'keybindings.json');
+}
+
+/** Whether the user has yet to hear this on the topic. It is then noted as said, if the home can be written to. */
+export async function isFirstNotice({ stateDir }: Home, topic: string, text: string): Promise<boolean> {
+  const folder = join(stateDir, 'notices');
+  if ((await readFile(join(folder, topic), 'utf8').catch(() => undefined)) === text) return false;
+  await mkdir(folder, { recursive: true, mode: 0o700 })
+    .then(() => writeFile(join(folder, topic), text))
+    .catch(() => undefined);
+  return true;
 }

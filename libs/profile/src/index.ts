@@ -1,5 +1,4 @@
 export * from './home';
-export * from './notices';
 export { placedRules, rulesThatHoldIn, saveApprovalRules } from './approval-rules';
 export * from './cloud-credentials';
 export { codexAuthPath } from './codex/auth-file';

@@ -8,9 +8,11 @@ import { type Environment, type Home, userDir } from '@coppice/profile/home';
 import { loginScriptPath, writeLoginScript } from '@coppice/profile/login-script';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import { launchd } from './launchd';
-import { type ServiceManager, UNIT_MARK } from './service-manager';
+import { type ServiceManager, STOP_TIMEOUT_SECONDS } from './service-manager';
 import { systemd } from './systemd';
 
+/** Tells a file of ours from one that the user wrote under the same name. */
+const UNIT_MARK = 'Written by `coppice gateway install`.';
 /** All that a unit takes from the shell. The process reads these for itself, and none can be a secret. */
 const UNIT_VARIABLES = ['LANG', 'TZ', 'NODE_EXTRA_CA_CERTS'];
 /** A unit that has outlived its home does nothing, and so makes no new one. */
@@ -59,6 +61,8 @@ export class Autostart {
 
     const wasInstalled = this.isInstalled;
     const text = manager.unitText({
+      mark: UNIT_MARK,
+      stopTimeoutSeconds: STOP_TIMEOUT_SECONDS,
       description: `Coppice (${home.dataDir})`,
       argv: ['/bin/sh', '-c', RUN_IF_THERE, loginScriptPath(home)],
       variables: Object.fromEntries(variables),

@@ -2,13 +2,7 @@ import { rm } from 'node:fs/promises';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { type Environment, userDir } from '@coppice/profile/home';
-import {
-  runManager,
-  type ServiceManager,
-  STOP_TIMEOUT_SECONDS,
-  UNIT_MARK,
-  type UnitSpec,
-} from './service-manager';
+import { runManager, type ServiceManager, type UnitSpec } from './service-manager';
 
 export function launchd(label: string, env: Environment): ServiceManager {
   const unitPath = join(userDir(env), 'Library', 'LaunchAgents', `${label}.plist`);
@@ -39,11 +33,11 @@ export function launchd(label: string, env: Environment): ServiceManager {
 }
 
 /** Without ProcessType, launchd would throttle the builds and tests that the gateway runs. */
-function plistText(label: string, { argv, variables }: UnitSpec): string {
+function plistText(label: string, { argv, variables, mark, stopTimeoutSeconds }: UnitSpec): string {
   const environment = Object.entries(variables).map(([key, value]) => `<key>${key}</key>${stringOf(value)}`);
   return `<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
-<!-- ${UNIT_MARK} -->
+<!-- ${mark} -->
 <plist version="1.0">
 <dict>
   <key>Label</key>${stringOf(label)}
@@ -52,7 +46,7 @@ function plistText(label: string, { argv, variables }: UnitSpec): string {
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
   <key>ThrottleInterval</key><integer>30</integer>
-  <key>ExitTimeOut</key><integer>${STOP_TIMEOUT_SECONDS}</integer>
+  <key>ExitTimeOut</key><integer>${stopTimeoutSeconds}</integer>
   <key>ProcessType</key><string>Interactive</string>
 </dict>
 </plist>

@@ -2,13 +2,14 @@ import { execFile } from 'node:child_process';
 import type { Environment } from '@coppice/profile/home';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 
-/** Tells a file of ours from one that the user wrote under the same name. */
-export const UNIT_MARK = 'Written by `coppice gateway install`.';
 /** Longer than the gateway gives itself to stop. */
 export const STOP_TIMEOUT_SECONDS = 60;
 const COMMAND_TIMEOUT_MS = (STOP_TIMEOUT_SECONDS + 30) * 1000;
 
 export interface UnitSpec {
+  /** For a comment at the file's top. */
+  readonly mark: string;
+  readonly stopTimeoutSeconds: number;
   readonly description: string;
   readonly argv: readonly string[];
   readonly variables: Readonly<Record<string, string>>;

@@ -1,13 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type Environment, xdgHome } from '@coppice/profile/home';
-import {
-  runManager,
-  type ServiceManager,
-  STOP_TIMEOUT_SECONDS,
-  UNIT_MARK,
-  type UnitSpec,
-} from './service-manager';
+import { runManager, type ServiceManager, type UnitSpec } from './service-manager';
 
 export function systemd(name: string, env: Environment): ServiceManager {
   const unit = `${name}.service`;
@@ -45,13 +39,13 @@ export function systemd(name: string, env: Environment): ServiceManager {
   };
 }
 
-function unitText({ description, argv, variables }: UnitSpec): string {
+function unitText({ description, argv, variables, mark, stopTimeoutSeconds }: UnitSpec): string {
   // `$` is special only in a command.
   const command = argv.map((word) => quoted(word.split('$').join('$$'))).join(' ');
   const environment = Object.entries(variables).map(
     ([key, value]) => `Environment=${quoted(`${key}=${value}`)}\n`,
   );
-  return `# ${UNIT_MARK}
+  return `# ${mark}
 [Unit]
 Description=${description.replaceAll('%', '%%')}
 StartLimitIntervalSec=300
@@ -63,7 +57,7 @@ ${environment.join('')}Restart=on-failure
 RestartSec=5
 # The gateway ends its own commands, and first lets them finish for a moment.
 KillMode=mixed
-TimeoutStopSec=${STOP_TIMEOUT_SECONDS}
+TimeoutStopSec=${stopTimeoutSeconds}
 # A command that runs out of memory mustn't take the gateway with it.
 OOMPolicy=continue
 
