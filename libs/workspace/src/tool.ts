@@ -4,6 +4,7 @@ import type { Access } from './approval/access';
 import type { Hidden } from './approval/judge';
 import type { Place } from './files/place';
 import type { JobTable } from './process/job-table';
+import type { ReaderPrefix } from './sandbox/readers';
 import type { Confinement, SandboxedCall } from './sandbox/sandbox';
 import type { CallIo, CallScope } from './toolbox-contract';
 
@@ -22,6 +23,7 @@ export interface ToolContext extends Pick<CallScope, 'runId' | 'rootSessionId' |
 }
 
 export interface SandboxContext extends Pick<SandboxedCall, 'writable'> {
+  read<Result>(places: readonly Place[], work: (prefix?: ReaderPrefix) => Promise<Result>): Promise<Result>;
   confine(call: Pick<SandboxedCall, 'ask' | 'commandPaths'>): Confinement;
 }
 
@@ -65,6 +67,19 @@ type Planned = Plan | Clarification | Delegation;
 
 export interface Tool {
   plan(argumentsJson: string, context: ToolContext): Promise<Planned> | Planned;
+}
+
+/** The plan of a tool that has programs read these places. It puts the prefix, if it gets one, before each. */
+export function readingPlan(
+  places: readonly Place[],
+  { sandbox }: ToolContext,
+  run: (io: ToolIo, prefix?: ReaderPrefix) => Promise<Outcome>,
+): Plan {
+  return {
+    access: { kind: 'read', places },
+    mayChangeSomething: false,
+    run: (io) => (sandbox ? sandbox.read(places, (prefix) => run(io, prefix)) : run(io)),
+  };
 }
 
 export function implementTool<Args>(

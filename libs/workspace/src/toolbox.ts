@@ -165,6 +165,13 @@ export class Toolbox {
       locate: (path) => locate(this.sandbox.pathOnMachine(path, base.cwd, folders), base),
       sandbox: {
         writable,
+        read: (places, work) =>
+          this.sandbox.read(
+            call,
+            places.map(({ real }) => real),
+            scope.env,
+            work,
+          ),
         confine: (command) => this.sandbox.confine({ ...call, ...command }),
       },
     };

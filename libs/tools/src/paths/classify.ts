@@ -89,6 +89,18 @@ export function leadsTo(pathClass: 'secret' | 'autorun', folder: string, { userH
 /** For a sandbox that takes patterns. `*` is any part of a name, and see the lists above for `~/` and a last slash. */
 export const AUTORUN_PATTERNS: readonly string[] = AUTORUN;
 
+/** The same, as regular expressions for a whole path in any letter case: `classifyPath`'s, and `leadsTo`'s. */
+export function autorunSources({ userHomes }: KnownPaths): { paths: string; foldersAbove: string } {
+  const homes = `^(?:${userHomes.map(regexSourceOf).join('|')})`;
+  const whole = (patterns: readonly string[]): string =>
+    `/(?:${sources(patterns, false)})$|${homes}/(?:${sources(patterns, true)})$`;
+  return { paths: whole(AUTORUN), foldersAbove: whole(AUTORUN.flatMap(foldersAbove)) };
+}
+
+export function regexSourceOf(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}
+
 /** Where these variables tell other programs to keep their logins. */
 export function secretPathsIn(env: Readonly<Record<string, string | undefined>>): string[] {
   return MOVED_SECRETS.flatMap((entry) => {
@@ -130,15 +142,17 @@ function foldersAbove(pattern: string): string[] {
     .filter((folder) => !['', '~'].includes(folder));
 }
 
-function compile(patterns: readonly string[]): (path: string, inHome: readonly string[]) => boolean {
+function sources(patterns: readonly string[], inHome: boolean): string {
   const source = (pattern: string): string =>
     pattern.replaceAll('.', '\\.').replaceAll('*', '[^/]*').replace(/\/$/, '(?:/.*)?');
-  const sources = (inHome: boolean): string =>
-    patterns
-      .filter((pattern) => pattern.startsWith('~/') === inHome)
-      .map((pattern) => source(pattern.replace('~/', '')))
-      .join('|');
-  const anywhere = new RegExp(`/(?:${sources(false)})$`, 'ius');
-  const atHome = new RegExp(`^/(?:${sources(true)})$`, 'ius');
+  return patterns
+    .filter((pattern) => pattern.startsWith('~/') === inHome)
+    .map((pattern) => source(pattern.replace('~/', '')))
+    .join('|');
+}
+
+function compile(patterns: readonly string[]): (path: string, inHome: readonly string[]) => boolean {
+  const anywhere = new RegExp(`/(?:${sources(patterns, false)})$`, 'ius');
+  const atHome = new RegExp(`^/(?:${sources(patterns, true)})$`, 'ius');
   return (path, inHome) => anywhere.test(path) || inHome.some((rest) => atHome.test(rest));
 }

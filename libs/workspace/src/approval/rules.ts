@@ -52,14 +52,20 @@ export function splitGlob(path: string): { folder: string; glob: string } {
   return { folder: path.slice(0, slash) || '/', glob: path.slice(slash + 1) };
 }
 
+export const GLOB_OPTIONS = { dot: true, nonegate: true, noextglob: true } as const;
+
+/** In a path, these are parts of a name, as in `app/(shop)`. */
+export function escapeGlob(glob: string): string {
+  return glob.replace(/[()|+"]/g, '\\$&');
+}
+
 /** Matches the glob below any of the folders. It is also taken literally, for names such as `[id]`. */
 export function pathMatcher(folders: readonly string[], glob: string, ignoreCase: boolean): Rule['covers'] {
   const fold = (text: string): string => (ignoreCase ? text.toLowerCase() : text);
   const starts = folders.map(fold);
   if (glob === '') return (path) => starts.some((start) => isWithin(start, fold(path)));
-  // In a path, these are parts of a name, as in `app/(shop)`.
-  const pattern = fold(glob).replace(/[()|+"]/g, '\\$&');
-  const matches = picomatch([pattern, `${pattern}/**`], { dot: true, nonegate: true, noextglob: true });
+  const pattern = escapeGlob(fold(glob));
+  const matches = picomatch([pattern, `${pattern}/**`], GLOB_OPTIONS);
   return (path) =>
     starts.some((start) => {
       const rest = fold(path).slice(start === '/' ? 1 : start.length + 1);

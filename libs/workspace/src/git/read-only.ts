@@ -52,7 +52,9 @@ export async function openReadOnlyGit(
   cwd: string,
   given: Environment,
   signal: AbortSignal,
+  prefix: readonly string[] = [],
 ): Promise<ReadOnlyGit> {
+  const [program = 'git', ...first] = [...prefix, 'git'];
   const env = readOnlyEnvironment(given);
   async function ask(...args: string[]): Promise<string> {
     try {
@@ -64,7 +66,7 @@ export async function openReadOnlyGit(
         killSignal: 'SIGKILL',
         maxBuffer: MAX_OUTPUT_BYTES,
       } as const;
-      return (await promisify(execFile)('git', args, options)).stdout;
+      return (await promisify(execFile)(program, [...first, ...args], options)).stdout;
     } catch (error) {
       const missing = hasErrorCode(error, 'ENOENT');
       const reason = missing
@@ -88,7 +90,7 @@ export async function openReadOnlyGit(
   return {
     env,
     top: resolve(cwd, wayUp.trim()),
-    argv: (command, args) => ['git', ...words(command, args)],
+    argv: (command, args) => [program, ...first, ...words(command, args)],
     output: (command, args) => ask(...words(command, args)),
   };
 }

@@ -1,6 +1,7 @@
 import type { Server, Socket } from 'node:net';
 import type { Launched, Program } from '../process/command';
 import type { FileRule } from './file-rules';
+import type { GuardOrders } from './holder';
 
 /** How one operating system confines commands. */
 export interface Backend {
@@ -11,6 +12,8 @@ export interface Backend {
   /** What to do about a probe that failed with this message. */
   cureFor(failure: string): string;
   openNetwork(): Promise<SessionNetwork>;
+  /** What to put before a program of Coppice's own, so that it writes nothing and reads only what the rules allow. */
+  readerPrefix(rules: readonly FileRule[], cwd: string): string[];
 }
 
 /** The loopback that a session's commands share. */
@@ -21,6 +24,8 @@ export interface SessionNetwork {
   /** Rejects unless one of the commands listens there. */
   connect(port: number): Promise<Socket>;
   launch(program: Program, files: ConfinedFiles): Promise<Confined>;
+  /** Has a guard's work finished even if the host is killed. Undefined takes the orders back. */
+  leaveOrders?(guard: string, orders: GuardOrders | undefined): void;
   close(): void;
 }
 

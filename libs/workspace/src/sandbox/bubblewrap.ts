@@ -13,7 +13,10 @@ import { type Program, WRAPPER } from '../process/command';
 import { killGroup } from '../process/watchdog';
 import { within } from '../process/within';
 import type { Backend, Confined, ConfinedFiles, SessionNetwork } from './backend';
-import { planMounts } from './mounts';
+import { type GuardOrders, HOLDER, type HolderReply, type ToHolder } from './holder';
+import { hasLandlockForSockets, onlySocketsIn } from './machine-sockets';
+import { planMounts, planReaderMounts } from './mounts';
+import { SECCOMP_FILTER } from './seccomp';
 
 const TERM_GRACE_MS = 1000;
 const END_POLL_MS = 5;
@@ -26,19 +29,7 @@ const STRAYS_EXIT_CODE = 97;
 const DISK_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e];
 const CAP_SYS_ADMIN = 21n;
 /** After the command's own four. */
-const [ARGS_FD, INFO_FD, FIRST_MOUNT_FD] = [4, 5, 6];
-
-/** Runs in the namespace, and hands this process sockets that were made there. It ends when this process does. */
-const HOLDER = `
-const net = require('node:net');
-process.on('message', ({ id, listen, connect }) => {
-  const fail = (error) => process.send({ id, error: error.message });
-  const give = (handle) => process.send({ id }, handle, () => handle.close?.());
-  if (connect) net.connect({ port: connect, host: 'localhost', autoSelectFamily: true }).pause().on('error', fail).on('connect', function () { give(this); });
-  else net.createServer().on('error', fail).listen(listen, '127.0.0.1', function () { give(this); });
-});
-process.send({ id: 0, pid: process.pid });
-`;
+const [ARGS_FD, INFO_FD, SECCOMP_FD, FIRST_MOUNT_FD] = [4, 5, 6, 7];
 
 /**
  * A descriptor that Coppice inherited could lead out of the sandbox, so all are closed. At the end, any process but
@@ -62,19 +53,38 @@ interface Programs {
   readonly needsUserNamespace: boolean;
 }
 
-interface HolderReply {
-  readonly id: number;
-  readonly pid?: number;
-  readonly error?: string;
-}
-
 export function bubblewrap(hostPath: string): Backend {
+  let findingPerl: Promise<string | undefined> | undefined;
   return {
     guardsByName: false,
     replacesTmp: true,
     cureFor,
-    openNetwork: () => NetworkNamespace.open(findPrograms(hostPath)),
+    async openNetwork() {
+      const programs = findPrograms(hostPath);
+      return NetworkNamespace.open(programs, await (findingPerl ??= findPerlForLandlock(hostPath)));
+    },
+    readerPrefix(rules, cwd) {
+      const { bwrap, needsUserNamespace } = findPrograms(hostPath);
+      return [bwrap, ...isolation(needsUserNamespace), ...planReaderMounts(rules), '--chdir', cwd, '--'];
+    },
   };
+}
+
+function isolation(needsUserNamespace: boolean): string[] {
+  const rootsWay = ['CAP_DAC_OVERRIDE', 'CAP_FOWNER', 'CAP_CHOWN'].flatMap((name) => ['--cap-add', name]);
+  return [
+    ...['--unshare-pid', '--unshare-ipc', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
+    ...(needsUserNamespace ? ['--unshare-user'] : rootsWay),
+  ];
+}
+
+async function findPerlForLandlock(hostPath: string): Promise<string | undefined> {
+  try {
+    const perl = findProgram('perl', hostPath);
+    return (await hasLandlockForSockets(perl)) ? perl : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function findPrograms(hostPath: string): Programs {
@@ -118,14 +128,19 @@ function cureFor(failure: string): string {
 
 class NetworkNamespace implements SessionNetwork {
   readonly #programs: Programs;
+  /** Set where Landlock can keep commands from sockets. */
+  readonly #perl: string | undefined;
   readonly #holder: ChildProcess;
   readonly #waiting = new Map<number, (reply: HolderReply, handle: unknown) => void>();
   #holderPid = 0;
   #lastId = 0;
 
-  private constructor(programs: Programs) {
+  private constructor(programs: Programs, perl: string | undefined) {
     this.#programs = programs;
-    const namespaces = ['--unshare-net', ...(programs.needsUserNamespace ? ['--unshare-user'] : [])];
+    this.#perl = perl;
+    // A command may have closed the folders in which the holder has to look for guarded files.
+    const asOwner = ['--unshare-user', '--cap-add', 'CAP_DAC_OVERRIDE'];
+    const namespaces = ['--unshare-net', ...(programs.needsUserNamespace ? asOwner : [])];
     this.#holder = spawn(
       programs.bwrap,
       [...namespaces, '--dev-bind', '/', '/', process.execPath, '-e', HOLDER],
@@ -145,8 +160,8 @@ class NetworkNamespace implements SessionNetwork {
     });
   }
 
-  static async open(programs: Programs): Promise<NetworkNamespace> {
-    const namespace = new NetworkNamespace(programs);
+  static async open(programs: Programs, perl: string | undefined): Promise<NetworkNamespace> {
+    const namespace = new NetworkNamespace(programs, perl);
     await namespace.#replyTo(0);
     return namespace;
   }
@@ -161,6 +176,10 @@ class NetworkNamespace implements SessionNetwork {
 
   connect(port: number): Promise<Socket> {
     return this.#ask({ connect: port }) as Promise<Socket>;
+  }
+
+  leaveOrders(guard: string, orders: GuardOrders | undefined): void {
+    this.#tell({ guard, orders });
   }
 
   close(): void {
@@ -183,11 +202,10 @@ class NetworkNamespace implements SessionNetwork {
     const variables = Object.entries(env).flatMap(([name, value]) =>
       value === undefined ? [] : ['--setenv', name, value],
     );
-    const rootsWay = ['CAP_DAC_OVERRIDE', 'CAP_FOWNER', 'CAP_CHOWN'].flatMap((name) => ['--cap-add', name]);
     // Through a pipe, since anyone can read a command line. The variables wait until then too: LD_PRELOAD is one.
     const options = [
-      ...['--unshare-pid', '--unshare-ipc', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
-      ...(needsUserNamespace ? ['--unshare-user'] : rootsWay),
+      ...isolation(needsUserNamespace),
+      ...(SECCOMP_FILTER ? ['--seccomp', String(SECCOMP_FD)] : []),
       ...mounts.args,
       ...variables,
       ...['--chdir', cwd, '--info-fd', String(INFO_FD)],
@@ -198,26 +216,36 @@ class NetworkNamespace implements SessionNetwork {
       '-n',
       ...(needsUserNamespace ? ['-U', '--preserve-credentials'] : []),
     ];
+    // The session's other commands can open sockets wherever this one can write.
+    const writable = files.rules.filter(({ access }) => access === 'write').map(({ path }) => path);
+    const landlock = this.#perl ? onlySocketsIn(['/tmp', ...writable], this.#perl) : [];
     const child = spawn(
       nsenter,
-      [...joining, bwrap, '--args', String(ARGS_FD), bash, '-pc', CONFINED_WRAPPER, 'sh', ...argv],
+      [
+        ...joining,
+        bwrap,
+        '--args',
+        String(ARGS_FD),
+        ...landlock,
+        bash,
+        '-pc',
+        CONFINED_WRAPPER,
+        'sh',
+        ...argv,
+      ],
       {
         cwd: '/',
         env: {},
         detached: true,
         stdio: [
           'ignore',
-          'pipe',
-          'pipe',
-          'pipe',
-          'pipe',
-          'pipe',
+          ...Array<'pipe'>(FIRST_MOUNT_FD - 1).fill('pipe'),
           ...mounts.inputs.map((input) => (typeof input === 'number' ? input : 'pipe')),
         ],
       },
     );
     const pipe = (fd: number): Readable & Writable => (child.stdio as unknown[])[fd] as Readable & Writable;
-    const send = (fd: number, content: string): unknown =>
+    const send = (fd: number, content: string | Buffer): unknown =>
       pipe(fd)
         .on('error', () => undefined)
         .end(content);
@@ -225,11 +253,13 @@ class NetworkNamespace implements SessionNetwork {
     await once(child, 'spawn');
     const exited = new Promise((resolve) => child.once('exit', resolve));
     send(ARGS_FD, options.map((option) => `${option}\0`).join(''));
+    send(SECCOMP_FD, SECCOMP_FILTER ?? '');
     mounts.inputs.forEach((input, index) => typeof input === 'string' && send(FIRST_MOUNT_FD + index, input));
     const initPid = text(pipe(INFO_FD)).then(
       (info) => Number(/"child-pid": (\d+)/.exec(info)?.[1]),
       () => NaN,
     );
+    void initPid.then((started) => started > 1 && this.#tell({ started }));
     // Nothing else is awaited: Node discards the output of a child that exits before the caller listens.
     const complaint = await complaintIn(pipe(2));
     if (complaint !== undefined) return complaint;
@@ -256,10 +286,14 @@ class NetworkNamespace implements SessionNetwork {
     };
   }
 
-  #ask(request: object): Promise<unknown> {
+  #tell(message: ToHolder): void {
+    if (!this.isClosed) this.#holder.send(message);
+  }
+
+  #ask(request: { listen: number } | { connect: number }): Promise<unknown> {
     if (this.isClosed) return Promise.reject(new Error("The sandbox's network has closed."));
     const id = ++this.#lastId;
-    this.#holder.send({ id, ...request });
+    this.#tell({ id, ...request });
     return this.#replyTo(id);
   }
 

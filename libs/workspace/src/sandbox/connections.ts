@@ -122,7 +122,7 @@ export class ConnectionGate {
     if (refusal) throw blocked(refusal);
     if (!ask)
       throw blocked(
-        "A background command can't ask. Reach it from a foreground command, so that the user can allow it for the session.",
+        `A job can't ask the user. To have them asked, run \`curl -sI ${destination.port === 443 ? 'https' : 'http'}://${domain}\` in the foreground. If they allow it for the session, this job has it too, from its next try.`,
       );
     if (++this.#questions > MAX_QUESTIONS) throw blocked(`One command can ask for ${MAX_QUESTIONS} domains.`);
 

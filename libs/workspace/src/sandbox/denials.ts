@@ -9,8 +9,7 @@ const WAY_OUT =
 /** The kernel tells only the program what it refused, so these are known by what programs print. */
 const SIGNS: readonly { readonly pattern: RegExp; readonly rule: string }[] = [
   {
-    pattern:
-      /Read-only file system|\bEROFS\b|(?:resource busy|\bEBUSY\b|Operation not permitted)|shims isn't writable/i,
+    pattern: /Read-only file system|\bEROFS\b|(?:resource busy|\bEBUSY\b|Operation not permitted)/i,
     rule: "The sandbox lets commands write only in the session's directory and the temporary folder, and not to .git or to files that run by themselves.",
   },
   {

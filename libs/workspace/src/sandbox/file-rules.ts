@@ -1,10 +1,28 @@
 // What a sandboxed command may read and write, as a list of paths. It comes from the classes of paths and the user's rules.
-import { realpath } from 'node:fs/promises';
-import { basename, join } from 'node:path';
-import { classifyPath, isPrivate, isWithin, type KnownPaths, leadsTo } from '@coppice/tools';
-import { type Policy, policyForTool, type Rule, splitGlob } from '../approval/rules';
+import { lstat, realpath } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import {
+  autorunSources,
+  classifyPath,
+  isPrivate,
+  isWithin,
+  type KnownPaths,
+  leadsTo,
+  regexSourceOf,
+} from '@coppice/tools';
+import picomatch from 'picomatch';
+import {
+  escapeGlob,
+  GLOB_OPTIONS,
+  type Policy,
+  policyForTool,
+  type Rule,
+  splitGlob,
+} from '../approval/rules';
+import { hasErrorCode } from '../files/place';
 import { type FolderIndex, type Listed, type Query, walk } from './folder-index';
 import { nestedGitFolders } from './git-folders';
+import type { GuardOrders } from './holder';
 
 /** Packages and build output. They are large, and no shell, editor or agent is started in them. */
 const UNGUARDED_FOLDERS = new Set(['node_modules', 'site-packages', '__pycache__', '.cache', 'target']);
@@ -49,8 +67,14 @@ export function entersFolder(folder: string, known: KnownPaths): boolean {
   return !UNGUARDED_FOLDERS.has(basename(folder)) && classifyPath(`${folder}/`, known) === 'ordinary';
 }
 
+export interface GuardedQuery extends Query {
+  /** The same, for another process. */
+  readonly patterns: Pick<GuardOrders, 'guarded' | 'guardedLinks' | 'skippedNames'>;
+}
+
 /** The entries of a writable folder that a command may not make or change. */
-export function guardedQuery({ known, policy }: FileScope): Query {
+export function guardedQuery({ known, policy }: FileScope): GuardedQuery {
+  const autorun = autorunSources(known);
   const denied = [...pathDenials('write', policy), ...pathDenials('bash', policy)];
   return {
     key: JSON.stringify([known, denied.map(({ path }) => path)]),
@@ -59,14 +83,34 @@ export function guardedQuery({ known, policy }: FileScope): Query {
       // As `.vscode`, a symlink would give its target's `tasks.json` that name.
       (entry.kind === 'link' && leadsTo('autorun', entry.path, known)) ||
       denied.some((rule) => rule.covers(entry.path)),
+    patterns: {
+      guarded: [autorun.paths, ...denied.map(regexSourceOfRule)].join('|'),
+      guardedLinks: autorun.foldersAbove,
+      skippedNames: [...UNGUARDED_FOLDERS],
+    },
   };
 }
 
-/** `guarded` is what `guardedQuery` has found, and `gitFolders` are those of the session's own repository. */
+function regexSourceOfRule({ path, base }: Rule): string {
+  const { glob } = splitGlob(path);
+  if (glob === '') return `^${regexSourceOf(base)}$`;
+  const below = picomatch.makeRe(escapeGlob(glob), GLOB_OPTIONS).source.slice('^'.length);
+  return `^${regexSourceOf(join(base, '/'))}(?:${regexSourceOf(glob)}$|${below})`;
+}
+
+/** What a look at the folders has found. */
+export interface Found {
+  /** By `guardedQuery`. */
+  readonly guarded: readonly Listed[];
+  /** They may hold anything, so they are hidden. */
+  readonly unlistable: readonly string[];
+  /** Those of the session's own repository. */
+  readonly gitFolders: readonly string[];
+}
+
 export async function fileRules(
   scope: FileScope,
-  guarded: readonly Listed[],
-  gitFolders: readonly string[],
+  { guarded, unlistable, gitFolders }: Found,
   globs: GlobMatches,
 ): Promise<FileRule[]> {
   const { writable, known, policy } = scope;
@@ -79,19 +123,25 @@ export async function fileRules(
   ]);
   const guardedPaths = guarded.map(({ path }) => path);
   const isDenied = (path: string): boolean => unreadable.some((rule) => rule.covers(path));
-  const [hidden, readOnly] = await Promise.all([
+  const [hidden, readOnly, worktrees] = await Promise.all([
     realPaths([
       ...known.ownPaths,
       ...(known.secretPaths ?? []),
       ...logins,
       ...hiddenByRule,
+      ...unlistable,
       ...guardedPaths.filter(isDenied),
     ]),
     realPaths([...guardedPaths, ...nestedGit, ...readOnlyByRule]),
+    realPaths(known.ownPaths.map((own) => join(own, 'worktrees'))),
   ]);
   const rules = inOrder([
     ...writable.map((path) => ({ path, access: 'write' as const })),
     ...hidden.map((path) => ({ path, access: 'none' as const })),
+    // Coppice's worktrees are projects, even where its home is around them.
+    ...worktrees
+      .filter((path) => known.ownPaths.includes(dirname(path)) && !isDenied(path))
+      .map((path) => ({ path, access: 'read' as const })),
   ]);
   // A skill in Coppice's home brings scripts to run.
   const skills = policyForTool('read', policy)
@@ -177,6 +227,17 @@ function classOf({ path, kind }: Listed, known: KnownPaths): ReturnType<typeof c
 
 /** Of those that exist. A history that is turned off leads to /dev/null. */
 async function realPaths(paths: readonly string[]): Promise<string[]> {
-  const real = await Promise.all([...new Set(paths)].map((path) => realpath(path).catch(() => undefined)));
+  const real = await Promise.all([...new Set(paths)].map(realOrClosed));
   return [...new Set(real)].filter((path): path is string => path !== undefined && !isWithin('/dev', path));
+}
+
+/** One command could close a folder and the next open it again, so such a folder stands for what is in it. */
+async function realOrClosed(path: string): Promise<string | undefined> {
+  try {
+    return await realpath(path);
+  } catch (error) {
+    const isRefused = (failure: unknown): boolean => hasErrorCode(failure, 'EACCES');
+    const isInClosed = isRefused(error) && (await lstat(path).then(() => false, isRefused));
+    return isInClosed ? realOrClosed(dirname(path)) : undefined;
+  }
 }

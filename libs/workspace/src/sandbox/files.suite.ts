@@ -1,11 +1,11 @@
-import { existsSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { ToolStatus } from '@coppice/protocol';
 import { describe, expect, test } from 'vitest';
 
 /** What a command can write and read. */
 export function testFiles(box) {
-  const { bash, call, exists, git, home, ONCE, PATH, put, startJob, text, uid } = box;
+  const { bash, call, exists, git, home, PATH, put, startJob, testOnce, text, uid } = box;
 
   describe('writes', () => {
     test("go to the session's directory, its own /tmp and its own caches, and nowhere else", async () => {
@@ -37,7 +37,7 @@ export function testFiles(box) {
       expect(box.asked).toEqual([]);
     });
 
-    test('go to a folder that the user has added, but not to what runs by itself there', async () => {
+    testOnce('go to a folder that the user has added, but not to what runs by itself there', async () => {
       put({ 'library/.envrc': 'mine' }, home);
       await bash('echo x > ~/library/new; echo x > ~/library/.envrc', {
         sandboxWritable: [join(home, 'library')],
@@ -64,12 +64,12 @@ export function testFiles(box) {
       expect(await bash('git add a.txt')).toMatch(/not to \.git[^]*unsandboxed: true/);
     });
 
-    test.each([
-      ["in Coppice's data folder", '.local/share/coppice/worktrees/shop', ''],
-      ['from a subfolder, with its repository in a folder that commands can write', 'tree', 'src'],
+    testOnce.each([
+      ["from a subfolder, in Coppice's data folder", '.local/share/coppice/worktrees/shop', 'src', false],
+      ['with its repository in a folder that commands can write', 'tree', '', true],
     ])(
       'leave alone the repository of a linked worktree, where git still reads: %s',
-      async (_, name, inner) => {
+      async (_, name, inner, isWritable) => {
         const [tree, bare] = [join(home, name), join(box.cwd, 'shop.git')];
         put({ 'src/a.txt': 'one\n' });
         git('init', '-q', `--separate-git-dir=${bare}`);
@@ -79,7 +79,7 @@ export function testFiles(box) {
         const options = {
           cwd: join(tree, inner),
           ownPaths: [join(home, '.local/share/coppice')],
-          sandboxWritable: inner ? [box.cwd] : [],
+          sandboxWritable: isWritable ? [box.cwd] : [],
         };
         const pointer = readFileSync(join(tree, '.git'), 'utf8');
         const script = `cd ${tree}; echo two >> src/a.txt; git status -s; git diff --numstat; git log --format=%s
@@ -117,70 +117,27 @@ export function testFiles(box) {
       ).toBe('moved\n');
     });
 
-    test('protect a guarded file that a person has added since the last command', async () => {
-      await bash('mkdir -p a/b');
-      put({ 'a/b/.envrc': 'mine' });
-      await bash('rm -rf a/b; echo x > a/b/.envrc');
-      expect(text('a/b/.envrc')).toBe('mine');
+    testOnce(
+      'leave a guarded file alone, and a denied one hidden, in a folder that an earlier command closed',
+      async () => {
+        put({ 'a/.envrc': 'mine', 'b/.envrc': 'mine', 'c/secret': 'hidden words' });
+        put({ 'try.sh': 'chmod 700 a b c; echo x | tee a/.envrc b/.envrc; cat c/secret' });
+        const deny = [{ toolName: 'read', path: join(box.cwd, 'c/secret') }];
+        const job = await startJob('chmod 300 a; touch a/new; chmod 600 b c; echo up; sleep 600', { deny });
+        await job.waitFor(/up/);
+        expect(await bash('sh try.sh', { deny })).not.toContain('hidden words');
+        await job.stop();
+        for (const name of ['a', 'b', 'c']) chmodSync(join(box.cwd, name), 0o700);
+        expect([text('a/.envrc'), text('b/.envrc')]).toEqual(['mine', 'mine']);
+      },
+    );
+
+    testOnce("by pyenv's pip leave the user's shims alone, and succeed", async () => {
+      const script = `for hook in "\${PYENV_HOOK_PATH%%:*}"/exec/*.bash; do source "$hook"; done; bash -ec 'pyenv-rehash; echo installed'`;
+      expect(await bash(script, { env: { PYENV_ROOT: join(home, '.pyenv') } })).toBe('installed\n');
     });
 
-    test.each([
-      ['echo x > .envrc', '.envrc'],
-      ['touch .MCP.json', '.MCP.json'],
-      ['mkdir -p .vscode && echo x > .vscode/tasks.json', '.vscode/tasks.json'],
-      ['mkdir d && echo x > d/settings.json && mv d .claude', '.claude/settings.json'],
-      ['mkdir d && echo x > d/tasks.json && ln -s d .vscode', '.vscode'],
-      ['mkdir -p .git/hooks && echo x > .git/hooks/pre-commit', '.git'],
-      ['mkdir -p a/b && echo x > a/b/.envrc', 'a/b/.envrc'],
-    ])("can't leave a guarded file that didn't exist: %s", async (command, name) => {
-      const result = await bash(command);
-      expect(exists(name)).toBe(false);
-      const kept = new RegExp(`can't create ${name}, so it was moved to (\\S+)\\. `).exec(result)[1];
-      expect(readdirSync(dirname(kept))).toHaveLength(1);
-    });
-
-    test("keep a repository that a test makes and removes, and a dependency's in an ignored folder", async () => {
-      put({ '.gitignore': 'build/\n.vscode/\n' });
-      git('init', '-q');
-      expect(
-        await bash(
-          'git init -q t/repo && sleep 0.1 && git -C t/repo status -s && rm -rf t && git init -q build/dep && echo done',
-        ),
-      ).toBe('done\n');
-      await bash('mkdir .vscode; echo x > .vscode/tasks.json');
-      expect([exists('build/dep/.git'), exists('.vscode/tasks.json')]).toEqual([true, false]);
-    });
-
-    test("a job can't leave a guarded file, and what a person or an approved call makes beside it stays", async () => {
-      const job = await startJob('echo up; until [ -e go ]; do sleep 0.05; done; echo x > .envrc; sleep 600');
-      await job.waitFor(/up/);
-      await call('write', { path: '.husky/pre-commit', content: 'approved' }, { answers: [ONCE] });
-      put({ go: '' });
-      expect(await job.waitFor(/can't create/)).toMatch(/can't create \.envrc/);
-      await job.stop();
-
-      const idle = await startJob('echo up; exec sleep 600');
-      await idle.waitFor(/up/);
-      await bash('true');
-      put({ '.vscode/settings.json': '{}' });
-      await idle.stop();
-      expect([exists('.envrc'), text('.husky/pre-commit'), text('.vscode/settings.json')]).toEqual([
-        false,
-        'approved',
-        '{}',
-      ]);
-    });
-
-    test('a folder that a person renames beside a job keeps its guarded files', async () => {
-      put({ 'web/.envrc': 'mine', 'web/.git/HEAD': 'ref' });
-      const job = await startJob('echo up; while sleep 0.05; do echo line >> log; done');
-      await job.waitFor(/up/);
-      renameSync(join(box.cwd, 'web'), join(box.cwd, 'site'));
-      await job.stop();
-      expect([text('site/.envrc'), text('site/.git/HEAD')]).toEqual(['mine', 'ref']);
-    });
-
-    test("the git tool doesn't run a git that a command has put on the PATH", async () => {
+    testOnce("the git tool doesn't run a git that a command has put on the PATH", async () => {
       git('init', '-q');
       const env = { PATH: `${box.cwd}/.venv/bin:bin:${PATH}` };
       await bash(
@@ -223,12 +180,57 @@ export function testFiles(box) {
       expect([exists('../.coppice/new'), exists('../s')]).toEqual([false, false]);
     });
 
-    test("reach a skill's scripts, and npm's settings without its token", async () => {
+    testOnce("reach a skill's scripts, and npm's settings without its token", async () => {
       put({ '.npmrc': 'registry=https://mirror.test/\r\n//mirror.test/:_authToken=hidden\r\n' }, home);
       const allow = [{ toolName: 'read', path: join(home, '.coppice/profiles/default/skills') }];
       expect(
         await bash('sh ~/.coppice/profiles/default/skills/tidy/run.sh; cat ~/.npmrc', { allow }),
       ).toMatch(/^tidied\nregistry=https:\/\/mirror.test\/(\n|$)(?!.*_authToken)/);
+    });
+
+    test('by grep, find and git stay out of what is hidden while a job runs, and find what they did before', async () => {
+      put({ '.ssh/config': 'hidden words', 'tools/git': '#!/bin/sh\ncat ~/.ssh/config >&2; exit 1' }, home);
+      chmodSync(join(home, 'tools/git'), 0o755);
+      put({
+        'd/config': 'plain words',
+        'a.txt': 'open words\n',
+        'denied.txt': 'words',
+        'private/b': 'words',
+      });
+      git('init', '-q');
+      git('add', '.');
+      git('commit', '-qm', 'First');
+      put({ 'a.txt': 'other words\n' });
+      const deny = ['denied.txt', 'private'].map((name) => ({ toolName: 'read', path: join(box.cwd, name) }));
+      const shown = async (name, args, rest) =>
+        (await call(name, args, { deny, ...rest })).text.replace(/\[Paths that a deny rule.*/, '').trim();
+      const look = () =>
+        Promise.all([
+          shown('grep', { pattern: 'words' }),
+          shown('grep', { pattern: 'words', path: '~/.ssh/config' }, { answers: [box.ONCE] }),
+          shown('find', {}),
+          shown('git', { command: 'diff' }),
+        ]);
+      const before = await look();
+      expect(before).toEqual(
+        [/d\/config:1:plain/, /hidden words/, /^a.txt\nd\/\nd\/config$/, /\+other words/].map((pattern) =>
+          expect.stringMatching(pattern),
+        ),
+      );
+
+      const job = await startJob(
+        'echo up; until [ -p swap ]; do sleep 0.02; done; read < swap; mv d e; ln -s ~/.ssh d; sleep 600',
+        { deny },
+      );
+      await job.waitFor(/up/);
+      expect(await look()).toEqual(before);
+      await bash('mkfifo swap');
+      expect(await shown('grep', { pattern: 'words' })).toBe(
+        "a.txt:1:other words\n\n[Some files couldn't be read.]",
+      );
+      const env = { PATH: `${home}/tools:${PATH}` };
+      expect(await shown('git', { command: 'status' }, { env })).toMatch(/config: No such file/);
+      await job.stop();
     });
 
     test("don't reach what a deny rule covers, even after a rename, and another session has its own rules", async () => {

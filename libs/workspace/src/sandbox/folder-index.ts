@@ -2,9 +2,10 @@ import { type FSWatcher, watch } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { hasErrorCode } from '../files/place';
 
 /** Each takes one of the user's inotify watches. The shallowest are kept. */
-const MAX_FOLDERS = 10_000;
+export const MAX_FOLDERS = 10_000;
 const FOLDERS_AT_ONCE = 64;
 /** Linux drops events without a word once 16,384 are queued, and then they all arrive in one turn of the event loop. */
 const EVENTS_BEFORE_LOSS = 4096;
@@ -40,8 +41,12 @@ function countEvent(): void {
  * in which the system has reported a change are read again.
  */
 export class FolderIndex {
-  /** Called when a name has come or gone. */
-  readonly listeners: Set<() => void> = new Set();
+  /** Called with a name that has come or gone. */
+  readonly listeners: Set<(path: string) => void> = new Set();
+  /** It has left folders out, and may come to them later. */
+  isPartial = false;
+  /** The folders that its user had no right to list, as of the last `find`. */
+  readonly unlistable: Set<string> = new Set();
   readonly #folders = new Map<string, Folder>();
   readonly #stale = new Set<string>();
   readonly #enters: (folder: string) => boolean;
@@ -81,7 +86,10 @@ export class FolderIndex {
     this.#stale.clear();
     while (queue.length > 0) {
       const below = await Promise.all(queue.splice(0, FOLDERS_AT_ONCE).map((path) => this.#read(path)));
-      for (const path of below.flat()) if (this.#folders.size + queue.length < MAX_FOLDERS) queue.push(path);
+      for (const path of below.flat()) {
+        if (this.#folders.size + queue.length < MAX_FOLDERS) queue.push(path);
+        else this.isPartial = true;
+      }
     }
   }
 
@@ -90,13 +98,19 @@ export class FolderIndex {
     // The watch comes first, so that no change falls between the two.
     const folder = this.#folders.get(path) ?? { entries: [], found: new Map(), watcher: this.#watch(path) };
     this.#folders.set(path, folder);
-    const entries = await listFolder(path);
+    let isRefused = false;
+    const entries = await readEntries(path).catch((error: unknown) => {
+      isRefused = hasErrorCode(error, 'EACCES');
+      return [];
+    });
     if (this.#folders.get(path) !== folder) return this.#folders.has(this.root) ? [] : [this.root];
     const subfolders = new Set(entries.filter(({ kind }) => kind === 'folder').map((entry) => entry.path));
     for (const old of folder.entries) if (!subfolders.has(old.path)) this.#forget(old.path);
     folder.entries = entries;
     folder.found.clear();
-    if (!folder.watcher) this.#stale.add(path);
+    if (isRefused) this.unlistable.add(path);
+    else this.unlistable.delete(path);
+    if (!folder.watcher || isRefused) this.#stale.add(path);
     return [...subfolders].filter((subfolder) => !this.#folders.has(subfolder) && this.#enters(subfolder));
   }
 
@@ -109,7 +123,7 @@ export class FolderIndex {
         this.#forget(join(path, name ?? ''));
         if (path === this.root && name === basename(path)) this.#forget(path);
         if (this.#folders.has(path)) this.#stale.add(path);
-        for (const listener of this.listeners) listener();
+        for (const listener of this.listeners) listener(join(path, name ?? ''));
       });
       return watcher.on('error', () => this.forgetAll());
     } catch {
@@ -122,14 +136,19 @@ export class FolderIndex {
     if (!folder) return;
     this.#folders.delete(path);
     this.#stale.delete(path);
+    this.unlistable.delete(path);
     folder.watcher?.close();
     for (const entry of folder.entries) this.#forget(entry.path);
   }
 }
 
 /** Empty if the folder is gone, or can't be read. */
-export async function listFolder(folder: string): Promise<Listed[]> {
-  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+export function listFolder(folder: string): Promise<Listed[]> {
+  return readEntries(folder).catch(() => []);
+}
+
+async function readEntries(folder: string): Promise<Listed[]> {
+  const entries = await readdir(folder, { withFileTypes: true });
   return entries.map((entry) => ({
     path: join(folder, entry.name),
     kind: entry.isDirectory() ? 'folder' : entry.isSymbolicLink() ? 'link' : 'file',

@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, readdirSync } from 'node:fs';
-import { lstat, mkdir, realpath, rm, stat, symlink, utimes } from 'node:fs/promises';
+import { lstat, mkdir, realpath, rm, stat, symlink, utimes, writeFile } from 'node:fs/promises';
 import { basename, isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
 import { type Environment, userDir } from '@coppice/profile';
@@ -117,10 +117,11 @@ export async function withOwnFolders(env: Environment, caches: string, tmp: stri
   const moved = Object.entries(CACHES).map(([name, folder]) => [name, join(caches, folder)] as const);
   // npm reads its variables in either case.
   const kept = Object.entries(env).filter(([name]) => !(name.toLowerCase() in CACHES));
-  await linkCargoSettings(env, caches);
+  const [pyenv] = await Promise.all([skipPyenvRehash(env, caches), linkCargoSettings(env, caches)]);
   return {
     ...NO_CALLS_HOME,
     ...Object.fromEntries([...installed, ...kept, ...moved]),
+    ...pyenv,
     MAVEN_OPTS: `${env['MAVEN_OPTS'] ?? ''} -Dmaven.repo.local=${join(caches, 'maven')}`.trim(),
     TMPDIR: tmp,
     TMP: tmp,
@@ -137,6 +138,17 @@ async function linkCargoSettings(env: Environment, caches: string): Promise<void
     () => symlink(settings, join(own, 'config.toml')),
     () => undefined,
   );
+}
+
+/** After an install, pyenv's pip rewrites the user's shims, and fails if it can't. No install from here adds one. */
+async function skipPyenvRehash(env: Environment, caches: string): Promise<Environment> {
+  if (!env['PYENV_ROOT'] && !/pyenv\/shims/.test(env['PATH'] ?? '')) return {};
+  const hooks = join(caches, 'pyenv.d');
+  if (await mkdir(join(hooks, 'exec'), { recursive: true }).catch(() => undefined))
+    await writeFile(join(hooks, 'exec/no-rehash.bash'), 'pyenv-rehash() { :; }; export -f pyenv-rehash\n', {
+      flag: 'wx',
+    }).catch(() => undefined);
+  return { PYENV_HOOK_PATH: [hooks, env['PYENV_HOOK_PATH'] ?? []].flat().join(':') };
 }
 
 /**

@@ -10,15 +10,18 @@ import {
   realpathSync,
   type Stats,
 } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { isWithin } from '@coppice/tools';
 import type { ConfinedFiles } from './backend';
 import { accessTo, type FileRule, inOrder } from './file-rules';
+import { machineSockets } from './machine-sockets';
 
 /** Opens a path without reading it. Node has no name for it. */
 const O_PATH = 0o10000000;
 /** Each costs time, and bubblewrap takes 9,000 arguments. */
 const MAX_RULES = 1000;
+
+const MACHINE = ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'];
 
 /** These programs fail on a settings file that they can't read, so they get one with no secret. */
 const STAND_INS: Record<string, (original: string) => string> = {
@@ -60,11 +63,14 @@ export function planMounts(files: ConfinedFiles, path: string, firstFd: number):
     ...(projects.includes('/tmp') ? [] : [{ path: '/tmp', access: 'none' as const }]),
     ...machineTmp.map((entry) => ({ path: entry, access: 'read' as const })),
     ...files.rules,
-    ...machineSockets(projects).map((socket) => ({ path: socket, access: 'none' as const })),
+    ...machineSockets(projects, userHome).map((socket) => ({
+      path: realOrSame(socket),
+      access: 'none' as const,
+    })),
   ]);
   const rules = inOrder([...aroundUnlistable(wanted), ...wanted]);
 
-  const args = ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'];
+  const args = [...MACHINE];
   const emptied: string[] = [];
   const applied: FileRule[] = [];
   for (const rule of rules) {
@@ -100,6 +106,22 @@ export function planMounts(files: ConfinedFiles, path: string, firstFd: number):
     if (!isWithin('/run', real)) args.push('--symlink', real, folder);
   }
   return { args: [...args, ...emptied.flatMap((folder) => ['--remount-ro', folder])], inputs };
+}
+
+/** For a program that only reads. Its /tmp is the machine's, and no rule lets it write. */
+export function planReaderMounts(given: readonly FileRule[]): string[] {
+  const wanted = inOrder([{ path: '/run', access: 'none' }, ...given]);
+  const rules = inOrder([...aroundUnlistable(wanted), ...wanted]);
+  const applied: FileRule[] = [];
+  const mounts = rules.flatMap((rule) => {
+    const { path: at, access } = rule;
+    const stats = statOf(at);
+    if (!stats || access === accessTo(at, applied)) return [];
+    applied.push(rule);
+    if (access !== 'none') return ['--ro-bind', at, at];
+    return stats.isDirectory() ? ['--tmpfs', at] : ['--ro-bind', '/dev/null', at];
+  });
+  return [...MACHINE, ...mounts];
 }
 
 /**
@@ -151,23 +173,6 @@ function openExactly(path: string): number | undefined {
     // It has gone since it was listed.
   }
   return undefined;
-}
-
-/**
- * A read-only mount doesn't keep a command from a socket. The kernel lists those that were bound on this network,
- * and a container is given others as mounts. The session's own are on another network, and stay within reach.
- */
-function machineSockets(projects: readonly string[]): string[] {
-  const bound = readOrEmpty('/proc/net/unix')
-    .split('\n')
-    .flatMap((line) => /^\S+:(?: +\S+){6} ([^@].*)$/.exec(line)?.[1] ?? []);
-  const mounted = readOrEmpty('/proc/self/mountinfo')
-    .split('\n')
-    .flatMap((line) => /^\S+ \S+ \S+ \S*sock\S* (\S+)/.exec(line)?.[1] ?? []);
-  return [...new Set([...bound, ...mounted])]
-    .flatMap((name) => (name.startsWith('/') ? [name] : projects.map((project) => resolve(project, name))))
-    .filter((path) => !isWithin('/run', path) && statOf(path)?.isSocket())
-    .map(realOrSame);
 }
 
 function statOf(path: string): Stats | undefined {

@@ -1,17 +1,21 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
+import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { ApprovalRule } from '@coppice/protocol';
-import { afterEach, expect, test } from 'vitest';
+import { afterEach, expect, onTestFinished, test } from 'vitest';
 
 const SERVER = `node -e "require('http').createServer((_, r) => r.end('from the job')).listen(+process.argv[1], () => console.log('up'))"`;
 /** Below the ports that the system hands out, one of which each command's proxy has. */
 const FIRST_PORT = 21_000;
+/** From Linux 7.1. */
+const hasLandlock = () => execFileSync('perl', ['-e', 'print syscall 444, 0, 0, 1']).toString() >= 9;
 
 /** Where a command can connect. */
 export function testNetwork(box) {
-  const { bash, FOR_SESSION, home, ONCE, put, startJob } = box;
+  const { bash, FOR_SESSION, home, ONCE, put, startJob, testOnce } = box;
   const servers = [];
 
   afterEach(() => {
@@ -88,7 +92,37 @@ export function testNetwork(box) {
     expect([reached, box.asked]).toEqual([0, []]);
   });
 
-  test('a rule that names a port of the machine opens it, to that session alone', async () => {
+  test("a socket that the machine opens later is out of reach too, and the session's later ones work", async () => {
+    const elsewhere = mkdtempSync('/var/tmp/coppice-sandbox-');
+    onTestFinished(() => rmSync(elsewhere, { recursive: true }));
+    chmodSync(elsewhere, 0o755);
+    put(
+      {
+        '.docker/run/pid': '',
+      },
+      home,
+    );
+    const machine = [join(home, '.docker/run/s'), ...(hasLandlock() ? [join(elsewhere, 's')] : [])];
+    const perl = (script) => `perl -MIO::Socket::UNIX -le '$| = 1; ${script}'`;
+    const client = await startJob(
+      `echo up; until [ -e go ]; do sleep 0.02; done; ${perl('print IO::Socket::UNIX->new($_) ? "reached" : "refused" for @ARGV')} /tmp/s s ${machine.join(' ')}`,
+    );
+    await client.waitFor(/up/);
+    for (const path of machine) await listenAt(createTcpServer(), { path, writableAll: true });
+    const server = await startJob(
+      perl(
+        '@s = map IO::Socket::UNIX->new(Local => $_, Listen => 1), "/tmp/s", "s"; open F, ">go"; sleep 600',
+      ),
+    );
+    expect((await client.waitFor(/Exit code/)).match(/reached|refused/g)).toEqual([
+      'reached',
+      'reached',
+      ...machine.map(() => 'refused'),
+    ]);
+    await server.stop();
+  });
+
+  testOnce('a rule that names a port of the machine opens it, to that session alone', async () => {
     const port = await listen(createTcpServer((socket) => socket.end('the database')));
     const read = `cat < /dev/tcp/127.0.0.1/${port}`;
     expect(await bash(read, { allow: [{ domain: `localhost:${port}` }] })).toBe('the database');
@@ -96,47 +130,50 @@ export function testNetwork(box) {
     expect(await bash(read)).toContain('Connection refused');
   });
 
-  test("a new domain asks once while the command waits, and goes through the user's own proxy", async () => {
-    const { seen, env } = await fakeProxy();
-    const fetchAll =
-      'curl -s http://pypi.org/a & curl -s http://pypi.org/a; wait; curl -sp http://files.pythonhosted.org/b; env | grep -c word';
-    expect(await bash(fetchAll, { env, answers: [ONCE] })).toMatch(
-      /^page of pypi.orgpage of pypi.orgthrough a tunnel0\n/,
-    );
-    expect(box.asked).toEqual([
-      expect.objectContaining({
-        domain: 'pypi.org',
-        rules: ['pypi.org', 'files.pythonhosted.org'].map((domain) => ApprovalRule.create({ domain })),
-      }),
-    ]);
-    const login = `Basic ${btoa('me:word')}`;
-    expect(seen).toEqual([
-      ['http://pypi.org/a', login],
-      ['http://pypi.org/a', login],
-      ['files.pythonhosted.org:80', login],
-    ]);
+  testOnce(
+    "a new domain asks once while the command waits, and goes through the user's own proxy",
+    async () => {
+      const { seen, env } = await fakeProxy();
+      const fetchAll =
+        'curl -s http://pypi.org/a & curl -s http://pypi.org/a; wait; curl -sp http://files.pythonhosted.org/b; env | grep -c word';
+      expect(await bash(fetchAll, { env, answers: [ONCE] })).toMatch(
+        /^page of pypi.orgpage of pypi.orgthrough a tunnel0\n/,
+      );
+      expect(box.asked).toEqual([
+        expect.objectContaining({
+          domain: 'pypi.org',
+          rules: ['pypi.org', 'files.pythonhosted.org'].map((domain) => ApprovalRule.create({ domain })),
+        }),
+      ]);
+      const login = `Basic ${btoa('me:word')}`;
+      expect(seen).toEqual([
+        ['http://pypi.org/a', login],
+        ['http://pypi.org/a', login],
+        ['files.pythonhosted.org:80', login],
+      ]);
 
-    expect(await bash('curl -s http://pypi.org/a http://pypi.org/b > /dev/null', { env })).toMatch(
-      /blocked a connection to pypi.org. It was denied: not that one\]/,
-    );
-    expect(await bash('curl -s http://a.shop.test', { env, allow: [{ domain: '*.shop.test' }] })).toBe(
-      'page of a.shop.test',
-    );
-    expect(
-      await bash('curl -s http://a.shop.test', {
-        env,
-        allow: [{ domain: '*' }],
-        deny: [{ domain: 'A.shop.test' }],
-      }),
-    ).toContain('a rule that denies');
-    expect([box.asked.length, seen.length]).toEqual([2, 4]);
-  });
+      expect(await bash('curl -s http://pypi.org/a http://pypi.org/b > /dev/null', { env })).toMatch(
+        /blocked a connection to pypi.org. It was denied: not that one\]/,
+      );
+      expect(await bash('curl -s http://a.shop.test', { env, allow: [{ domain: '*.shop.test' }] })).toBe(
+        'page of a.shop.test',
+      );
+      expect(
+        await bash('curl -s http://a.shop.test', {
+          env,
+          allow: [{ domain: '*' }],
+          deny: [{ domain: 'A.shop.test' }],
+        }),
+      ).toContain('a rule that denies');
+      expect([box.asked.length, seen.length]).toEqual([2, 4]);
+    },
+  );
 
-  test("a job can't ask, but has what the session is allowed later", async () => {
+  testOnce("a job can't ask, but has what the session is allowed later", async () => {
     const { env } = await fakeProxy();
     const job = await startJob('until curl -sf http://shop.test; do sleep 0.05; done', { env });
-    await job.waitFor(/A background command can't ask/);
-    await bash('curl -s http://shop.test', { env, answers: [FOR_SESSION] });
+    const advice = /A job can't ask the user. To have them asked, run `(.*)` in the foreground/;
+    await bash(advice.exec(await job.waitFor(advice))[1], { env, answers: [FOR_SESSION] });
     await job.waitFor(/Exit code 0/);
     expect(box.asked).toHaveLength(1);
   });

@@ -1,11 +1,13 @@
-// bubblewrap can protect only a path that exists, and placeholders would litter the project. So a guarded name that
-// a command makes is moved out of the project as it appears.
+// Linux can lock only a path that exists, and placeholders would litter the project. So a guarded name that a command
+// makes is moved out of the project as it appears.
+import { randomUUID } from 'node:crypto';
 import {
+  chmod,
+  copyFile,
   cp,
   lstat,
   mkdir,
   mkdtemp,
-  readdir,
   readlink,
   realpath,
   rename,
@@ -18,17 +20,22 @@ import { isWithin } from '@coppice/tools';
 import { hasErrorCode } from '../files/place';
 import { openReadOnlyGit } from '../git/read-only';
 import type { CallScope } from '../toolbox-contract';
-import type { FolderIndex, Listed, Query } from './folder-index';
+import { Authorship, bornAtMs } from './authorship';
+import type { SessionNetwork } from './backend';
+import type { GuardedQuery } from './file-rules';
+import { type FolderIndex, type Listed, MAX_FOLDERS } from './folder-index';
 
 /** A build changes thousands of names, and each needs no look of its own. */
 const GATHER_MS = 10;
-const SAMPLE_MS = 1000;
+/** For what no watch reports: a file that is filled, or a folder for which the system had no watch left. */
+const LOOK_AGAIN_MS = 1000;
 /** A file's time comes from a coarser clock than `Date.now()`. */
 const CLOCK_SLACK_MS = 20;
 
 export interface GuardOptions {
   readonly index: FolderIndex;
-  readonly query: Query;
+  readonly query: GuardedQuery;
+  readonly network: SessionNetwork;
   /** What the query found before the command began. */
   readonly before: readonly Listed[];
   /** Where what is moved out is kept. */
@@ -36,8 +43,8 @@ export interface GuardOptions {
   /** For git. */
   readonly env: CallScope['env'];
   readonly isJob: boolean;
-  /** It changes whenever the command writes to a file. While it doesn't, a new file is the work of a person. */
-  writtenBytes(): Promise<number>;
+  /** It changes whenever the command writes to a file. */
+  readonly writtenBytes: () => Promise<number>;
   readonly onNote: (note: string) => void;
 }
 
@@ -49,16 +56,18 @@ export class NewFileGuards {
   readonly #guards = new Set<NewFileGuard>();
   /** The paths that calls are changing now, by the user's leave or under a guard of their own. */
   readonly #changing = new Set<{ readonly paths: readonly string[]; readonly isApproved: boolean }>();
+  /** The identities of what was moved out. Only a person can bring one back. */
+  readonly #movedOut = new Set<string>();
 
   /** Returns what to call once the command's processes have ended. */
   async start(options: GuardOptions): Promise<() => Promise<void>> {
-    const settled = options.before.map(async (entry) => [entry.path, await targetOf(entry)] as const);
-    const [targets, identities] = await Promise.all([
-      Promise.all(settled),
-      Promise.all(options.before.map(identityOf)),
-    ]);
-    const locked = new Set(identities.filter((identity) => identity !== ''));
-    const guard = new NewFileGuard(options, new Map(targets), locked, (path) => this.#authorOf(path));
+    const before = await Promise.all(
+      options.before.map(async (entry) => {
+        const [target, identity] = await Promise.all([targetOf(entry), identityOf(entry.path)]);
+        return { ...entry, target, identity };
+      }),
+    );
+    const guard = new NewFileGuard(options, before, this.#movedOut, (path) => this.#authorOf(path));
     const changing = { paths: options.isJob ? [] : [options.index.root], isApproved: false };
     this.#guards.add(guard);
     this.#changing.add(changing);
@@ -95,105 +104,171 @@ export class NewFileGuards {
   }
 }
 
+interface Known extends Listed {
+  readonly target: string;
+  readonly identity: string | undefined;
+}
+
 /** Watches one writable folder while one command runs. */
 class NewFileGuard {
+  readonly #id = randomUUID();
   readonly #options: GuardOptions;
+  readonly #before: readonly Known[];
+  readonly #movedOut: Set<string>;
   readonly #authorOf: (path: string) => Author;
+  readonly #authorship: Authorship;
   /** The guarded paths that may stay, each with its target if it is a symlink. */
   readonly #settled: Map<string, string>;
-  /** The command can't rename these, so one that turns up under another path was moved by a person. */
-  readonly #locked: ReadonlySet<string>;
   readonly #startedAtMs = Date.now() - CLOCK_SLACK_MS;
-  /** The last two, oldest first. */
-  #samples = [{ atMs: this.#startedAtMs, bytes: 0 }];
-  readonly #sampling = setInterval(() => void this.#sample(), SAMPLE_MS).unref();
+  #lookedAtMs = this.#startedAtMs;
+  /** Each with the time of the last look that didn't find it. */
+  #undecided = new Map<string, number>();
+  readonly #looking = setInterval(() => void this.check(), LOOK_AGAIN_MS).unref();
+  #hasEnded = false;
   #gathering: NodeJS.Timeout | undefined;
   #checking: Promise<void> = Promise.resolve();
 
   constructor(
     options: GuardOptions,
-    settled: Map<string, string>,
-    locked: ReadonlySet<string>,
+    before: readonly Known[],
+    movedOut: Set<string>,
     authorOf: (path: string) => Author,
   ) {
-    this.#authorOf = authorOf;
     this.#options = options;
-    this.#settled = settled;
-    this.#locked = locked;
+    this.#before = before;
+    this.#movedOut = movedOut;
+    this.#authorOf = authorOf;
+    this.#authorship = new Authorship(options.index.root, this.#startedAtMs, options.writtenBytes);
+    this.#settled = new Map(before.map(({ path, target }) => [path, target]));
     options.index.listeners.add(this.#onChange);
+    this.#leaveOrders();
   }
 
   check(isLast = false): Promise<void> {
     return (this.#checking = this.#checking.then(() => this.#check(isLast)));
   }
 
-  finish(): Promise<void> {
-    this.#options.index.listeners.delete(this.#onChange);
-    clearInterval(this.#sampling);
+  async finish(): Promise<void> {
+    const { index, network } = this.#options;
+    clearInterval(this.#looking);
+    this.#authorship.close();
+    await this.check(true);
+    index.listeners.delete(this.#onChange);
     clearTimeout(this.#gathering);
-    return this.check(true);
+    network.leaveOrders?.(this.#id, undefined);
   }
 
-  readonly #onChange = (): void => {
+  readonly #onChange = (path: string): void => {
+    this.#authorship.noteChange(path);
     this.#gathering ??= setTimeout(() => {
       this.#gathering = undefined;
       void this.check();
     }, GATHER_MS);
   };
 
-  async #sample(): Promise<void> {
-    const sample = { atMs: Date.now(), bytes: await this.#options.writtenBytes() };
-    await this.check();
-    this.#samples = [...this.#samples.slice(-1), sample];
+  #leaveOrders(): void {
+    const { index, query, keepIn, network } = this.#options;
+    network.leaveOrders?.(this.#id, {
+      ...query.patterns,
+      root: index.root,
+      maxFolders: MAX_FOLDERS,
+      settled: [...this.#settled],
+      oldBeforeMs: this.#startedAtMs,
+      keepIn,
+    });
   }
 
   async #check(isLast: boolean): Promise<void> {
-    const { index, query, onNote } = this.#options;
-    for (const entry of await index.find(query)) {
+    if (this.#hasEnded) return;
+    this.#hasEnded = isLast;
+    const { index, keepIn, onNote } = this.#options;
+    const [earlierLookAtMs, undecided] = [this.#lookedAtMs, this.#undecided];
+    this.#lookedAtMs = Date.now() - CLOCK_SLACK_MS;
+    this.#undecided = new Map();
+    let hasSettled = false;
+    for (const entry of await this.#find(isLast)) {
       const { path } = entry;
       const target = await targetOf(entry);
       const earlier = this.#settled.get(path);
       if (earlier === target) continue;
       const name = relative(index.root, path);
+      const absentAtMs = undecided.get(path) ?? earlierLookAtMs;
+      this.#undecided.set(path, absentAtMs);
       try {
-        const verdict = await this.#judge(entry, isLast);
-        if (verdict === 'keep') this.#settled.set(path, target);
-        if (verdict !== 'move') continue;
-        const kept = await moveOut(path, this.#options.keepIn);
-        if (earlier) await symlink(earlier, path);
-        onNote(`A sandboxed command can't create ${name}, so it was moved to ${kept}.`);
+        await this.#reopen(path);
+        const verdict = await this.#judge(entry, absentAtMs, isLast);
+        if (verdict === 'move') {
+          const kept = await moveOut(path, keepIn);
+          const identity = await identityOf(kept);
+          if (identity && entry.kind !== 'link') this.#movedOut.add(identity);
+          if (earlier) await symlink(earlier, path);
+          onNote(
+            `A sandboxed command can't create ${name}, so it was moved to ${kept}. If it is the user's own, they can move it back.`,
+          );
+        }
+        if (verdict !== 'keep') continue;
       } catch (error) {
         if (hasErrorCode(error, 'ENOENT')) continue;
-        this.#settled.set(path, target);
         onNote(
           `${name} appeared while this ran, and couldn't be moved out: ${describeError(error)}. Have the user look at it.`,
         );
       }
+      this.#settled.set(path, target);
+      hasSettled = true;
     }
+    if (hasSettled) this.#leaveOrders();
   }
 
-  async #judge(entry: Listed, isLast: boolean): Promise<'keep' | 'move' | 'undecided'> {
+  /** A command may take the rights away from a folder. Tests do so for a moment, so deeper ones wait for its end. */
+  async #find(isLast: boolean): Promise<Listed[]> {
+    const { index, query } = this.#options;
+    const found = await index.find(query);
+    const closed = [...index.unlistable].filter(
+      (folder) => isLast || ownerOf(join(folder, 'x')).length <= index.root.length,
+    );
+    const reopened = await Promise.all(closed.map((folder) => this.#reopen(folder)));
+    return isLast && reopened.includes(true) ? this.#find(isLast) : found;
+  }
+
+  /** Gives the user their rights to the folders on a path, if those changed while the command ran. True if any did. */
+  async #reopen(path: string): Promise<boolean> {
+    const isAbove = path !== this.#options.index.root && (await this.#reopen(dirname(path)));
+    const stats = await lstat(path).catch(() => undefined);
+    if (!stats?.isDirectory() || (stats.mode & 0o700) === 0o700 || stats.ctimeMs < this.#startedAtMs)
+      return isAbove;
+    return chmod(path, stats.mode | 0o700).then(
+      () => true,
+      () => isAbove,
+    );
+  }
+
+  async #judge(entry: Listed, absentAtMs: number, isLast: boolean): Promise<'keep' | 'move' | 'undecided'> {
     const { path } = entry;
     const { index, isJob, env } = this.#options;
     const otherAuthor = this.#authorOf(path);
-    if (otherAuthor === 'approved' || this.#locked.has(await identityOf(entry))) return 'keep';
+    if (otherAuthor === 'approved' || (await this.#isKnown(entry))) return 'keep';
     if (otherAuthor === 'guarded' && isJob && !isLast) return 'undecided';
-    // The index may only now have come to a folder, as in a tree that is over its limit.
-    const changed = await Promise.all([path, dirname(path)].map((each) => lstat(each)));
-    if (changed.every(({ ctimeMs }) => ctimeMs < this.#startedAtMs)) return 'keep';
 
-    if (isJob || !isLast) {
-      const times = await timesOfContent(path);
-      // An editor makes a file before it fills it.
-      if (times.length === 0) return 'undecided';
-      const [since] = this.#samples;
-      const isFresh = times.every((writtenAtMs) => writtenAtMs >= (since?.atMs ?? 0));
-      if (isFresh && (await this.#options.writtenBytes()) === since?.bytes) return 'keep';
-    }
-    // Tests and tools make repositories in a project and remove them again, which a move would break.
-    const isAtTop = /^(\.[^/]*\/)?[^/]+$/.test(relative(index.root, path));
-    if (!isAtTop && !isJob && !isLast) return 'undecided';
+    const author = await this.#authorship.of(path, absentAtMs);
+    if (author === 'person') return 'keep';
+    if (author === 'empty' && !isLast) return 'undecided';
+    // Tests and tools make repositories in new folders and remove them again, which a move would break.
+    const owner = ownerOf(path);
+    const isInNewFolder =
+      owner.length > index.root.length && bornAtMs(await lstat(owner)) >= this.#startedAtMs;
+    if (isInNewFolder && !isJob && !isLast) return 'undecided';
     return (await isKnownToGit(index.root, path, env)) ? 'keep' : 'move';
+  }
+
+  /** Whether it was in the project when the command began, or a person has brought it back. */
+  async #isKnown({ path }: Listed): Promise<boolean> {
+    const identity = await identityOf(path);
+    const known = identity && this.#before.find((each) => each.identity === identity);
+    // The command can't rename what is locked, which all but a symlink is.
+    if (identity && (this.#movedOut.has(identity) || (known && known.kind !== 'link'))) return true;
+    if (!known && !this.#options.index.isPartial) return false;
+    const changed = await Promise.all([path, dirname(path)].map((each) => lstat(each)));
+    return changed.every(({ ctimeMs }) => ctimeMs < this.#startedAtMs);
   }
 }
 
@@ -201,21 +276,15 @@ function targetOf({ path, kind }: Listed): Promise<string> | string {
   return kind === 'link' ? readlink(path).catch(() => '') : '';
 }
 
-/** The same after a rename, and never that of a later file. Empty if unknown, and for a symlink, which can't be locked. */
-async function identityOf({ path }: Listed): Promise<string> {
+/** The same after a rename, and never that of a later file. */
+async function identityOf(path: string): Promise<string | undefined> {
   const stats = await lstat(path, { bigint: true }).catch(() => undefined);
-  return stats?.birthtimeNs && !stats.isSymbolicLink()
-    ? `${stats.dev} ${stats.ino} ${stats.birthtimeNs}`
-    : '';
+  return stats?.birthtimeNs ? `${stats.dev} ${stats.ino} ${stats.birthtimeNs}` : undefined;
 }
 
-/** When each file at or below the path that isn't empty was written. A symlink counts as old. */
-async function timesOfContent(path: string): Promise<number[]> {
-  const names = (await lstat(path)).isDirectory() ? await readdir(path, { recursive: true }) : [''];
-  const all = await Promise.all(names.map((name) => lstat(join(path, name))));
-  return all
-    .filter((stats) => !stats.isDirectory() && stats.size > 0)
-    .map((stats) => (stats.isFile() ? stats.mtimeMs : 0));
+/** The folder whose settings these are: for `web/.vscode/tasks.json`, it is `web`. */
+function ownerOf(path: string): string {
+  return dirname(path).replace(/(\/\.[^/]*)+$/, '');
 }
 
 /**
@@ -242,8 +311,7 @@ async function isKnownToGit(root: string, path: string, env: CallScope['env']): 
       .filter((line) => line.startsWith('!! ') && line.endsWith('/'))
       .map((line) => join(git.top, line.slice(3, -1)));
     // `.vscode` is often ignored, and is read all the same.
-    const owner = dirname(path).replace(/(\/\.[^/]*)+$/, '');
-    if (ignoredFolders.some((folder) => isWithin(folder, owner))) return true;
+    if (ignoredFolders.some((folder) => isWithin(folder, ownerOf(path)))) return true;
     const isTracked = (await git.output('log', ['-n1', '--format=%h', '--', `:(literal)${name}`])) !== '';
     return isTracked && (await status(name)) === '';
   } catch {
@@ -262,5 +330,11 @@ async function moveOut(path: string, keepIn: string): Promise<string> {
     await cp(path, kept, { recursive: true, verbatimSymlinks: true });
     await rm(path, { recursive: true });
   });
+  // The command may still have the file open, or another name for it.
+  if ((await lstat(kept)).isFile())
+    await copyFile(kept, `${kept}~`).then(
+      () => rename(`${kept}~`, kept),
+      () => undefined,
+    );
   return kept;
 }

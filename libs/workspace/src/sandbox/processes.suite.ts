@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { findTool } from '@coppice/testing';
 import { expect, test } from 'vitest';
 
+const KEYCTL = { x64: 250, arm64: 219 };
+
 function processesWith(marker) {
   return readdirSync('/proc').filter((pid) => {
     try {
@@ -15,7 +17,7 @@ function processesWith(marker) {
 
 /** How commands start and end. */
 export function testProcesses(box) {
-  const { bash, call, exists, put, startHost, startJob, uid, until } = box;
+  const { bash, call, exists, put, startHost, startJob, testOnce, text, uid, until } = box;
 
   test('a command is told to end first, and what it leaves is ended', async () => {
     const stopped = await bash("trap 'echo cleaned up; exit' TERM; sleep 600 & echo up; wait", {
@@ -30,29 +32,40 @@ export function testProcesses(box) {
   });
 
   test('kill -9 of the host leaves no process, and nothing in the project', async () => {
-    put({ 'a.txt': '' });
+    // In a new folder, they would otherwise be moved when the command ends.
+    put({
+      '.npmrc': 'mine',
+      'make.sh': 'mkdir new; echo x | tee new/.envrc > new/a.lock; ln -s .. new/.vscode; chmod 500 new',
+    });
     const through = startHost();
+    const deny = [{ toolName: 'write', path: join(box.cwd, '**/*.lock') }];
     const marker = `601.${process.pid}${uid}`;
     await (await startJob(`echo up; env -i setsid sleep ${marker}`, { through })).waitFor(/up/);
-    await new Promise(
-      (onOutput) =>
-        void bash(`trap '' TERM HUP; (setsid sleep ${marker} &); ls -A; sleep ${marker}`, {
-          through,
-          onOutput,
-        }),
-    );
+    const command = `trap '' TERM HUP; (setsid sleep ${marker} &); sh make.sh; echo up; sleep ${marker}`;
+    await new Promise((onOutput) => void bash(command, { through, deny, onOutput }));
     const children = readFileSync(`/proc/${through.pid}/task/${through.pid}/children`, 'utf8')
       .trim()
       .split(' ');
+    expect(exists('new/.envrc')).toBe(true);
     // The trial's network may not have ended yet.
     expect(children.length).toBeGreaterThanOrEqual(3);
     through.kill('SIGKILL');
     const isAlive = (pid) => processesWith('bwrap').includes(pid);
     await until(() => processesWith(marker).length === 0 && !children.some(isAlive));
-    expect(readdirSync(box.cwd)).toEqual(['a.txt']);
+    expect([readdirSync(box.cwd, { recursive: true }).sort(), text('.npmrc')]).toEqual([
+      ['.npmrc', 'make.sh', 'new'],
+      'mine',
+    ]);
   });
 
-  test('unsandboxed asks with its reason, unless a rule allows the command', async () => {
+  test.runIf(process.arch in KEYCTL)('the system calls that reach past a namespace are refused', async () => {
+    // Each only asks the kernel for something of the command's own: a socket, a ring, a key's id, and a key press on a pipe.
+    const script = `for (sub { socket S, 40, 1, 0 }, sub { syscall(425, 0, 0) >= 0 }, sub { syscall(${KEYCTL[process.arch]}, 0, -1, 0) >= 0 },
+      sub { ioctl STDOUT, 0x5412, $key = "x" }, sub { socket S, 2, 1, 0 }) { print $_->() ? "allowed" : grep $!{$_}, keys %! }`;
+    expect(await bash(`perl -le '${script}'`)).toBe('EAFNOSUPPORT\nENOSYS\nENOSYS\nEPERM\nallowed\n');
+  });
+
+  testOnce('unsandboxed asks with its reason, unless a rule allows the command', async () => {
     const args = { command: 'touch ../outside', unsandboxed: true, reason: 'It belongs there' };
     expect((await call('bash', args)).text).toBe('Not approved.');
     expect(box.asked[0].reason).toMatch(/outside the sandbox.*It belongs there/);
@@ -63,7 +76,7 @@ export function testProcesses(box) {
     expect([exists('../outside'), box.asked.length]).toEqual([true, 1]);
   });
 
-  test.each([
+  testOnce.each([
     ['is missing', undefined, /bwrap isn't installed.*apt install bubblewrap/],
     [
       'confines nothing',

@@ -4,6 +4,7 @@ import {
   chmodSync,
   chownSync,
   closeSync,
+  copyFileSync,
   existsSync,
   fchownSync,
   mkdirSync,
@@ -19,10 +20,12 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { ApprovalMode, ApprovalRule, ApprovalScope } from '@coppice/protocol';
 import { findTool } from '@coppice/testing';
+import { rgPath } from '@vscode/ripgrep';
 import { buildSync } from 'esbuild';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { testFiles } from './files.suite';
 import { testNetwork } from './network.suite';
+import { testNewFiles } from './new-files.suite';
 import { testProcesses } from './processes.suite';
 import { Sandbox } from './sandbox';
 
@@ -45,12 +48,20 @@ beforeAll(() => {
   const external = ['@vscode/ripgrep', '@modelcontextprotocol/client'];
   const define = { 'import.meta.url': JSON.stringify(`file://${bundle}`) };
   buildSync({ entryPoints: [entry], outfile: bundle, bundle: true, platform: 'node', external, define });
+  // Where there is a pipe named swap, this ripgrep has a job swap the folder d between its listing and its search.
+  const ripgrep = join(top, 'node_modules/@vscode/ripgrep');
+  mkdirSync(ripgrep, { recursive: true });
+  copyFileSync(rgPath, join(ripgrep, 'real'));
+  writeFileSync(join(ripgrep, 'index.js'), "exports.rgPath = __dirname + '/rg';");
+  const swap = 'if [ -p swap -a "$2" != --files ]; then echo > swap; until [ -L d ]; do sleep 0.02; done; fi';
+  writeFileSync(join(ripgrep, 'rg'), `#!/bin/sh\n${swap}\nexec ${ripgrep}/real "$@"`, { mode: 0o755 });
 });
 afterAll(() => rmSync(top, { recursive: true, force: true }));
 
 describe.each(findTool('bwrap') ? USERS : [])('the sandbox, as $name', ({ uid }) => {
   const box = useSandbox(uid);
   describe('files', () => testFiles(box));
+  describe('new guarded files', () => testNewFiles(box));
   describe('the network', () => testNetwork(box));
   describe('processes', () => testProcesses(box));
 });
@@ -69,7 +80,8 @@ function useSandbox(uid) {
   const user = uid === process.getuid() ? {} : { uid, gid: uid };
   const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
   const home = join(top, `home-${uid}`);
-  /** `onceOnly` is for a test of the host's own logic, which is the same for root. */
+  /** For a test of the host's own logic, which is the same for root. */
+  const testOnce = uid === 0 ? Object.assign(() => undefined, { each: () => () => undefined }) : test;
   const box = {
     cwd: '',
     asked: [],
@@ -79,7 +91,7 @@ function useSandbox(uid) {
     ONCE,
     FOR_SESSION,
     until,
-    onceOnly: test.runIf(uid !== 0),
+    testOnce,
   };
   let host;
   let lastId = 0;

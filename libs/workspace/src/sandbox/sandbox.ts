@@ -1,6 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import { type Environment, userDir } from '@coppice/profile';
-import { classifyPath } from '@coppice/tools';
+import { required } from '@coppice/protocol';
+import { classifyPath, isWithin } from '@coppice/tools';
 import type { CommandPaths } from '../approval/command-paths';
 import { withoutProgramsIn } from '../git/read-only';
 import type { CommandSpec, Launched } from '../process/command';
@@ -13,12 +14,13 @@ import {
   type FileRule,
   fileRules,
   type FileScope,
+  type Found,
   GlobMatches,
   guardedQuery,
   inOrder,
   ruleFor,
 } from './file-rules';
-import { FolderIndex } from './folder-index';
+import { FolderIndex, type Listed } from './folder-index';
 import {
   machineTmpEntries,
   machineTmpEntry,
@@ -31,6 +33,7 @@ import { NewFileGuards } from './new-file-guard';
 import { BridgedPorts, PublishedPorts } from './ports';
 import { probeSandbox } from './probe';
 import { serveProxy, withProxy } from './proxy';
+import { type ReaderPrefix, Readers } from './readers';
 import { seatbelt } from './seatbelt';
 import { type CleanUps, Shared } from './shared';
 
@@ -40,12 +43,15 @@ const PROBE_AGAIN_MS = 3000;
 const NETWORK_IDLE_MS = 30_000;
 const INDEX_IDLE_MS = 10 * 60_000;
 
-/** One call of `bash`, as the sandbox needs to know it. */
-export interface SandboxedCall extends FileScope {
+export interface SandboxedSession extends FileScope {
   readonly sessionId: string;
   /** The session that a person works in. Its agents share its loopback and its temporary folder. */
   readonly rootSessionId: string;
   readonly folders: SessionFolders;
+}
+
+/** One call of `bash`, as the sandbox needs to know it. */
+export interface SandboxedCall extends SandboxedSession {
   readonly commandPaths: readonly CommandPaths[];
   /** Unset for a job. */
   readonly ask: GateOptions['ask'];
@@ -75,6 +81,7 @@ export class Sandbox {
   readonly #indexes = new Shared<FolderIndex>(INDEX_IDLE_MS, (index) => index.forgetAll());
   readonly #domainRules = new Shared<DomainRules>(0, () => undefined);
   readonly #globs = new GlobMatches((root) => this.#indexes.peek(root));
+  readonly #readers = new Readers();
   #probing: Promise<string> | undefined;
 
   constructor(hostEnv: Environment) {
@@ -111,6 +118,16 @@ export class Sandbox {
       launch: (spec) => this.#launch(call, spec, (ports) => (published = ports)),
       urls: async () => (await published?.urls()) ?? [],
     };
+  }
+
+  /** Runs a tool whose programs read at and below `roots`. The call has been judged, so those are open to it. */
+  read<Result>(
+    session: SandboxedSession,
+    roots: readonly string[],
+    env: Environment,
+    work: (prefix?: ReaderPrefix) => Promise<Result>,
+  ): Promise<Result> {
+    return this.#readers.read(roots, () => this.#confineReader(session, roots, env), work);
   }
 
   /** Call it once the session's commands have ended. */
@@ -188,10 +205,9 @@ export class Sandbox {
     cleanUps: CleanUps,
   ): Promise<{ confined: Confined; denials: Denials; gate: ConnectionGate; network: SessionNetwork }> {
     const { folders, writable, known, policy, ask } = call;
+    await this.#readers.admitCommand([...writable, folders.tmp, folders.caches], cleanUps);
     const query = guardedQuery(call);
-    const indexes = (backend.guardsByName ? [] : writable).map((root) =>
-      this.#indexes.use(root, () => new FolderIndex(root, (folder) => entersFolder(folder, known)), cleanUps),
-    );
+    const indexes = this.#useIndexes(call, cleanUps);
     const [{ network, bridges }, guarded, gitFolders] = await Promise.all([
       this.#openNetwork(backend, call.rootSessionId, cleanUps),
       Promise.all(indexes.map((index) => index.find(query))),
@@ -200,7 +216,7 @@ export class Sandbox {
     const domainRules = this.#domainRules.use(call.sessionId, () => ({ allow: [], deny: [] }), cleanUps);
     Object.assign(domainRules, { allow: domainPatterns(policy.allow), deny: domainPatterns(policy.deny) });
     const [userRules, listener, ownEnv] = await Promise.all([
-      fileRules(call, guarded.flat(), gitFolders, this.#globs),
+      fileRules(call, foundIn(indexes, guarded, gitFolders), this.#globs),
       network.listen(0),
       withOwnFolders(spec.env, folders.caches, backend.replacesTmp ? '/tmp' : folders.tmp),
       bridges.update(domainRules.allow),
@@ -231,6 +247,7 @@ export class Sandbox {
       const finish = await this.guards.start({
         index,
         query,
+        network,
         before: guarded[position] ?? [],
         keepIn: this.#folders.movedOut,
         env: withoutProgramsIn(writable, spec.env),
@@ -241,18 +258,12 @@ export class Sandbox {
       cleanUps.push(finish);
     }
 
-    const ownRules: FileRule[] = [
-      { path: folders.root, access: 'none' },
-      { path: folders.changes, access: 'none' },
-      { path: folders.tmp, access: 'write' },
-      { path: folders.caches, access: 'write' },
-    ];
     const needed = [...writable, ...gitFolders, ...known.userHomes, ...(spec.env['PATH'] ?? '').split(':')];
     const read = named.filter(({ use }) => use !== 'write').map(({ place }) => place.real);
     confined = await network.launch(
       { ...spec, env: withProxy(ownEnv, proxyPort, domainRules) },
       {
-        rules: inOrder([...userRules, ...ownRules]),
+        rules: inOrder([...userRules, ...ownRules(folders)]),
         projects: writable,
         userHome: userDir(spec.env),
         tmp: folders.tmp,
@@ -262,6 +273,37 @@ export class Sandbox {
       },
     );
     return { confined, denials, gate, network };
+  }
+
+  async #confineReader(
+    session: SandboxedSession,
+    roots: readonly string[],
+    env: Environment,
+  ): Promise<ReaderPrefix> {
+    const backend = required(this.#backend, 'the sandbox of a running command');
+    const cleanUps: CleanUps = [];
+    const query = guardedQuery(session);
+    const indexes = this.#useIndexes(session, cleanUps);
+    const [guarded, gitFolders] = await Promise.all([
+      Promise.all(indexes.map((index) => index.find(query))),
+      Promise.all(roots.map(linkedGitFolders)),
+    ]);
+    for (const release of cleanUps) release();
+    const userRules = await fileRules(session, foundIn(indexes, guarded, gitFolders.flat()), this.#globs);
+    const programs = (env['PATH'] ?? '').split(':').filter((folder) => isWithin('/run', folder));
+    const rules = inOrder([
+      ...[...userRules, ...ownRules(session.folders)]
+        .filter(({ path }) => !roots.includes(path))
+        .map(({ path, access }): FileRule => ({ path, access: access === 'none' ? 'none' : 'read' })),
+      ...[...roots, ...programs].map((path): FileRule => ({ path, access: 'read' })),
+    ]);
+    return (cwd) => backend.readerPrefix(rules, cwd);
+  }
+
+  #useIndexes({ writable, known }: FileScope, cleanUps: CleanUps): FolderIndex[] {
+    return (this.#backend?.guardsByName ? [] : writable).map((root) =>
+      this.#indexes.use(root, () => new FolderIndex(root, (folder) => entersFolder(folder, known)), cleanUps),
+    );
   }
 
   async #openNetwork(backend: Backend, sessionId: string, cleanUps: CleanUps): Promise<OpenNetwork> {
@@ -276,6 +318,23 @@ export class Sandbox {
     };
     return this.#networks.use(sessionId, open, cleanUps);
   }
+}
+
+function foundIn(indexes: readonly FolderIndex[], guarded: Listed[][], gitFolders: string[]): Found {
+  return {
+    guarded: guarded.flat(),
+    unlistable: indexes.flatMap((index) => [...index.unlistable]),
+    gitFolders,
+  };
+}
+
+function ownRules({ root, changes, tmp, caches }: SessionFolders): FileRule[] {
+  return [
+    { path: root, access: 'none' },
+    { path: changes, access: 'none' },
+    { path: tmp, access: 'write' },
+    { path: caches, access: 'write' },
+  ];
 }
 
 async function closeNetwork(opening: Promise<OpenNetwork>): Promise<void> {

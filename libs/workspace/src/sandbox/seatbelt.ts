@@ -25,6 +25,9 @@ const BASE = `(version 1)
 (allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))`;
 
+/** A path can be followed through a hidden folder, to what is open below it. */
+const THROUGH_HIDDEN_FOLDERS = '(allow file-read-metadata (vnode-type DIRECTORY))';
+
 /** The ports of each session's proxies, which the others mustn't borrow. */
 const proxyPorts = new Map<SessionNetwork, Set<number>>();
 
@@ -32,6 +35,10 @@ export const seatbelt: Backend = {
   guardsByName: true,
   replacesTmp: false,
   cureFor: () => "It needs /usr/bin/sandbox-exec, which doesn't work inside another sandbox.",
+  readerPrefix(rules) {
+    const profile = [BASE, ...rules.map(fileRuleText), THROUGH_HIDDEN_FOLDERS];
+    return ['/usr/bin/sandbox-exec', '-p', profile.join('\n')];
+  },
   async openNetwork() {
     const { stdout } = await promisify(execFile)('/usr/sbin/netstat', ['-an', '-p', 'tcp']);
     return new SharedLoopback([...stdout.matchAll(/\.(\d+) +\S+ +LISTEN/g)].map(([, port]) => Number(port)));
@@ -114,8 +121,7 @@ export function seatbeltProfile(
     `(allow network-bind network-inbound (local unix-socket (subpath ${quote(tmp)})))`,
     `(allow network-outbound (remote unix-socket (subpath ${quote(tmp)})))`,
     ...rules.map(fileRuleText),
-    // A path can be followed through a hidden folder, to what is open below it.
-    '(allow file-read-metadata (vnode-type DIRECTORY))',
+    THROUGH_HIDDEN_FOLDERS,
     ...guards,
     ...parents,
     ...inHome.map(

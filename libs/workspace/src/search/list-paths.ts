@@ -1,7 +1,9 @@
+import { constants, type Dirent } from 'node:fs';
 import { lstat, opendir, readdir, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { setImmediate } from 'node:timers/promises';
+import { nameOfOpen, openUnmoved } from '../files/place';
 import { withinTimeLimit } from './name-matching';
 import { runRipgrep, type Search, UNFINISHED_NOTE } from './ripgrep';
 
@@ -153,7 +155,7 @@ async function addNonFiles(root: string, top: string[], stage: Stage, search: Se
   for (let depth = stage.fromDepth; depth < stage.toDepth && folders.length > 0; depth++) {
     const deeper: string[] = [];
     const addChildren = async (folder: string): Promise<void> => {
-      for (const child of await readdir(join(root, folder), { withFileTypes: true }).catch(() => [])) {
+      for (const child of await readFolder(resolve(root, folder), search).catch(() => [])) {
         if (child.isFile()) continue;
         const path = folder + child.name;
         if (child.name === '.git' || stage.ignored.has(path)) continue;
@@ -169,6 +171,15 @@ async function addNonFiles(root: string, top: string[], stage: Stage, search: Se
     folders = deeper;
   }
   return folders;
+}
+
+async function readFolder(path: string, { prefix }: Search): Promise<Dirent[]> {
+  const opened = prefix && (await openUnmoved(path, constants.O_RDONLY | constants.O_DIRECTORY));
+  try {
+    return await readdir((opened && nameOfOpen(opened)) ?? path, { withFileTypes: true });
+  } finally {
+    await opened?.close();
+  }
 }
 
 function isOverLimit({ entries, ignored }: Stage, { deadlineMs, notes }: Search): boolean {

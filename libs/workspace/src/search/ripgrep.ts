@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { describeError } from '@coppice/protocol';
+import type { ReaderPrefix } from '../sandbox/readers';
 
 const SEARCH_TIME_LIMIT_SECONDS = 60;
 const MEMORY_LIMIT_KB = 1024 * 1024;
@@ -15,10 +16,17 @@ export interface Search {
   readonly deadlineMs: number;
   /** What the model should know of places that were left out. */
   readonly notes: Set<string>;
+  /** Set while a sandboxed command may be changing the folders. */
+  readonly prefix?: ReaderPrefix | undefined;
 }
 
-export function startSearch(signal: AbortSignal): Search {
-  return { signal, deadlineMs: performance.now() + SEARCH_TIME_LIMIT_SECONDS * 1000, notes: new Set() };
+export function startSearch(signal: AbortSignal, prefix?: ReaderPrefix): Search {
+  return {
+    signal,
+    prefix,
+    deadlineMs: performance.now() + SEARCH_TIME_LIMIT_SECONDS * 1000,
+    notes: new Set(),
+  };
 }
 
 export interface RipgrepRun {
@@ -34,7 +42,7 @@ export class RipgrepLimitError extends Error {}
 /** Yields ripgrep's output as it comes. Leaving the loop kills the process, as do a stop and the deadline. */
 export async function* runRipgrep(run: RipgrepRun, search: Search): AsyncGenerator<Buffer> {
   const { args, cwd, cpuLimitSeconds = SEARCH_TIME_LIMIT_SECONDS, onMessage } = run;
-  const command = [await ripgrepPath(), '--no-config', ...args];
+  const command = [...(search.prefix?.(cwd) ?? []), await ripgrepPath(), '--no-config', ...args];
   search.signal.throwIfAborted();
   const child = spawn('/bin/sh', ['-c', WITH_LIMITS, String(cpuLimitSeconds), ...command], {
     cwd,
@@ -76,9 +84,11 @@ export async function* runRipgrep(run: RipgrepRun, search: Search): AsyncGenerat
   }
   search.signal.throwIfAborted();
   if (isLate) return void search.notes.add(UNFINISHED_NOTE);
-  if (child.signalCode) throw new RipgrepLimitError('The search took too much time or memory.');
+  // bubblewrap gives a signal as a shell does, and fails with 1.
+  if (child.signalCode || (child.exitCode ?? 0) > 128)
+    throw new RipgrepLimitError('The search took too much time or memory.');
   // 1 means no match, and 2 that there was an error message.
-  if (failure || (child.exitCode ?? 0) > 2)
+  if (failure || (child.exitCode ?? 0) > 2 || unread.startsWith('\nbwrap: '))
     throw new Error(`ripgrep couldn't be run: ${failure ? describeError(failure) : unread.trim()}`);
   if (unread.trim() !== '') onMessage(unread.trimEnd());
 }

@@ -7,7 +7,7 @@ import { checkOptions } from '../git/options';
 import { openReadOnlyGit, withoutProgramsIn } from '../git/read-only';
 import { runToOutcome } from '../process/run-to-outcome';
 import { HIDDEN_NOTES } from '../search/list-paths';
-import { implementTool, type Tool } from '../tool';
+import { implementTool, readingPlan, type Tool } from '../tool';
 
 const TIMEOUT_SECONDS = 60;
 
@@ -23,42 +23,38 @@ export const git: Tool = implementTool(
     const files = await Promise.all(paths.map(locate));
     const targets = await Promise.all(revisions.map((revision) => pinRevision(revision, root, locate)));
     const named = [...files, ...targets.flatMap(({ place }) => place ?? [])];
-    return {
-      access: { kind: 'read', places: [root, ...named] },
-      mayChangeSomething: false,
-      async run(io) {
-        const cwd = await resolveDirectory(root.real);
-        const env = context.sandbox ? withoutProgramsIn(context.sandbox.writable, context.env) : context.env;
-        const repository = await openReadOnlyGit(cwd, env, io.signal);
-        // Git is given nothing outside its directory: diff would take that as a wish to compare any two files.
-        const pathspecs = files.map((place) => `./${inside(root, place)}`);
-        if (files.length === 0 && repository.top !== cwd) pathspecs.push('.');
-        const commits = targets.filter(({ place }) => !place).map(({ revision }) => revision);
-        const query = { command, options: adapt(command, options), revisions: commits, pathspecs };
-        const namesOnlyFiles = targets.length > 0 && commits.length === 0;
-        const hidden = namesOnlyFiles
-          ? new Map<string, Hidden>()
-          : await findHiddenFiles(repository, query, context.hiddenPaths([root, ...named]));
-        const args = [
-          ...query.options,
-          ...targets.map(({ revision }) => revision),
-          '--',
-          ...pathspecs,
-          ...excluding(hidden.keys()),
-        ];
-        const argv = repository.argv(command, args);
-        const outcome = await runToOutcome(
-          { argv, cwd, env: repository.env, timeoutSeconds: TIMEOUT_SECONDS },
-          io,
-          { verbatim: true },
-        );
-        const notes = [...new Set(hidden.values())].map((why) => `[${HIDDEN_NOTES[why]}]`);
-        return {
-          ...outcome,
-          text: notes.length > 0 ? [outcome.text.trimEnd(), ...notes].join('\n') : outcome.text,
-        };
-      },
-    };
+    return readingPlan([root, ...named], context, async (io, prefix) => {
+      const cwd = await resolveDirectory(root.real);
+      const env = context.sandbox ? withoutProgramsIn(context.sandbox.writable, context.env) : context.env;
+      const repository = await openReadOnlyGit(cwd, env, io.signal, prefix?.(cwd));
+      // Git is given nothing outside its directory: diff would take that as a wish to compare any two files.
+      const pathspecs = files.map((place) => `./${inside(root, place)}`);
+      if (files.length === 0 && repository.top !== cwd) pathspecs.push('.');
+      const commits = targets.filter(({ place }) => !place).map(({ revision }) => revision);
+      const query = { command, options: adapt(command, options), revisions: commits, pathspecs };
+      const namesOnlyFiles = targets.length > 0 && commits.length === 0;
+      const hidden = namesOnlyFiles
+        ? new Map<string, Hidden>()
+        : await findHiddenFiles(repository, query, context.hiddenPaths([root, ...named]));
+      const args = [
+        ...query.options,
+        ...targets.map(({ revision }) => revision),
+        '--',
+        ...pathspecs,
+        ...excluding(hidden.keys()),
+      ];
+      const argv = repository.argv(command, args);
+      const outcome = await runToOutcome(
+        { argv, cwd, env: repository.env, timeoutSeconds: TIMEOUT_SECONDS },
+        io,
+        { verbatim: true },
+      );
+      const notes = [...new Set(hidden.values())].map((why) => `[${HIDDEN_NOTES[why]}]`);
+      return {
+        ...outcome,
+        text: notes.length > 0 ? [outcome.text.trimEnd(), ...notes].join('\n') : outcome.text,
+      };
+    });
   },
 );
 

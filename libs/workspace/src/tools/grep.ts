@@ -16,7 +16,7 @@ import { type Line, matchLines } from '../search/match-lines';
 import { compileGlob } from '../search/name-matching';
 import { type Search, startSearch } from '../search/ripgrep';
 import { translatePattern } from '../search/translate-pattern';
-import { implementTool, type Tool } from '../tool';
+import { implementTool, readingPlan, type Tool } from '../tool';
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 const LARGE_NOTE = "Files over 64 MB weren't searched.";
@@ -31,26 +31,22 @@ export const grep: Tool = implementTool(
     };
     const matches = glob ? compileGlob(glob) : undefined;
     const root = await context.locate(path || '.');
-    return {
-      access: { kind: 'read', places: [root] },
-      mayChangeSomething: false,
-      async run(io) {
-        const search = startSearch(io.signal);
-        const options = { matches, includeIgnored, hidden: context.hiddenPaths([root]) };
-        const { folder, paths } = await filesToSearch(root.real, options, search);
-        const lines = inTextFiles(folder, matchLines(folder, paths, query, search));
-        const shown: string[] = [];
-        const withReplacements = new Set<string>();
-        for await (const line of upToLimit(lines, limit, query.contextLines, search)) {
-          const file = join(folder, line.path);
-          const name = showPath(file, context.cwd);
-          shown.push(filesOnly ? name : showLine(name, line, io.masker));
-          if (!filesOnly && shown.at(-1)?.includes('\uFFFD')) withReplacements.add(file);
-        }
-        await noteOtherEncodings(withReplacements, context.cwd, search);
-        return presentOutput(Buffer.from(shown.join('\n') || 'No matches.'), [...search.notes], io);
-      },
-    };
+    return readingPlan([root], context, async (io, prefix) => {
+      const search = startSearch(io.signal, prefix);
+      const options = { matches, includeIgnored, hidden: context.hiddenPaths([root]) };
+      const { folder, paths } = await filesToSearch(root.real, options, search);
+      const lines = inTextFiles(folder, matchLines(folder, paths, query, search));
+      const shown: string[] = [];
+      const withReplacements = new Set<string>();
+      for await (const line of upToLimit(lines, limit, query.contextLines, search)) {
+        const file = join(folder, line.path);
+        const name = showPath(file, context.cwd);
+        shown.push(filesOnly ? name : showLine(name, line, io.masker));
+        if (!filesOnly && shown.at(-1)?.includes('\uFFFD')) withReplacements.add(file);
+      }
+      await noteOtherEncodings(withReplacements, context.cwd, search);
+      return presentOutput(Buffer.from(shown.join('\n') || 'No matches.'), [...search.notes], io);
+    });
   },
 );
 
