@@ -1,5 +1,6 @@
 import { connect } from '@coppice/client';
 import { ApprovalMode, ApprovalScope, ProblemCode } from '@coppice/protocol';
+import { findTool } from '@coppice/testing';
 import { expect, test } from 'vitest';
 import { startBeacon } from '../support/beacon';
 import { eventually } from '../support/eventually';
@@ -39,6 +40,19 @@ export function testRecovery(world, mode) {
       'model: I will check',
     ]);
     expect(command.starts).toBe(1);
+  });
+
+  test.runIf(findTool('bwrap'))("a command's question about a domain goes with its killed host", async () => {
+    const session = await world.converse({ settings: { approvalMode: ApprovalMode.SANDBOX } });
+    // No name is looked up before it is allowed.
+    world.model.callTools([{ name: 'bash', arguments: { command: 'curl -s http://shop.test' } }]);
+    world.model.replyWith('I will check');
+    await session.send('fetch');
+    await session.question();
+    await world.crashAndRecover('workspace-host');
+
+    await eventually(async () => (await session.transcript()).at(-1) === 'model: I will check');
+    expect(await session.transcript()).toContain('bash: outcome-unknown');
   });
 
   test('a job dies with its killed host, and its session is told', async () => {

@@ -45,7 +45,7 @@ export function askQuestion(change: SessionChange, question: Question): void {
   recordAnswer(change, question, unattendedAnswer(question), '');
 }
 
-/** After a change of the approval mode. The call stays open, so a runner judges it again, and may ask anew. */
+/** After a change of the approval mode, or of the host. The call stays open, so a runner judges it again, and may ask anew. */
 export function withdrawApproval(change: SessionChange): void {
   const question = change.session.activeRun?.question;
   if (question?.kind?.$case === 'approval') closeQuestion(change, question);

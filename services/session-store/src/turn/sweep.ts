@@ -1,14 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type HeldRun, required, Run, StoredSession } from '@coppice/protocol';
+import { Caller, type HeldRun, required, Run, StoredSession } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
 import { hasEnded } from '@coppice/thread';
 import { type OwedRun, wakeService } from '../change/announce';
+import { changeSession } from '../change/change-session';
 import type { Store } from '../change/store';
 import type { Sql } from '../database/sql';
+import { withdrawApproval } from './questions';
 import { runningTicket } from './tool-calls';
 
 const SWEEP_INTERVAL_MS = 1000;
 const HOST_SWEEP_INTERVAL_MS = 3000;
+/** A runner may store a call's question just after its host was replaced. */
+const LOST_QUESTIONS_INTERVAL_MS = 60_000;
 const MAX_RUNS_A_SWEEP = 1000;
 /** Healthy runners' leases also expire during an outage. After one, they get this long to renew before any takeover. */
 const RENEWAL_GRACE_MS = 4000;
@@ -67,15 +71,36 @@ export async function sweepHost(
   log: Logger,
 ): Promise<void> {
   const { client } = store.host;
+  let checked = { instanceId: '', atMs: 0 };
   while (!signal.aborted) {
     try {
       // In this order: a call that has started was recorded before, so the database can't be behind the host.
-      const { runs } = await client.getHostStatus({}, { signal });
+      const { runs, instanceId } = await client.getHostStatus({}, { signal });
       if (runs.length > 0) await client.releaseCalls({ runs: await findReleased(store, runs) }, { signal });
+      if (
+        instanceId !== checked.instanceId ||
+        performance.now() - checked.atMs > LOST_QUESTIONS_INTERVAL_MS
+      ) {
+        await withdrawLostQuestions(store, instanceId);
+        checked = { instanceId, atMs: performance.now() };
+      }
     } catch (error) {
       log.debug({ err: error }, "The host's work wasn't checked");
     }
     await sleep(HOST_SWEEP_INTERVAL_MS, undefined, { signal }).catch(() => undefined);
+  }
+}
+
+/** A command that waited for an answer has ended with its host. A runner then gives it a result. */
+async function withdrawLostQuestions(store: Omit<Store, 'caller'>, instanceId: string): Promise<void> {
+  const rows = await store.sql<{ record: Uint8Array }[]>`
+    select record from runs where state = 'waiting' and owed_to is null`;
+  for (const { sessionId, runningCallId } of rows.map(({ record }) => Run.decode(record))) {
+    if (!runningCallId) continue;
+    await changeSession({ ...store, caller: Caller.create() }, sessionId, (change) => {
+      const ticket = runningTicket(change.stored);
+      if (ticket && !ticket.startsWith(instanceId)) withdrawApproval(change);
+    });
   }
 }
 
