@@ -161,7 +161,8 @@ export function testConversation(world, dashboard) {
     touch();
     world.model.failWith({ status: 429, message: 'Too many', retryAfterSeconds: 3600 });
     world.model.replyWith('Could not');
-    await session.send('Begin', { unattended: true });
+    await page.getByLabel('Unattended').check();
+    await send(page, 'Begin');
     await page.getByText(/^Waiting for the provider: next try at .*, giving up at/).waitFor();
     await page.getByText('Too many').waitFor();
     await button(page, 'Try now').click();
@@ -169,6 +170,7 @@ export function testConversation(world, dashboard) {
 
     touch();
     world.model.replyWith('Did');
+    await page.getByLabel('Unattended').uncheck();
     await send(page, 'Again');
     await button(page, 'Approve').waitFor();
     await page.getByLabel('Approvals').selectOption(String(ApprovalMode.AUTO));

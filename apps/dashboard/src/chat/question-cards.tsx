@@ -11,6 +11,7 @@ import { ruleText } from '@coppice/thread/words';
 import { type ReactNode, useEffect } from 'react';
 import { Link } from 'wouter';
 import { addToDraft } from '../composer/draft';
+import { unattendedOf } from '../composer/draft';
 import { handleOf, outage } from '../gateway/link';
 import { type Request, useRequest } from '../gateway/requests';
 import { useCanWrite } from '../gateway/sign-in';
@@ -91,7 +92,11 @@ function Approval({
 
 export function PlanCard({ session, planId }: { session: Session; planId: number }): ReactNode {
   const answering = useAnswering(session.id, (verdict: { approve: boolean; comment?: string }, signal) =>
-    handleOf(session.id).answerPlan(planId, { ...verdict, signal }),
+    handleOf(session.id).answerPlan(planId, {
+      ...verdict,
+      unattended: unattendedOf(session.id).get(),
+      signal,
+    }),
   );
   const answer = answering.send;
   return (

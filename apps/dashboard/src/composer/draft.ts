@@ -8,6 +8,11 @@ export function draftOf(sessionId: string): Cell<UserMessage> {
   return unsent('draft', sessionId, NO_DRAFT);
 }
 
+/** Whether what this browser sends to the session starts an unattended run. */
+export function unattendedOf(sessionId: string): Cell<boolean> {
+  return unsent('unattended', sessionId, false);
+}
+
 export function changeDraft(sessionId: string, change: (draft: UserMessage) => Partial<UserMessage>): void {
   const cell = draftOf(sessionId);
   const { text, attachments } = { ...cell.get(), ...change(cell.get()) };

@@ -11,13 +11,14 @@ import { handleOf, link } from '../gateway/link';
 import type { Cell } from '../state/cell';
 import { unsent } from '../state/stored';
 import { notify } from '../ui/notice';
-import { addToDraft } from './draft';
+import { addToDraft, unattendedOf } from './draft';
 
 /** A message that has left the composer, and that the gateway isn't known to have. */
 export interface Outgoing {
   readonly submissionId: string;
   readonly message: UserMessage;
   readonly sentAtMs: number;
+  readonly unattended?: boolean;
   /** Its text with a `/name` expanded, which must be the same at each try. */
   readonly expanded?: string;
   /** It is back in the composer, and stays here until the gateway is known not to hold it. */
@@ -39,7 +40,8 @@ export function sendMessage(session: Session, message: UserMessage, { isVerbatim
   const outbox = outboxOf(session.id);
   const submissionId = newId();
   const expanded = isVerbatim ? message.text : undefined;
-  outbox.set([...outbox.get(), { submissionId, message, expanded, sentAtMs: Date.now() }]);
+  const unattended = unattendedOf(session.id).get();
+  outbox.set([...outbox.get(), { submissionId, message, expanded, unattended, sentAtMs: Date.now() }]);
   inOrder(session.id, () => sendThrough(session, submissionId));
 }
 
@@ -108,7 +110,8 @@ async function sendUnlessTakenBack(session: Session, id: string): Promise<void> 
     const text =
       outgoing.expanded ?? (await promptOf(link, session, outgoing.message.text, { warn: notify, signal }));
     change(session.id, id, { expanded: text });
-    if (!signal.aborted) await handleOf(session.id).send({ ...outgoing.message, text }, { id, signal });
+    const { message, unattended } = outgoing;
+    if (!signal.aborted) await handleOf(session.id).send({ ...message, text }, { id, unattended, signal });
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {

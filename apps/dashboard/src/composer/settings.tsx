@@ -5,8 +5,10 @@ import { ChevronDown } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { changeNow } from '../gateway/link';
 import { ModelField, useModelSearch } from '../models/model-field';
+import { useCell } from '../state/cell';
 import { Dialog, openDialog } from '../ui/dialog';
 import { attempt } from '../ui/notice';
+import { unattendedOf } from './draft';
 
 const APPROVAL_MODES = [
   [ApprovalMode.ASK, 'Ask for edits and commands'],
@@ -63,6 +65,8 @@ export function ModelDialog({ session, words }: { session: Session; words?: stri
 /** The line under the composer: how freely the agent may act, and what it has used. */
 export function Meters({ session }: { session: Session }): ReactNode {
   const { contextTokens = 0, contextWindow = 0 } = session.branch ?? {};
+  const unattended = unattendedOf(session.id);
+  const isUnattended = useCell(unattended);
   const cost = costText(session.usage);
   return (
     <div className="meters">
@@ -87,6 +91,14 @@ export function Meters({ session }: { session: Session }): ReactNode {
           onChange={({ target }) => attempt(configure(session, { planning: target.checked }))}
         />
         Plan first
+      </label>
+      <label title="Deny what would ask, and wait out an outage or a usage limit">
+        <input
+          type="checkbox"
+          checked={isUnattended}
+          onChange={({ target }) => unattended.set(target.checked)}
+        />
+        Unattended
       </label>
       <span className="used">
         {contextWindow > 0 && (

@@ -51,7 +51,7 @@ function forgetStored(keyStart: string): void {
   }
 }
 
-const KINDS = ['draft', 'sending', 'edit', 'answer', 'jump', 'returned'] as const;
+const KINDS = ['draft', 'sending', 'edit', 'answer', 'jump', 'returned', 'unattended'] as const;
 
 /** The name of the token that wrote what is kept, and empty after a sign-out. */
 const draftOwner = stored<string | undefined>('writer', undefined);
