@@ -267,6 +267,18 @@ describe('suspended', () => {
   });
 });
 
+test('--approval holds at once in a busy session, and ends the question that the message would wait behind', async () => {
+  model.callTools([bash('sleep 0')]);
+  model.replyWith('First');
+  model.replyWith('Second');
+  const { sessionId, question } = (await chat('--approval', 'ask', 'begin')).json;
+  expect(question.kind).toBe('approval');
+  expect((await chat('--session', sessionId, '--approval', 'auto', 'go on')).json).toMatchObject({
+    outcome: 'completed',
+    answer: 'Second',
+  });
+});
+
 describe('--unattended', () => {
   test('denies what would ask, leaves questions to the model, and lists both', async () => {
     model.callTools([bash('touch unasked'), { name: 'ask_user', arguments: { question: 'Which colour?' } }]);
@@ -296,6 +308,16 @@ describe('--unattended', () => {
     expect(
       stderr.match(/^(Retry \d|Waiting for the provider: next try at .*, giving up at .*Down)/gm),
     ).toEqual([...['Retry 1', 'Retry 2', 'Retry 3'], ...Array(2).fill(expect.stringMatching(/^Waiting/))]);
+  });
+
+  test('pays for ten replies that break off, and no more', async () => {
+    cluster.writeConfig({ ...config, retry: { maxRetries: 8, baseDelayMs: 1, maxDelayMs: 1 } });
+    for (let tries = 0; tries < 10; tries++) model.dropAfter('The first half');
+    expect((await chat('--unattended', 'do it')).json).toMatchObject({
+      outcome: 'failed',
+      error: { message: expect.stringContaining('Gave up after 10 replies broke off') },
+    });
+    expect(model.requests).toHaveLength(10);
   });
 
   test('says what it waits for to whoever looks, and a stop ends the wait', async () => {

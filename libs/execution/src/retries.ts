@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Model } from '@coppice/models';
 import { type AssistantMessage, required } from '@coppice/protocol';
+import { totalTokens } from '@coppice/thread';
 import { type Execution, PROCEED } from './execution';
 import {
   decidingFailure,
@@ -14,6 +15,7 @@ import {
 /** Remembers a model call's failures, and what they allow next. Turns and summaries share it. */
 export class Retries {
   #retries = 0;
+  #brokenReplies = 0;
   /** The failures of this round: a virtual model's real ones are tried in order before any wait. */
   #failures: Failure[] = [];
   readonly #execution: Execution;
@@ -32,7 +34,7 @@ export class Retries {
   }
 
   succeeded(): void {
-    this.#retries = 0;
+    this.#retries = this.#brokenReplies = 0;
     this.#failures = [];
   }
 
@@ -49,6 +51,7 @@ export class Retries {
     const execution = this.#execution;
     const failures = this.#failures;
     failures.push(failure);
+    if (totalTokens(partialReply?.usage) > 0) this.#brokenReplies++;
     if (failures.length < models.length) {
       if (partialReply) execution.spend(partialReply);
       return execution.commit([], PROCEED);
@@ -59,10 +62,11 @@ export class Retries {
 
     const last = outage && execution.lastOutageWait;
     const attempt = ++this.#retries + (last?.attempt ?? 0);
+    const brokenReplies = this.#brokenReplies + (execution.lastOutageWait?.brokenReplies ?? 0);
     const now = new Date();
     const clock = { now, timeZone: localTimeZone() };
     const plan = outage
-      ? planOutageWait(policy, attempt, outage, clock, last)
+      ? planOutageWait(policy, attempt, outage, clock, last, brokenReplies)
       : planRetry(policy, attempt, deciding, clock);
     const isKept = 'giveUp' in plan && partialReply !== undefined && partialReply.parts.length > 0;
     if (partialReply && !isKept) execution.spend(partialReply);
@@ -79,6 +83,7 @@ export class Retries {
       delayMs,
       retryAt,
       giveUpAt,
+      brokenReplies,
       cause: deciding.problem,
     };
     await execution.commit([], { $case: 'waitToRetry', waitToRetry });

@@ -8,6 +8,8 @@ const MAX_RETRY_AFTER_MS = 15 * MINUTE_MS;
 
 const MAX_OUTAGE_HOURS = 12;
 const MAX_OUTAGE_BACKOFF_MS = 5 * MINUTE_MS;
+/** A provider that is down costs nothing, but each reply that breaks off is paid for. */
+const MAX_BROKEN_REPLIES = 10;
 /** The store looks for runs that are due once a second. */
 const MIN_OUTAGE_BACKOFF_MS = 1000;
 const OUTAGES: readonly ProblemCode[] = [
@@ -60,11 +62,16 @@ export function planOutageWait(
   failure: Failure,
   clock: Clock,
   last: Pick<RetryWait, 'giveUpAt'> | undefined,
+  brokenReplies = 0,
 ): RetryPlan {
   const usual = planRetry(policy, attempt, failure, clock);
   if (!last && 'delayMs' in usual && usual.delayMs <= MINUTE_MS) return usual;
 
   const { problem, retryAfterMs = 0 } = failure;
+  if (brokenReplies >= MAX_BROKEN_REPLIES) {
+    const message = `${problem.message} Gave up after ${brokenReplies} replies broke off, since each is paid for.`;
+    return { giveUp: { ...problem, message } };
+  }
   const nowMs = clock.now.getTime();
   const giveUpAt = last?.giveUpAt ?? new Date(nowMs + MAX_OUTAGE_HOURS * 60 * MINUTE_MS);
   const leftMs = giveUpAt.getTime() - nowMs;

@@ -7,15 +7,19 @@ const PLAN_CLOSING = '</proposed_plan>';
 export function branchStateAfter(before = BranchState.create(), { id, body }: Entry): BranchState {
   const kind = body?.kind;
   if (kind?.$case === 'plan') return { ...before, planId: id };
-  // A plan outlasts questions about it. Approving it leaves plan mode.
-  if (kind?.$case === 'selection' && !kind.selection.planning) return { ...before, planId: 0 };
+  if (kind?.$case === 'selection') {
+    const { model, planning } = kind.selection;
+    const contextWindow = model === before.contextModel ? before.contextWindow : 0;
+    // A plan outlasts questions about it. Approving it leaves plan mode.
+    return { ...before, contextWindow, planId: planning ? before.planId : 0 };
+  }
   if (kind?.$case === 'compaction') return { ...before, contextTokens: kind.compaction.tokensAfter };
   if (kind?.$case !== 'assistantMessage') return before;
-  const { usage, contextWindow } = kind.assistantMessage;
+  const { usage, contextWindow, model } = kind.assistantMessage;
   return {
     ...before,
     contextTokens: totalTokens(usage) || before.contextTokens,
-    contextWindow: contextWindow || before.contextWindow,
+    ...(contextWindow > 0 && { contextWindow, contextModel: model }),
   };
 }
 

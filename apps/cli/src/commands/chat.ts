@@ -11,6 +11,7 @@ import {
   derivedId,
   describeError,
   hasProblem,
+  InputState,
   type InputStatus,
   NewSession,
   ProblemCode,
@@ -65,7 +66,13 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
       : startSession(link, { ...target, settings }, message, options);
   let status: InputStatus;
   try {
-    status = await sendOrUseDemo(cli, settingsOf(flags), send);
+    const settings = settingsOf(flags);
+    status = await sendOrUseDemo(cli, settings, send);
+    // A message's settings wait with it, perhaps behind the very questions that this mode would end.
+    if (saved && settings.approvalMode && status.input?.state === InputState.WAITING) {
+      await new SessionHandle(link, saved.id).configure({ approvalMode: settings.approvalMode });
+      status = await send(settings);
+    }
   } catch (error) {
     if (!interrupted.aborted && !hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
     return unknownOutcomeReport(interrupted.aborted ? interrupted.reason : error, saved?.id, submissionId);

@@ -274,7 +274,11 @@ export interface RetryWait {
     | Problem
     | undefined;
   /** Set where an unattended run waits out an outage or a usage limit: the time of its last try. The run is WAITING. */
-  giveUpAt: Date | undefined;
+  giveUpAt:
+    | Date
+    | undefined;
+  /** How many of the failed tries broke off after they had used tokens. */
+  brokenReplies: number;
 }
 
 function createBaseRun(): Run {
@@ -1520,7 +1524,15 @@ export const SpawnedAgent: MessageFns<SpawnedAgent> = {
 };
 
 function createBaseRetryWait(): RetryWait {
-  return { attempt: 0, maxAttempts: 0, delayMs: 0, retryAt: undefined, cause: undefined, giveUpAt: undefined };
+  return {
+    attempt: 0,
+    maxAttempts: 0,
+    delayMs: 0,
+    retryAt: undefined,
+    cause: undefined,
+    giveUpAt: undefined,
+    brokenReplies: 0,
+  };
 }
 
 export const RetryWait: MessageFns<RetryWait> = {
@@ -1542,6 +1554,9 @@ export const RetryWait: MessageFns<RetryWait> = {
     }
     if (message.giveUpAt !== undefined) {
       Timestamp.encode(toTimestamp(message.giveUpAt), writer.uint32(50).fork()).join();
+    }
+    if (message.brokenReplies !== 0) {
+      writer.uint32(56).uint32(message.brokenReplies);
     }
     return writer;
   },
@@ -1607,6 +1622,14 @@ export const RetryWait: MessageFns<RetryWait> = {
             message.giveUpAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.brokenReplies = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1643,6 +1666,11 @@ export const RetryWait: MessageFns<RetryWait> = {
         : isSet(object.give_up_at)
         ? fromJsonTimestamp(object.give_up_at)
         : undefined,
+      brokenReplies: isSet(object.brokenReplies)
+        ? globalThis.Number(object.brokenReplies)
+        : isSet(object.broken_replies)
+        ? globalThis.Number(object.broken_replies)
+        : 0,
     };
   },
 
@@ -1666,6 +1694,9 @@ export const RetryWait: MessageFns<RetryWait> = {
     if (message.giveUpAt !== undefined) {
       obj.giveUpAt = message.giveUpAt.toISOString();
     }
+    if (message.brokenReplies !== 0) {
+      obj.brokenReplies = Math.round(message.brokenReplies);
+    }
     return obj;
   },
 
@@ -1682,6 +1713,7 @@ export const RetryWait: MessageFns<RetryWait> = {
       ? Problem.fromPartial(object.cause)
       : undefined;
     message.giveUpAt = object.giveUpAt ?? undefined;
+    message.brokenReplies = object.brokenReplies ?? 0;
     return message;
   },
 };

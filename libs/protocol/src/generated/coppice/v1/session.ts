@@ -189,9 +189,12 @@ export interface Session {
 export interface BranchState {
   /** The entry of a plan that waits for an answer; 0 for none. It waits until another is proposed or plan mode ends. */
   planId: number;
-  /** The size of the context at its latest reply or compaction, and the window of that reply's model. */
+  /** The size of the context at its latest reply or compaction. */
   contextTokens: number;
+  /** The window of that reply's model; 0 once another model is selected. */
   contextWindow: number;
+  /** The model whose window that is. */
+  contextModel: string;
 }
 
 export interface Spawn {
@@ -826,7 +829,7 @@ export const Session: MessageFns<Session> = {
 };
 
 function createBaseBranchState(): BranchState {
-  return { planId: 0, contextTokens: 0, contextWindow: 0 };
+  return { planId: 0, contextTokens: 0, contextWindow: 0, contextModel: "" };
 }
 
 export const BranchState: MessageFns<BranchState> = {
@@ -839,6 +842,9 @@ export const BranchState: MessageFns<BranchState> = {
     }
     if (message.contextWindow !== 0) {
       writer.uint32(24).uint32(message.contextWindow);
+    }
+    if (message.contextModel !== "") {
+      writer.uint32(34).string(message.contextModel);
     }
     return writer;
   },
@@ -880,6 +886,14 @@ export const BranchState: MessageFns<BranchState> = {
             message.contextWindow = reader.uint32();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.contextModel = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -909,6 +923,11 @@ export const BranchState: MessageFns<BranchState> = {
         : isSet(object.context_window)
         ? globalThis.Number(object.context_window)
         : 0,
+      contextModel: isSet(object.contextModel)
+        ? globalThis.String(object.contextModel)
+        : isSet(object.context_model)
+        ? globalThis.String(object.context_model)
+        : "",
     };
   },
 
@@ -923,6 +942,9 @@ export const BranchState: MessageFns<BranchState> = {
     if (message.contextWindow !== 0) {
       obj.contextWindow = Math.round(message.contextWindow);
     }
+    if (message.contextModel !== "") {
+      obj.contextModel = message.contextModel;
+    }
     return obj;
   },
 
@@ -934,6 +956,7 @@ export const BranchState: MessageFns<BranchState> = {
     message.planId = object.planId ?? 0;
     message.contextTokens = object.contextTokens ?? 0;
     message.contextWindow = object.contextWindow ?? 0;
+    message.contextModel = object.contextModel ?? "";
     return message;
   },
 };
