@@ -2,6 +2,7 @@ import {
   AdminServiceDefinition,
   BackupServiceDefinition,
   BlobServiceDefinition,
+  ChangeServiceDefinition,
   CoppiceError,
   errorOfCall,
   ExportServiceDefinition,
@@ -23,6 +24,7 @@ import {
   TokenServiceDefinition,
   TreeServiceDefinition,
   WatchServiceDefinition,
+  WorktreeServiceDefinition,
 } from '@coppice/protocol';
 import type { Client } from 'nice-grpc';
 import type { ClientMiddleware, Metadata } from 'nice-grpc-common';
@@ -33,6 +35,8 @@ const SERVICES = {
   imports: ImportServiceDefinition,
   tree: TreeServiceDefinition,
   rewinds: RewindServiceDefinition,
+  changes: ChangeServiceDefinition,
+  worktrees: WorktreeServiceDefinition,
   schedules: ScheduleServiceDefinition,
   search: SearchServiceDefinition,
   inputs: InputServiceDefinition,

@@ -38,8 +38,10 @@ import {
 } from './outcome';
 import { PagedList } from './paging';
 import type { GatewayClient } from './services';
+import { SessionChanges } from './session-changes';
 import { SessionQueue } from './session-queue';
 import { SessionTree } from './session-tree';
+import { SessionWorktree } from './session-worktree';
 import { type WatchItem, watchSession } from './watch';
 
 export interface RunLimits {
@@ -86,12 +88,16 @@ export class SessionHandle {
   readonly link: Link;
   readonly queue: SessionQueue;
   readonly tree: SessionTree;
+  readonly changes: SessionChanges;
+  readonly worktree: SessionWorktree;
 
   constructor(link: Link, id: string) {
     this.id = id;
     this.link = link;
     this.queue = new SessionQueue(link, id);
     this.tree = new SessionTree(link, id);
+    this.changes = new SessionChanges(link, id);
+    this.worktree = new SessionWorktree(link, id);
   }
 
   async read(): Promise<Session> {

@@ -30,6 +30,8 @@ export interface Destination {
   readonly files?: {
     readonly force?: boolean;
     readonly keepSummary?: boolean;
+    /** Only these files. The conversation then stays where it is. */
+    readonly paths?: string[];
     /** What the user was shown. The rewind is refused if the session has gone on since. */
     readonly preview: RewindResponse;
   };
@@ -102,6 +104,7 @@ export class SessionTree {
       files: files && {
         force: files.force,
         keepSummary: files.keepSummary,
+        paths: files.paths,
         previewedEntries: files.preview.session?.counts?.entries,
       },
     };

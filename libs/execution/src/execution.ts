@@ -58,6 +58,8 @@ export class Execution {
     known: KnownSession,
     /** Empty unless the session has yet to be set up. */
     readonly roleInstructions: string,
+    /** See ClaimRunResponse. */
+    readonly neighbour: Session | undefined,
   ) {
     this.#view = view;
     this.#known = known;
@@ -88,6 +90,7 @@ export class Execution {
       equipment = Equipment.create(),
       instructionsRevision,
       roleInstructions,
+      neighbour,
     } = await persist(worker, owed, claim, interruptions.workSignal);
     if (!lease || !view) return undefined;
 
@@ -99,6 +102,7 @@ export class Execution {
       view,
       isKnown ? known : { ...known, instructions, equipment, instructionsRevision },
       roleInstructions,
+      neighbour,
     );
   }
 

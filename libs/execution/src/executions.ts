@@ -10,6 +10,7 @@ import {
   toProblem,
 } from '@coppice/protocol';
 import { retryWhileUnavailable, SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
+import { isWritingFiles, projectOfSession } from '@coppice/thread';
 import { Execution, Interruptions, type NextMove, PROCEED } from './execution';
 import { checkSpace, environmentIds, persist, STORE_CALL_TIMEOUT_MS, type Worker } from './worker';
 
@@ -159,10 +160,10 @@ export class Executions {
     const { environments } = this.#worker;
     const { session, run } = execution;
     // It runs no command, and mustn't use up the warning.
-    if (run.rewind && !run.summary) return;
+    if (isWritingFiles(run) || (run.rewind && !run.summary)) return;
     const ids = environmentIds(session, run.id);
     await environments.waitForResend(ids);
-    const found = await environments.find(ids, session.profile, session.cwd);
+    const found = await environments.find(ids, session.profile, projectOfSession(session));
     if (!found?.isPlain || session.spawn || !environments.shouldWarn(session.id)) return;
     execution.warn([PLAIN_ENVIRONMENT]);
     // Stored at once, since it explains a failure for want of a key. But this commit would clear a running call.

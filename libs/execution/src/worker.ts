@@ -95,7 +95,11 @@ export async function environmentFor(
   session: Pick<Session, 'id' | 'profile'> & Partial<Session>,
   use?: string,
 ): Promise<Omit<Access, 'profile'>> {
-  const found = await environments.find(environmentIds(session, use), session.profile, session.cwd ?? '');
+  const found = await environments.find(
+    environmentIds(session, use),
+    session.profile,
+    session.project || (session.cwd ?? ''),
+  );
   return { env: found?.env ?? processEnvironment(), hasOwnEnv: found !== undefined };
 }
 

@@ -12,7 +12,9 @@ export const LIMITS = {
   /** An agent's agent can't spawn one. */
   spawnDepth: 2,
   agentsPerRun: 32,
-  filesPerRewind: 2000,
+  /** Also the most whose versions one call records. */
+  filesPerRewind: 4000,
+  attempts: 16,
   jsonNesting: 256,
   /** In one line or one call. Parsed, a small value takes some twenty times the memory of its text. */
   jsonValues: 1_000_000,
@@ -31,6 +33,8 @@ export const LIMITS = {
 } as const;
 
 export const DEFAULT_PROFILE = 'default';
+/** The workspace host that runs beside the services. */
+export const DEFAULT_HOST = 'server';
 export const DEFAULT_ROLE = 'coder';
 
 export const EFFORTS = ['off', 'minimal', 'low', 'medium', 'high', 'xhigh'] as const;

@@ -7,11 +7,21 @@ import {
   type Session,
   SessionStatus,
   SummaryReason,
+  WorktreeAction,
 } from '@coppice/protocol';
 import { clockTime } from './clock-time';
 import { oneLine } from './one-line';
 
 const MAX_UNANSWERED_CHARACTERS = 200;
+
+const WORKTREE_ACTIVITIES: Record<WorktreeAction, string> = {
+  [WorktreeAction.UNSPECIFIED]: 'Working',
+  [WorktreeAction.LAND]: 'Landing',
+  [WorktreeAction.UNDO_LANDING]: 'Undoing the landing',
+  [WorktreeAction.MERGE_SOURCE]: 'Merging the source into the worktree',
+  [WorktreeAction.DISCARD]: 'Removing the worktree',
+  [WorktreeAction.CHECK]: 'Running the check',
+};
 
 /** A session's status in a word or two, for a list. */
 export function statusLabel({ status, activeRun }: Session): string {
@@ -27,6 +37,7 @@ export function activityOf(run: Run): string {
   if (retry) return 'Waiting to retry';
   if (summary) return summary.reason === SummaryReason.BRANCH ? 'Summarizing the branch' : 'Compacting';
   if (rewind) return 'Putting the files back';
+  if (run.worktree) return WORKTREE_ACTIVITIES[run.worktree.action];
   if (agents.length > 0)
     return agents.length === 1 ? 'Waiting for an agent' : `Waiting for ${agents.length} agents`;
   return runningCallId ? 'Running' : 'Working';

@@ -1,3 +1,5 @@
+// What a session's entries say of its files. Entries must come in the order of their ids, whatever their branches:
+// there is one set of files, and that is the order in which it changed.
 import {
   type BlobRef,
   type EntryBody,
@@ -7,47 +9,111 @@ import {
   ToolStatus,
 } from '@coppice/protocol';
 
+/** The path of a change that says that nothing in the directory was recorded. */
+export const ALL_FILES = '.';
+
 export function fileChangesOf({ kind }: EntryBody): FileChange[] {
   if (kind?.$case === 'toolResult') return kind.toolResult.fileChanges;
+  if (kind?.$case === 'note') return kind.note.fileChanges;
   return kind?.$case === 'leafMove' ? kind.leafMove.fileChanges : [];
 }
 
-/** Empty for no file. */
-export function versionOf(content: BlobRef | undefined): string {
-  return content?.sha256 ?? '';
+/** Empty for no file. The mode is no part of it. */
+export function versionOf(content: Pick<BlobRef, 'sha256'> | undefined, isLink: boolean): string {
+  return content ? `${isLink ? 'link:' : ''}${content.sha256}` : '';
 }
 
-/**
- * Adds an entry's changes to the trails, which are by path. Entries must come in the order of their ids, whatever
- * their branches: there is one set of files, and that is the order in which it changed. `locate` gives the
- * path that a recorded one stands for.
- */
+export function versionBefore({ before, beforeIsLink }: FileChange): string {
+  return versionOf(before, beforeIsLink);
+}
+
+export function versionAfter({ after, afterIsLink }: FileChange): string {
+  return versionOf(after, afterIsLink);
+}
+
+/** Whether a plain file stayed one, and got other permission bits. */
+export function changesMode({
+  before,
+  after,
+  beforeIsLink,
+  afterIsLink,
+  mode,
+  afterMode,
+}: FileChange): boolean {
+  return Boolean(before && after) && !beforeIsLink && !afterIsLink && (afterMode ?? mode) !== mode;
+}
+
+/** False where several changes have cancelled out. */
+export function changesAnything(change: FileChange): boolean {
+  return change.unrecorded !== '' || versionBefore(change) !== versionAfter(change) || changesMode(change);
+}
+
+/** For a rewind: adds an entry's changes to the trails, by path. `locate` gives the path that a recorded one stands for. */
 export function extendTrails(
   trails: Map<string, FileTrail>,
   body: EntryBody,
-  locate: (path: string) => string,
+  locate: (path: string) => string | undefined,
 ): void {
-  for (const recorded of fileChangesOf(body)) {
-    const change = { ...recorded, path: locate(recorded.path) };
-    // An import has neither side if its file had no blobs, or left these out.
-    if (!change.before && !change.after) continue;
-    const isRewind = body.kind?.$case === 'leafMove';
-    const expected = [versionOf(change.after)];
-    const isUnknown =
-      body.kind?.$case === 'toolResult' && body.kind.toolResult.status === ToolStatus.OUTCOME_UNKNOWN;
+  const isRewind = body.kind?.$case === 'leafMove';
+  const isUnknown =
+    body.kind?.$case === 'toolResult' && body.kind.toolResult.status === ToolStatus.OUTCOME_UNKNOWN;
+  for (const recorded of usableChanges(body)) {
+    const path = locate(recorded.path);
+    if (path === undefined) continue;
+    const change = { ...recorded, path };
     // These were on record before their write, which may have failed, or never begun.
-    if (isRewind || isUnknown) expected.push(versionOf(change.before));
-    const earlier = trails.get(change.path);
-    trails.set(change.path, { change: earlier ? joined(earlier, change, isRewind) : change, expected });
+    const expected = [versionAfter(change), ...(isRewind || isUnknown ? [versionBefore(change)] : [])];
+    const earlier = trails.get(path);
+    trails.set(path, { change: earlier ? joinedTrail(earlier, change, isRewind) : change, expected });
   }
 }
 
-function joined(trail: FileTrail, next: FileChange, isRewind: boolean): FileChange {
+function joinedTrail(trail: FileTrail, next: FileChange, isRewind: boolean): FileChange {
   const first = required(trail.change, "the trail's change");
   // An edit of the first version holds nothing of what came between. A rewind may bring any of it back.
-  const startsAfresh = !isRewind && versionOf(next.before) === versionOf(first.before);
-  const follows = trail.expected.includes(versionOf(next.before));
-  const editedBetween = next.editedBetween || (!startsAfresh && (first.editedBetween || !follows));
-  const mayHoldSecret = first.mayHoldSecret || next.mayHoldSecret;
-  return { ...first, after: next.after, editedBetween, mayHoldSecret };
+  const startsAfresh = !isRewind && versionBefore(next) === versionBefore(first);
+  const follows = trail.expected.includes(versionBefore(next));
+  return {
+    ...joined(first, next),
+    editedBetween: next.editedBetween || (!startsAfresh && (first.editedBetween || !follows)),
+    doubt: next.doubt || (startsAfresh ? '' : first.doubt),
+  };
+}
+
+/**
+ * For a review: adds an entry's changes to the lists, by path. Changes that follow on each other become one. Where
+ * someone else changed the file in between they stay apart, so that those lines never count as the session's.
+ */
+export function extendChanges(files: Map<string, readonly FileChange[]>, body: EntryBody): void {
+  for (const next of usableChanges(body)) {
+    const earlier = files.get(next.path) ?? [];
+    const last = earlier.at(-1);
+    const undone = earlier.findIndex((change) => versionBefore(change) === versionAfter(next));
+    if (last && (last.unrecorded || next.unrecorded || versionAfter(last) === versionBefore(next)))
+      files.set(next.path, earlier.with(-1, joined(last, next)));
+    else if (body.kind?.$case === 'leafMove' && undone >= 0) files.set(next.path, earlier.slice(0, undone));
+    else if (last && versionBefore(last) === versionBefore(next))
+      files.set(next.path, earlier.with(-1, next));
+    else files.set(next.path, [...earlier, next]);
+  }
+}
+
+/** An import has neither version if its file had no blobs, or left these out. */
+function usableChanges(body: EntryBody): FileChange[] {
+  return fileChangesOf(body).filter(({ before, after, unrecorded }) => before ?? after ?? unrecorded);
+}
+
+function joined(first: FileChange, next: FileChange): FileChange {
+  // Until the session sets a mode, the file's is its user's, who may have changed it.
+  const hasUsersMode = first.after && first.afterMode === undefined && next.before && !next.beforeIsLink;
+  return {
+    ...first,
+    mode: hasUsersMode ? next.mode : first.mode,
+    after: next.after,
+    afterIsLink: next.afterIsLink,
+    afterMode: next.afterMode ?? first.afterMode,
+    mayHoldSecret: first.mayHoldSecret || next.mayHoldSecret,
+    doubt: next.doubt || first.doubt,
+    unrecorded: first.unrecorded || next.unrecorded,
+  };
 }

@@ -36,6 +36,12 @@ export function rewindText({ fileCount }: ThreadRewind): string {
   return `Rewound to here, with ${plural(fileCount, 'file')}`;
 }
 
+/** Empty if there are none. */
+export function laterCommitsText(count: number): string {
+  if (count === 0) return '';
+  return `Git has ${plural(count, 'commit')} from after that point. A rewind doesn't move HEAD, so what it puts back shows as uncommitted changes.`;
+}
+
 export function fileOutcomeOf({ path, action, conflict, leftAlone }: RewoundFile): FileOutcome {
   const [create, remove] = [action === RewindAction.CREATE, action === RewindAction.DELETE];
   return { path, create, delete: remove, conflict, leftAlone };
@@ -47,13 +53,13 @@ export function appliedRewind(
   run: Run,
   session: Session | undefined,
 ): RewindResponse {
-  const { files, undoEntryId } = required(run.rewind, "the run's rewind");
+  const { files, undoEntryId, laterCommits } = required(run.rewind, "the run's rewind");
   const diffs = new Map(preview.files.map(({ path, diff }) => [path, diff]));
   const withDiff = (file: FileOutcome): RewoundFile => {
     const { path, conflict, leftAlone } = file;
     return { path, action: actionOf(file), diff: diffs.get(path) ?? '', conflict, leftAlone };
   };
-  return { ...preview, session, files: files.map(withDiff), undoEntryId };
+  return { ...preview, session, files: files.map(withDiff), undoEntryId, laterCommits };
 }
 
 function actionOf(file: FileOutcome): RewindAction {

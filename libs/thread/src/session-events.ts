@@ -1,4 +1,5 @@
 import {
+  type EndedTurn,
   type Entry,
   EntryCounts,
   type EntryBody,
@@ -28,9 +29,9 @@ export function isOnlyForSummary({ summary }: Run): boolean {
   return summary?.reason === SummaryReason.REQUESTED || summary?.reason === SummaryReason.BRANCH;
 }
 
-/** Whether a run answers a prompt, and isn't only for a summary or a rewind. */
+/** Whether a run answers a prompt, and isn't only for a summary, a rewind or the worktree. */
 export function isTurn(run: Run): boolean {
-  return !run.rewind && !isOnlyForSummary(run);
+  return !run.rewind && !run.worktree && !isOnlyForSummary(run);
 }
 
 export function toolCallsOf(reply: AssistantMessage): ToolCall[] {
@@ -51,6 +52,7 @@ export function applyEvent(before: Session, { cursor, change }: Event): Session 
         activeRun: hasEnded(change.run) ? undefined : change.run,
         status: statusDuring(change.run),
         lastRunFailed: hasFailed(change.run),
+        lastTurn: hasEnded(change.run) && isTurn(change.run) ? endedTurn(change.run) : session.lastTurn,
       };
     case 'queuesHeld':
       return { ...session, queuesHeld: change.queuesHeld };
@@ -88,7 +90,7 @@ function applyEntry(session: Session, entry: Entry): Session {
     case 'selection':
       return { ...next, selection: body.kind.selection };
     case 'directoryChange':
-      return { ...next, cwd: body.kind.directoryChange.to };
+      return { ...next, cwd: body.kind.directoryChange.to, worktree: undefined, project: '' };
     case 'label':
       return { ...next, leafId: parentId };
     case 'leafMove':
@@ -114,6 +116,10 @@ function applyEntry(session: Session, entry: Entry): Session {
 function queueGrowth({ state, revision }: Input): number {
   if (revision === 1) return state === InputState.WAITING ? 1 : 0;
   return state === InputState.WAITING ? 0 : -1;
+}
+
+function endedTurn({ id: runId, state, problem, startedAt, endedAt }: Run): EndedTurn {
+  return { runId, state, problem, startedAt, endedAt };
 }
 
 function hasFailed(run: Run): boolean {

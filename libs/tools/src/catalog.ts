@@ -39,7 +39,7 @@ export const DEFAULT_TIMEOUT_SECONDS = 120;
 export const DEFAULT_GREP_LIMIT = 100;
 export const DEFAULT_FIND_LIMIT = 500;
 export const DEFAULT_LOG_COMMITS = 20;
-const MAX_TIMEOUT_SECONDS = 3600;
+export const MAX_TIMEOUT_SECONDS = 3600;
 /** Linux takes 128 KB in one argument. */
 const MAX_COMMAND_BYTES = 100 * 1024;
 
@@ -224,6 +224,10 @@ export const TASK = defineTool({
     'but none of this conversation. Several calls in one reply work side by side, so keep them off the same files.',
   parameters: {
     prompt: z.string().trim().min(1).max(100_000).describe('The task, with all that the agent needs to know'),
+    worktree: z
+      .boolean()
+      .default(false)
+      .describe('It works in a git worktree, and its changes stay on a branch until they are landed'),
   },
 });
 

@@ -5,6 +5,8 @@ export * from './approval/shell';
 export * from './arguments';
 export * from './catalog';
 export * from './clip';
+export * from './diffs/file-diffs';
+export * from './diffs/unified-diff';
 export * from './mcp-names';
 export * from './paths/classify';
 export * from './secrets/check-stays-masked';

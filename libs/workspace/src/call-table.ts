@@ -16,7 +16,7 @@ import {
   type ToolResult,
   ToolStatus,
 } from '@coppice/protocol';
-import { sha256Of } from './files/regular-file';
+import { keepBlob } from './files/regular-file';
 import { within } from './process/within';
 import type { CallIo } from './toolbox-contract';
 
@@ -32,7 +32,10 @@ const STORE_GRACE_MS = 2000;
 
 const SHUTDOWN = "\nIt was the shutdown of Coppice's workspace host that stopped this call, not the user.";
 
-type Progress = Pick<RunCallResponse, 'output' | 'end' | 'blobs' | 'plannedChanges' | 'question'>;
+type Progress = Pick<
+  RunCallResponse,
+  'output' | 'end' | 'blobs' | 'plannedChanges' | 'question' | 'warnings'
+>;
 
 const NO_PROGRESS: Progress = {
   output: [],
@@ -40,6 +43,7 @@ const NO_PROGRESS: Progress = {
   blobs: [],
   plannedChanges: [],
   question: undefined,
+  warnings: [],
 };
 
 export interface Work {
@@ -53,6 +57,7 @@ export interface Work {
 class Call {
   readonly output: string[] = [];
   readonly blobs: Uint8Array[] = [];
+  readonly warnings: string[] = [];
   readonly stopping: AbortController = new AbortController();
   readonly news: EventEmitter = new EventEmitter();
   ended: Promise<void> | undefined;
@@ -81,7 +86,7 @@ class Call {
     );
   }
 
-  start(inputBlob: Uint8Array): Promise<void> {
+  start(ticket: string, inputBlob: Uint8Array): Promise<void> {
     const onOutput = (text: string): void => {
       if (!this.work.isRecorded || this.#outputLength > MAX_OUTPUT_LENGTH) return;
       this.#outputLength += text.length;
@@ -90,6 +95,8 @@ class Call {
     };
     const io = {
       signal: this.stopping.signal,
+      ticket,
+      warn: (warning: string): void => void this.warnings.push(warning),
       inputBlob,
       onOutput,
       ask: this.#ask,
@@ -150,9 +157,7 @@ class Call {
         throw new Error(`It is over the limit of ${LIMITS.attachmentBytes / 1024 / 1024} MB.`);
       pieces.push(chunk);
     }
-    const bytes = Buffer.concat(pieces);
-    this.blobs.push(bytes);
-    return { sha256: sha256Of(bytes), sizeBytes };
+    return keepBlob(this.blobs, Buffer.concat(pieces));
   };
 }
 
@@ -208,7 +213,7 @@ export class CallTable {
     }
 
     clearTimeout(call.expiry);
-    const ended = call.ended ?? call.start(inputBlob);
+    const ended = call.ended ?? call.start(ticket, inputBlob);
     if (stop) call.stopping.abort();
     else if (changesRecorded) call.confirmRecorded();
     if (answered) call.answer(answered);
@@ -227,6 +232,7 @@ export class CallTable {
       plannedChanges,
       end: result && { $case: 'result', result },
       question: call.question,
+      warnings: call.warnings,
     };
   }
 

@@ -1,40 +1,37 @@
+import { existsSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import { resolve } from 'node:path';
 import { answerFrames, type FrameAnswerer, hostOfflineError } from '@coppice/bus';
+import { type Environment, findProjectServers, readMcpFile } from '@coppice/profile';
 import {
-  type Environment,
-  findProjectServers,
-  ownPaths,
-  readMcpFile,
-  rulesThatHoldIn,
-} from '@coppice/profile';
-import {
+  type BlobRef,
   describeError,
-  type DiffRecordedFileRequest,
-  McpSources,
+  FileChange,
+  type FindChangesRequest,
+  type FindChangesResponse,
   type PrepareCallsRequest,
   type PrepareCallsResponse,
   type PreparedCall as PreparedCallMessage,
   type ProjectScope,
-  type ReadRecordedFileRequest,
-  ReadRecordedFileResponse,
-  type ReplaceRecordedFileRequest,
   required,
   type RunRef,
   WorkspaceServiceDefinition,
 } from '@coppice/protocol';
 import { bind, connectInProcess, type Logger } from '@coppice/runtime';
-import { Masker } from '@coppice/tools';
+import { ALL_FILES } from '@coppice/thread';
+import { isWithin, Masker } from '@coppice/tools';
 import type { ServiceImplementation } from 'nice-grpc';
 import { CallTable, isSameRun } from './call-table';
-import { RecordedFile } from './files/restore-file';
-import { maskedDiff } from './files/unified-diff';
-import { knownServers, launchNamed, surveyKnownServers } from './mcp/known-servers';
+import { writesOf } from './changes/change-recorder';
+import { keepBlob } from './files/regular-file';
+import { countCommits, diffRecordedFile, readRecordedFile, replaceRecordedFile } from './files/rewind-files';
+import { knownServers, surveyKnownServers } from './mcp/known-servers';
+import { scopeOf } from './project/call-scope';
 import { type Project, projectOf } from './project/environment';
 import { checkDirectory, pageOfCommands, readProject } from './project/read-project';
 import { Toolbox } from './toolbox';
-import type { CallScope, PreparedCall } from './toolbox-contract';
+import type { PreparedCall } from './toolbox-contract';
+import { Worktrees } from './worktrees/worktrees';
 
 export interface HostOptions {
   /** For the sessions that have no environment of their own. */
@@ -50,6 +47,7 @@ export class WorkspaceHost {
   readonly #env: Environment;
   readonly #toolbox: Toolbox;
   readonly #calls: CallTable;
+  readonly #worktrees: Worktrees;
   /** See GetHostStatusResponse.runs. */
   readonly #runs = new Map<string, RunRef>();
 
@@ -58,6 +56,11 @@ export class WorkspaceHost {
     this.#toolbox = new Toolbox(env);
     // So that the first session doesn't wait for it.
     void this.#toolbox.sandbox.problem();
+    const { jobs, changes } = this.#toolbox;
+    this.#worktrees = new Worktrees(env, {
+      aroundWrites: (top, written, work) => this.#aroundWrites(writesOf(top, written), work),
+      isBusy: (folder) => changes.hasCallIn(folder) || jobs.runsAny(({ cwd }) => isWithin(folder, cwd)),
+    });
     this.#calls = new CallTable(isOnlyInstance);
     this.answer = answerFrames(connectInProcess([bind(WorkspaceServiceDefinition, this.#methods())], log));
   }
@@ -80,6 +83,7 @@ export class WorkspaceHost {
 
   #methods(): ServiceImplementation<WorkspaceServiceDefinition> {
     const calls = this.#calls;
+    const worktrees = this.#worktrees;
     const { jobs, mcp, sandbox } = this.#toolbox;
     return {
       getHostStatus: async () => ({
@@ -152,20 +156,62 @@ export class WorkspaceHost {
         diff: await diffRecordedFile(await this.#open(request.project), request),
       }),
       replaceRecordedFile: async (request) => ({
-        failure: await sandbox.guards
-          .whileChanging([resolve(await realpath(request.cwd), request.path)], () =>
-            replaceRecordedFile(request),
-          )
-          .then(() => '', describeError),
+        failure: await replaceRecordedFile(request, this.#aroundWrites).then(() => '', describeError),
       }),
+      countCommits: async (request) => ({ count: await countCommits(request, this.#env) }),
+      findChanges: (request) => this.#findChanges(request),
+      maskTexts: async ({ project, texts }) => {
+        const masker = new Masker(await projectOf(project, this.#env).secrets());
+        return { texts: texts.map((text) => masker.mask(text)) };
+      },
+      startWorktrees: async (request) => ({
+        placements: await worktrees.start(this.#project(request.project), request),
+      }),
+      openWorktree: async ({ project, isSetUp }) => ({
+        needsSetup: await worktrees.open(this.#project(project), isSetUp),
+      }),
+      commitWorktree: ({ project, message }) =>
+        worktrees.commit(this.#project(project), message).then(() => ({})),
+      actOnWorktree: async ({ project, order, actionId }) => ({
+        landing: await worktrees.act(this.#project(project), required(order, 'the order'), actionId),
+      }),
+      collectWorktrees: async (request) => ({ report: await worktrees.collect(request) }),
     };
   }
 
-  async #open(scope: ProjectScope | undefined): Promise<Project> {
+  /** For a rewind or a landing, which the user has asked for and which no session's command made. */
+  readonly #aroundWrites = (writes: Map<string, string>, work: () => Promise<void>): Promise<void> =>
+    this.#toolbox.changes.whileWriting(writes, () =>
+      this.#toolbox.sandbox.guards.whileChanging([...writes.keys()], work),
+    );
+
+  #project(scope: ProjectScope | undefined): Project {
     if (this.#calls.isDraining) throw hostOfflineError();
-    const project = projectOf(scope, this.#env);
+    return projectOf(scope, this.#env);
+  }
+
+  async #open(scope: ProjectScope | undefined): Promise<Project> {
+    const project = this.#project(scope);
+    if (project.worktree && !existsSync(project.cwd)) await this.#worktrees.open(project, false);
     await checkDirectory(project.cwd);
     return project;
+  }
+
+  async #findChanges({ scope: given, take, lostTicket }: FindChangesRequest): Promise<FindChangesResponse> {
+    const request = required(given, 'the scope');
+    const { changes: recorder } = this.#toolbox;
+    const scope = await this.#toolbox.changeScopeOf(
+      await scopeOf(await this.#open(request.project), request, this.#env),
+    );
+    const blobs: Buffer[] = [];
+    const save = (content: Buffer): BlobRef => keepBlob(blobs, content);
+    const found = lostTicket
+      ? recorder.findLostChanges(scope, save, lostTicket)
+      : recorder.findJobChanges(scope, save, take);
+    const changes = await found.catch((error: unknown) => [
+      FileChange.create({ path: ALL_FILES, unrecorded: describeError(error) }),
+    ]);
+    return { changes, blobs };
   }
 
   async #prepareCalls(request: PrepareCallsRequest): Promise<PrepareCallsResponse> {
@@ -181,22 +227,24 @@ export class WorkspaceHost {
     }
     // Only now, since a ticket's time to start is short.
     return {
-      calls: prepared.map((call) => ({ kind: this.#toMessage(call, run) })),
+      calls: prepared.map((call) => ({ kind: this.#toMessage(call, run, request.mayRepeat) })),
       jobs: this.#toolbox.jobs.ofRun(run),
     };
   }
 
-  #toMessage(call: PreparedCall, run: RunRef): PreparedCallMessage['kind'] {
+  #toMessage(call: PreparedCall, run: RunRef, mayRepeat: boolean): PreparedCallMessage['kind'] {
     switch (call.kind) {
       case 'refused':
         return { $case: 'refused', refused: call.result };
       case 'clarification':
         return { $case: 'clarification', clarification: { question: call.question } };
       case 'delegation':
-        return { $case: 'delegation', delegation: call.prompt };
+        return { $case: 'delegation', delegation: call.delegation };
       case 'runnable': {
         const { mayChangeSomething, approval, isUnmasked, inputBlob = '', run: start } = call;
-        const ticket = start ? this.#calls.add({ run, isRecorded: mayChangeSomething, start }) : '';
+        const ticket = start
+          ? this.#calls.add({ run, isRecorded: mayChangeSomething && !mayRepeat, start })
+          : '';
         return {
           $case: 'runnable',
           runnable: { ticket, mayChangeSomething, approval, isUnmasked, inputBlob },
@@ -208,89 +256,4 @@ export class WorkspaceHost {
 
 function keyOf({ sessionId, runId }: RunRef): string {
   return `${sessionId} ${runId}`;
-}
-
-async function scopeOf(
-  project: Project,
-  request: PrepareCallsRequest,
-  hostEnv: Environment,
-): Promise<CallScope> {
-  const { sessionId, runId } = required(request.run, 'the run');
-  const { cwd, home, profile } = project;
-  const sources = request.mcpSources ?? McpSources.create();
-  return {
-    sessionId,
-    runId,
-    rootSessionId: request.rootSessionId || undefined,
-    cwd,
-    env: project.toolEnv,
-    secrets: await project.secrets(),
-    tools: request.tools,
-    policy: { mode: request.approvalMode, ...rulesThatHoldIn(cwd, request) },
-    sandboxWritable: request.sandboxWritable,
-    // A session in another home mustn't open the usual one either.
-    ownPaths: [
-      ...ownPaths(home, profile),
-      '~/.coppice',
-      ...[hostEnv['COPPICE_HOST_TOKEN_FILE'] || []].flat(),
-    ],
-    seenFiles: request.seenFiles,
-    mcp: {
-      tools: request.mcpTools,
-      launchOf: async (name) => launchNamed(await knownServers(project, sources), name),
-    },
-  };
-}
-
-async function readRecordedFile({
-  cwd,
-  path,
-  contentUnlessVersion,
-}: ReadRecordedFileRequest): Promise<ReadRecordedFileResponse> {
-  const recorded = await RecordedFile.at(cwd, path);
-  const { name } = recorded;
-  try {
-    const { file, version } = await recorded.read();
-    const isWanted = contentUnlessVersion !== undefined && version !== contentUnlessVersion;
-    const missingFolders = file ? 0 : await recorded.countMissingFolders();
-    return ReadRecordedFileResponse.create({
-      name,
-      version,
-      file: isWanted ? file : undefined,
-      missingFolders,
-    });
-  } catch (error) {
-    return ReadRecordedFileResponse.create({ name, failure: describeError(error) });
-  }
-}
-
-async function diffRecordedFile(
-  project: Project,
-  { path, wanted }: DiffRecordedFileRequest,
-): Promise<string> {
-  const recorded = await RecordedFile.at(project.cwd, path);
-  const { file } = await recorded.read();
-  return maskedDiff(
-    new Masker(await project.secrets()),
-    recorded.name,
-    file?.content,
-    wanted && Buffer.from(wanted),
-  );
-}
-
-async function replaceRecordedFile({
-  cwd,
-  path,
-  expectedVersion,
-  wanted,
-  writeId,
-  madeFolders,
-}: ReplaceRecordedFileRequest): Promise<void> {
-  const recorded = await RecordedFile.at(cwd, path);
-  await recorded.replace(
-    expectedVersion,
-    wanted && { content: Buffer.from(wanted.content), mode: wanted.mode },
-    writeId,
-  );
-  if (!wanted) await recorded.removeEmptyFolders(madeFolders);
 }

@@ -1,4 +1,4 @@
-import type { ToolResult } from '@coppice/protocol';
+import type { Delegation, ToolResult } from '@coppice/protocol';
 import type { BuiltInTool, Masker } from '@coppice/tools';
 import type { Access } from './approval/access';
 import type { Hidden } from './approval/judge';
@@ -17,6 +17,8 @@ export interface ToolContext extends Pick<CallScope, 'runId' | 'rootSessionId' |
   readonly masker: Masker;
   /** Set in the mode sandbox. */
   readonly sandbox: SandboxContext | undefined;
+  /** Why the file's content mustn't be stored; empty if it may be. */
+  whyUnrecorded(path: string): string;
   /** Tells what a tool has to leave out as it descends from these places. */
   hiddenPaths(roots: readonly Place[]): (path: string) => Hidden | undefined;
   locate(path: string): Promise<Place>;
@@ -57,10 +59,6 @@ export interface Plan {
 
 export interface Clarification {
   readonly question: string;
-}
-
-export interface Delegation {
-  readonly prompt: string;
 }
 
 type Planned = Plan | Clarification | Delegation;

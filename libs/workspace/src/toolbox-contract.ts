@@ -4,6 +4,7 @@ import type {
   ApprovalRequest,
   ApprovalRule,
   BlobRef,
+  Delegation,
   FileChange,
   McpSurvey,
   McpTool,
@@ -53,9 +54,23 @@ export interface CallScope {
   /** What the model had seen of files when it made the call. */
   readonly seenFiles: readonly SeenFile[];
   readonly mcp: McpAccess;
+  /** See Session.project. */
+  readonly project?: string | undefined;
+  /** Unset, only `write` and `edit` record their changes. */
+  readonly recording?: Recording | undefined;
+}
+
+export interface Recording {
+  /** Tells this installation from the user's others, which keep their own indexes. */
+  readonly homeDir: string;
+  /** See PrepareCallsRequest. */
+  readonly longCommandMs: number;
 }
 
 export interface CallIo {
+  readonly ticket?: string;
+  /** Tells the user something, with the result. */
+  readonly warn?: (warning: string) => void;
   /** Ends the call at once, with a STOPPED result. */
   readonly signal: AbortSignal;
   /** Output as it appears, for people who watch. */
@@ -73,7 +88,7 @@ export type PreparedCall =
   /** An unknown tool, bad arguments, an edit that can't apply, or a deny rule. */
   | { readonly kind: 'refused'; readonly result: ToolResult }
   | { readonly kind: 'clarification'; readonly question: string }
-  | { readonly kind: 'delegation'; readonly prompt: string }
+  | { readonly kind: 'delegation'; readonly delegation: Delegation }
   | {
       readonly kind: 'runnable';
       /** Such a call is recorded before it starts, and never run twice. */

@@ -1,3 +1,5 @@
+import { ChangeRecorder, type ChangeScope } from './changes/change-recorder';
+import { changeScope, recordedCall, whyUnrecorded } from './changes/change-scope';
 import { realpath } from 'node:fs/promises';
 import type { Environment } from '@coppice/profile';
 import {
@@ -50,9 +52,11 @@ export class Toolbox {
   readonly jobs: JobTable = new JobTable();
   readonly mcp: McpConnections = new McpConnections();
   readonly sandbox: Sandbox;
+  readonly changes: ChangeRecorder;
 
   constructor(hostEnv: Environment = process.env) {
     this.sandbox = new Sandbox(hostEnv);
+    this.changes = new ChangeRecorder(hostEnv, this.jobs);
   }
 
   /** Checks and judges a call. It changes nothing, and never rejects. */
@@ -63,8 +67,18 @@ export class Toolbox {
     );
   }
 
+  /** For the changes that no call's result has. */
+  async changeScopeOf(scope: CallScope): Promise<ChangeScope> {
+    const base = { cwd: await resolveDirectory(scope.cwd), home: scope.env.HOME };
+    const [known, policy] = await Promise.all([
+      resolveKnownPaths(scope, base),
+      resolvePolicy(scope.policy, base),
+    ]);
+    return required(changeScope(scope, base.cwd, known, policy, new Masker(scope.secrets)), 'the recording');
+  }
+
   async close(): Promise<void> {
-    await Promise.all([this.jobs.stopAll(), this.mcp.close()]);
+    await Promise.all([this.jobs.stopAll(), this.mcp.close(), this.changes.close()]);
     await this.sandbox.close();
   }
 
@@ -98,6 +112,7 @@ export class Toolbox {
       mcp: scope.mcp,
       jobs: this.jobs,
       masker,
+      whyUnrecorded: (path) => whyUnrecorded(path, known, policy),
       hiddenPaths: (roots) => hiddenPaths({ toolName: call.name, known }, policy, roots),
       ...modeContext,
     });
@@ -113,7 +128,7 @@ export class Toolbox {
     const inFiles = knowsFiles ? [] : await secretsIn(filesOfSecrets(judged));
     if (inFiles.length > 0) return this.#prepare(call, scope, masker.with(inFiles), true);
     if ('question' in plan) return { kind: 'clarification', question: plan.question };
-    if ('prompt' in plan) return { kind: 'delegation', prompt: plan.prompt };
+    if ('prompt' in plan) return { kind: 'delegation', delegation: plan };
     if ('text' in access) refuseMasks(access.text);
     const diff = await plan.rehearse?.().catch((error: unknown) => {
       throw verdict.kind === 'ask' && !mayQuote(judged, policy) ? new Error(UNQUOTED_MISS) : error;
@@ -124,18 +139,22 @@ export class Toolbox {
     const isUnmasked = isApprovedRead && call.name === 'read';
     const request = verdict.kind === 'ask' ? verdict.request : undefined;
     const reason = `${request?.reason}${isUnmasked ? ' Nothing in it will be masked.' : ''}`;
-    const run = (io: CallIo): Promise<ToolResult> =>
-      execute(call, plan, { ...withMasker(io, isUnmasked ? NO_MASKS : masker), commandPaths });
     const changed = unconfinedChanges(access, base.cwd);
+    const run = (io: CallIo): Promise<ToolResult> => {
+      const work = (): Promise<ToolResult> =>
+        execute(call, plan, { ...withMasker(io, isUnmasked ? NO_MASKS : masker), commandPaths });
+      return changed.length > 0 ? this.sandbox.guards.whileChanging(changed, work) : work();
+    };
+    const changes = changeScope(scope, base.cwd, known, policy, masker);
+    if (changes) this.changes.warm(changes);
+    const recorded = changes && recordedCall(changes, access, base, modeContext.sandbox?.writable);
     return {
       kind: 'runnable',
       mayChangeSomething: plan.mayChangeSomething,
       approval: request && { ...request, reason, diff: diff?.() ?? '', domain: '' },
       isUnmasked,
       inputBlob: plan.inputBlob,
-      run:
-        plan.run &&
-        ((io) => (changed.length > 0 ? this.sandbox.guards.whileChanging(changed, () => run(io)) : run(io))),
+      run: plan.run && (recorded ? (io) => this.changes.record(recorded, io, run) : run),
     };
   }
 
@@ -150,7 +169,7 @@ export class Toolbox {
       return { policy, sandbox: undefined, locate: (path) => locate(path, base) };
     }
     const { sessionId, rootSessionId = sessionId } = scope;
-    const folders = await this.sandbox.foldersOf(rootSessionId, base.cwd);
+    const folders = await this.sandbox.foldersOf(rootSessionId, scope.project ?? base.cwd);
     const added = await Promise.all(
       scope.sandboxWritable.map(async (path) => (await locate(path, base)).real),
     );

@@ -1,6 +1,7 @@
 import {
   BackupStoreServiceDefinition,
   BlobServiceDefinition,
+  ChangeServiceDefinition,
   ExportServiceDefinition,
   GatewayStoreServiceDefinition,
   ImportServiceDefinition,
@@ -36,7 +37,8 @@ export interface StoreClients {
   readonly schedules: Client<ScheduleServiceDefinition, Deadline>;
   readonly tokens: Client<TokenServiceDefinition, Deadline>;
   readonly operations: Client<OperationsServiceDefinition, Deadline>;
-  readonly rewinds: Pick<Client<WorkerStoreServiceDefinition, Deadline>, 'planRewind'>;
+  readonly rewinds: Pick<Client<WorkerStoreServiceDefinition, Deadline>, 'planRewind' | 'readBlobs'>;
+  readonly changes: Client<ChangeServiceDefinition, Deadline>;
   readonly store: Client<GatewayStoreServiceDefinition, Deadline>;
 }
 
@@ -55,6 +57,7 @@ export function storeClients(store: Connection): StoreClients {
     tokens: store.client(TokenServiceDefinition),
     operations: store.client(OperationsServiceDefinition),
     rewinds: store.client(WorkerStoreServiceDefinition),
+    changes: store.client(ChangeServiceDefinition),
     store: store.client(GatewayStoreServiceDefinition),
   };
 }

@@ -185,3 +185,11 @@ function transportProblem({ transport }: McpServer): string | undefined {
   const { url } = transport.$case === 'http' ? transport.http : transport.sse;
   return /^https?:\/\//i.test(url) && URL.canParse(url) ? undefined : 'needs an http or https URL';
 }
+
+export function checkRewindPaths(paths: readonly string[], hasSummary: boolean): void {
+  if (paths.length > LIMITS.filesPerRewind)
+    throw invalid(`A rewind takes up to ${LIMITS.filesPerRewind} paths.`);
+  for (const path of paths) checkBytes('A path', path, LIMITS.pathBytes);
+  if (paths.length > 0 && hasSummary)
+    throw invalid('A rewind of some files leaves the conversation where it is, so it has no summary.');
+}

@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { renameSync, writeFileSync } from 'node:fs';
+import { createLocalBus } from '@coppice/bus';
 import { createLocalJobs, gcJob } from '@coppice/jobs';
 import { configPath, createProfile, findHome, keysPath } from '@coppice/profile';
 import { CoppiceError, ProblemCode, GcStoreServiceDefinition } from '@coppice/protocol';
@@ -37,7 +38,7 @@ afterEach(async () => {
 
 async function start() {
   const log = createLogger('gc', { write: (line) => events.emit(JSON.parse(line).msg, JSON.parse(line)) });
-  gc = await startGc({ jobs, home, store, log, configCheckMs: 10 });
+  gc = await startGc({ bus: createLocalBus(silentLogger), jobs, home, store, log, configCheckMs: 10 });
 }
 
 function configure(schedule) {

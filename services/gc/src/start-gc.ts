@@ -1,29 +1,40 @@
+import { type Bus, connectHost } from '@coppice/bus';
 import { gcJob } from '@coppice/jobs';
 import { GcReport, type RunGcRequest } from '@coppice/protocol';
 import { type Connection, type Service, SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
 import { archiveSessions } from './duties/archive-sessions';
+import { collectWorktrees } from './duties/collect-worktrees';
 import type { Duty } from './duties/duty';
 import { maintainDatabase } from './duties/maintain-database';
 import { reclaimStorage } from './duties/reclaim-storage';
 import { followSchedule, type ScheduleOptions } from './follow-schedule';
 
 /** In order. The database comes last, so that its vacuum reclaims what the others have deleted. */
-const DUTIES: readonly Duty[] = [reclaimStorage, archiveSessions, maintainDatabase];
+const DUTIES: readonly Duty[] = [reclaimStorage, archiveSessions, collectWorktrees, maintainDatabase];
 /** With less, gc could take a blob in the moment between its upload and the message that refers to it. */
 const MIN_WRITE_GRACE_MINUTES = 1;
 
 export interface GcOptions extends ScheduleOptions {
   readonly store: Connection;
+  readonly bus: Bus;
 }
 
 export async function startGc(options: GcOptions): Promise<Service> {
   const { store, jobs, home, log } = options;
+  const host = connectHost(options.bus);
   const schedule = await followSchedule(options);
 
   async function collect(request: RunGcRequest, signal: AbortSignal): Promise<GcReport> {
     const asked = request.writeGraceMinutes ?? (await schedule.readSettings()).writeGraceMinutes;
     const writeGraceMinutes = Math.max(asked, MIN_WRITE_GRACE_MINUTES);
-    const run = { request: { ...request, writeGraceMinutes }, store, home, signal };
+    const run = {
+      request: { ...request, writeGraceMinutes },
+      readSettings: schedule.readSettings,
+      store,
+      host,
+      home,
+      signal,
+    };
     const report = GcReport.create({
       apply: request.apply,
       writeGraceMinutes,

@@ -3,6 +3,7 @@ import {
   BlobServiceDefinition,
   Caller,
   CALLER_HEADER,
+  ChangeServiceDefinition,
   ExportServiceDefinition,
   GatewayStoreServiceDefinition,
   GcStoreServiceDefinition,
@@ -23,7 +24,8 @@ import type { Store } from './change/store';
 import { explainDatabaseError } from './database/errors';
 import { maintainDatabase } from './database/maintain';
 import { readRecords } from './features/backup/read-records';
-import { getBlob, putBlob } from './features/blobs';
+import { getBlob, putBlob, saveBlobs } from './features/blobs';
+import { getChanges, listChangedTurns } from './features/changes';
 import { exportSession } from './features/export/export-session';
 import { getRollout } from './features/export/rollouts';
 import { archiveSessions } from './features/gc/archive';
@@ -62,6 +64,7 @@ import {
 import { excludeEntry, navigate, setLabel } from './features/tree/edit';
 import { forkSession, listForks } from './features/tree/fork';
 import { readThread, readTree } from './features/tree/read';
+import { readBlobs } from './rows/blobs';
 import { readEvents } from './rows/events';
 import { readSession } from './rows/sessions';
 import { claimRun, giveUpRun, renewLeases } from './turn/claim';
@@ -74,6 +77,7 @@ import { commitStep } from './turn/step';
 import { cancelRetry, continueSession, requestStop } from './turn/stop';
 import { answerPlan, getInput, submitInput } from './turn/submit';
 import { compactSession } from './turn/summaries';
+import { orderWorktree } from './turn/worktree-orders';
 
 type Operation<Request, Result> = (store: Store, request: Request) => Promise<Result>;
 type Handler<Request, Response> = (request: Request, context: CallContext) => Promise<Response>;
@@ -142,6 +146,10 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       forkSession: call(forkSession),
       listForks: call(listForks),
     }),
+    bind(ChangeServiceDefinition, {
+      getChanges: call(getChanges),
+      listChangedTurns: callFor('turns', listChangedTurns),
+    }),
     bind(SearchServiceDefinition, {
       searchSessions: call(searchSessions),
       searchEntries: call(searchEntries),
@@ -201,6 +209,8 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       readMcpServers: callFor('servers', ({ sql }, { sessionId }) => readMcpServers(sql, sessionId)),
       readCompacted: callFor('entries', readCompacted),
       planRewind: call(planRewind),
+      saveBlobs: callFor('blobs', saveBlobs),
+      readBlobs: callFor('blobs', async ({ sql }, { blobs }) => blobs.map(await readBlobs(sql, blobs))),
     }),
     bind(GatewayStoreServiceDefinition, {
       readEvents: callFor('batch', readEvents),
@@ -210,6 +220,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       findSignIn: callFor('tokenSha256', findSignIn),
       endSignIn: call(endSignIn),
       readDueSchedule: callFor('schedule', readDueSchedule),
+      orderWorktree: call(orderWorktree),
       takeTick: call((store, request) => takeTick(store, request).then(() => ({}))),
     }),
     bind(GcStoreServiceDefinition, {

@@ -21,9 +21,11 @@ import {
   offeredModels,
   requestFrameOf,
 } from './queries';
-import { beginRewind, previewRewind } from './rewind';
+import { previewRewind } from './rewind/examine';
+import { beginRewind } from './rewind/run';
 import type { Runner } from './runner';
 import { beginTurn } from './turn/turn';
+import { beginWorktreeOrder } from './worktree-order';
 
 /**
  * How long a run keeps its runner while the host is away, as for a restart. Then it waits in the store, where a stop
@@ -43,7 +45,10 @@ export async function startTurnRunner(
     isHostInProcess,
   };
   const executions = await Executions.start(runner, (execution) =>
-    (execution.run.rewind ? beginRewind : beginTurn)(runner, execution),
+    (execution.run.rewind ? beginRewind : execution.run.worktree ? beginWorktreeOrder : beginTurn)(
+      runner,
+      execution,
+    ),
   );
   const intake = await Promise.all([
     bus.respond(preflight, (query) => checkSession(runner, query)),

@@ -113,7 +113,9 @@ export async function answerCommands(
 ): Promise<CommandsReply> {
   try {
     const { profile, cwd, environmentId } = required(setup, 'the set-up');
-    const project = projectScope(runner, await accessFor(runner, { id: environmentId, profile, cwd }), cwd);
+    const project = projectScope(runner, await accessFor(runner, { id: environmentId, profile, cwd }), {
+      cwd,
+    });
     return { problem: undefined, found: await runner.host.findCommands({ ...wanted, project }) };
   } catch (error) {
     return { problem: toProblem(error), found: undefined };
@@ -127,7 +129,7 @@ export async function answerMcpCheck(
   try {
     const access = await accessFor(runner, { id: environmentId, profile, cwd });
     const { surveys, warnings } = await runner.host.surveyMcpServers({
-      project: projectScope(runner, access, cwd),
+      project: projectScope(runner, access, { cwd }),
       sources: await mcpSources(runner, access, []),
     });
     const servers = surveys.map(({ server, path, tools, problem }) => ({

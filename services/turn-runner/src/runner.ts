@@ -1,22 +1,23 @@
 import { buffer } from 'node:stream/consumers';
 import type { HostClient } from '@coppice/bus';
-import type { Access, Worker } from '@coppice/execution';
+import { type Access, type Execution, persist, type Worker } from '@coppice/execution';
 import { keyVariables } from '@coppice/models';
-import { readTrust } from '@coppice/profile';
+import { placedRules, readTrust } from '@coppice/profile';
 import {
   type BlobRef,
   type BlobServiceDefinition,
-  LIMITS,
   type McpServer,
   McpServerSettings,
   type McpSources,
+  PlacedRule,
+  type PrepareCallsRequest,
   type ProjectScope,
-  type PutBlobRequest,
-  required,
+  RunRef,
   type SearchServiceDefinition,
   type Session,
 } from '@coppice/protocol';
 import { type Deadline, retryWhileUnavailable } from '@coppice/runtime';
+import { blobBatches } from '@coppice/thread';
 import type { Client } from 'nice-grpc';
 
 /** What all of a runner's executions share. */
@@ -33,12 +34,14 @@ export interface Runner extends Worker {
 export function projectScope(
   { home }: Runner,
   { profile, env, hasOwnEnv }: Access,
-  cwd: string,
+  { cwd, worktree, project = '' }: Pick<Session, 'cwd'> & Partial<Session>,
 ): ProjectScope {
   const values = Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined);
   const { passEnv } = profile.config.tools;
   return {
     cwd,
+    worktree,
+    project,
     profile: profile.name,
     home,
     environment: hasOwnEnv ? { values: Object.fromEntries(values) } : undefined,
@@ -77,20 +80,52 @@ export async function mcpSourcesOfSession(
   return mcpSources(runner, access, servers);
 }
 
-export async function saveBlob(
+/** What the host needs to judge a session's calls, and to record their changes. */
+export function callScope(
   runner: Runner,
+  access: Access,
+  session: Session,
+): Partial<PrepareCallsRequest> & Pick<PrepareCallsRequest, 'allow'> {
+  const { approvalRules, config } = access.profile;
+  const domainRules = config.sandbox.allowedDomains.map((domain) => ({ domain }));
+  return {
+    project: projectScope(runner, access, session),
+    run: RunRef.create({
+      sessionId: session.id,
+      runId: session.activeRun?.id,
+      startedAt: session.activeRun?.startedAt,
+    }),
+    rootSessionId: session.spawn?.rootId ?? '',
+    approvalMode: session.approvalMode,
+    allow: [
+      ...placedRules(approvalRules.allow),
+      ...[...session.approvalRules, ...domainRules].map((rule) => PlacedRule.create({ rule })),
+    ],
+    deny: placedRules(approvalRules.deny),
+    sandboxWritable: config.sandbox.writable,
+    longCommandMs: config.tools.longCommandSeconds * 1000,
+  };
+}
+
+export async function saveBlobs(
+  { store }: Runner,
   { profile }: Session,
-  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-): Promise<BlobRef> {
-  async function* requests(): AsyncIterable<Partial<PutBlobRequest>> {
-    yield { profile };
-    for await (const chunk of chunks) {
-      for (let offset = 0; offset < chunk.length; offset += LIMITS.blobChunkBytes) {
-        yield { chunk: chunk.subarray(offset, offset + LIMITS.blobChunkBytes) };
-      }
-    }
-  }
-  return required((await runner.blobs.putBlob(requests())).blob, 'the blob');
+  blobs: readonly Uint8Array[],
+): Promise<BlobRef[]> {
+  const saved: BlobRef[] = [];
+  for (const batch of blobBatches(blobs, ({ length }) => length))
+    saved.push(...(await store.saveBlobs({ profile, blobs: batch })).blobs);
+  return saved;
+}
+
+/** For blobs that exist nowhere else, so it waits out an outage of the store. */
+export async function persistBlobs(
+  runner: Runner,
+  execution: Execution,
+  blobs: readonly Uint8Array[],
+): Promise<void> {
+  const { lease, session, interruptions } = execution;
+  await persist(runner, lease, () => saveBlobs(runner, session, blobs), interruptions.storeSignal);
 }
 
 export function readWholeBlob(

@@ -95,6 +95,10 @@ const settingsSchema = section({
   }).prefault({}),
   tools: section({
     passEnv: z.array(variableName, 'must be a list of variable names, such as [OPENAI_API_KEY]').default([]),
+    longCommandSeconds: wholeNumber(0, DAY_MS / 1000).default(2),
+  }).prefault({}),
+  worktree: section({
+    setup: text('a shell command, such as npm ci', /\S/).optional(),
   }).prefault({}),
   mcpServers: ownMcpServers,
   gc: section({
@@ -104,6 +108,7 @@ const settingsSchema = section({
       .default('0 3 * * *'),
     writeGraceMinutes: amount('minutes').default(5),
     coldArchiveAfterDays: amount('days').default(30),
+    worktreeAfterDays: amount('days').default(7),
     retainNewestGlobal: wholeNumber(0, 1_000_000).default(20),
     retainNewestPerCwd: wholeNumber(0, 1_000_000).default(10),
   }).prefault({}),

@@ -1,3 +1,4 @@
+import { ALL_FILES, fileChangesOf } from '../file-trails';
 import {
   type CarriedFacts,
   type CheckResult,
@@ -40,6 +41,10 @@ class FactCollector {
     if (kind?.$case === 'userMessage') this.#addUserMessages([kind.userMessage.text]);
     if (kind?.$case === 'assistantMessage') this.#calls = toolCallsOf(kind.assistantMessage);
     if (kind?.$case === 'toolResult') this.#addResult(kind.toolResult);
+    for (const { path } of fileChangesOf({ kind })) {
+      if (path === ALL_FILES) this.#filesLeftOut = true;
+      else renew(this.#modified, shownPath(path));
+    }
   }
 
   within(bytes: number): CarriedFacts {
@@ -87,9 +92,7 @@ class FactCollector {
   }
 
   /** Imported calls count too, hence the letter case and `file_path`. */
-  #addResult({ callId, status, text, agentSessionId, fileChanges }: ToolResult): void {
-    // A spawned agent's calls aren't in this thread.
-    if (agentSessionId) for (const { path } of fileChanges) renew(this.#modified, shownPath(path));
+  #addResult({ callId, status, text, fileChanges }: ToolResult): void {
     const call = this.#calls.find(({ id }) => id === callId);
     if (!call || status === ToolStatus.DENIED || status === ToolStatus.NOT_RUN) return;
     const { path: ours, file_path: path = ours, command, background } = callInput(call.arguments);
@@ -97,7 +100,7 @@ class FactCollector {
     if (typeof path === 'string' && status !== ToolStatus.ERROR) {
       const shown = shownPath(path);
       if (name === 'read') renew(this.#read, shown);
-      if (name === 'write' || name === 'edit') renew(this.#modified, shown);
+      if ((name === 'write' || name === 'edit') && fileChanges.length === 0) renew(this.#modified, shown);
     }
     if (name === 'bash' && typeof command === 'string' && !background && isCheck(command)) {
       const output = text.trimEnd().slice(-CHECK_OUTPUT_CHARACTERS).toWellFormed();

@@ -13,7 +13,7 @@ export function promptBody({ text, attachments }: Said): EntryBody {
 }
 
 export function noteBody(source: string, { text, attachments }: Said, outsideContext = false): EntryBody {
-  return { kind: { $case: 'note', note: { source, text, attachments, outsideContext } } };
+  return { kind: { $case: 'note', note: { source, text, attachments, outsideContext, fileChanges: [] } } };
 }
 
 export function compactionBody(summary: string, tokensBefore = 0, facts?: CarriedFacts): EntryBody {

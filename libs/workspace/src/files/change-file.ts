@@ -1,10 +1,10 @@
 import { describeError, FileChange } from '@coppice/protocol';
-import { checkStaysMasked } from '@coppice/tools';
+import { checkStaysMasked, maskedDiff } from '@coppice/tools';
 import type { Plan, ToolContext } from '../tool';
 import { type Place, showPath } from './place';
 import { isSame, MAX_FILE_BYTES, readWholeFile, type WholeFile } from './regular-file';
-import { countMissingFolders, fileLocks, saveFile } from './save-file';
-import { maskedDiff } from './unified-diff';
+import { countMissingFolders, fileLocks, NEW_FILE_MODE, saveFile } from './save-file';
+import { storeChange } from './store-change';
 
 export interface Change {
   readonly content: Buffer;
@@ -15,13 +15,14 @@ export interface Change {
 /** `change` gets the file as it is at that moment, or undefined if there is none. It passes the model's text through `unmask`. */
 export function planChange(
   place: Place,
-  { cwd, masker }: ToolContext,
+  context: ToolContext,
   change: (
     before: Buffer | undefined,
     name: string,
     unmask: (text: string) => string,
   ) => Change | Promise<Change>,
 ): Plan {
+  const { cwd, masker } = context;
   const name = showPath(place.real, cwd);
   async function compute(): Promise<Change & { old: WholeFile | undefined; diff: () => string }> {
     const old = await readWholeFile(place.real);
@@ -56,16 +57,16 @@ export function planChange(
     run: (io) =>
       fileLocks.runExclusive(place.real, async () => {
         const { old, content, summary, diff } = await compute();
-        const [before, after] = await Promise.all([
-          old && io.saveBlob([old.content]),
-          io.saveBlob([content]),
-        ]);
-        const newFolders = old ? 0 : await countMissingFolders(place.real);
-        const mayHoldSecret = [old?.content ?? '', content].some(
-          (version) => masker.find(version.toString()).length > 0,
-        );
+        const unrecorded = context.whyUnrecorded(place.real);
         const fileChanges = [
-          FileChange.create({ path: name, before, after, mode: old?.mode, newFolders, mayHoldSecret }),
+          unrecorded
+            ? FileChange.create({ path: name, unrecorded })
+            : await storeChange((version) => io.saveBlob([version]), masker, {
+                path: name,
+                before: old && { ...old, isLink: false },
+                after: { content, mode: old?.mode ?? NEW_FILE_MODE, isLink: false },
+                newFolders: old ? 0 : await countMissingFolders(place.real),
+              }),
         ];
         // First, so that the change can be rewound even if this host dies before its result is stored.
         await io.recordChanges(fileChanges);

@@ -2,11 +2,9 @@ import { createHash } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { type FileHandle, readdir, stat } from 'node:fs/promises';
 import { basename, dirname, parse } from 'node:path';
+import type { BlobRef } from '@coppice/protocol';
 import { plainSpelling } from './lookalikes';
 import { openUnmoved, unlessMissing } from './place';
-
-/** Git's own test looks this far for a NUL. */
-export const SNIFF_BYTES = 8000;
 
 /** The largest file that is changed, or put back. */
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;
@@ -25,8 +23,10 @@ export function sha256Of(content: Buffer): string {
   return createHash('sha256').update(content).digest('hex');
 }
 
-export function looksBinary(bytes: Uint8Array): boolean {
-  return bytes.subarray(0, SNIFF_BYTES).includes(0);
+/** Adds the content to a list of blobs that the runner will store. */
+export function keepBlob(blobs: Uint8Array[], content: Buffer): BlobRef {
+  blobs.push(content);
+  return { sha256: sha256Of(content), sizeBytes: content.length };
 }
 
 /** Takes a path after symlinks. Undefined if nothing is there. Refuses a FIFO or a device, where a read could wait for ever. */

@@ -1,57 +1,99 @@
-import { lstat, rmdir, unlink } from 'node:fs/promises';
+import { lstat, readlink, rmdir, unlink } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { hasErrorCode, locate, resolveDirectory, showPath, unlessMissing } from './place';
-import { isSame, readWholeFile, sha256Of, type WholeFile } from './regular-file';
-import { countMissingFolders, fileLocks, saveFile, temporaryPath } from './save-file';
+import { versionOf } from '@coppice/thread';
+import { hasErrorCode, locate, showPath, unlessMissing } from './place';
+import { MAX_FILE_BYTES, readWholeFile, sha256Of, type WholeFile } from './regular-file';
+import { countMissingFolders, fileLocks, saveFile, swapFile, temporaryPath } from './save-file';
 
-/** A file that a session has changed, by the path that was recorded. */
+/** A symlink's content is its target, and its mode is 0. */
+export interface FileVersion extends WholeFile {
+  readonly isLink: boolean;
+}
+
+export interface Replacement {
+  readonly expectedVersion: string;
+  /** Undefined deletes the file. */
+  readonly wanted: FileVersion | undefined;
+  /** Otherwise a file that is there keeps its mode. */
+  readonly setsMode: boolean;
+  /** A repeat with the same id clears up after a crash. */
+  readonly writeId: string;
+  /** How many of the folders above a deleted file go with it, if they are empty. */
+  readonly madeFolders: number;
+}
+
+export function versionOfFile(file: FileVersion | undefined): string {
+  return versionOf(file && { sha256: sha256Of(file.content) }, file?.isLink ?? false);
+}
+
+/** A file or symlink that a session has changed, by the path that was recorded. */
 export class RecordedFile {
+  readonly path: string;
   readonly #cwd: string;
-  readonly #path: string;
+  readonly #maxBytes: number;
 
-  private constructor(cwd: string, path: string) {
+  /** `cwd` has no symlink in it. */
+  constructor(cwd: string, recordedPath: string, maxBytes: number = MAX_FILE_BYTES) {
+    this.path = resolve(cwd, recordedPath);
     this.#cwd = cwd;
-    this.#path = path;
-  }
-
-  static async at(directory: string, recordedPath: string): Promise<RecordedFile> {
-    const cwd = await resolveDirectory(directory);
-    return new RecordedFile(cwd, resolve(cwd, recordedPath));
+    this.#maxBytes = maxBytes;
   }
 
   /** Absolute if it lies outside the directory, however it was recorded. */
   get name(): string {
-    return showPath(this.#path, this.#cwd);
+    return showPath(this.path, this.#cwd);
   }
 
-  /** The version is its hash, or empty for no file. Rejects if something other than a plain file is there. */
-  async read(): Promise<{ file: WholeFile | undefined; version: string }> {
-    const { real } = await locate(this.#path, { cwd: this.#cwd, home: undefined });
-    if (real !== this.#path) throw new Error(`A symlink now leads from there to ${real}.`);
-    const file = await readWholeFile(this.#path);
-    return { file, version: file ? sha256Of(file.content) : '' };
+  /** Rejects if a folder or a device is there, or if the way there leads through a symlink. */
+  async read(): Promise<FileVersion | undefined> {
+    const folder = await this.#realFolder();
+    if (folder !== dirname(this.path)) throw new Error(`A symlink now leads from its folder to ${folder}.`);
+    if ((await unlessMissing(lstat(this.path)))?.isSymbolicLink())
+      return { content: await readlink(this.path, 'buffer'), mode: 0, isLink: true };
+    const file = await readWholeFile(this.path, this.#maxBytes);
+    return file && { ...file, isLink: false };
   }
 
   countMissingFolders(): Promise<number> {
-    return countMissingFolders(this.#path);
+    return countMissingFolders(this.path);
   }
 
-  /** Undefined deletes it. A file that is there keeps its mode. A repeat with the same `writeId` clears up after a crash. */
-  replace(expectedVersion: string, wanted: WholeFile | undefined, writeId: string): Promise<void> {
-    return fileLocks.runExclusive(this.#path, async () => {
-      const { file, version } = await this.read();
-      const temporary = temporaryPath(this.#path, writeId);
+  /** It does nothing if the file is as wanted, so it can be repeated. */
+  replace({ expectedVersion, wanted, setsMode, writeId, madeFolders }: Replacement): Promise<void> {
+    return fileLocks.runExclusive(this.path, async () => {
+      // A file and a folder may trade places, and a repeat finds that done.
+      if (!wanted && (await this.#realFolder()) !== dirname(this.path)) return;
+      if ((await unlessMissing(lstat(this.path)))?.isDirectory()) {
+        if (!wanted) return;
+        if (expectedVersion === '') await rmdir(this.path);
+      }
+      const file = await this.read();
+      const temporary = temporaryPath(this.path, writeId);
       if (await unlessMissing(lstat(temporary))) await unlink(temporary);
-      if (isSame(file, wanted)) return;
-      if (version !== expectedVersion) throw new Error('It changed during the rewind.');
-      if (wanted) return saveFile(this.#path, wanted.content, wanted.mode & 0o777, temporary);
-      await unlink(this.#path);
+      const version = versionOfFile(file);
+      const isWantedVersion = version === versionOfFile(wanted);
+      if (!isWantedVersion && version !== expectedVersion)
+        throw new Error('Something else has just changed it.');
+      if (wanted) {
+        const staysPlain = file !== undefined && !file.isLink && !wanted.isLink;
+        const mode = staysPlain && !setsMode ? file.mode : wanted.mode & 0o777;
+        const keepsMode = staysPlain && mode === file.mode;
+        if (isWantedVersion && (keepsMode || wanted.isLink)) return;
+        const isWritable = (mode & 0o200) !== 0;
+        if (keepsMode && isWritable) return saveFile(this.path, wanted.content, temporary);
+        return swapFile(this.path, { ...wanted, mode }, temporary);
+      }
+      if (file) await unlink(this.path);
+      await this.#removeEmptyFolders(madeFolders);
     });
   }
 
-  /** Removes up to this many folders above the file, and stops at one that isn't empty. */
-  async removeEmptyFolders(count: number): Promise<void> {
-    let folder = dirname(this.#path);
+  async #realFolder(): Promise<string> {
+    return (await locate(dirname(this.path), { cwd: this.#cwd, home: undefined })).real;
+  }
+
+  async #removeEmptyFolders(count: number): Promise<void> {
+    let folder = dirname(this.path);
     for (let left = count; left > 0 && folder !== this.#cwd; left--, folder = dirname(folder)) {
       const isGone = await rmdir(folder).then(
         () => true,

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
-import { access, type FileHandle, mkdir, open, rename, rm, stat } from 'node:fs/promises';
+import { access, type FileHandle, mkdir, open, rename, rm, stat, symlink } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { describeError } from '@coppice/protocol';
 import { KeyedMutex } from '@coppice/runtime';
@@ -9,16 +9,32 @@ import { hasErrorCode, nameOfOpen, openUnmoved, unlessMissing } from './place';
 /** By real path. Sessions take turns at a file, so that none saves over what another has just changed. */
 export const fileLocks: KeyedMutex = new KeyedMutex();
 
+/** The permission bits that the system gives a new file of this process. */
+export const NEW_FILE_MODE: number = 0o666 & ~process.umask();
+
 /** A full disk leaves the old content. A crash leaves the old or the new, wherever the file can be swapped unnoticed. */
 export async function saveFile(
   path: string,
   content: Buffer,
-  modeIfNew?: number,
   temporary: string = temporaryPath(path, randomUUID()),
 ): Promise<void> {
   await inFolder(dirname(path), (folder) =>
-    save(join(folder, basename(path)), content, modeIfNew, join(folder, basename(temporary))),
+    save(join(folder, basename(path)), content, join(folder, basename(temporary))),
   );
+}
+
+/** Puts a new file or symlink in place of whatever is there. Unlike `saveFile`, it keeps nothing of that. */
+export async function swapFile(
+  path: string,
+  { content, mode, isLink }: { content: Buffer; mode: number; isLink: boolean },
+  temporary: string,
+): Promise<void> {
+  await inFolder(dirname(path), async (folder) => {
+    const [from, to] = [join(folder, basename(temporary)), join(folder, basename(path))];
+    if (!isLink) return swapIn(to, from, content, { mode });
+    await symlink(content, from);
+    await rename(from, to).finally(() => rm(from, { force: true }));
+  });
 }
 
 /** Makes the folder if it is missing, and gives `work` a name for it that no new symlink can divert. */
@@ -37,14 +53,9 @@ async function inFolder(real: string, work: (folder: string) => Promise<unknown>
   }
 }
 
-async function save(
-  path: string,
-  content: Buffer,
-  modeIfNew: number | undefined,
-  temporary: string,
-): Promise<void> {
+async function save(path: string, content: Buffer, temporary: string): Promise<void> {
   const old = await unlessMissing(stat(path));
-  if (!old) return swapIn(path, temporary, content, { mode: modeIfNew });
+  if (!old) return swapIn(path, temporary, content, {});
   // A rename would get past a read-only mode.
   await access(path, constants.W_OK);
   if (old.nlink > 1) return overwrite(path, content);

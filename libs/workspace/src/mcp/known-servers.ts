@@ -15,7 +15,7 @@ import {
   type McpSources,
   type SurveyMcpServersResponse,
 } from '@coppice/protocol';
-import type { Project } from '../project/environment';
+import { pathInWorktree, type Project } from '../project/environment';
 import type { ServerSurvey } from '../toolbox-contract';
 import { configOf, launchOf, withVariables } from './configure';
 import type { McpConnections } from './connections';
@@ -51,7 +51,7 @@ export async function knownServers(project: Project, sources: McpSources): Promi
     const directory = await findProjectServers(cwd);
     const file = directory === undefined ? undefined : await readProjectServers(directory);
     if (file && Object.keys(file.servers).length > 0) {
-      requireTrust(file, sources, profile);
+      requireTrust(file, sources, project);
       addFile(file.path, file.directory, Object.entries(file.servers));
     }
     if (file) addUnusable(known, file);
@@ -123,13 +123,18 @@ export async function surveyKnownServers(
   };
 }
 
-function requireTrust(project: ProjectServers, { trustedDigests }: McpSources, profile: string): void {
-  const trust = trustOf(project, trustedDigests);
+/** What is trusted in a checkout is trusted in its worktrees, for as long as the file is the same. */
+function requireTrust(file: ProjectServers, { trustedDigests }: McpSources, project: Project): void {
+  const { profile } = project;
+  const inherited = Object.entries(trustedDigests).map(
+    ([path, digest]) => [pathInWorktree(project, path), digest] as const,
+  );
+  const trust = trustOf(file, { ...Object.fromEntries(inherited), ...trustedDigests });
   if (trust === 'trusted') return;
   const state = trust === 'changed' ? 'has changed since you trusted it' : "isn't trusted";
   const command = `coppice trust${profile === DEFAULT_PROFILE ? '' : ` --profile ${profile}`}`;
   throw new Error(
-    `${project.path} ${state}, and it can run any program. Read it; to use it, run \`${command}\` in its directory, ` +
+    `${file.path} ${state}, and it can run any program. Read it; to use it, run \`${command}\` in its directory, ` +
       'and then begin a session or reload this one.',
   );
 }

@@ -59,6 +59,13 @@ export class JobTable {
     return this.#jobs.size - this.#finished.size;
   }
 
+  runsAny(matches: (job: { rootSessionId: string; cwd: string }) => boolean): boolean {
+    return [...this.#jobs.keys()].some(
+      ({ isRunning: runs, owner, cwd }) =>
+        runs && matches({ rootSessionId: owner.rootSessionId ?? owner.sessionId, cwd }),
+    );
+  }
+
   running(sessionId: string): BackgroundJob[] {
     return this.list(sessionId).filter(isRunning).map(summarize);
   }

@@ -40,6 +40,7 @@ export class Job {
   readonly startedAt: Date = new Date();
   readonly ended: Promise<void>;
   readonly outsideSandbox: boolean;
+  readonly cwd: string;
   /** The first who stopped it while it ran. */
   stoppedBy: Stopper | undefined;
   /** Undefined while it runs. */
@@ -64,6 +65,7 @@ export class Job {
     onChange: (job: Job) => void,
   ) {
     this.outsideSandbox = outsideSandbox;
+    this.cwd = spec.cwd;
     this.#findUrls = urls;
     this.#onChange = onChange;
     this.#output = new CommandOutput(masker, (text) => {

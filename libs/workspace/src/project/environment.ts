@@ -1,7 +1,8 @@
 // The environment and the secrets that a request works with.
+import { join, relative, resolve } from 'node:path';
 import { CODEX_TOKEN_VARIABLE, dotenvVariables, type Environment, knownSecrets } from '@coppice/profile';
-import { type HomeFolders, type ProjectScope, required } from '@coppice/protocol';
-import type { KnownSecret } from '@coppice/tools';
+import { type HomeFolders, type ProjectScope, required, type Worktree } from '@coppice/protocol';
+import { isWithin, type KnownSecret } from '@coppice/tools';
 
 /** The services' settings and secrets, and the trace exporter's, whose headers often hold a key. */
 const SERVICE_VARIABLE = /^(COPPICE_|OTEL_EXPORTER_)/;
@@ -9,6 +10,9 @@ const SERVICE_VARIABLE = /^(COPPICE_|OTEL_EXPORTER_)/;
 /** A request's scope, on this host. */
 export interface Project {
   readonly cwd: string;
+  readonly worktree: Worktree | undefined;
+  /** What approval rules and trust go by: `cwd`, or the directory that its worktree began in. */
+  readonly directory: string;
   readonly profile: string;
   readonly home: HomeFolders;
   /** All of the session's variables. */
@@ -25,12 +29,22 @@ export function isWithheld(name: string): boolean {
 }
 
 export function projectOf(scope: ProjectScope | undefined, hostEnv: Environment): Project {
-  const { cwd, profile, environment, keyVariables, home: folders } = required(scope, 'the project');
+  const {
+    cwd,
+    worktree,
+    project,
+    profile,
+    environment,
+    keyVariables,
+    home: folders,
+  } = required(scope, 'the project');
   const home = required(folders, 'the home');
   const env = environment?.values ?? hostEnv;
   const inherited = Object.entries(env).filter(([name]) => !isWithheld(name) && !keyVariables.includes(name));
   return {
     cwd,
+    worktree,
+    directory: project || cwd,
     profile,
     home,
     env,
@@ -38,4 +52,11 @@ export function projectOf(scope: ProjectScope | undefined, hostEnv: Environment)
     // The host's own variables count too, since a command can read them from the process table.
     secrets: async () => knownSecrets(home, [env, hostEnv, ...(await dotenvVariables(cwd))]),
   };
+}
+
+/** Where a path of the project's own checkout is in the session's worktree. Any other path stays. */
+export function pathInWorktree({ cwd, directory, worktree }: Project, path: string): string {
+  if (!worktree) return path;
+  const top = resolve(directory, relative(cwd, worktree.path));
+  return isWithin(top, path) ? join(worktree.path, relative(top, path)) : path;
 }

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
-import { EDIT } from '@coppice/tools';
+import { looksBinary, EDIT } from '@coppice/tools';
 import { planChange } from '../files/change-file';
 import { locateFile } from '../files/lookalikes';
 import { matchLookalike } from '../files/match-lookalike';
-import { looksBinary, missingFileError } from '../files/regular-file';
+import { missingFileError } from '../files/regular-file';
 import { type Replacement, replaceText } from '../files/replace-text';
 import { implementTool, type Tool } from '../tool';
 

@@ -1,15 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { DEFAULT_GREP_LIMIT, GREP, type Masker } from '@coppice/tools';
+import { DEFAULT_GREP_LIMIT, GREP, type Masker, looksBinary, SNIFF_BYTES } from '@coppice/tools';
 import { showPath, unlessMissing } from '../files/place';
-import {
-  looksBinary,
-  missingFileError,
-  openRegularFile,
-  readWholeFile,
-  SNIFF_BYTES,
-} from '../files/regular-file';
+import { missingFileError, openRegularFile, readWholeFile } from '../files/regular-file';
 import { presentOutput } from '../output/present-output';
 import { type ListOptions, listPaths } from '../search/list-paths';
 import { type Line, matchLines } from '../search/match-lines';

@@ -1,18 +1,11 @@
 import { basename } from 'node:path';
 import { Readable } from 'node:stream';
 import { LIMITS } from '@coppice/protocol';
-import { DEFAULT_READ_LINES, READ } from '@coppice/tools';
+import { DEFAULT_READ_LINES, READ, looksBinary, SNIFF_BYTES } from '@coppice/tools';
 import { imageTypeOf } from '../files/image-type';
 import { locateFile } from '../files/lookalikes';
 import { showPath } from '../files/place';
-import {
-  looksBinary,
-  MAX_FILE_BYTES,
-  missingFileError,
-  openRegularFile,
-  sha256Of,
-  SNIFF_BYTES,
-} from '../files/regular-file';
+import { MAX_FILE_BYTES, missingFileError, openRegularFile, sha256Of } from '../files/regular-file';
 import { type PageRequest, readTextPage, type TextPage } from '../files/text-page';
 import { implementTool, type Outcome, type Tool, type ToolIo } from '../tool';
 import type { CallIo } from '../toolbox-contract';

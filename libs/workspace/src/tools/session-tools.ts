@@ -4,7 +4,7 @@ import { implementTool, type Tool } from '../tool';
 
 export const askUser: Tool = implementTool(ASK_USER, ({ question }) => ({ question }));
 
-export const task: Tool = implementTool(TASK, ({ prompt }) => ({ prompt }));
+export const task: Tool = implementTool(TASK, ({ prompt, worktree }) => ({ prompt, inWorktree: worktree }));
 
 export const recall: Tool = implementTool(RECALL, ({ query, entry }) => {
   if (!entry && !query) throw new Error('Give a query to search for, or an entry to read.');

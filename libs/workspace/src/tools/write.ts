@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { knowledgeOf } from '@coppice/thread';
-import { WRITE } from '@coppice/tools';
+import { looksBinary, WRITE } from '@coppice/tools';
 import { planChange } from '../files/change-file';
 import { locateFile } from '../files/lookalikes';
-import { looksBinary, sha256Of } from '../files/regular-file';
+import { sha256Of } from '../files/regular-file';
 import { implementTool, type Tool, type ToolContext } from '../tool';
 
 const BOM = '\uFEFF';

@@ -12,6 +12,10 @@ const OPTIONAL_IDS: Readonly<Record<string, readonly string[]>> = {
   continueSession: ['runId'],
   compactSession: ['runId'],
   navigate: ['runId'],
+  land: ['runId'],
+  resolveConflicts: ['runId'],
+  discardWorktree: ['runId'],
+  startAttempts: ['submissionId'],
   listTools: ['sessionId'],
   answerPlan: ['submissionId'],
 };

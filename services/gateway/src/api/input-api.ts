@@ -4,13 +4,14 @@ import {
   derivedId,
   InputServiceDefinition,
   Queue,
-  type SettingsChange,
   type SubmitInputRequest,
   type SubmitInputResponse,
 } from '@coppice/protocol';
+import { titleOf } from '@coppice/thread';
 import type { Call } from '../gateway';
 import { sendPrompt, withCallerEnvironment } from '../sessions/environment';
-import { prepareSession, prepareSettings } from '../sessions/prepare';
+import { mergeSettings, prepareSession, prepareSettings } from '../sessions/prepare';
+import { placeSession } from '../sessions/worktrees';
 import {
   checkCostLimit,
   checkEnum,
@@ -66,10 +67,14 @@ async function submitInput(call: Call, unchecked: SubmitInputRequest): Promise<S
   const prepared = await withCallerEnvironment(call, request, async (environmentId) =>
     newSession
       ? {
-          newSession: await prepareSession(call, environmentId, {
-            ...newSession,
-            settings: mergeSettings(newSession.settings, request.settings),
-          }),
+          newSession: await placeSession(
+            call,
+            { sessionId, environmentId, title: titleOf(message) },
+            await prepareSession(call, environmentId, {
+              ...newSession,
+              settings: mergeSettings(newSession.settings, request.settings),
+            }),
+          ),
           settings: undefined,
         }
       : { settings: await prepareSettings(call, sessionId, request.settings, environmentId) },
@@ -77,19 +82,4 @@ async function submitInput(call: Call, unchecked: SubmitInputRequest): Promise<S
   const submit = (): Promise<SubmitInputResponse> =>
     sendPrompt(call, { ...request, ...prepared }, (input) => call.inputs.submitInput(input, call.asCaller));
   return request.wait ? { status: await waitForInput(call, { sessionId, submissionId }, submit) } : submit();
-}
-
-function mergeSettings(
-  under: SubmitInputRequest['settings'],
-  over: SubmitInputRequest['settings'],
-): SubmitInputRequest['settings'] {
-  if (!under || !over) return over ?? under;
-  return {
-    model: over.model ?? under.model,
-    effort: over.effort ?? under.effort,
-    planning: over.planning ?? under.planning,
-    toolChoice: over.toolChoice ?? under.toolChoice,
-    approvalMode: over.approvalMode || under.approvalMode,
-    codexAccount: over.codexAccount ?? under.codexAccount,
-  } satisfies Record<keyof SettingsChange, unknown>;
 }

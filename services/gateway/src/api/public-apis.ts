@@ -1,6 +1,7 @@
 import { adminApi } from './admin-api';
 import { backupApi } from './backup-api';
 import { blobApi } from './blob-api';
+import { changeApi } from './change-api';
 import { exportApi } from './export-api';
 import { importApi } from './import-api';
 import { inputApi } from './input-api';
@@ -18,11 +19,14 @@ import { signInApi } from './sign-in-api';
 import { tokenApi } from './token-api';
 import { treeApi } from './tree-api';
 import { watchApi } from './watch-api';
+import { worktreeApi } from './worktree-api';
 
 export const PUBLIC_APIS = [
   sessionApi,
   treeApi,
   rewindApi,
+  changeApi,
+  worktreeApi,
   searchApi,
   inputApi,
   runApi,

@@ -14,7 +14,7 @@ import {
   RunServiceDefinition,
 } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
-import { hasEnded } from '@coppice/thread';
+import { hasEnded, projectOfSession } from '@coppice/thread';
 import type { Call } from '../gateway';
 import { prepareSummary, sendPrompt } from '../sessions/environment';
 import { checkCostLimit, checkEnum, checkText, invalid } from '../validation';
@@ -80,8 +80,13 @@ async function answerQuestion(call: Call, request: AnswerQuestionRequest): Promi
   const given = request.answer?.kind;
   const asked = response.answered?.question?.kind;
   if (given?.$case === 'approve' && given.approve === ApprovalScope.ALWAYS && asked?.$case === 'approval') {
-    const { profile, cwd } = required(response.session, 'the session');
-    await saveApprovalRules(call.home, profile, cwd, asked.approval.rules).catch((error: unknown) => {
+    const session = required(response.session, 'the session');
+    await saveApprovalRules(
+      call.home,
+      session.profile,
+      projectOfSession(session),
+      asked.approval.rules,
+    ).catch((error: unknown) => {
       const message = `The call is approved for this session, but its rule wasn't saved. ${describeError(error)}`;
       throw new CoppiceError(ProblemCode.BAD_CONFIG, message, { cause: error });
     });

@@ -19,6 +19,7 @@ import {
   reloadRole,
   resolveModes,
 } from '../sessions/prepare';
+import { openWorktree, placeSession } from '../sessions/worktrees';
 import { RELAYING_SESSION_SERVICE } from '../store-clients';
 import {
   checkBytes,
@@ -37,11 +38,16 @@ const MAX_GOAL_BYTES = 16 * 1024;
 export const sessionApi = publicApi(RELAYING_SESSION_SERVICE, {
   async createSession(call, { sessionId: givenId, session: wanted = NewSession.create(), environment }) {
     const sessionId = givenId || randomUUID();
-    const session = await withCallerEnvironment(call, { sessionId, environment }, (environmentId) =>
-      prepareSession(call, environmentId, wanted),
+    const session = await withCallerEnvironment(call, { sessionId, environment }, async (environmentId) =>
+      placeSession(
+        call,
+        { sessionId, environmentId, title: '' },
+        await prepareSession(call, environmentId, wanted),
+      ),
     );
     const created = await call.sessions.createSession({ sessionId, session }, call.asCaller);
     if (acceptsEnvironment(call, environment)) call.environments.rememberIfMissing(sessionId, environment);
+    if (created.session?.worktree) await openWorktree(call, created.session);
     return created;
   },
 
@@ -84,13 +90,15 @@ export const sessionApi = publicApi(RELAYING_SESSION_SERVICE, {
     if (!note || isEmptyMessage(note)) throw invalid('The note is empty.');
     checkMessage(note);
     const source = checkName("The note's source", note.source);
-    return call.sessions.addNote({ sessionId, note: { ...note, source } }, call.asCaller);
+    return call.sessions.addNote({ sessionId, note: { ...note, source, fileChanges: [] } }, call.asCaller);
   },
 
   async moveSession(call, request) {
     requireField('cwd', request.cwd);
+    const session = await readSession(call, request.sessionId);
+    const { cwd } = session;
+    if (session.worktree && cwd === request.cwd) await openWorktree(call, session);
     await checkDirectory(call, request.sessionId, request.cwd);
-    const { cwd } = await readSession(call, request.sessionId);
     const moved = await call.sessions.moveSession(request, call.asCaller);
     // Its variables were meant for the project that it has left.
     if (cwd !== request.cwd) call.environments.forget(request.sessionId);

@@ -13,7 +13,8 @@ import {
 import type { Call } from '../gateway';
 import { prepareSummary } from '../sessions/environment';
 import { checkDirectory, readSession, resolveModes } from '../sessions/prepare';
-import { checkBytes, checkEnum, checkName } from '../validation';
+import { openWorktree, placeFork } from '../sessions/worktrees';
+import { checkBytes, checkEnum, checkName, checkRewindPaths, invalid } from '../validation';
 import { publicApi } from './bind-public';
 import { abortRun } from './run-api';
 
@@ -23,7 +24,10 @@ export const treeApi = publicApi(TreeServiceDefinition, {
   forkSession,
   listForks: (call, request) => call.tree.listForks(request, call.asCaller),
   readThread: (call, request) => call.tree.readThread(request, call.asCaller),
-  navigate: (call, request) => call.tree.navigate(prepareSummary(call, request), call.asCaller),
+  navigate(call, request) {
+    if (request.files) checkRewindPaths(request.files.paths, request.summarize || request.files.keepSummary);
+    return call.tree.navigate(prepareSummary(call, request), call.asCaller);
+  },
   excludeEntry: (call, request) => call.tree.excludeEntry(request, call.asCaller),
   setLabel: (call, request) =>
     call.tree.setLabel({ ...request, text: checkName('The label', request.text) }, call.asCaller),
@@ -45,12 +49,17 @@ async function forkSession(call: Call, request: ForkSessionRequest): Promise<For
   const { sessionId, cwd } = request;
   const title = checkName('The title', request.title);
   const modes = await modesOfFork(call, request);
+  if (request.worktree && (cwd || request.side))
+    throw invalid("A fork with a worktree works there, so it can't have a directory or be a side thread.");
   if (cwd) await checkDirectory(call, sessionId, cwd);
   const forkId = request.forkId || randomUUID();
-  const forked = await call.tree.forkSession({ ...request, ...modes, forkId, title }, call.asCaller);
+  const wanted = { ...request, ...modes, forkId, title };
+  const { placement, notRewound = [] } = request.worktree ? await placeFork(call, wanted) : {};
+  const forked = { ...(await call.tree.forkSession({ ...wanted, placement }, call.asCaller)), notRewound };
   // In another profile or directory, a fork has no use for its source's variables.
   const environment = cwd || request.profile ? undefined : call.environments.lookup(sessionId);
   if (environment) call.environments.rememberIfMissing(forkId, environment);
+  if (placement) await openWorktree(call, required(forked.session, 'the fork'));
 
   if (!request.interruptSource || forked.sourceRunId === '') return forked;
   try {

@@ -56,7 +56,7 @@ export async function fillSession(
     model: wanted.settings?.model || config.model,
     approvalMode,
   });
-  return { ...wanted, ...(await fillRole(call, wanted)), title, queueModes, settings };
+  return { ...wanted, ...(await fillRole(call, wanted)), title, queueModes, settings, placement: undefined };
 }
 
 /** Fills a new session in, and refuses it if its directory, model or tools can't be used. */
@@ -199,4 +199,19 @@ function checkInstructions(text: string): string {
 
 export async function readSession(call: Call, sessionId: string): Promise<Session> {
   return required((await call.sessions.getSession({ sessionId }, call.asCaller)).session, 'the session');
+}
+
+export function mergeSettings(
+  under: SettingsChange | undefined,
+  over: SettingsChange | undefined,
+): SettingsChange | undefined {
+  if (!under || !over) return over ?? under;
+  return {
+    model: over.model ?? under.model,
+    effort: over.effort ?? under.effort,
+    planning: over.planning ?? under.planning,
+    toolChoice: over.toolChoice ?? under.toolChoice,
+    approvalMode: over.approvalMode || under.approvalMode,
+    codexAccount: over.codexAccount ?? under.codexAccount,
+  } satisfies Record<keyof SettingsChange, unknown>;
 }

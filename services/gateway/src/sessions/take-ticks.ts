@@ -1,7 +1,17 @@
 import { type JobWorker, tickJob } from '@coppice/jobs';
-import { Caller, NewSession, type Schedule, type TakeTickRequest, toProblem } from '@coppice/protocol';
+import {
+  Caller,
+  CoppiceError,
+  NewSession,
+  ProblemCode,
+  type Schedule,
+  type TakeTickRequest,
+  toProblem,
+} from '@coppice/protocol';
+import { sessionIdOfTick } from '@coppice/thread';
 import { type Call, callOf, type Gateway } from '../gateway';
-import { prepareSession } from './prepare';
+import { prepareSession, readSession } from './prepare';
+import { placeSession } from './worktrees';
 
 /** Starts a session for each due schedule. It is filled in and checked here, like one that a client asks for. */
 export function takeTicks(gateway: Gateway): Promise<JobWorker> {
@@ -14,9 +24,32 @@ export function takeTicks(gateway: Gateway): Promise<JobWorker> {
   });
 }
 
-function prepare(call: Call, { profile, work }: Schedule): Promise<TakeTickRequest['preparation']> {
-  return prepareSession(call, '', NewSession.create({ ...work?.session, profile }), work?.maxCostUsd).then(
-    (session) => ({ $case: 'session', session }),
-    (error: unknown) => ({ $case: 'problem', problem: toProblem(error) }),
-  );
+async function prepare(call: Call, schedule: Schedule): Promise<TakeTickRequest['preparation']> {
+  const { profile, work, name, lastSessionId } = schedule;
+  try {
+    const session = await prepareSession(
+      call,
+      '',
+      NewSession.create({ ...work?.session, profile }),
+      work?.maxCostUsd,
+    );
+    if (!session.worktree) return { $case: 'session', session };
+    // The store skips this tick, so a branch would be left over.
+    if (lastSessionId && (await readSession(call, lastSessionId).catch(() => undefined))?.activeRun)
+      throw new CoppiceError(ProblemCode.CONFLICT, "The schedule's last session was still at work.");
+    // Each tick needs a branch of its own, so a given name is only the start of that.
+    const naming = {
+      sessionId: sessionIdOfTick(schedule),
+      environmentId: '',
+      title: session.worktree.branch || name,
+    };
+    const { placement } = await placeSession(call, naming, {
+      ...session,
+      title: '',
+      worktree: { branch: '' },
+    });
+    return { $case: 'session', session: { ...session, placement } };
+  } catch (error) {
+    return { $case: 'problem', problem: toProblem(error) };
+  }
 }

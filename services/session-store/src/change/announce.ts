@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { owedRuns, profileSessions, runStops, sessionEvents } from '@coppice/bus';
 import { summaryJob } from '@coppice/jobs';
 import { EventBatch, type Run, RunState, type Session, SessionKind } from '@coppice/protocol';
@@ -29,6 +30,7 @@ export function announce(store: Store, change: SessionChange): void {
   }
   if (session.deleted && !before?.deleted) store.host.endSession(session.id);
   if (before?.activeRun) signalStop(store, before.activeRun, change);
+  if (session.worktree && wasCutShort(before, session)) store.host.commitWorktree(session, store.home);
   if (session.activeRun) wakeIfNewlyOwed(store, before?.activeRun, change);
   if (session.activeRun?.agents.length && session.approvalMode !== before?.approvalMode)
     store.scheduleAgentSync(session.id);
@@ -42,6 +44,12 @@ function wakeIfNewlyOwed(store: Store, before: Run | undefined, { run, progress 
   if (!owedTo || !isNew || run.state === RunState.RUNNING || run.retry) return;
   const { epoch, traceparent } = progress;
   wakeService(store, { sessionId: run.sessionId, runId: run.id, owedTo, epoch, traceparent });
+}
+
+/** The runner commits the worktree of a turn that completes. One that doesn't may have no runner left. */
+function wasCutShort(before: Session | undefined, { lastTurn, id, worktree }: Session): boolean {
+  const isNew = before?.activeRun !== undefined && lastTurn?.runId === before.activeRun.id;
+  return isNew && lastTurn.state !== RunState.COMPLETED && (worktree?.id === id || !before.spawn);
 }
 
 function showsInParent(before: Session, after: Session): boolean {
@@ -62,6 +70,8 @@ function nextTryMs({ activeRun }: Session): number | undefined {
 function showsInLists(before: Session, after: Session): boolean {
   if (nextTryMs(before) !== nextTryMs(after)) return true;
   if (before.activeRun?.holdup?.code !== after.activeRun?.holdup?.code) return true;
+  const shown = ({ changeSize, worktree, attempt }: Session): unknown => [changeSize, worktree, attempt];
+  if (!isDeepStrictEqual(shown(before), shown(after))) return true;
   return (['status', 'title', 'cwd', 'pendingInputs', 'queuesHeld', 'archived', 'deleted'] as const).some(
     (key) => before[key] !== after[key],
   );

@@ -1,5 +1,5 @@
 import { CoppiceError, enumName, ProblemCode, SessionKind, StoredSession } from '@coppice/protocol';
-import { openPlanOf } from '@coppice/thread';
+import { openPlanOf, projectOfSession } from '@coppice/thread';
 import { violatedConstraint } from '../database/errors';
 import type { Statement } from '../database/sql';
 import { insertEvents } from '../rows/events';
@@ -101,7 +101,7 @@ function insertSession({ sql, session, stored, activeAt }: SessionChange, record
         id, profile, kind, cwd, updated_at, revision, decided_at_revision, busy, pending_inputs, queues_held,
         plan_waits, last_entry_id, tip_id, horizon_id, deleted_at, record
       ) values (
-        ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${session.cwd}, ${activeAt}, 1, 0,
+        ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${projectOfSession(session)}, ${activeAt}, 1, 0,
         ${session.activeRun !== undefined}, ${session.pendingInputs}, ${session.queuesHeld}, ${openPlanOf(session) !== 0},
         ${stored.lastEntryId}, ${stored.tipId}, ${stored.horizonId}, case when ${session.deleted} then now() end,
         ${record}
@@ -118,7 +118,7 @@ function updateSession(
 ): Statement {
   return sql`
     update sessions
-    set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${session.cwd}, updated_at = ${activeAt},
+    set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${projectOfSession(session)}, updated_at = ${activeAt},
         busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs}, archived = ${session.archived},
         queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId}, followers_behind = default,
         plan_waits = ${openPlanOf(session) !== 0}, deleted_at = case when ${session.deleted} then now() end, record = ${record}

@@ -1,5 +1,6 @@
 import { type Bus, connectHost, type HostClient } from '@coppice/bus';
-import type { Run } from '@coppice/protocol';
+import type { Home } from '@coppice/profile/home';
+import type { Run, Session } from '@coppice/protocol';
 
 /** What the store tells the workspace host. Any of it may be lost, which the sweeps repair. */
 export class HostNotices {
@@ -21,6 +22,14 @@ export class HostNotices {
 
   stopRun({ sessionId, id: runId, startedAt }: Run): void {
     this.client.stopRunWork({ run: { sessionId, runId, startedAt } }).catch(() => undefined);
+  }
+
+  commitWorktree({ cwd, profile, worktree, project }: Session, home: Home): void {
+    const request = {
+      project: { cwd, profile, worktree, project, home },
+      message: 'Work of an unfinished turn',
+    };
+    this.client.commitWorktree(request).catch(() => undefined);
   }
 
   endSession(sessionId: string): void {

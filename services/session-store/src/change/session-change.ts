@@ -9,7 +9,7 @@ import {
   type Session,
   type StoredSession,
 } from '@coppice/protocol';
-import { applyEvent, roleOf } from '@coppice/thread';
+import { applyEvent, fileChangesOf, roleOf } from '@coppice/thread';
 import type { Sql, Statement } from '../database/sql';
 import { insertEntries, placeOf } from '../rows/entries';
 import type { SessionRow } from '../rows/sessions';
@@ -103,6 +103,7 @@ export class SessionChange {
 
     this.write(...insertEntries(this.sql, this.session.id, [{ ...entry, place }]));
     this.stored.lastEntryId = id;
+    if (this.stored.progress && fileChangesOf(body).length > 0) this.updateProgress({ changedFiles: true });
     this.stored.leaf = isAside ? parent : place;
     this.emit({ $case: 'entry', entry });
     return entry;

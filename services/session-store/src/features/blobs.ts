@@ -9,6 +9,7 @@ import {
   LIMITS,
   ProblemCode,
   type PutBlobRequest,
+  type SaveBlobsRequest,
 } from '@coppice/protocol';
 import type { Store } from '../change/store';
 import { violatedConstraint } from '../database/errors';
@@ -55,6 +56,48 @@ export async function putBlob(
     // Refused, cut off, or a second copy of a blob that was already there.
     await sql`delete from blobs where id = ${id} and sha256 is null`;
   }
+}
+
+/** All of them are one transaction. */
+export async function saveBlobs({ sql }: Store, { profile, blobs }: SaveBlobsRequest): Promise<BlobRef[]> {
+  const refs = blobs.map((bytes) => ({
+    sha256: createHash('sha256').update(bytes).digest('hex'),
+    sizeBytes: bytes.length,
+  }));
+  const hashes = [...new Set(refs.map(({ sha256 }) => sha256))].sort();
+  // This keeps gc off those that are there.
+  const stored = await sql<{ sha256: string }[]>`
+    update blobs set written_at = now()
+    where id in (select id from blobs where sha256 = any(${hashes}::text[]) order by sha256 for update)
+    returning sha256`;
+  const added = new Map(
+    refs.map((ref, index) => [ref.sha256, { ...ref, id: randomUUID(), bytes: blobs[index] }]),
+  );
+  for (const { sha256 } of stored) added.delete(sha256);
+  const rows = hashes.flatMap((sha256) => added.get(sha256) ?? []);
+  const chunks = rows.flatMap(({ id, bytes = new Uint8Array() }) =>
+    Array.from({ length: Math.ceil(bytes.length / LIMITS.blobChunkBytes) }, (_, index) => ({
+      id,
+      index,
+      bytes: bytes.subarray(index * LIMITS.blobChunkBytes, (index + 1) * LIMITS.blobChunkBytes),
+    })),
+  );
+  // Another store may publish the same bytes at this moment. Its copy then stays, and ours gets no chunks.
+  await sql.batch([
+    sql`
+      insert into blobs (id, sha256, size_bytes)
+      select * from unnest(
+        ${rows.map(({ id }) => id)}::uuid[], ${rows.map(({ sha256 }) => sha256)}::text[],
+        ${rows.map(({ sizeBytes }) => sizeBytes)}::bigint[]
+      )
+      on conflict (sha256) do nothing`,
+    ...chunks.map(
+      ({ id, index, bytes }) =>
+        sql`insert into blob_chunks (blob_id, index, bytes) select id, ${index}, ${bytes} from blobs where id = ${id}`,
+    ),
+    sql`insert into blob_uploads (sha256, profile) select unnest(${hashes}::text[]), ${profile} on conflict do nothing`,
+  ]);
+  return refs;
 }
 
 function checkSize(sizeBytes: number): void {

@@ -6,7 +6,6 @@ import {
   type AddScheduleRequest,
   type Caller,
   CoppiceError,
-  derivedId,
   type ListSchedulesRequest,
   type ListSchedulesResponse,
   type NewSession,
@@ -23,7 +22,7 @@ import {
   type TakeTickRequest,
 } from '@coppice/protocol';
 import type { Logger } from '@coppice/runtime';
-import { clockTime } from '@coppice/thread';
+import { clockTime, sessionIdOfTick } from '@coppice/thread';
 import type { Store } from '../change/store';
 import { violatedConstraint } from '../database/errors';
 import { decodeCursor, encodeCursor } from '../database/paging';
@@ -124,7 +123,7 @@ async function isAtWork(sql: Sql, { lastSessionId }: Schedule): Promise<boolean>
 /** The session, its prompt and the step to the next tick are one commit. */
 async function beginSession(store: Store, schedule: Schedule, wanted: NewSession): Promise<void> {
   const { prompt, maxSteps, maxCostUsd, unattended } = workOf(schedule);
-  const sessionId = derivedId('tick', schedule.id, tickOf(schedule).toISOString());
+  const sessionId = sessionIdOfTick(schedule);
   const request = SubmitInputRequest.create({
     sessionId,
     submissionId: 'tick',

@@ -1,6 +1,25 @@
-import { type Attachment, CoppiceError, ProblemCode, type Session } from '@coppice/protocol';
+import { type Attachment, type BlobRef, CoppiceError, ProblemCode, type Session } from '@coppice/protocol';
 import { blobsOfAttachments } from '@coppice/thread';
 import type { Sql, Statement } from '../database/sql';
+
+/** The caller must have the hashes from entries that it may read. */
+export async function readBlobs(sql: Sql, blobs: readonly BlobRef[]): Promise<(blob: BlobRef) => Buffer> {
+  const hashes = [...new Set(blobs.map(({ sha256 }) => sha256))];
+  const rows =
+    hashes.length === 0
+      ? []
+      : await sql<{ sha256: string; bytes: Buffer }[]>`
+          select sha256, coalesce((
+            select string_agg(bytes, '' order by index) from blob_chunks where blob_id = blobs.id
+          ), '') as bytes
+          from blobs where sha256 = any(${hashes}::text[])`;
+  const contents = new Map(rows.map(({ sha256, bytes }) => [sha256, Buffer.from(bytes)]));
+  return ({ sha256 }) => {
+    const content = contents.get(sha256);
+    if (!content) throw new CoppiceError(ProblemCode.NOT_FOUND, `There is no blob ${sha256}.`);
+    return content;
+  };
+}
 
 /** A session may attach what its profile uploaded, and again what is in its own history. */
 export async function checkAttachments(

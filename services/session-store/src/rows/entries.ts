@@ -1,5 +1,5 @@
 import { CoppiceError, type Entry, EntryBody, EntryPlace, ProblemCode, required } from '@coppice/protocol';
-import { blobsOfEntry, branchStateAfter, contextStartOf, countEntry } from '@coppice/thread';
+import { blobsOfEntry, branchStateAfter, contextStartOf, countEntry, fileChangesOf } from '@coppice/thread';
 import type { Sql, Statement } from '../database/sql';
 
 /** The place of the id 0, which roots have as their parent. */
@@ -74,7 +74,9 @@ export function insertEntries(sql: Sql, ownerId: string, entries: readonly Place
   const column = <Value>(valueOf: (entry: PlacedEntry) => Value): Value[] => entries.map(valueOf);
   return [
     sql`
-      insert into entries (owner_id, id, parent_id, segment_id, created_at, run_id, kind, labelled_id, place, body)
+      insert into entries (
+        owner_id, id, parent_id, segment_id, created_at, run_id, kind, labelled_id, has_unrecorded_change, place, body
+      )
       select ${ownerId}::uuid, * from unnest(
         ${column(({ id }) => id)}::bigint[],
         ${column(({ parentId }) => parentId)}::bigint[],
@@ -83,6 +85,7 @@ export function insertEntries(sql: Sql, ownerId: string, entries: readonly Place
         ${column(({ runId }) => runId || null)}::uuid[],
         ${column(({ body }) => required(body?.kind, "the entry's kind").$case)}::text[],
         ${column(({ body }) => (body?.kind?.$case === 'label' ? body.kind.label.targetId : null))}::bigint[],
+        ${column((entry) => Number(fileChangesOf(bodyOf(entry)).some(({ unrecorded }) => unrecorded)))}::integer[]::boolean[],
         ${column(({ place }) => EntryPlace.encode(place).finish())}::bytea[],
         ${column((entry) => EntryBody.encode(bodyOf(entry)).finish())}::bytea[]
       )`,

@@ -11,6 +11,7 @@ const TABLES_OF_A_SESSION = [
   'runs',
   'entry_aliases',
   'session_instructions',
+  'measured_changes',
   'search_titles',
   'watermarks',
   'rollouts',

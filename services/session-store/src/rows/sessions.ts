@@ -102,7 +102,7 @@ export async function readOrCreateSession(
 
 export function emptySession(
   id: string,
-  { profile, cwd, title, queueModes, role, roleInstructions, ...wanted }: NewSession,
+  { profile, cwd, title, queueModes, role, roleInstructions, placement, ...wanted }: NewSession,
 ): StoredSession {
   const settings = required(wanted.settings, 'settings');
   const selection = changeSelection(Selection.create(), settings);
@@ -116,6 +116,7 @@ export function emptySession(
       id,
       profile,
       cwd,
+      ...placement,
       title,
       role,
       kind: SessionKind.CHAT,

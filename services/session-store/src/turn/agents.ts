@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   type AgentTask,
   type AwaitedTask,
-  derivedId,
   hasProblem,
   type InputStatus,
   LIMITS,
@@ -24,12 +23,13 @@ import {
   ToolResult,
   ToolStatus,
   Usage,
+  type Worktree,
 } from '@coppice/protocol';
-import { addUsage, hasEnded, keepEnds, outageWaitOf } from '@coppice/thread';
+import { addUsage, agentSessionId, hasEnded, keepEnds, outageWaitOf } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
-import { readFileTrails } from '../rows/file-trails';
+import { readChanges } from '../rows/file-trails';
 import { emptySession, findSessionRow, readSession, type SessionRow } from '../rows/sessions';
 import { withdrawApproval } from './questions';
 import { costLimitProblem, countUsage, prepareModelCall, putRun, settleStop } from './runs';
@@ -52,10 +52,11 @@ export async function spawnAgents(
   }
   if (allowed === 0) return prepareModelCall(change);
 
-  const tasks = wanted.slice(0, allowed).map(({ callId, prompt }) => ({
+  const tasks = wanted.slice(0, allowed).map(({ callId, prompt, placement }) => ({
     callId: requireOpenCall(change, callId).id,
-    sessionId: derivedId('agent', change.session.id, change.run.id, String(change.run.replyEntryId), callId),
+    sessionId: agentSessionId(change.run, callId),
     prompt,
+    placement,
     counted: Usage.create(),
   }));
   change.updateProgress({ tasks, spawnedAgents: spawnedAgents + tasks.length });
@@ -91,8 +92,10 @@ async function applyAgentStatuses(store: Store, change: SessionChange): Promise<
     const { usage: counted = task.counted, question: asked } = status?.run ?? {};
     if (!isDeepStrictEqual(counted, task.counted)) countUsage(change, addUsage(counted, task.counted, -1));
     if (!status?.run || hasEnded(status.run)) {
-      const trails = status ? await readFileTrails(store.sql, task.sessionId, 0) : [];
-      const fileChanges = trails.flatMap((trail) => trail.change ?? []);
+      // What it did in a worktree of its own isn't in this session's files.
+      const changes =
+        status && !task.placement ? await readChanges(store.sql, task.sessionId, { afterId: 0 }) : undefined;
+      const fileChanges = [...(changes?.values() ?? [])].flat();
       appendResult(change, { ...resultOf(task, status), fileChanges });
       const unanswered = (status?.run?.unanswered ?? []).map((one) => parentsQuestion(task, one));
       listUnanswered(change, unanswered, status?.run?.unansweredLeftOut);
@@ -128,13 +131,16 @@ function parentsQuestion({ callId, sessionId }: AwaitedTask, question: Question)
   return { ...question, callId, agentSessionId: sessionId };
 }
 
-function resultOf({ callId, sessionId }: AwaitedTask, status: InputStatus | undefined): ToolResult {
+function resultOf(
+  { callId, sessionId, placement }: AwaitedTask,
+  status: InputStatus | undefined,
+): ToolResult {
   const result = (outcome: ToolStatus, text: string): ToolResult =>
     ToolResult.create({
       callId,
       status: outcome,
       agentSessionId: sessionId,
-      text: keepEnds(text, LIMITS.toolOutputBytes),
+      text: keepEnds(text, LIMITS.toolOutputBytes) + whereItsWorkIs(sessionId, placement?.worktree),
     });
   if (!status?.run) return result(ToolStatus.ERROR, "The agent's session was deleted.");
   const { run, answer } = status;
@@ -142,6 +148,14 @@ function resultOf({ callId, sessionId }: AwaitedTask, status: InputStatus | unde
   const lastWords = answer && `\nIts last reply:\n${answer}`;
   const text = `The agent didn't finish, and may have done part of the task. ${run.problem?.message}${lastWords}`;
   return result(run.stopRequested ? ToolStatus.STOPPED : ToolStatus.ERROR, text);
+}
+
+function whereItsWorkIs(sessionId: string, worktree: Worktree | undefined): string {
+  if (!worktree) return '';
+  return (
+    `\n\n[Its changes aren't in your directory. They are on the git branch ${worktree.branch}, in the worktree ` +
+    `${worktree.path}. The user can bring them here with \`coppice session land ${sessionId.slice(0, 8)} --apply\`.]`
+  );
 }
 
 /**
@@ -161,8 +175,7 @@ async function syncAgent(store: Store, parent: Session, task: AwaitedTask): Prom
     unattended: run.unattended,
   });
   const read = async (): Promise<SessionRow> =>
-    (await findSessionRow(store, sessionId)) ??
-    newAgent((await readSession(store, parent.id)).stored, sessionId);
+    (await findSessionRow(store, sessionId)) ?? newAgent((await readSession(store, parent.id)).stored, task);
   try {
     let status = await submitInput(store, request, { read });
     if (status.session?.approvalMode !== parent.approvalMode) {
@@ -193,12 +206,26 @@ function budgetLeft({ maxCostUsd, usage }: Run): number {
 }
 
 /** An agent has the same permissions as its parent. */
-function newAgent({ roleInstructions, ...source }: StoredSession, sessionId: string): SessionRow {
+function newAgent(
+  { roleInstructions, ...source }: StoredSession,
+  { sessionId, placement: own }: AwaitedTask,
+): SessionRow {
   const parent = required(source.session, 'the parent');
+  const { project, worktree } = parent;
+  const placement =
+    own ?? (worktree && { cwd: parent.cwd, project, worktree: { ...worktree, startEntryId: 0 } });
   const { profile, cwd, role, queueModes, approvalMode, approvalRules, selection, spawn } = parent;
   const stored = emptySession(
     sessionId,
-    NewSession.create({ profile, cwd, role, roleInstructions, queueModes, settings: { approvalMode } }),
+    NewSession.create({
+      profile,
+      cwd,
+      role,
+      roleInstructions,
+      queueModes,
+      placement,
+      settings: { approvalMode },
+    }),
   );
   const session = {
     ...required(stored.session, 'the session'),

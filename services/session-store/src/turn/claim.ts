@@ -11,7 +11,10 @@ import {
   required,
   type Run,
   RunState,
+  type Session,
+  SessionKind,
 } from '@coppice/protocol';
+import { isTurn, isWritingFiles, projectOfSession } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
@@ -28,6 +31,8 @@ export const MAX_LOST_EXECUTIONS = 3;
 const MAX_LOST_WHILE_FOLLOWING = 20;
 /** After this long the files have probably changed, and nobody expects the run to resume by itself. */
 const MAX_OVERDUE_HOURS = 12;
+/** Of the busy sessions of a project, which may each be in a worktree. */
+const MAX_NEIGHBOURS = 50;
 
 export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimRunResponse> {
   const { sessionId, runId } = request;
@@ -52,10 +57,24 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
           ? await readInstructions(change.sql, change.session.id)
           : { instructions: '', equipment: undefined }),
         roleInstructions: instructionsRevision === 0 ? change.stored.roleInstructions : '',
+        neighbour: instructionsRevision === 0 && isTurn(run) ? await findNeighbour(change) : undefined,
       };
     },
     () => readToClaim(store, sessionId),
   );
+}
+
+/** A session whose turn is under way in the same files. An agent's parent is, and that is no news. */
+async function findNeighbour({ sql, session }: SessionChange): Promise<Session | undefined> {
+  if (session.spawn || session.kind === SessionKind.SIDE) return undefined;
+  const rows = await sql<{ record: Uint8Array }[]>`
+    select sessions.record from runs join sessions on sessions.id = session_id
+    where state in ('queued', 'running', 'waiting') and session_id <> ${session.id} and profile = ${session.profile}
+      and cwd = ${projectOfSession(session)} and kind in ('chat', 'scheduled')
+    limit ${MAX_NEIGHBOURS}`;
+  return rows
+    .map(toSession)
+    .find(({ cwd, activeRun }) => cwd === session.cwd && activeRun && isTurn(activeRun));
 }
 
 /** Only the database knows whether a lease has run out. */
@@ -96,8 +115,7 @@ async function beginExecution(
     await abandonForLosses(change, lostExecutions);
     return false;
   }
-  // A recorded rewind is finished however late: it writes no file that has changed since.
-  if (!run.rewind?.recorded && basis.overdueMs > MAX_OVERDUE_HOURS * 3_600_000) {
+  if (!isWritingFiles(run) && basis.overdueMs > MAX_OVERDUE_HOURS * 3_600_000) {
     await abandonRun(
       change,
       `The run had no ${run.holdup ? 'workspace host' : 'runner'} for more than ${MAX_OVERDUE_HOURS} hours.`,

@@ -1,5 +1,14 @@
-import type { FileChange, UserMessage } from '@coppice/protocol';
+import {
+  CoppiceError,
+  type FileChange,
+  type ForkSessionRequest,
+  ProblemCode,
+  required,
+  type StoredSession,
+  type UserMessage,
+} from '@coppice/protocol';
 import type { SessionChange } from '../change/session-change';
+import type { Sql } from '../database/sql';
 import { type EntryRow, readVisible, toEntry } from '../rows/entries';
 import { leafFor, positionAt } from '../rows/paths';
 
@@ -52,4 +61,25 @@ async function readFirstPrompt({ sql, session, stored }: SessionChange): Promise
     order by id limit 1`;
   const kind = row && toEntry(row).body?.kind;
   return kind?.$case === 'userMessage' ? kind.userMessage : undefined;
+}
+
+/** The end of the path that the fork takes. A fork of the whole tree has no tip. */
+export async function findForkCut(
+  sql: Sql,
+  source: StoredSession,
+  scope: ForkSessionRequest['scope'],
+): Promise<{ tipId?: number; message?: UserMessage }> {
+  const { id, leafId } = required(source.session, 'the session');
+  switch (scope?.$case) {
+    case undefined:
+      return {};
+    case 'atEntryId':
+      return { tipId: scope.atEntryId === 0 ? leafId : leafFor(await readVisible(sql, id, scope.atEntryId)) };
+    case 'beforeEntryId': {
+      const { body, parentId } = await readVisible(sql, id, scope.beforeEntryId);
+      if (body?.kind?.$case === 'userMessage') return { tipId: parentId, message: body.kind.userMessage };
+      const problem = `Entry ${scope.beforeEntryId} isn't a user message. Fork at it, not before it.`;
+      throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, problem);
+    }
+  }
 }

@@ -3,6 +3,7 @@ import {
   CoppiceError,
   LIMITS,
   type NavigateRequest,
+  Note,
   type PlanRewindRequest,
   type PlanRewindResponse,
   ProblemCode,
@@ -11,30 +12,33 @@ import {
   RewindOrder,
   type RewindWork,
   type Run,
+  type Worktree,
 } from '@coppice/protocol';
-import { REWIND_FOCUS } from '@coppice/thread';
+import { laterCommitsText, REWIND_FOCUS } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
-import { readVisible } from '../rows/entries';
+import { readEntry, readVisible } from '../rows/entries';
 import { readDirectoryChanges, readFileTrails } from '../rows/file-trails';
-import { findRewindDestination, moveLeaf } from './leaf';
+import { type Destination, findForkCut, findRewindDestination, moveLeaf } from './leaf';
 import { beginRun, completeRun, findRun } from './runs';
 import { checkIdle } from './settings';
 import { branchSummaryOrder } from './summaries';
 
+/** A note names this many files. */
+const MAX_NOTED_FILES = 50;
+
 export function planRewind(store: Store, request: PlanRewindRequest): Promise<PlanRewindResponse> {
-  const { sessionId, entryId, keepSummary, runId, realDirectories } = request;
+  const { sessionId, realDirectories, paths } = request;
   return changeSession(store, sessionId, async (change) => {
-    const { sql, session } = change;
-    if (session.activeRun?.id !== runId) checkIdle(session, 'rewind');
-    const { leafId, message } = await findRewindDestination(change, entryId);
-    if (keepSummary) await stayOnSummary(change, leafId);
-    // Where the leaf lands before the entry, what that entry did is undone too.
-    const afterId = leafId === entryId ? entryId : entryId - 1;
+    const { sql, session, stored } = change;
+    const { afterId, ...destination } = await (request.fork ? planForFork : planForSession)(change, request);
     const moves = await readDirectoryChanges(sql, session, afterId);
-    // A path is relative to the directory of its time. If that is gone, the files went along with the session.
-    const locate = (changedIn: number, path: string): string => {
+    const locate = (changedIn: number, path: string): string | undefined => {
+      if (paths.length > 0 && !paths.includes(path)) return undefined;
+      if (session.worktree && changedIn < stored.firstOwnEntryId && posix.isAbsolute(path))
+        return inOwnWorktree(session.worktree, path);
+      // A path is relative to the directory of its time. If that is gone, the files went along with the session.
       const left = moves.find((move) => move.entryId > changedIn && realDirectories[move.from]);
       const directory = realDirectories[left?.from ?? session.cwd];
       return directory ? posix.resolve(directory, path) : path;
@@ -44,15 +48,58 @@ export function planRewind(store: Store, request: PlanRewindRequest): Promise<Pl
       const problem = `${files.length} files have changed since then, and a rewind takes up to ${LIMITS.filesPerRewind}. Go back in steps.`;
       throw new CoppiceError(ProblemCode.LIMIT_EXCEEDED, problem);
     }
-    return { session, message, files, earlierDirectories: [...new Set(moves.map(({ from }) => from))] };
+    const next = await readEntry(sql, sessionId, Math.max(destination.entryId, 1));
+    return {
+      ...{
+        session,
+        files,
+        message: destination.message,
+        tipId: destination.leafId,
+        since: next?.createdAt ?? change.now,
+      },
+      earlierDirectories: [...new Set(moves.map(({ from }) => from))],
+    };
   });
+}
+
+/** The changes after `afterId` are undone. */
+interface Plan extends Destination {
+  readonly entryId: number;
+  readonly afterId: number;
+}
+
+async function planForSession(
+  change: SessionChange,
+  { entryId, keepSummary, runId }: PlanRewindRequest,
+): Promise<Plan> {
+  if (change.session.activeRun?.id !== runId) checkIdle(change.session, 'rewind');
+  const destination = await findRewindDestination(change, entryId);
+  if (keepSummary) await stayOnSummary(change, destination.leafId);
+  // Where the leaf lands before the entry, what that entry did is undone too.
+  return { ...destination, entryId, afterId: destination.leafId === entryId ? entryId : entryId - 1 };
+}
+
+/** A fork of the whole tree, or of the active thread, takes the files as they are. */
+async function planForFork(
+  { sql, session, stored }: SessionChange,
+  { fork }: PlanRewindRequest,
+): Promise<Plan> {
+  const scope = fork?.scope;
+  const { tipId: leafId = session.leafId, message } = await findForkCut(sql, stored, scope);
+  const entryId = scope?.$case === 'beforeEntryId' ? scope.beforeEntryId : (scope?.atEntryId ?? 0);
+  return { leafId, message, entryId, afterId: entryId || stored.lastEntryId };
+}
+
+/** An inherited change outside the directory was made in another checkout, which this session must leave alone. */
+function inOwnWorktree({ source, path: top }: Worktree, path: string): string | undefined {
+  return path.startsWith(`${source}/`) ? top + path.slice(source.length) : undefined;
 }
 
 /** Begins the run. It goes to a compactor if it needs a summary, and then to a runner, which has the files. */
 export async function orderRewind(
   change: SessionChange,
   { entryId, summarize, focus, runId }: NavigateRequest,
-  { force, keepSummary, previewedEntries }: RewindOptions,
+  { force, keepSummary, previewedEntries, paths }: RewindOptions,
   destinationId: number,
 ): Promise<void> {
   const { session } = change;
@@ -63,14 +110,14 @@ export async function orderRewind(
     );
   const move = keepSummary
     ? await stayOnSummary(change, destinationId)
-    : { leafId: destinationId, fromId: session.leafId };
+    : { leafId: paths.length > 0 ? session.leafId : destinationId, fromId: session.leafId };
   const summary = summarize
     ? await branchSummaryOrder(change, move.leafId, `${REWIND_FOCUS} ${focus}`.trim())
     : undefined;
   beginRun(change, {
     id: runId,
     summary,
-    rewind: RewindOrder.create({ entryId, force, keepSummary, ...move }),
+    rewind: RewindOrder.create({ entryId, force, keepSummary, paths, ...move }),
   });
 }
 
@@ -83,13 +130,39 @@ export async function recordRewind(change: SessionChange, work: RewindWork): Pro
   const summary = change.progress.rewind?.summary;
   if (summary) change.append(summary.kind);
   change.updateProgress({ rewind: { summary: undefined, work }, lostExecutions: 0 });
-  change.updateRun({ rewind: { ...order, recorded: true, undoEntryId } });
+  change.updateRun({ rewind: { ...order, recorded: true, undoEntryId, laterCommits: work.laterCommits } });
   return undefined;
 }
 
 export function finishRewind(change: SessionChange, { files }: RewindWork): Promise<Run> {
-  change.noteRun({ rewind: { ...required(change.run.rewind, "the run's rewind"), files } });
+  const order = { ...required(change.run.rewind, "the run's rewind"), files };
+  change.noteRun({ rewind: order });
+  const notes = notesForModel(order);
+  // What an earlier rewind left alone is this one's to tell, unless this one took only some files.
+  change.stored.pendingNotes =
+    order.paths.length > 0 ? [...change.stored.pendingNotes, ...notes].slice(-MAX_NOTED_FILES) : notes;
   return completeRun(change);
+}
+
+/** The model takes the files to be as its thread left them, so it has to hear where they aren't. */
+function notesForModel({ files, paths, laterCommits }: RewindOrder): Note[] {
+  const listed = (heading: string, lines: readonly string[]): string[] => {
+    const more = lines.length > MAX_NOTED_FILES ? [`And ${lines.length - MAX_NOTED_FILES} more.`] : [];
+    return lines.length > 0 ? [heading, ...lines.slice(0, MAX_NOTED_FILES), ...more] : [];
+  };
+  const putBack = files.filter(({ leftAlone }) => !leftAlone).map(({ path }) => path);
+  const leftAlone = files.flatMap(({ path, leftAlone: why }) => (why ? `${path}: ${why}` : []));
+  const lines =
+    paths.length > 0
+      ? listed('The user has undone your changes to these files:', putBack)
+      : [
+          ...listed(
+            "The user went back to this point, but these files weren't put back, and may have later changes:",
+            leftAlone,
+          ),
+          ...(laterCommits > 0 ? [laterCommitsText(laterCommits)] : []),
+        ];
+  return lines.length > 0 ? [Note.create({ source: 'rewind', text: lines.join('\n') })] : [];
 }
 
 /** The leaf stays on the summary, and an undo returns to the branch that it tells of. */

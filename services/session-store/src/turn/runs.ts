@@ -15,6 +15,8 @@ import {
   RunProgress,
   RunState,
   type Usage,
+  WorktreeAction,
+  WorktreeOrder,
 } from '@coppice/protocol';
 import { currentTraceparent } from '@coppice/runtime';
 import {
@@ -33,6 +35,7 @@ import type { Store } from '../change/store';
 import type { Sql } from '../database/sql';
 import { readEntry } from '../rows/entries';
 import { noteEndedJobs } from './background-jobs';
+import { measureChanges } from './change-size';
 import { deliverInputs, deliverSteering, holdQueues, readWaiting, type Waiting } from './inputs';
 import { closeRound } from './loop-detection';
 import { closeAllCalls } from './tool-calls';
@@ -67,9 +70,11 @@ export function beginRun(
   {
     id = randomUUID(),
     ...terms
-  }: Partial<Pick<Run, 'id' | 'maxSteps' | 'maxCostUsd' | 'unattended' | 'summary' | 'rewind'>>,
+  }: Partial<Pick<Run, 'id' | 'maxSteps' | 'maxCostUsd' | 'unattended' | 'summary' | 'rewind' | 'worktree'>>,
 ): void {
   change.stored.progress = RunProgress.create({ traceparent: currentTraceparent() });
+  const mayChangeFiles = terms.rewind !== undefined || (!terms.summary && !terms.worktree);
+  if (mayChangeFiles) forgetWorktreeState(change);
   putRun(
     change,
     Run.create({
@@ -81,6 +86,19 @@ export function beginRun(
       startedAt: change.now,
     }),
   );
+  if (!isTurn(change.run)) return;
+  for (const note of change.stored.pendingNotes) change.append({ $case: 'note', note });
+  change.stored.pendingNotes = [];
+}
+
+/** The check has to run again, and a discarded worktree comes back. */
+function forgetWorktreeState(change: SessionChange): void {
+  const { worktree, attempt } = change.session;
+  if (!worktree?.discarded && attempt?.checkPassed === undefined) return;
+  change.updateSession({
+    worktree: worktree && { ...worktree, discarded: false },
+    attempt: attempt && { ...attempt, checkPassed: undefined },
+  });
 }
 
 /** If no tool call is open: checks the limits, notes ended jobs, delivers steering and checks for a loop. Returns the run if that ends it. */
@@ -88,7 +106,7 @@ export async function prepareModelCall(change: SessionChange): Promise<Run | und
   if (change.progress.openCalls.length > 0) return undefined;
   const overBudget = costLimitProblem(change.run);
   if (overBudget) return failRun(change, overBudget);
-  if (change.run.summary || change.run.rewind) return undefined;
+  if (change.run.summary || !isTurn(change.run)) return undefined;
   if (isAtStepLimit(change.run)) {
     const message = `The run reached its limit of ${change.run.maxSteps} model replies without a final answer.`;
     return failRun(change, { code: ProblemCode.STEP_LIMIT, message, retryable: false });
@@ -164,9 +182,10 @@ export function settleStop(change: SessionChange): Promise<Run> {
 export function abandonRun(change: SessionChange, reason: string): Promise<Run> {
   markCutShort(change, false);
   holdQueues(change);
-  const message = change.run.rewind
-    ? reason
-    : `${reason} Its history is kept: send a prompt, or continue the session.`;
+  const message =
+    (change.run.rewind ?? change.run.worktree)
+      ? reason
+      : `${reason} Its history is kept: send a prompt, or continue the session.`;
   return endRun(change, RunState.INTERRUPTED, { code: ProblemCode.ABANDONED, message, retryable: false });
 }
 
@@ -187,6 +206,7 @@ function unfinishedRewindNote({ rewind }: Run): string {
 /** The next run begins in the same change, so no input is ever left between the two. */
 async function endRun(change: SessionChange, state: RunState, problem: Problem | undefined): Promise<Run> {
   noteEndedJobs(change);
+  if (change.progress.changedFiles) await measureChanges(change);
   const ended = {
     ...change.run,
     state,
@@ -202,6 +222,13 @@ async function endRun(change: SessionChange, state: RunState, problem: Problem |
   change.stored.progress = undefined;
   if (!change.session.queuesHeld && change.session.pendingInputs > 0)
     await beginRunFromInputs(change, await readWaiting(change));
+  else if (
+    state === RunState.COMPLETED &&
+    isTurn(ended) &&
+    change.session.attempt?.check &&
+    change.session.worktree
+  )
+    beginRun(change, { worktree: WorktreeOrder.create({ action: WorktreeAction.CHECK }) });
   return ended;
 }
 

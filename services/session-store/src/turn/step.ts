@@ -34,6 +34,7 @@ import {
   requireOpenCall,
   runningTicket,
 } from './tool-calls';
+import { finishWorktreeOrder } from './worktree-orders';
 
 /** Each event of a run carries all its warnings, so their number is bounded. */
 const MAX_WARNINGS = 50;
@@ -237,6 +238,8 @@ async function applyNextMove(
       return recordRewind(change, next.recordRewind);
     case 'finishRewind':
       return finishRewind(change, next.finishRewind);
+    case 'finishWorktreeOrder':
+      return finishWorktreeOrder(change, next.finishWorktreeOrder);
     case 'fail':
       return failRun(change, next.fail);
     case 'finish': {

@@ -13,7 +13,7 @@ import {
   type Run,
   RunState,
 } from '@coppice/protocol';
-import { hasEnded, isFinalAnswer, isJobEndNote, roleOf } from '@coppice/thread';
+import { hasEnded, isFinalAnswer, isJobEndNote, isWritingFiles, roleOf } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
@@ -41,8 +41,7 @@ export async function requestStop(store: Store, request: AbortRunRequest): Promi
 }
 
 async function stopActiveRun(change: SessionChange): Promise<Run> {
-  // Stopping now would leave half of the files rewound.
-  if (change.run.rewind?.recorded) return change.run;
+  if (isWritingFiles(change.run)) return change.run;
   if (!change.run.stopRequested) {
     holdQueues(change);
     change.updateRun({ stopRequested: true, question: undefined });
@@ -110,8 +109,9 @@ async function findUnfinishedEntry({ sql, session }: SessionChange): Promise<Ent
   return kind?.$case === 'assistantMessage' && isFinalAnswer(kind.assistantMessage) ? undefined : entry;
 }
 
-/** A job may end at any time, which leaves the turn before it as finished or unfinished as it was. */
+/** A job's ending, or a note for people only, leaves the turn before it as finished or unfinished as it was. */
 function isOfTurn(entry: Entry): boolean {
+  if (entry.body?.kind?.$case === 'note' && entry.body.kind.note.outsideContext) return false;
   return (
     entry.body?.kind?.$case === 'runCutShort' || (roleOf(entry.body) === 'message' && !isJobEndNote(entry))
   );

@@ -42,7 +42,7 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
     memorySection(runner, session.profile, 'USER.md', 'About the user'),
     memorySection(runner, session.profile, 'MEMORY.md', 'Notes from earlier sessions'),
     runner.host.readProject(
-      { project: projectScope(runner, access, session.cwd) },
+      { project: projectScope(runner, access, session) },
       { signal: interruptions.workSignal },
     ),
     setUpMcp(runner, execution, access),
@@ -52,12 +52,14 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
     throw error;
   });
   const skills = skillsSection(project.skills);
+  const place = placeSection(execution);
   const { mcpTools, mcpInstructions } = mcp;
   const today = new Date().toISOString().slice(0, 10);
   const sections = [
     execution.roleInstructions,
     CONDUCT,
     `Working directory: ${session.cwd}\nPlatform: ${project.platform}\nThis session began on ${today}.`,
+    place.text,
     user.text,
     work.text,
     ...project.notes.map(({ path, text }) => `# The project's instructions, from ${path}\n\n${text}`),
@@ -66,7 +68,7 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
   ];
   const warnings = session.spawn
     ? []
-    : [sandbox, user, work, mcp, project, skills].flatMap((part) => part.warnings);
+    : [place, sandbox, user, work, mcp, project, skills].flatMap((part) => part.warnings);
   execution.setUp({
     instructions: sections.filter(Boolean).join('\n\n'),
     equipment: { mcpTools, mcpInstructions, skillFolders: project.skillFolders },
@@ -74,6 +76,22 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
   });
   // The user hears of these before the reply, and not after it.
   if (warnings.length > 0) await execution.commit([], PROCEED);
+}
+
+/** Who else has the session's files. */
+function placeSection({ session: { worktree }, neighbour }: Execution): Section {
+  if (neighbour) {
+    const name = `${neighbour.id.slice(0, 8)} (${JSON.stringify(neighbour.title)})`;
+    return {
+      text: "Another session was at work in this directory when this one began. Leave changes that you didn't make as they are.",
+      warnings: [
+        `The session ${name} is at work in this directory too, so your changes will mix. To keep them apart, start in a worktree: --worktree, or /new --worktree.`,
+      ],
+    };
+  }
+  if (!worktree) return { text: '', warnings: [] };
+  const text = `It is in a git worktree of ${worktree.source}, on the branch ${worktree.branch}. Change no file of that checkout, and stay on this branch. Your changes are committed to it when a turn ends, and the user decides whether they land.`;
+  return { text, warnings: [] };
 }
 
 /** Says why the default mode isn't the sandbox, once for each reason. */
@@ -133,7 +151,7 @@ async function setUpMcp(
   }
   const { surveys, warnings } = await runner.host.surveyMcpServers(
     {
-      project: projectScope(runner, access, session.cwd),
+      project: projectScope(runner, access, session),
       sources: await mcpSourcesOfSession(runner, access, session, signal),
       sessionId: session.id,
     },

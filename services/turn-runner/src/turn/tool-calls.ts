@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { type Access, accessFor, environmentFor, type Execution, persist, PROCEED } from '@coppice/execution';
-import { placedRules } from '@coppice/profile';
+import { type Access, accessFor, environmentFor, type Execution, PROCEED } from '@coppice/execution';
 import {
   type AgentTask,
   type AnsweredQuestion,
   ApprovalMode,
   type ApprovalRequest,
   ApprovalScope,
-  Channel,
+  type Delegation,
   describeError,
   hasProblem,
   PlacedRule,
@@ -16,18 +15,19 @@ import {
   ProblemCode,
   type Question,
   required,
-  type RunCallResponse,
   type RunnableCall,
   type RunRef,
   type ToolCall,
   ToolResult,
   ToolStatus,
 } from '@coppice/protocol';
-import { retryWhileUnavailable, traced, withTraceparent } from '@coppice/runtime';
-import { seenFiles, toolCallsOf } from '@coppice/thread';
+import { retryWhileUnavailable, traced } from '@coppice/runtime';
+import { agentSessionId, seenFiles, toolCallsOf } from '@coppice/thread';
 import { type Masker, NO_MASKS } from '@coppice/tools';
-import { mcpSourcesOfSession, projectScope, readWholeBlob, type Runner, saveBlob } from '../runner';
-import { maskerForHost, maskerForRunner, maskFullOutput, maskPrepared, maskResult } from './masking';
+import { callScope, mcpSourcesOfSession, projectScope, readWholeBlob, type Runner } from '../runner';
+import { findChanges } from './files';
+import { type CallEnd, followCall } from './follow-call';
+import { maskerForHost, maskerForRunner, maskPrepared, maskResult } from './masking';
 import { allowedTools } from './request';
 import { runInRunner } from './runner-tools';
 
@@ -35,8 +35,6 @@ import { runInRunner } from './runner-tools';
 const MAX_CALLS_AT_ONCE = 8;
 
 type Prepared = NonNullable<PreparedCall['kind']>;
-/** A call on the host can also stop to ask the user something, and then goes on running. */
-type CallEnd = NonNullable<RunCallResponse['end']> | { $case: 'asks'; question: Question };
 
 export function runRefOf({ session, run }: Execution): RunRef {
   return { sessionId: session.id, runId: run.id, startedAt: run.startedAt };
@@ -56,7 +54,10 @@ export async function workOnCalls(runner: Runner, execution: Execution): Promise
     const call = required(calls[index], 'the call');
     const prepared = maskPrepared(required(kind, 'the prepared call'), masker);
     if (prepared.$case === 'delegation' && reads.length === 0) {
-      tasks.push({ callId: call.id, prompt: prepared.delegation });
+      const task = await taskOf(runner, execution, access, call, prepared.delegation);
+      if ('status' in task && tasks.length > 0) break;
+      if ('status' in task) reads.push(async () => ({ $case: 'result', result: task }));
+      else tasks.push(task);
       continue;
     }
     if (prepared.$case === 'delegation' || tasks.length > 0) break;
@@ -88,6 +89,28 @@ export async function workOnCalls(runner: Runner, execution: Execution): Promise
   );
 }
 
+/** A result if the agent can't have the worktree that was asked for. */
+async function taskOf(
+  runner: Runner,
+  { session, run, interruptions }: Execution,
+  access: Access,
+  { id: callId }: ToolCall,
+  { prompt, inWorktree }: Delegation,
+): Promise<AgentTask | ToolResult> {
+  if (!inWorktree) return { callId, prompt, placement: undefined };
+  const request = {
+    project: projectScope(runner, access, session),
+    worktrees: [{ id: agentSessionId(run, callId), title: prompt.slice(0, 200) }],
+  };
+  try {
+    const { placements } = await runner.host.startWorktrees(request, { signal: interruptions.workSignal });
+    return { callId, prompt, placement: placements[0] };
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.WORKTREE_REFUSED, ProblemCode.CONFLICT)) throw error;
+    return ToolResult.create({ callId, status: ToolStatus.ERROR, text: describeError(error) });
+  }
+}
+
 /** The host stops at the first call that may change something. */
 async function prepare(
   runner: Runner,
@@ -97,24 +120,14 @@ async function prepare(
 ): Promise<PrepareCallsResponse['calls']> {
   const { session, equipment, interruptions } = execution;
   const signal = interruptions.workSignal;
-  const { allow, deny } = access.profile.approvalRules;
-  const { allowedDomains, writable } = access.profile.config.sandbox;
-  const domainRules = allowedDomains.map((domain) => ({ domain }));
+  const scope = callScope(runner, access, session);
   const skillRules = equipment.skillFolders.map((path) => ({ toolName: 'read', path }));
   const mcpTools = equipment.mcpTools.filter((tool) => calls.some(({ name }) => name === tool.name));
   const request = {
-    project: projectScope(runner, access, session.cwd),
-    run: runRefOf(execution),
-    rootSessionId: session.spawn?.rootId,
+    ...scope,
     calls,
     tools: allowedTools(session, equipment.mcpTools),
-    approvalMode: session.approvalMode,
-    allow: [
-      ...placedRules(allow),
-      ...[...session.approvalRules, ...skillRules, ...domainRules].map((rule) => PlacedRule.create({ rule })),
-    ],
-    deny: placedRules(deny),
-    sandboxWritable: writable,
+    allow: [...scope.allow, ...skillRules.map((rule) => PlacedRule.create({ rule }))],
     seenFiles: calls.some(({ name }) => name === 'write') ? seenFiles(execution.context) : [],
     mcpTools,
     mcpSources: mcpTools.length > 0 ? await mcpSourcesOfSession(runner, access, session, signal) : undefined,
@@ -153,11 +166,20 @@ async function commitEnd(runner: Runner, execution: Execution, end: CallEnd): Pr
       ask: { ...end.question, callId: execution.run.runningCallId },
     });
   if (end.$case === 'notStarted') return execution.commit([], PROCEED, { callNotStarted: true });
-  if (end.$case === 'unknown') return execution.commit([], PROCEED, { callLost: true });
+  if (end.$case === 'unknown') {
+    await recordLostChanges(runner, execution);
+    return execution.commit([], PROCEED, { callLost: true });
+  }
   const held = { run: runRefOf(execution), tickets: [execution.runningTicket] };
   await execution.commit([{ $case: 'toolResult', toolResult: end.result }], PROCEED);
   // If this is lost, the store's sweep tells the host.
   runner.host.releaseCalls({ runs: [held] }).catch(() => undefined);
+}
+
+/** What a command had done before its host was lost can still be rewound. `write` and `edit` have recorded theirs. */
+async function recordLostChanges(runner: Runner, execution: Execution): Promise<void> {
+  const changes = await findChanges(runner, execution, { lostTicket: execution.runningTicket });
+  if (changes.length > 0) await execution.commit([], { $case: 'planChanges', planChanges: { changes } });
 }
 
 async function run(
@@ -179,7 +201,12 @@ async function run(
       if (!ticket) return { $case: 'result', result: await runInRunner(runner, execution, call) };
       try {
         const blob = inputBlob ? await readInputBlob(runner, execution, inputBlob) : undefined;
-        return await followCall(runner, execution, { ticket, inputBlob: blob }, masker);
+        return await followCall(runner, execution, {
+          ticket,
+          inputBlob: blob,
+          masker,
+          answerTo: (question) => answerTo(question, execution),
+        });
       } catch (error) {
         if (!inputBlob || !hasProblem(error, ProblemCode.NOT_FOUND)) throw error;
         return {
@@ -202,54 +229,6 @@ function readInputBlob(
   sha256: string,
 ): Promise<Buffer> {
   return retryWhileUnavailable(() => readWholeBlob(runner, session, { sha256 }), interruptions.storeSignal);
-}
-
-/** Starts the call unless it has started, streams its output from the beginning, and stores its planned changes and its blobs. */
-async function followCall(
-  runner: Runner,
-  execution: Execution,
-  { ticket, inputBlob }: { ticket: string; inputBlob: Buffer | undefined },
-  masker: Masker,
-): Promise<CallEnd> {
-  const { interruptions, session, lease, draft } = execution;
-  const saveBlobs = (blobs: readonly Uint8Array[]): Promise<unknown> =>
-    Promise.all(
-      blobs.map((blob) =>
-        persist(runner, lease, () => saveBlob(runner, session, [blob]), interruptions.storeSignal),
-      ),
-    );
-  let changesRecorded = false;
-  let answered: AnsweredQuestion | undefined;
-  for (let knownPieces = 0; ;) {
-    // A stop breaks the wait off once, to tell the host. The call's result is still wanted.
-    const stop = interruptions.isStopped;
-    const signal = stop ? interruptions.leaveSignal : interruptions.workSignal;
-    const request = { ticket, knownPieces, stop, inputBlob, changesRecorded, answered };
-    // The call has its span. One for each piece of output would bury it.
-    const response = await withTraceparent('', () => runner.host.runCall(request, { signal })).catch(
-      (error: unknown) => {
-        interruptions.leaveSignal.throwIfAborted();
-        if (!signal.aborted) throw error;
-      },
-    );
-    if (!response) continue;
-    knownPieces += response.output.length;
-    if (response.output.length > 0) draft.add(Channel.TOOL_OUTPUT, masker.mask(response.output.join('')));
-    if (response.plannedChanges.length > 0) {
-      await saveBlobs(response.blobs);
-      await execution.commit([], { $case: 'planChanges', planChanges: { changes: response.plannedChanges } });
-      changesRecorded = true;
-    }
-    const { question } = response;
-    answered = question && answerTo(question, execution);
-    if (question && !answered) return { $case: 'asks', question };
-    if (!response.end) continue;
-    execution.jobs = response.jobs ?? execution.jobs;
-    if (response.end.$case !== 'result') return response.end;
-    const { result, blobs } = maskFullOutput(response.end.result, response.blobs, masker);
-    await saveBlobs(blobs);
-    return { $case: 'result', result };
-  }
 }
 
 /** An approval is for the change that was shown. If the file has changed that since, the call asks again. */

@@ -25,6 +25,7 @@ import {
   toolCallsOf,
 } from '@coppice/thread';
 import { readBlob, type Runner } from '../runner';
+import { closeTurn, openWorktree } from './files';
 import {
   checkPriced,
   isPlanning,
@@ -52,7 +53,12 @@ export async function beginTurn(runner: Runner, execution: Execution): Promise<(
   if (execution.runningTicket) await finishRunningCall(runner, execution);
 
   const modelSteps = new ModelSteps(runner, execution);
-  const move = (): Promise<void> => {
+  let isWorktreeOpen = execution.session.worktree === undefined;
+  const move = async (): Promise<void> => {
+    if (!isWorktreeOpen && (!execution.instructions || execution.openCalls.length > 0)) {
+      isWorktreeOpen = true;
+      return openWorktree(runner, execution);
+    }
     if (!execution.instructions) return setUpSession(runner, execution);
     return execution.openCalls.length > 0 ? workOnCalls(runner, execution) : modelSteps.take();
   };
@@ -151,7 +157,7 @@ class ModelSteps {
   }
 
   /** Decides what follows a reply that came with no error. Only a final answer completes the run. */
-  #settle(reply: AssistantMessage, models: readonly Model[], policy: Config['retry']): Promise<void> {
+  async #settle(reply: AssistantMessage, models: readonly Model[], policy: Config['retry']): Promise<void> {
     const execution = this.#execution;
     const retries = this.#retries;
     const isCut = reply.stopReason === StopReason.LENGTH;
@@ -172,7 +178,8 @@ class ModelSteps {
     }
     const text = isPlanning(execution.session) ? proposedPlanIn(this.#wholeAnswer(reply)) : undefined;
     const plan = text ? [{ $case: 'plan', plan: { text } } as const] : [];
-    return execution.commit([entry, ...plan], { $case: 'finish', finish: true });
+    const closing = await closeTurn(this.#runner, execution);
+    return execution.commit([...closing, entry, ...plan], { $case: 'finish', finish: true });
   }
 
   #wholeAnswer(lastPiece: AssistantMessage): string {

@@ -60,7 +60,7 @@ export class Shell {
     };
     this.#running = running;
     const text = await this.#execute(running).finally(() => (this.#running = undefined));
-    const note = { source: SHELL_SOURCE, text, outsideContext, attachments: [] };
+    const note = { source: SHELL_SOURCE, text, outsideContext, attachments: [], fileChanges: [] };
     try {
       const handle = await current.ensureStored();
       await current.caughtUp(await handle.addNote(note));

@@ -4,6 +4,14 @@ import { search } from './002-search';
 import { schedules } from './003-schedules';
 import { waitingPlans } from './004-waiting-plans';
 import { runningJobs } from './005-running-jobs';
+import { fileChanges } from './006-file-changes';
 
 /** Append only: a released migration never changes. */
-export const MIGRATIONS: readonly Migration[] = [sessions, search, schedules, waitingPlans, runningJobs];
+export const MIGRATIONS: readonly Migration[] = [
+  sessions,
+  search,
+  schedules,
+  waitingPlans,
+  runningJobs,
+  fileChanges,
+];

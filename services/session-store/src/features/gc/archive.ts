@@ -6,6 +6,7 @@ import {
   type Session,
   SessionKind,
 } from '@coppice/protocol';
+import { projectOfSession } from '@coppice/thread';
 import { changeSession } from '../../change/change-session';
 import type { SessionChange } from '../../change/session-change';
 import type { Store } from '../../change/store';
@@ -39,7 +40,9 @@ export async function archiveSessions(store: Store, request: ArchiveSessionsRequ
 function judgeBy(rules: ArchiveSessionsRequest, nowMs: number): (session: Session) => Verdict {
   let rank = 0;
   const ranksByCwd = new Map<string, number>();
-  return ({ activeRun, pendingInputs, updatedAt, cwd }) => {
+  return (session) => {
+    const { activeRun, pendingInputs, updatedAt } = session;
+    const cwd = projectOfSession(session);
     const idleMs = nowMs - required(updatedAt, 'updatedAt').getTime();
     if (activeRun || pendingInputs > 0 || idleMs < rules.writeGraceMinutes * MINUTE_MS)
       return 'skippedActive';

@@ -4,7 +4,7 @@ import type { Plan } from './plan';
 // Every field that names a session or a profile is rewritten here, since a restore may change either.
 
 export function rehomeSession(plan: Plan, session: Session): Session {
-  const { id, parentId, activeRun, spawn } = session;
+  const { id, parentId, activeRun, spawn, attempt } = session;
   return {
     ...session,
     id: plan.idOf(id),
@@ -12,6 +12,7 @@ export function rehomeSession(plan: Plan, session: Session): Session {
     profile: plan.profile,
     activeRun: activeRun && rehomeRun(plan, activeRun),
     spawn: spawn && { ...spawn, rootId: plan.idOf(spawn.rootId) },
+    attempt: attempt && { ...attempt, sessionIds: attempt.sessionIds.map((each) => plan.idOf(each)) },
     // A backup has no processes.
     jobs: [],
     endedJobs: [],

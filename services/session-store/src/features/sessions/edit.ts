@@ -78,6 +78,7 @@ export function moveSession(store: Store, { sessionId, cwd }: MoveSessionRequest
     change.append({ $case: 'directoryChange', directoryChange: { from, to: cwd } });
     // The instructions name the directory, and what was approved was approved there.
     forgetInstructions(change);
+    if (change.session.attempt) change.updateSession({ attempt: undefined });
     if (change.session.approvalRules.length > 0) change.updateSession({ approvalRules: [] });
     return change.session;
   });

@@ -8,6 +8,7 @@ import {
   mayUseProfile,
   ProblemCode,
   required,
+  type Session,
   SessionKind,
   SessionStatus,
   StoredSession,
@@ -17,10 +18,9 @@ import { changeSession } from '../../change/change-session';
 import type { SessionChange } from '../../change/session-change';
 import type { Store } from '../../change/store';
 import { encodeCursor, idAfter, pageLimit } from '../../database/paging';
-import type { Sql } from '../../database/sql';
-import { readVisible } from '../../rows/entries';
-import { leafFor, positionAt } from '../../rows/paths';
+import { positionAt } from '../../rows/paths';
 import { findSessionRow, readSession, type SessionRow } from '../../rows/sessions';
+import { findForkCut } from '../../turn/leaf';
 
 export async function forkSession(store: Store, request: ForkSessionRequest): Promise<ForkSessionResponse> {
   const { sessionId: sourceId, forkId } = request;
@@ -28,7 +28,7 @@ export async function forkSession(store: Store, request: ForkSessionRequest): Pr
 
   const read = async (): Promise<SessionRow> => {
     const source = (await readSession(store, sourceId)).stored;
-    const cut = await cutOf(store.sql, source, request.scope);
+    const cut = await findForkCut(store.sql, source, request.scope);
     message = cut.message;
     const earlier = await findSessionRow(store, forkId);
     return earlier ?? { stored: await forkOf(store, source, cut.tipId, request), revision: 0, overdueMs: 0 };
@@ -38,30 +38,9 @@ export async function forkSession(store: Store, request: ForkSessionRequest): Pr
     if (session.parentId !== sourceId)
       throw new CoppiceError(ProblemCode.CONFLICT, `The id ${forkId} is another session's. Use a new one.`);
     if (basis.revision === 0) inheritRanges(change, sourceId);
-    return { session, message, sourceRunId: stored.sourceRunId, interruptProblem: undefined };
+    return { session, message, sourceRunId: stored.sourceRunId, interruptProblem: undefined, notRewound: [] };
   };
   return changeSession(store, forkId, decide, read);
-}
-
-/** The end of the path that the fork takes. A fork of the whole tree has no tip. */
-async function cutOf(
-  sql: Sql,
-  source: StoredSession,
-  scope: ForkSessionRequest['scope'],
-): Promise<{ tipId?: number; message?: UserMessage }> {
-  const { id, leafId } = required(source.session, 'the session');
-  switch (scope?.$case) {
-    case undefined:
-      return {};
-    case 'atEntryId':
-      return { tipId: scope.atEntryId === 0 ? leafId : leafFor(await readVisible(sql, id, scope.atEntryId)) };
-    case 'beforeEntryId': {
-      const { body, parentId } = await readVisible(sql, id, scope.beforeEntryId);
-      if (body?.kind?.$case === 'userMessage') return { tipId: parentId, message: body.kind.userMessage };
-      const problem = `Entry ${scope.beforeEntryId} isn't a user message. Fork at it, not before it.`;
-      throw new CoppiceError(ProblemCode.INVALID_ARGUMENT, problem);
-    }
-  }
 }
 
 async function forkOf(
@@ -83,6 +62,7 @@ async function forkOf(
     leaf: place,
     firstLeafId: leafId,
     seed: source.seed,
+    pendingNotes: tipId === undefined || tipId === original.leafId ? source.pendingNotes : [],
     roleInstructions: source.roleInstructions,
     sourceRunId: original.activeRun?.id,
     temporary: request.side && request.temporary,
@@ -90,7 +70,7 @@ async function forkOf(
       id: request.forkId,
       parentId: original.id,
       profile,
-      cwd: request.cwd || original.cwd,
+      ...placementOf(source, request),
       title: request.title || original.title,
       kind: request.side ? SessionKind.SIDE : SessionKind.CHAT,
       role: original.role,
@@ -107,6 +87,20 @@ async function forkOf(
       updatedAt: now,
     },
   });
+}
+
+/** Its worktree's work begins with the fork, unless it takes over the unlanded work of the source's. */
+function placementOf(
+  { session, lastEntryId }: StoredSession,
+  { cwd, placement }: ForkSessionRequest,
+): Partial<Session> {
+  const source = required(session, 'the session');
+  if (placement) {
+    const startEntryId = source.worktree?.startEntryId ?? lastEntryId;
+    return { ...placement, worktree: { ...required(placement.worktree, 'the worktree'), startEntryId } };
+  }
+  if (cwd && cwd !== source.cwd) return { cwd };
+  return { cwd: source.cwd, project: source.project, worktree: source.worktree };
 }
 
 /** Copies no entry: it writes one range for each ancestor that has entries. */

@@ -70,6 +70,15 @@ export interface GcReport {
     | undefined;
   /** The temporary ones that their clients left behind. `bytes` is 0: a later run frees their entries. */
   sideThreads: SweepReport | undefined;
+  worktrees: WorktreeReport | undefined;
+}
+
+/** Of the worktrees that no session has used for `gc.worktreeAfterDays`. Their branches stay. */
+export interface WorktreeReport {
+  /** Their paths. In a dry run, those that would go. */
+  removed: string[];
+  /** For each that has to stay: its path, and why. Or why none was looked at. */
+  kept: string[];
 }
 
 /** Of the sessions that weren't archived yet. All but `archived` are the same in a dry run and in a real one. */
@@ -795,6 +804,7 @@ function createBaseGcReport(): GcReport {
     blobs: undefined,
     archive: undefined,
     sideThreads: undefined,
+    worktrees: undefined,
   };
 }
 
@@ -823,6 +833,9 @@ export const GcReport: MessageFns<GcReport> = {
     }
     if (message.sideThreads !== undefined) {
       SweepReport.encode(message.sideThreads, writer.uint32(66).fork()).join();
+    }
+    if (message.worktrees !== undefined) {
+      WorktreeReport.encode(message.worktrees, writer.uint32(74).fork()).join();
     }
     return writer;
   },
@@ -904,6 +917,14 @@ export const GcReport: MessageFns<GcReport> = {
             message.sideThreads = SweepReport.decode(reader, reader.uint32());
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.worktrees = WorktreeReport.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -938,6 +959,7 @@ export const GcReport: MessageFns<GcReport> = {
         : isSet(object.side_threads)
         ? SweepReport.fromJSON(object.side_threads)
         : undefined,
+      worktrees: isSet(object.worktrees) ? WorktreeReport.fromJSON(object.worktrees) : undefined,
     };
   },
 
@@ -967,6 +989,9 @@ export const GcReport: MessageFns<GcReport> = {
     if (message.sideThreads !== undefined) {
       obj.sideThreads = SweepReport.toJSON(message.sideThreads);
     }
+    if (message.worktrees !== undefined) {
+      obj.worktrees = WorktreeReport.toJSON(message.worktrees);
+    }
     return obj;
   },
 
@@ -991,6 +1016,94 @@ export const GcReport: MessageFns<GcReport> = {
     message.sideThreads = (object.sideThreads !== undefined && object.sideThreads !== null)
       ? SweepReport.fromPartial(object.sideThreads)
       : undefined;
+    message.worktrees = (object.worktrees !== undefined && object.worktrees !== null)
+      ? WorktreeReport.fromPartial(object.worktrees)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseWorktreeReport(): WorktreeReport {
+  return { removed: [], kept: [] };
+}
+
+export const WorktreeReport: MessageFns<WorktreeReport> = {
+  encode(message: WorktreeReport, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.removed) {
+      writer.uint32(10).string(v!);
+    }
+    for (const v of message.kept) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WorktreeReport {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWorktreeReport();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.removed.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.kept.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): WorktreeReport {
+    return {
+      removed: globalThis.Array.isArray(object?.removed) ? object.removed.map((e: any) => globalThis.String(e)) : [],
+      kept: globalThis.Array.isArray(object?.kept) ? object.kept.map((e: any) => globalThis.String(e)) : [],
+    };
+  },
+
+  toJSON(message: WorktreeReport): unknown {
+    const obj: any = {};
+    if (message.removed?.length) {
+      obj.removed = message.removed;
+    }
+    if (message.kept?.length) {
+      obj.kept = message.kept;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<WorktreeReport>): WorktreeReport {
+    return WorktreeReport.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<WorktreeReport>): WorktreeReport {
+    const message = createBaseWorktreeReport();
+    message.removed = object.removed?.map((e) => e) || [];
+    message.kept = object.kept?.map((e) => e) || [];
     return message;
   },
 };

@@ -65,6 +65,7 @@ export interface RewindReply {
   problem: Problem | undefined;
   files: RewoundFile[];
   directories: string[];
+  laterCommits: number;
 }
 
 /** Asks any runner what it would send a model for a session, beside the stored instructions and the context. */
@@ -769,7 +770,7 @@ export const PreflightReply: MessageFns<PreflightReply> = {
 };
 
 function createBaseRewindReply(): RewindReply {
-  return { problem: undefined, files: [], directories: [] };
+  return { problem: undefined, files: [], directories: [], laterCommits: 0 };
 }
 
 export const RewindReply: MessageFns<RewindReply> = {
@@ -782,6 +783,9 @@ export const RewindReply: MessageFns<RewindReply> = {
     }
     for (const v of message.directories) {
       writer.uint32(34).string(v!);
+    }
+    if (message.laterCommits !== 0) {
+      writer.uint32(40).uint32(message.laterCommits);
     }
     return writer;
   },
@@ -823,6 +827,14 @@ export const RewindReply: MessageFns<RewindReply> = {
             message.directories.push(reader.string());
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.laterCommits = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -842,6 +854,11 @@ export const RewindReply: MessageFns<RewindReply> = {
       directories: globalThis.Array.isArray(object?.directories)
         ? object.directories.map((e: any) => globalThis.String(e))
         : [],
+      laterCommits: isSet(object.laterCommits)
+        ? globalThis.Number(object.laterCommits)
+        : isSet(object.later_commits)
+        ? globalThis.Number(object.later_commits)
+        : 0,
     };
   },
 
@@ -856,6 +873,9 @@ export const RewindReply: MessageFns<RewindReply> = {
     if (message.directories?.length) {
       obj.directories = message.directories;
     }
+    if (message.laterCommits !== 0) {
+      obj.laterCommits = Math.round(message.laterCommits);
+    }
     return obj;
   },
 
@@ -869,6 +889,7 @@ export const RewindReply: MessageFns<RewindReply> = {
       : undefined;
     message.files = object.files?.map((e) => RewoundFile.fromPartial(e)) || [];
     message.directories = object.directories?.map((e) => e) || [];
+    message.laterCommits = object.laterCommits ?? 0;
     return message;
   },
 };

@@ -153,6 +153,8 @@ export interface Note {
   attachments: Attachment[];
   /** It is for people only. */
   outsideContext: boolean;
+  /** What changed outside any tool call, as by a background command. AddNote ignores them. */
+  fileChanges: FileChange[];
 }
 
 /** A line of an imported transcript that means nothing here. It is kept for export, and no model reads it. */
@@ -1795,7 +1797,7 @@ export const BranchSummary: MessageFns<BranchSummary> = {
 };
 
 function createBaseNote(): Note {
-  return { source: "", text: "", attachments: [], outsideContext: false };
+  return { source: "", text: "", attachments: [], outsideContext: false, fileChanges: [] };
 }
 
 export const Note: MessageFns<Note> = {
@@ -1811,6 +1813,9 @@ export const Note: MessageFns<Note> = {
     }
     if (message.outsideContext !== false) {
       writer.uint32(32).bool(message.outsideContext);
+    }
+    for (const v of message.fileChanges) {
+      FileChange.encode(v!, writer.uint32(42).fork()).join();
     }
     return writer;
   },
@@ -1860,6 +1865,14 @@ export const Note: MessageFns<Note> = {
             message.outsideContext = reader.bool();
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.fileChanges.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1884,6 +1897,11 @@ export const Note: MessageFns<Note> = {
         : isSet(object.outside_context)
         ? globalThis.Boolean(object.outside_context)
         : false,
+      fileChanges: globalThis.Array.isArray(object?.fileChanges)
+        ? object.fileChanges.map((e: any) => FileChange.fromJSON(e))
+        : globalThis.Array.isArray(object?.file_changes)
+        ? object.file_changes.map((e: any) => FileChange.fromJSON(e))
+        : [],
     };
   },
 
@@ -1901,6 +1919,9 @@ export const Note: MessageFns<Note> = {
     if (message.outsideContext !== false) {
       obj.outsideContext = message.outsideContext;
     }
+    if (message.fileChanges?.length) {
+      obj.fileChanges = message.fileChanges.map((e) => FileChange.toJSON(e));
+    }
     return obj;
   },
 
@@ -1913,6 +1934,7 @@ export const Note: MessageFns<Note> = {
     message.text = object.text ?? "";
     message.attachments = object.attachments?.map((e) => Attachment.fromPartial(e)) || [];
     message.outsideContext = object.outsideContext ?? false;
+    message.fileChanges = object.fileChanges?.map((e) => FileChange.fromPartial(e)) || [];
     return message;
   },
 };

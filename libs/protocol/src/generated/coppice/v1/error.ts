@@ -27,6 +27,8 @@ export const ProblemCode = {
   HOST_OFFLINE: 14,
   /** SANDBOX_UNAVAILABLE - The mode sandbox was asked for, and doesn't work on the host. The message has the cure. */
   SANDBOX_UNAVAILABLE: 15,
+  /** WORKTREE_REFUSED - A worktree can't be made, set up or used, as for a folder that is no git repository. */
+  WORKTREE_REFUSED: 16,
   /** NO_MODEL - No model is chosen, and no provider has a key. */
   NO_MODEL: 20,
   MODEL_UNKNOWN: 21,
@@ -76,6 +78,7 @@ export namespace ProblemCode {
   export type LEASE_LOST = typeof ProblemCode.LEASE_LOST;
   export type HOST_OFFLINE = typeof ProblemCode.HOST_OFFLINE;
   export type SANDBOX_UNAVAILABLE = typeof ProblemCode.SANDBOX_UNAVAILABLE;
+  export type WORKTREE_REFUSED = typeof ProblemCode.WORKTREE_REFUSED;
   export type NO_MODEL = typeof ProblemCode.NO_MODEL;
   export type MODEL_UNKNOWN = typeof ProblemCode.MODEL_UNKNOWN;
   export type MODEL_AUTH = typeof ProblemCode.MODEL_AUTH;
@@ -145,6 +148,9 @@ export function problemCodeFromJSON(object: any): ProblemCode {
     case 15:
     case "PROBLEM_CODE_SANDBOX_UNAVAILABLE":
       return ProblemCode.SANDBOX_UNAVAILABLE;
+    case 16:
+    case "PROBLEM_CODE_WORKTREE_REFUSED":
+      return ProblemCode.WORKTREE_REFUSED;
     case 20:
     case "PROBLEM_CODE_NO_MODEL":
       return ProblemCode.NO_MODEL;
@@ -235,6 +241,8 @@ export function problemCodeToJSON(object: ProblemCode): string {
       return "PROBLEM_CODE_HOST_OFFLINE";
     case ProblemCode.SANDBOX_UNAVAILABLE:
       return "PROBLEM_CODE_SANDBOX_UNAVAILABLE";
+    case ProblemCode.WORKTREE_REFUSED:
+      return "PROBLEM_CODE_WORKTREE_REFUSED";
     case ProblemCode.NO_MODEL:
       return "PROBLEM_CODE_NO_MODEL";
     case ProblemCode.MODEL_UNKNOWN:

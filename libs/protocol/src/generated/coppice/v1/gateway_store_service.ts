@@ -6,9 +6,22 @@ import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
 import { Problem } from "./error";
 import { Event, Holdup } from "./event";
+import { Run } from "./run";
 import { Schedule } from "./schedule_service";
-import { NewSession } from "./session";
+import { NewSession, Session } from "./session";
 import { Token } from "./token_service";
+import { WorktreeOrder } from "./worktree";
+
+export interface OrderWorktreeRequest {
+  sessionId: string;
+  runId: string;
+  order: WorktreeOrder | undefined;
+}
+
+export interface OrderWorktreeResponse {
+  run: Run | undefined;
+  session: Session | undefined;
+}
 
 export interface ReadDueScheduleRequest {
   scheduleId: string;
@@ -108,6 +121,204 @@ export interface FindTokenResponse {
   /** Unset if there is none. */
   token: Token | undefined;
 }
+
+function createBaseOrderWorktreeRequest(): OrderWorktreeRequest {
+  return { sessionId: "", runId: "", order: undefined };
+}
+
+export const OrderWorktreeRequest: MessageFns<OrderWorktreeRequest> = {
+  encode(message: OrderWorktreeRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.runId !== "") {
+      writer.uint32(18).string(message.runId);
+    }
+    if (message.order !== undefined) {
+      WorktreeOrder.encode(message.order, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrderWorktreeRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrderWorktreeRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.runId = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.order = WorktreeOrder.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): OrderWorktreeRequest {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      runId: isSet(object.runId)
+        ? globalThis.String(object.runId)
+        : isSet(object.run_id)
+        ? globalThis.String(object.run_id)
+        : "",
+      order: isSet(object.order) ? WorktreeOrder.fromJSON(object.order) : undefined,
+    };
+  },
+
+  toJSON(message: OrderWorktreeRequest): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.runId !== "") {
+      obj.runId = message.runId;
+    }
+    if (message.order !== undefined) {
+      obj.order = WorktreeOrder.toJSON(message.order);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<OrderWorktreeRequest>): OrderWorktreeRequest {
+    return OrderWorktreeRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<OrderWorktreeRequest>): OrderWorktreeRequest {
+    const message = createBaseOrderWorktreeRequest();
+    message.sessionId = object.sessionId ?? "";
+    message.runId = object.runId ?? "";
+    message.order = (object.order !== undefined && object.order !== null)
+      ? WorktreeOrder.fromPartial(object.order)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseOrderWorktreeResponse(): OrderWorktreeResponse {
+  return { run: undefined, session: undefined };
+}
+
+export const OrderWorktreeResponse: MessageFns<OrderWorktreeResponse> = {
+  encode(message: OrderWorktreeResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.run !== undefined) {
+      Run.encode(message.run, writer.uint32(10).fork()).join();
+    }
+    if (message.session !== undefined) {
+      Session.encode(message.session, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrderWorktreeResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrderWorktreeResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.run = Run.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.session = Session.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): OrderWorktreeResponse {
+    return {
+      run: isSet(object.run) ? Run.fromJSON(object.run) : undefined,
+      session: isSet(object.session) ? Session.fromJSON(object.session) : undefined,
+    };
+  },
+
+  toJSON(message: OrderWorktreeResponse): unknown {
+    const obj: any = {};
+    if (message.run !== undefined) {
+      obj.run = Run.toJSON(message.run);
+    }
+    if (message.session !== undefined) {
+      obj.session = Session.toJSON(message.session);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<OrderWorktreeResponse>): OrderWorktreeResponse {
+    return OrderWorktreeResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<OrderWorktreeResponse>): OrderWorktreeResponse {
+    const message = createBaseOrderWorktreeResponse();
+    message.run = (object.run !== undefined && object.run !== null) ? Run.fromPartial(object.run) : undefined;
+    message.session = (object.session !== undefined && object.session !== null)
+      ? Session.fromPartial(object.session)
+      : undefined;
+    return message;
+  },
+};
 
 function createBaseReadDueScheduleRequest(): ReadDueScheduleRequest {
   return { scheduleId: "" };
@@ -1622,6 +1833,15 @@ export const GatewayStoreServiceDefinition = {
       responseStream: false,
       options: {},
     },
+    /** Begins the run. The same id again returns the first. */
+    orderWorktree: {
+      name: "OrderWorktree",
+      requestType: OrderWorktreeRequest as typeof OrderWorktreeRequest,
+      requestStream: false,
+      responseType: OrderWorktreeResponse as typeof OrderWorktreeResponse,
+      responseStream: false,
+      options: {},
+    },
   },
 } as const;
 
@@ -1648,6 +1868,11 @@ export interface GatewayStoreServiceImplementation<CallContextExt = {}> {
   ): Promise<DeepPartial<ReadDueScheduleResponse>>;
   /** Begins the tick's session, or notes why not, and moves on to the next tick. Only the first call for a tick counts. */
   takeTick(request: TakeTickRequest, context: CallContext & CallContextExt): Promise<DeepPartial<TakeTickResponse>>;
+  /** Begins the run. The same id again returns the first. */
+  orderWorktree(
+    request: OrderWorktreeRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<OrderWorktreeResponse>>;
 }
 
 export interface GatewayStoreServiceClient<CallOptionsExt = {}> {
@@ -1673,6 +1898,11 @@ export interface GatewayStoreServiceClient<CallOptionsExt = {}> {
   ): Promise<ReadDueScheduleResponse>;
   /** Begins the tick's session, or notes why not, and moves on to the next tick. Only the first call for a tick counts. */
   takeTick(request: DeepPartial<TakeTickRequest>, options?: CallOptions & CallOptionsExt): Promise<TakeTickResponse>;
+  /** Begins the run. The same id again returns the first. */
+  orderWorktree(
+    request: DeepPartial<OrderWorktreeRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<OrderWorktreeResponse>;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

@@ -71,6 +71,64 @@ export function stopReasonToJSON(object: StopReason): string {
   }
 }
 
+export const FileAction = {
+  UNSPECIFIED: 0,
+  MODIFY: 1,
+  CREATE: 2,
+  DELETE: 3,
+  /** RENAME - Only of a file whose content stayed the same. */
+  RENAME: 4,
+} as const;
+
+export type FileAction = typeof FileAction[keyof typeof FileAction];
+
+export namespace FileAction {
+  export type UNSPECIFIED = typeof FileAction.UNSPECIFIED;
+  export type MODIFY = typeof FileAction.MODIFY;
+  export type CREATE = typeof FileAction.CREATE;
+  export type DELETE = typeof FileAction.DELETE;
+  export type RENAME = typeof FileAction.RENAME;
+}
+
+export function fileActionFromJSON(object: any): FileAction {
+  switch (object) {
+    case 0:
+    case "FILE_ACTION_UNSPECIFIED":
+      return FileAction.UNSPECIFIED;
+    case 1:
+    case "FILE_ACTION_MODIFY":
+      return FileAction.MODIFY;
+    case 2:
+    case "FILE_ACTION_CREATE":
+      return FileAction.CREATE;
+    case 3:
+    case "FILE_ACTION_DELETE":
+      return FileAction.DELETE;
+    case 4:
+    case "FILE_ACTION_RENAME":
+      return FileAction.RENAME;
+    default:
+      throw new globalThis.Error("Unrecognized enum value " + object + " for enum FileAction");
+  }
+}
+
+export function fileActionToJSON(object: FileAction): string {
+  switch (object) {
+    case FileAction.UNSPECIFIED:
+      return "FILE_ACTION_UNSPECIFIED";
+    case FileAction.MODIFY:
+      return "FILE_ACTION_MODIFY";
+    case FileAction.CREATE:
+      return "FILE_ACTION_CREATE";
+    case FileAction.DELETE:
+      return "FILE_ACTION_DELETE";
+    case FileAction.RENAME:
+      return "FILE_ACTION_RENAME";
+    default:
+      throw new globalThis.Error("Unrecognized enum value " + object + " for enum FileAction");
+  }
+}
+
 export const ToolStatus = {
   UNSPECIFIED: 0,
   OK: 1,
@@ -229,7 +287,7 @@ export interface ToolResult {
   subject: string;
   /** For `task`: the session of the agent that did it. */
   agentSessionId: string;
-  /** What `write` or `edit` did, or a spawned agent with those two. Rewinding works from these. */
+  /** What the call did to files, in order. Rewinding and GetChanges work from these. */
   fileChanges: FileChange[];
   /** What `read` showed of a text file. `write` replaces only a file that was shown whole. */
   shownPart:
@@ -265,6 +323,43 @@ export interface FileChange {
   /** How many of the folders above a new file were made for it. */
   newFolders: number;
   /** A version holds a secret, or is someone else's and was never checked. An export has this change with neither version. */
+  mayHoldSecret: boolean;
+  /** The permission bits afterwards. Set only where the change made the file, or gave it others. */
+  afterMode?:
+    | number
+    | undefined;
+  /** That version is a symlink, and its content is the link's target. */
+  beforeIsLink: boolean;
+  afterIsLink: boolean;
+  /** Why the agent may not be who made it, such as `during a long command`. A rewind takes it for a conflict. */
+  doubt: string;
+  /** Why it has neither version, such as `it is over 16 MB`. The path may then be a folder's, or `.` for all files. */
+  unrecorded: string;
+}
+
+export interface ChangeSize {
+  files: number;
+  linesAdded: number;
+  linesRemoved: number;
+}
+
+/** What became of one file, for people. */
+export interface FileDiff {
+  /** Relative to the session's directory, or absolute outside it. */
+  path: string;
+  action: FileAction;
+  /**
+   * A unified diff of up to 256 KB, with secrets masked. Empty where only the name or the mode changed. Where
+   * someone else changed the file between two of the session's changes, it has the hunks of each in turn.
+   */
+  diff: string;
+  linesAdded: number;
+  linesRemoved: number;
+  /** For a rename. */
+  oldPath: string;
+  /** What else a reader should know, such as `mode 644 → 755`, `binary`, `symlink` or `not recorded: it is over 16 MB`. */
+  remarks: string[];
+  /** See FileChange. */
   mayHoldSecret: boolean;
 }
 
@@ -1576,6 +1671,11 @@ function createBaseFileChange(): FileChange {
     editedBetween: false,
     newFolders: 0,
     mayHoldSecret: false,
+    afterMode: undefined,
+    beforeIsLink: false,
+    afterIsLink: false,
+    doubt: "",
+    unrecorded: "",
   };
 }
 
@@ -1601,6 +1701,21 @@ export const FileChange: MessageFns<FileChange> = {
     }
     if (message.mayHoldSecret !== false) {
       writer.uint32(56).bool(message.mayHoldSecret);
+    }
+    if (message.afterMode !== undefined) {
+      writer.uint32(64).uint32(message.afterMode);
+    }
+    if (message.beforeIsLink !== false) {
+      writer.uint32(72).bool(message.beforeIsLink);
+    }
+    if (message.afterIsLink !== false) {
+      writer.uint32(80).bool(message.afterIsLink);
+    }
+    if (message.doubt !== "") {
+      writer.uint32(90).string(message.doubt);
+    }
+    if (message.unrecorded !== "") {
+      writer.uint32(98).string(message.unrecorded);
     }
     return writer;
   },
@@ -1674,6 +1789,46 @@ export const FileChange: MessageFns<FileChange> = {
             message.mayHoldSecret = reader.bool();
             continue;
           }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.afterMode = reader.uint32();
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.beforeIsLink = reader.bool();
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.afterIsLink = reader.bool();
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.doubt = reader.string();
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.unrecorded = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1707,6 +1862,23 @@ export const FileChange: MessageFns<FileChange> = {
         : isSet(object.may_hold_secret)
         ? globalThis.Boolean(object.may_hold_secret)
         : false,
+      afterMode: isSet(object.afterMode)
+        ? globalThis.Number(object.afterMode)
+        : isSet(object.after_mode)
+        ? globalThis.Number(object.after_mode)
+        : undefined,
+      beforeIsLink: isSet(object.beforeIsLink)
+        ? globalThis.Boolean(object.beforeIsLink)
+        : isSet(object.before_is_link)
+        ? globalThis.Boolean(object.before_is_link)
+        : false,
+      afterIsLink: isSet(object.afterIsLink)
+        ? globalThis.Boolean(object.afterIsLink)
+        : isSet(object.after_is_link)
+        ? globalThis.Boolean(object.after_is_link)
+        : false,
+      doubt: isSet(object.doubt) ? globalThis.String(object.doubt) : "",
+      unrecorded: isSet(object.unrecorded) ? globalThis.String(object.unrecorded) : "",
     };
   },
 
@@ -1733,6 +1905,21 @@ export const FileChange: MessageFns<FileChange> = {
     if (message.mayHoldSecret !== false) {
       obj.mayHoldSecret = message.mayHoldSecret;
     }
+    if (message.afterMode !== undefined) {
+      obj.afterMode = Math.round(message.afterMode);
+    }
+    if (message.beforeIsLink !== false) {
+      obj.beforeIsLink = message.beforeIsLink;
+    }
+    if (message.afterIsLink !== false) {
+      obj.afterIsLink = message.afterIsLink;
+    }
+    if (message.doubt !== "") {
+      obj.doubt = message.doubt;
+    }
+    if (message.unrecorded !== "") {
+      obj.unrecorded = message.unrecorded;
+    }
     return obj;
   },
 
@@ -1751,6 +1938,328 @@ export const FileChange: MessageFns<FileChange> = {
     message.mode = object.mode ?? 0;
     message.editedBetween = object.editedBetween ?? false;
     message.newFolders = object.newFolders ?? 0;
+    message.mayHoldSecret = object.mayHoldSecret ?? false;
+    message.afterMode = object.afterMode ?? undefined;
+    message.beforeIsLink = object.beforeIsLink ?? false;
+    message.afterIsLink = object.afterIsLink ?? false;
+    message.doubt = object.doubt ?? "";
+    message.unrecorded = object.unrecorded ?? "";
+    return message;
+  },
+};
+
+function createBaseChangeSize(): ChangeSize {
+  return { files: 0, linesAdded: 0, linesRemoved: 0 };
+}
+
+export const ChangeSize: MessageFns<ChangeSize> = {
+  encode(message: ChangeSize, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.files !== 0) {
+      writer.uint32(8).uint32(message.files);
+    }
+    if (message.linesAdded !== 0) {
+      writer.uint32(16).uint32(message.linesAdded);
+    }
+    if (message.linesRemoved !== 0) {
+      writer.uint32(24).uint32(message.linesRemoved);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ChangeSize {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseChangeSize();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.files = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.linesAdded = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.linesRemoved = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ChangeSize {
+    return {
+      files: isSet(object.files) ? globalThis.Number(object.files) : 0,
+      linesAdded: isSet(object.linesAdded)
+        ? globalThis.Number(object.linesAdded)
+        : isSet(object.lines_added)
+        ? globalThis.Number(object.lines_added)
+        : 0,
+      linesRemoved: isSet(object.linesRemoved)
+        ? globalThis.Number(object.linesRemoved)
+        : isSet(object.lines_removed)
+        ? globalThis.Number(object.lines_removed)
+        : 0,
+    };
+  },
+
+  toJSON(message: ChangeSize): unknown {
+    const obj: any = {};
+    if (message.files !== 0) {
+      obj.files = Math.round(message.files);
+    }
+    if (message.linesAdded !== 0) {
+      obj.linesAdded = Math.round(message.linesAdded);
+    }
+    if (message.linesRemoved !== 0) {
+      obj.linesRemoved = Math.round(message.linesRemoved);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ChangeSize>): ChangeSize {
+    return ChangeSize.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ChangeSize>): ChangeSize {
+    const message = createBaseChangeSize();
+    message.files = object.files ?? 0;
+    message.linesAdded = object.linesAdded ?? 0;
+    message.linesRemoved = object.linesRemoved ?? 0;
+    return message;
+  },
+};
+
+function createBaseFileDiff(): FileDiff {
+  return {
+    path: "",
+    action: 0,
+    diff: "",
+    linesAdded: 0,
+    linesRemoved: 0,
+    oldPath: "",
+    remarks: [],
+    mayHoldSecret: false,
+  };
+}
+
+export const FileDiff: MessageFns<FileDiff> = {
+  encode(message: FileDiff, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.path !== "") {
+      writer.uint32(10).string(message.path);
+    }
+    if (message.action !== 0) {
+      writer.uint32(16).int32(message.action);
+    }
+    if (message.diff !== "") {
+      writer.uint32(26).string(message.diff);
+    }
+    if (message.linesAdded !== 0) {
+      writer.uint32(32).uint32(message.linesAdded);
+    }
+    if (message.linesRemoved !== 0) {
+      writer.uint32(40).uint32(message.linesRemoved);
+    }
+    if (message.oldPath !== "") {
+      writer.uint32(50).string(message.oldPath);
+    }
+    for (const v of message.remarks) {
+      writer.uint32(58).string(v!);
+    }
+    if (message.mayHoldSecret !== false) {
+      writer.uint32(64).bool(message.mayHoldSecret);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FileDiff {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFileDiff();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.path = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.action = reader.int32() as any;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.diff = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.linesAdded = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.linesRemoved = reader.uint32();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.oldPath = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.remarks.push(reader.string());
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.mayHoldSecret = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FileDiff {
+    return {
+      path: isSet(object.path) ? globalThis.String(object.path) : "",
+      action: isSet(object.action) ? fileActionFromJSON(object.action) : 0,
+      diff: isSet(object.diff) ? globalThis.String(object.diff) : "",
+      linesAdded: isSet(object.linesAdded)
+        ? globalThis.Number(object.linesAdded)
+        : isSet(object.lines_added)
+        ? globalThis.Number(object.lines_added)
+        : 0,
+      linesRemoved: isSet(object.linesRemoved)
+        ? globalThis.Number(object.linesRemoved)
+        : isSet(object.lines_removed)
+        ? globalThis.Number(object.lines_removed)
+        : 0,
+      oldPath: isSet(object.oldPath)
+        ? globalThis.String(object.oldPath)
+        : isSet(object.old_path)
+        ? globalThis.String(object.old_path)
+        : "",
+      remarks: globalThis.Array.isArray(object?.remarks)
+        ? object.remarks.map((e: any) => globalThis.String(e))
+        : [],
+      mayHoldSecret: isSet(object.mayHoldSecret)
+        ? globalThis.Boolean(object.mayHoldSecret)
+        : isSet(object.may_hold_secret)
+        ? globalThis.Boolean(object.may_hold_secret)
+        : false,
+    };
+  },
+
+  toJSON(message: FileDiff): unknown {
+    const obj: any = {};
+    if (message.path !== "") {
+      obj.path = message.path;
+    }
+    if (message.action !== 0) {
+      obj.action = fileActionToJSON(message.action);
+    }
+    if (message.diff !== "") {
+      obj.diff = message.diff;
+    }
+    if (message.linesAdded !== 0) {
+      obj.linesAdded = Math.round(message.linesAdded);
+    }
+    if (message.linesRemoved !== 0) {
+      obj.linesRemoved = Math.round(message.linesRemoved);
+    }
+    if (message.oldPath !== "") {
+      obj.oldPath = message.oldPath;
+    }
+    if (message.remarks?.length) {
+      obj.remarks = message.remarks;
+    }
+    if (message.mayHoldSecret !== false) {
+      obj.mayHoldSecret = message.mayHoldSecret;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FileDiff>): FileDiff {
+    return FileDiff.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FileDiff>): FileDiff {
+    const message = createBaseFileDiff();
+    message.path = object.path ?? "";
+    message.action = object.action ?? 0;
+    message.diff = object.diff ?? "";
+    message.linesAdded = object.linesAdded ?? 0;
+    message.linesRemoved = object.linesRemoved ?? 0;
+    message.oldPath = object.oldPath ?? "";
+    message.remarks = object.remarks?.map((e) => e) || [];
     message.mayHoldSecret = object.mayHoldSecret ?? false;
     return message;
   },

@@ -61,6 +61,8 @@ export interface RewindRequest {
   force: boolean;
   /** The leaf stays on the summary that Navigate took to this entry. A CONFLICT if the leaf is anywhere else. */
   keepSummary: boolean;
+  /** Only these files, as GetChanges names them. The conversation then stays where it is, and the model is told. */
+  paths: string[];
 }
 
 export interface RewindResponse {
@@ -77,6 +79,8 @@ export interface RewindResponse {
   undoEntryId: number;
   /** Those that the files are in: the session's, or one that it had before a move. */
   directories: string[];
+  /** How many git commits were made in the session's directory since the entry. They stay. */
+  laterCommits: number;
 }
 
 export interface RewoundFile {
@@ -85,14 +89,14 @@ export interface RewoundFile {
   action: RewindAction;
   /** From the file as it is to the file as it was. The diffs of one response have up to 400 KB; later ones are empty. */
   diff: string;
-  /** Someone else has changed it since. */
+  /** Someone else has changed it since, or may have made the change. */
   conflict: boolean;
   /** Why it is left alone; empty for one that is put back. */
   leftAlone: string;
 }
 
 function createBaseRewindRequest(): RewindRequest {
-  return { sessionId: "", entryId: 0, apply: false, force: false, keepSummary: false };
+  return { sessionId: "", entryId: 0, apply: false, force: false, keepSummary: false, paths: [] };
 }
 
 export const RewindRequest: MessageFns<RewindRequest> = {
@@ -111,6 +115,9 @@ export const RewindRequest: MessageFns<RewindRequest> = {
     }
     if (message.keepSummary !== false) {
       writer.uint32(40).bool(message.keepSummary);
+    }
+    for (const v of message.paths) {
+      writer.uint32(50).string(v!);
     }
     return writer;
   },
@@ -168,6 +175,14 @@ export const RewindRequest: MessageFns<RewindRequest> = {
             message.keepSummary = reader.bool();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.paths.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -199,6 +214,9 @@ export const RewindRequest: MessageFns<RewindRequest> = {
         : isSet(object.keep_summary)
         ? globalThis.Boolean(object.keep_summary)
         : false,
+      paths: globalThis.Array.isArray(object?.paths)
+        ? object.paths.map((e: any) => globalThis.String(e))
+        : [],
     };
   },
 
@@ -219,6 +237,9 @@ export const RewindRequest: MessageFns<RewindRequest> = {
     if (message.keepSummary !== false) {
       obj.keepSummary = message.keepSummary;
     }
+    if (message.paths?.length) {
+      obj.paths = message.paths;
+    }
     return obj;
   },
 
@@ -232,12 +253,13 @@ export const RewindRequest: MessageFns<RewindRequest> = {
     message.apply = object.apply ?? false;
     message.force = object.force ?? false;
     message.keepSummary = object.keepSummary ?? false;
+    message.paths = object.paths?.map((e) => e) || [];
     return message;
   },
 };
 
 function createBaseRewindResponse(): RewindResponse {
-  return { session: undefined, message: undefined, files: [], undoEntryId: 0, directories: [] };
+  return { session: undefined, message: undefined, files: [], undoEntryId: 0, directories: [], laterCommits: 0 };
 }
 
 export const RewindResponse: MessageFns<RewindResponse> = {
@@ -256,6 +278,9 @@ export const RewindResponse: MessageFns<RewindResponse> = {
     }
     for (const v of message.directories) {
       writer.uint32(42).string(v!);
+    }
+    if (message.laterCommits !== 0) {
+      writer.uint32(48).uint32(message.laterCommits);
     }
     return writer;
   },
@@ -313,6 +338,14 @@ export const RewindResponse: MessageFns<RewindResponse> = {
             message.directories.push(reader.string());
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.laterCommits = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -338,6 +371,11 @@ export const RewindResponse: MessageFns<RewindResponse> = {
       directories: globalThis.Array.isArray(object?.directories)
         ? object.directories.map((e: any) => globalThis.String(e))
         : [],
+      laterCommits: isSet(object.laterCommits)
+        ? globalThis.Number(object.laterCommits)
+        : isSet(object.later_commits)
+        ? globalThis.Number(object.later_commits)
+        : 0,
     };
   },
 
@@ -358,6 +396,9 @@ export const RewindResponse: MessageFns<RewindResponse> = {
     if (message.directories?.length) {
       obj.directories = message.directories;
     }
+    if (message.laterCommits !== 0) {
+      obj.laterCommits = Math.round(message.laterCommits);
+    }
     return obj;
   },
 
@@ -375,6 +416,7 @@ export const RewindResponse: MessageFns<RewindResponse> = {
     message.files = object.files?.map((e) => RewoundFile.fromPartial(e)) || [];
     message.undoEntryId = object.undoEntryId ?? 0;
     message.directories = object.directories?.map((e) => e) || [];
+    message.laterCommits = object.laterCommits ?? 0;
     return message;
   },
 };
@@ -522,8 +564,8 @@ export const RewindServiceDefinition = {
   fullName: "coppice.v1.RewindService",
   methods: {
     /**
-     * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
-     * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
+     * Navigates, and puts back the files that the session's calls and earlier rewinds have changed since that entry.
+     * Ignored files aren't covered, and git's HEAD stays. Only a preview unless `apply`. A CONFLICT unless the session is idle.
      * With `apply` it calls Navigate with `files`, and waits. Call that yourself for a summary, or to be able to cancel.
      */
     rewind: {
@@ -539,8 +581,8 @@ export const RewindServiceDefinition = {
 
 export interface RewindServiceImplementation<CallContextExt = {}> {
   /**
-   * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
-   * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
+   * Navigates, and puts back the files that the session's calls and earlier rewinds have changed since that entry.
+   * Ignored files aren't covered, and git's HEAD stays. Only a preview unless `apply`. A CONFLICT unless the session is idle.
    * With `apply` it calls Navigate with `files`, and waits. Call that yourself for a summary, or to be able to cancel.
    */
   rewind(request: RewindRequest, context: CallContext & CallContextExt): Promise<DeepPartial<RewindResponse>>;
@@ -548,8 +590,8 @@ export interface RewindServiceImplementation<CallContextExt = {}> {
 
 export interface RewindServiceClient<CallOptionsExt = {}> {
   /**
-   * Navigates, and puts back the files that `write`, `edit` and earlier rewinds have changed since that entry.
-   * What commands changed isn't covered. Only a preview unless `apply`. A CONFLICT unless the session is idle.
+   * Navigates, and puts back the files that the session's calls and earlier rewinds have changed since that entry.
+   * Ignored files aren't covered, and git's HEAD stays. Only a preview unless `apply`. A CONFLICT unless the session is idle.
    * With `apply` it calls Navigate with `files`, and waits. Call that yourself for a summary, or to be able to cancel.
    */
   rewind(request: DeepPartial<RewindRequest>, options?: CallOptions & CallOptionsExt): Promise<RewindResponse>;

@@ -7,6 +7,7 @@ import { Timestamp } from "../../google/protobuf/timestamp";
 import { Problem } from "./error";
 import { Usage } from "./message";
 import { Question } from "./question";
+import { WorktreeOrder } from "./worktree";
 
 export const SummaryReason = {
   UNSPECIFIED: 0,
@@ -208,7 +209,11 @@ export interface Run {
   /** For the user, such as that an MCP server didn't start. The list only grows, and has each warning once. */
   warnings: string[];
   /** Set if the run is no turn, but goes back with the files. */
-  rewind: RewindOrder | undefined;
+  rewind:
+    | RewindOrder
+    | undefined;
+  /** Set if the run is no turn, but lands, discards or checks the session's worktree. */
+  worktree: WorktreeOrder | undefined;
 }
 
 /**
@@ -228,6 +233,10 @@ export interface RewindOrder {
   undoEntryId: number;
   /** Set once the run has completed: each file that differed from what it was, by path. */
   files: FileOutcome[];
+  /** See RewindRequest. */
+  paths: string[];
+  /** See RewindResponse. Set once it is recorded. */
+  laterCommits: number;
 }
 
 /** What a rewind did with one file. See RewoundFile. */
@@ -309,6 +318,7 @@ function createBaseRun(): Run {
     unansweredLeftOut: 0,
     warnings: [],
     rewind: undefined,
+    worktree: undefined,
   };
 }
 
@@ -395,6 +405,9 @@ export const Run: MessageFns<Run> = {
     }
     if (message.rewind !== undefined) {
       RewindOrder.encode(message.rewind, writer.uint32(322).fork()).join();
+    }
+    if (message.worktree !== undefined) {
+      WorktreeOrder.encode(message.worktree, writer.uint32(330).fork()).join();
     }
     return writer;
   },
@@ -630,6 +643,14 @@ export const Run: MessageFns<Run> = {
             message.rewind = RewindOrder.decode(reader, reader.uint32());
             continue;
           }
+          case 41: {
+            if (tag !== 330) {
+              break;
+            }
+
+            message.worktree = WorktreeOrder.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -724,6 +745,7 @@ export const Run: MessageFns<Run> = {
         ? object.warnings.map((e: any) => globalThis.String(e))
         : [],
       rewind: isSet(object.rewind) ? RewindOrder.fromJSON(object.rewind) : undefined,
+      worktree: isSet(object.worktree) ? WorktreeOrder.fromJSON(object.worktree) : undefined,
     };
   },
 
@@ -807,6 +829,9 @@ export const Run: MessageFns<Run> = {
     if (message.rewind !== undefined) {
       obj.rewind = RewindOrder.toJSON(message.rewind);
     }
+    if (message.worktree !== undefined) {
+      obj.worktree = WorktreeOrder.toJSON(message.worktree);
+    }
     return obj;
   },
 
@@ -853,6 +878,9 @@ export const Run: MessageFns<Run> = {
     message.rewind = (object.rewind !== undefined && object.rewind !== null)
       ? RewindOrder.fromPartial(object.rewind)
       : undefined;
+    message.worktree = (object.worktree !== undefined && object.worktree !== null)
+      ? WorktreeOrder.fromPartial(object.worktree)
+      : undefined;
     return message;
   },
 };
@@ -867,6 +895,8 @@ function createBaseRewindOrder(): RewindOrder {
     recorded: false,
     undoEntryId: 0,
     files: [],
+    paths: [],
+    laterCommits: 0,
   };
 }
 
@@ -895,6 +925,12 @@ export const RewindOrder: MessageFns<RewindOrder> = {
     }
     for (const v of message.files) {
       FileOutcome.encode(v!, writer.uint32(66).fork()).join();
+    }
+    for (const v of message.paths) {
+      writer.uint32(74).string(v!);
+    }
+    if (message.laterCommits !== 0) {
+      writer.uint32(80).uint32(message.laterCommits);
     }
     return writer;
   },
@@ -976,6 +1012,22 @@ export const RewindOrder: MessageFns<RewindOrder> = {
             message.files.push(FileOutcome.decode(reader, reader.uint32()));
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.paths.push(reader.string());
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.laterCommits = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1020,6 +1072,14 @@ export const RewindOrder: MessageFns<RewindOrder> = {
       files: globalThis.Array.isArray(object?.files)
         ? object.files.map((e: any) => FileOutcome.fromJSON(e))
         : [],
+      paths: globalThis.Array.isArray(object?.paths)
+        ? object.paths.map((e: any) => globalThis.String(e))
+        : [],
+      laterCommits: isSet(object.laterCommits)
+        ? globalThis.Number(object.laterCommits)
+        : isSet(object.later_commits)
+        ? globalThis.Number(object.later_commits)
+        : 0,
     };
   },
 
@@ -1049,6 +1109,12 @@ export const RewindOrder: MessageFns<RewindOrder> = {
     if (message.files?.length) {
       obj.files = message.files.map((e) => FileOutcome.toJSON(e));
     }
+    if (message.paths?.length) {
+      obj.paths = message.paths;
+    }
+    if (message.laterCommits !== 0) {
+      obj.laterCommits = Math.round(message.laterCommits);
+    }
     return obj;
   },
 
@@ -1065,6 +1131,8 @@ export const RewindOrder: MessageFns<RewindOrder> = {
     message.recorded = object.recorded ?? false;
     message.undoEntryId = object.undoEntryId ?? 0;
     message.files = object.files?.map((e) => FileOutcome.fromPartial(e)) || [];
+    message.paths = object.paths?.map((e) => e) || [];
+    message.laterCommits = object.laterCommits ?? 0;
     return message;
   },
 };

@@ -5,10 +5,11 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp";
 import { EntryCounts, Goal } from "./entry";
+import { Problem } from "./error";
 import { BackgroundJob } from "./job_service";
-import { Usage } from "./message";
+import { ChangeSize, Usage } from "./message";
 import { ApprovalRule } from "./question";
-import { Run } from "./run";
+import { Run, RunState, runStateFromJSON, runStateToJSON } from "./run";
 import {
   ApprovalMode,
   approvalModeFromJSON,
@@ -17,6 +18,7 @@ import {
   Selection,
   SettingsChange,
 } from "./settings";
+import { Attempt, Worktree, WorktreeOptions } from "./worktree";
 
 export const SessionKind = { UNSPECIFIED: 0, CHAT: 1, SPAWNED: 2, SCHEDULED: 3, SIDE: 4 } as const;
 
@@ -183,6 +185,27 @@ export interface Session {
   jobs: BackgroundJob[];
   /** Those that ended during the active run. Each becomes a note before the model's next request, or when the run ends. */
   endedJobs: BackgroundJob[];
+  worktree:
+    | Worktree
+    | undefined;
+  /** With a worktree: the directory that it began in. Approval rules, trust, lists and gc go by this. Empty: `cwd`. */
+  project: string;
+  /** Of what GetChanges gives, as of the end of its latest run. Unset until one has changed a file. */
+  changeSize: ChangeSize | undefined;
+  attempt:
+    | Attempt
+    | undefined;
+  /** Unset until a turn has ended. */
+  lastTurn: EndedTurn | undefined;
+}
+
+/** See Run. */
+export interface EndedTurn {
+  runId: string;
+  state: RunState;
+  problem: Problem | undefined;
+  startedAt: Date | undefined;
+  endedAt: Date | undefined;
 }
 
 /** What the active thread comes to. */
@@ -219,6 +242,20 @@ export interface NewSession {
   role: string;
   /** The role's text, of up to 32 KB. With it, the role needn't be one that the profile has. */
   roleInstructions: string;
+  /** Set: it works in a new worktree of `cwd`. WORKTREE_REFUSED, with the reason, where none can be made. */
+  worktree:
+    | WorktreeOptions
+    | undefined;
+  /** The gateway sets this for the store, and ignores a caller's. */
+  placement: Placement | undefined;
+}
+
+/** Where a session with a worktree of its own works. See Session. */
+export interface Placement {
+  worktree: Worktree | undefined;
+  cwd: string;
+  project: string;
+  attempt: Attempt | undefined;
 }
 
 function createBaseSession(): Session {
@@ -252,6 +289,11 @@ function createBaseSession(): Session {
     role: "",
     jobs: [],
     endedJobs: [],
+    worktree: undefined,
+    project: "",
+    changeSize: undefined,
+    attempt: undefined,
+    lastTurn: undefined,
   };
 }
 
@@ -343,6 +385,21 @@ export const Session: MessageFns<Session> = {
     }
     for (const v of message.endedJobs) {
       BackgroundJob.encode(v!, writer.uint32(490).fork()).join();
+    }
+    if (message.worktree !== undefined) {
+      Worktree.encode(message.worktree, writer.uint32(562).fork()).join();
+    }
+    if (message.project !== "") {
+      writer.uint32(570).string(message.project);
+    }
+    if (message.changeSize !== undefined) {
+      ChangeSize.encode(message.changeSize, writer.uint32(578).fork()).join();
+    }
+    if (message.attempt !== undefined) {
+      Attempt.encode(message.attempt, writer.uint32(586).fork()).join();
+    }
+    if (message.lastTurn !== undefined) {
+      EndedTurn.encode(message.lastTurn, writer.uint32(594).fork()).join();
     }
     return writer;
   },
@@ -592,6 +649,46 @@ export const Session: MessageFns<Session> = {
             message.endedJobs.push(BackgroundJob.decode(reader, reader.uint32()));
             continue;
           }
+          case 70: {
+            if (tag !== 562) {
+              break;
+            }
+
+            message.worktree = Worktree.decode(reader, reader.uint32());
+            continue;
+          }
+          case 71: {
+            if (tag !== 570) {
+              break;
+            }
+
+            message.project = reader.string();
+            continue;
+          }
+          case 72: {
+            if (tag !== 578) {
+              break;
+            }
+
+            message.changeSize = ChangeSize.decode(reader, reader.uint32());
+            continue;
+          }
+          case 73: {
+            if (tag !== 586) {
+              break;
+            }
+
+            message.attempt = Attempt.decode(reader, reader.uint32());
+            continue;
+          }
+          case 74: {
+            if (tag !== 594) {
+              break;
+            }
+
+            message.lastTurn = EndedTurn.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -685,6 +782,19 @@ export const Session: MessageFns<Session> = {
         : globalThis.Array.isArray(object?.ended_jobs)
         ? object.ended_jobs.map((e: any) => BackgroundJob.fromJSON(e))
         : [],
+      worktree: isSet(object.worktree) ? Worktree.fromJSON(object.worktree) : undefined,
+      project: isSet(object.project) ? globalThis.String(object.project) : "",
+      changeSize: isSet(object.changeSize)
+        ? ChangeSize.fromJSON(object.changeSize)
+        : isSet(object.change_size)
+        ? ChangeSize.fromJSON(object.change_size)
+        : undefined,
+      attempt: isSet(object.attempt) ? Attempt.fromJSON(object.attempt) : undefined,
+      lastTurn: isSet(object.lastTurn)
+        ? EndedTurn.fromJSON(object.lastTurn)
+        : isSet(object.last_turn)
+        ? EndedTurn.fromJSON(object.last_turn)
+        : undefined,
     };
   },
 
@@ -777,6 +887,21 @@ export const Session: MessageFns<Session> = {
     if (message.endedJobs?.length) {
       obj.endedJobs = message.endedJobs.map((e) => BackgroundJob.toJSON(e));
     }
+    if (message.worktree !== undefined) {
+      obj.worktree = Worktree.toJSON(message.worktree);
+    }
+    if (message.project !== "") {
+      obj.project = message.project;
+    }
+    if (message.changeSize !== undefined) {
+      obj.changeSize = ChangeSize.toJSON(message.changeSize);
+    }
+    if (message.attempt !== undefined) {
+      obj.attempt = Attempt.toJSON(message.attempt);
+    }
+    if (message.lastTurn !== undefined) {
+      obj.lastTurn = EndedTurn.toJSON(message.lastTurn);
+    }
     return obj;
   },
 
@@ -824,6 +949,166 @@ export const Session: MessageFns<Session> = {
     message.role = object.role ?? "";
     message.jobs = object.jobs?.map((e) => BackgroundJob.fromPartial(e)) || [];
     message.endedJobs = object.endedJobs?.map((e) => BackgroundJob.fromPartial(e)) || [];
+    message.worktree = (object.worktree !== undefined && object.worktree !== null)
+      ? Worktree.fromPartial(object.worktree)
+      : undefined;
+    message.project = object.project ?? "";
+    message.changeSize = (object.changeSize !== undefined && object.changeSize !== null)
+      ? ChangeSize.fromPartial(object.changeSize)
+      : undefined;
+    message.attempt = (object.attempt !== undefined && object.attempt !== null)
+      ? Attempt.fromPartial(object.attempt)
+      : undefined;
+    message.lastTurn = (object.lastTurn !== undefined && object.lastTurn !== null)
+      ? EndedTurn.fromPartial(object.lastTurn)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseEndedTurn(): EndedTurn {
+  return { runId: "", state: 0, problem: undefined, startedAt: undefined, endedAt: undefined };
+}
+
+export const EndedTurn: MessageFns<EndedTurn> = {
+  encode(message: EndedTurn, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.runId !== "") {
+      writer.uint32(10).string(message.runId);
+    }
+    if (message.state !== 0) {
+      writer.uint32(16).int32(message.state);
+    }
+    if (message.problem !== undefined) {
+      Problem.encode(message.problem, writer.uint32(26).fork()).join();
+    }
+    if (message.startedAt !== undefined) {
+      Timestamp.encode(toTimestamp(message.startedAt), writer.uint32(34).fork()).join();
+    }
+    if (message.endedAt !== undefined) {
+      Timestamp.encode(toTimestamp(message.endedAt), writer.uint32(42).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): EndedTurn {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseEndedTurn();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.runId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.state = reader.int32() as any;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.problem = Problem.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.startedAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.endedAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): EndedTurn {
+    return {
+      runId: isSet(object.runId)
+        ? globalThis.String(object.runId)
+        : isSet(object.run_id)
+        ? globalThis.String(object.run_id)
+        : "",
+      state: isSet(object.state) ? runStateFromJSON(object.state) : 0,
+      problem: isSet(object.problem) ? Problem.fromJSON(object.problem) : undefined,
+      startedAt: isSet(object.startedAt)
+        ? fromJsonTimestamp(object.startedAt)
+        : isSet(object.started_at)
+        ? fromJsonTimestamp(object.started_at)
+        : undefined,
+      endedAt: isSet(object.endedAt)
+        ? fromJsonTimestamp(object.endedAt)
+        : isSet(object.ended_at)
+        ? fromJsonTimestamp(object.ended_at)
+        : undefined,
+    };
+  },
+
+  toJSON(message: EndedTurn): unknown {
+    const obj: any = {};
+    if (message.runId !== "") {
+      obj.runId = message.runId;
+    }
+    if (message.state !== 0) {
+      obj.state = runStateToJSON(message.state);
+    }
+    if (message.problem !== undefined) {
+      obj.problem = Problem.toJSON(message.problem);
+    }
+    if (message.startedAt !== undefined) {
+      obj.startedAt = message.startedAt.toISOString();
+    }
+    if (message.endedAt !== undefined) {
+      obj.endedAt = message.endedAt.toISOString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<EndedTurn>): EndedTurn {
+    return EndedTurn.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<EndedTurn>): EndedTurn {
+    const message = createBaseEndedTurn();
+    message.runId = object.runId ?? "";
+    message.state = object.state ?? 0;
+    message.problem = (object.problem !== undefined && object.problem !== null)
+      ? Problem.fromPartial(object.problem)
+      : undefined;
+    message.startedAt = object.startedAt ?? undefined;
+    message.endedAt = object.endedAt ?? undefined;
     return message;
   },
 };
@@ -1059,6 +1344,8 @@ function createBaseNewSession(): NewSession {
     queueModes: undefined,
     role: "",
     roleInstructions: "",
+    worktree: undefined,
+    placement: undefined,
   };
 }
 
@@ -1084,6 +1371,12 @@ export const NewSession: MessageFns<NewSession> = {
     }
     if (message.roleInstructions !== "") {
       writer.uint32(58).string(message.roleInstructions);
+    }
+    if (message.worktree !== undefined) {
+      WorktreeOptions.encode(message.worktree, writer.uint32(66).fork()).join();
+    }
+    if (message.placement !== undefined) {
+      Placement.encode(message.placement, writer.uint32(74).fork()).join();
     }
     return writer;
   },
@@ -1157,6 +1450,22 @@ export const NewSession: MessageFns<NewSession> = {
             message.roleInstructions = reader.string();
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.worktree = WorktreeOptions.decode(reader, reader.uint32());
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.placement = Placement.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1186,6 +1495,8 @@ export const NewSession: MessageFns<NewSession> = {
         : isSet(object.role_instructions)
         ? globalThis.String(object.role_instructions)
         : "",
+      worktree: isSet(object.worktree) ? WorktreeOptions.fromJSON(object.worktree) : undefined,
+      placement: isSet(object.placement) ? Placement.fromJSON(object.placement) : undefined,
     };
   },
 
@@ -1212,6 +1523,12 @@ export const NewSession: MessageFns<NewSession> = {
     if (message.roleInstructions !== "") {
       obj.roleInstructions = message.roleInstructions;
     }
+    if (message.worktree !== undefined) {
+      obj.worktree = WorktreeOptions.toJSON(message.worktree);
+    }
+    if (message.placement !== undefined) {
+      obj.placement = Placement.toJSON(message.placement);
+    }
     return obj;
   },
 
@@ -1231,6 +1548,133 @@ export const NewSession: MessageFns<NewSession> = {
       : undefined;
     message.role = object.role ?? "";
     message.roleInstructions = object.roleInstructions ?? "";
+    message.worktree = (object.worktree !== undefined && object.worktree !== null)
+      ? WorktreeOptions.fromPartial(object.worktree)
+      : undefined;
+    message.placement = (object.placement !== undefined && object.placement !== null)
+      ? Placement.fromPartial(object.placement)
+      : undefined;
+    return message;
+  },
+};
+
+function createBasePlacement(): Placement {
+  return { worktree: undefined, cwd: "", project: "", attempt: undefined };
+}
+
+export const Placement: MessageFns<Placement> = {
+  encode(message: Placement, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.worktree !== undefined) {
+      Worktree.encode(message.worktree, writer.uint32(10).fork()).join();
+    }
+    if (message.cwd !== "") {
+      writer.uint32(18).string(message.cwd);
+    }
+    if (message.project !== "") {
+      writer.uint32(26).string(message.project);
+    }
+    if (message.attempt !== undefined) {
+      Attempt.encode(message.attempt, writer.uint32(34).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Placement {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePlacement();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.worktree = Worktree.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.cwd = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.project = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.attempt = Attempt.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Placement {
+    return {
+      worktree: isSet(object.worktree) ? Worktree.fromJSON(object.worktree) : undefined,
+      cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "",
+      project: isSet(object.project) ? globalThis.String(object.project) : "",
+      attempt: isSet(object.attempt) ? Attempt.fromJSON(object.attempt) : undefined,
+    };
+  },
+
+  toJSON(message: Placement): unknown {
+    const obj: any = {};
+    if (message.worktree !== undefined) {
+      obj.worktree = Worktree.toJSON(message.worktree);
+    }
+    if (message.cwd !== "") {
+      obj.cwd = message.cwd;
+    }
+    if (message.project !== "") {
+      obj.project = message.project;
+    }
+    if (message.attempt !== undefined) {
+      obj.attempt = Attempt.toJSON(message.attempt);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Placement>): Placement {
+    return Placement.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Placement>): Placement {
+    const message = createBasePlacement();
+    message.worktree = (object.worktree !== undefined && object.worktree !== null)
+      ? Worktree.fromPartial(object.worktree)
+      : undefined;
+    message.cwd = object.cwd ?? "";
+    message.project = object.project ?? "";
+    message.attempt = (object.attempt !== undefined && object.attempt !== null)
+      ? Attempt.fromPartial(object.attempt)
+      : undefined;
     return message;
   },
 };

@@ -54,7 +54,7 @@ export interface ListSessionsRequest {
   limit: number;
   /** The `next_cursor` of the page before. */
   cursor: string;
-  /** Only sessions in this directory. */
+  /** Only sessions in this directory, or in worktrees that began there. */
   cwd: string;
   /** Empty: chats only. */
   kinds: SessionKind[];

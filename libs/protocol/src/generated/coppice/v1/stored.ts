@@ -3,10 +3,10 @@
 
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
-import { EntryCounts } from "./entry";
-import { FileChange, Usage } from "./message";
+import { EntryCounts, Note } from "./entry";
+import { ChangeSize, FileChange, Usage } from "./message";
 import { RetryWait } from "./run";
-import { BranchState, Session } from "./session";
+import { BranchState, Placement, Session } from "./session";
 import { Selection } from "./settings";
 import { OpenCall, RewindProgress } from "./worker_store_service";
 import { JobsRevision, RunJobs } from "./workspace_service";
@@ -49,6 +49,8 @@ export interface StoredSession {
     | undefined;
   /** See ForkSessionRequest.temporary. */
   temporary: boolean;
+  /** What the model is told before the next prompt, such as which files a rewind left alone. */
+  pendingNotes: Note[];
 }
 
 /** Where an entry stands on its path, so that nothing has to walk to the root. */
@@ -112,7 +114,11 @@ export interface RunProgress {
     | RewindProgress
     | undefined;
   /** The latest wait for a provider's outage, until the model has answered. */
-  lastOutageWait: RetryWait | undefined;
+  lastOutageWait:
+    | RetryWait
+    | undefined;
+  /** An entry of this run has file changes. */
+  changedFiles: boolean;
 }
 
 /** What loop detection keeps of a run's calls. A round is the calls of one reply, with their results. */
@@ -142,7 +148,25 @@ export interface AwaitedTask {
   sessionId: string;
   prompt: string;
   /** How much of the agent's usage is in its parent's already. */
-  counted: Usage | undefined;
+  counted:
+    | Usage
+    | undefined;
+  /** See AgentTask. */
+  placement: Placement | undefined;
+}
+
+/** What `Session.change_size` is the sum of, so that a run has to measure only the files that it changed. */
+export interface MeasuredChanges {
+  /** The entries after the first of these, up to the second, are counted. */
+  startEntryId: number;
+  lastEntryId: number;
+  files: MeasuredFile[];
+}
+
+export interface MeasuredFile {
+  /** Of one path, in order. Between two of them, someone else changed the file. */
+  changes: FileChange[];
+  size: ChangeSize | undefined;
 }
 
 function createBaseStoredSession(): StoredSession {
@@ -163,6 +187,7 @@ function createBaseStoredSession(): StoredSession {
     instructionsOutdated: false,
     jobsRevision: undefined,
     temporary: false,
+    pendingNotes: [],
   };
 }
 
@@ -215,6 +240,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     }
     if (message.temporary !== false) {
       writer.uint32(416).bool(message.temporary);
+    }
+    for (const v of message.pendingNotes) {
+      Note.encode(v!, writer.uint32(562).fork()).join();
     }
     return writer;
   },
@@ -360,6 +388,14 @@ export const StoredSession: MessageFns<StoredSession> = {
             message.temporary = reader.bool();
             continue;
           }
+          case 70: {
+            if (tag !== 562) {
+              break;
+            }
+
+            message.pendingNotes.push(Note.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -434,6 +470,11 @@ export const StoredSession: MessageFns<StoredSession> = {
         ? JobsRevision.fromJSON(object.jobs_revision)
         : undefined,
       temporary: isSet(object.temporary) ? globalThis.Boolean(object.temporary) : false,
+      pendingNotes: globalThis.Array.isArray(object?.pendingNotes)
+        ? object.pendingNotes.map((e: any) => Note.fromJSON(e))
+        : globalThis.Array.isArray(object?.pending_notes)
+        ? object.pending_notes.map((e: any) => Note.fromJSON(e))
+        : [],
     };
   },
 
@@ -487,6 +528,9 @@ export const StoredSession: MessageFns<StoredSession> = {
     if (message.temporary !== false) {
       obj.temporary = message.temporary;
     }
+    if (message.pendingNotes?.length) {
+      obj.pendingNotes = message.pendingNotes.map((e) => Note.toJSON(e));
+    }
     return obj;
   },
 
@@ -519,6 +563,7 @@ export const StoredSession: MessageFns<StoredSession> = {
       ? JobsRevision.fromPartial(object.jobsRevision)
       : undefined;
     message.temporary = object.temporary ?? false;
+    message.pendingNotes = object.pendingNotes?.map((e) => Note.fromPartial(e)) || [];
     return message;
   },
 };
@@ -876,6 +921,7 @@ function createBaseRunProgress(): RunProgress {
     jobs: undefined,
     rewind: undefined,
     lastOutageWait: undefined,
+    changedFiles: false,
   };
 }
 
@@ -931,6 +977,9 @@ export const RunProgress: MessageFns<RunProgress> = {
     }
     if (message.lastOutageWait !== undefined) {
       RetryWait.encode(message.lastOutageWait, writer.uint32(402).fork()).join();
+    }
+    if (message.changedFiles !== false) {
+      writer.uint32(560).bool(message.changedFiles);
     }
     return writer;
   },
@@ -1084,6 +1133,14 @@ export const RunProgress: MessageFns<RunProgress> = {
             message.lastOutageWait = RetryWait.decode(reader, reader.uint32());
             continue;
           }
+          case 70: {
+            if (tag !== 560) {
+              break;
+            }
+
+            message.changedFiles = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1153,6 +1210,11 @@ export const RunProgress: MessageFns<RunProgress> = {
         : isSet(object.last_outage_wait)
         ? RetryWait.fromJSON(object.last_outage_wait)
         : undefined,
+      changedFiles: isSet(object.changedFiles)
+        ? globalThis.Boolean(object.changedFiles)
+        : isSet(object.changed_files)
+        ? globalThis.Boolean(object.changed_files)
+        : false,
     };
   },
 
@@ -1209,6 +1271,9 @@ export const RunProgress: MessageFns<RunProgress> = {
     if (message.lastOutageWait !== undefined) {
       obj.lastOutageWait = RetryWait.toJSON(message.lastOutageWait);
     }
+    if (message.changedFiles !== false) {
+      obj.changedFiles = message.changedFiles;
+    }
     return obj;
   },
 
@@ -1240,6 +1305,7 @@ export const RunProgress: MessageFns<RunProgress> = {
     message.lastOutageWait = (object.lastOutageWait !== undefined && object.lastOutageWait !== null)
       ? RetryWait.fromPartial(object.lastOutageWait)
       : undefined;
+    message.changedFiles = object.changedFiles ?? false;
     return message;
   },
 };
@@ -1487,7 +1553,7 @@ export const CallRound: MessageFns<CallRound> = {
 };
 
 function createBaseAwaitedTask(): AwaitedTask {
-  return { callId: "", sessionId: "", prompt: "", counted: undefined };
+  return { callId: "", sessionId: "", prompt: "", counted: undefined, placement: undefined };
 }
 
 export const AwaitedTask: MessageFns<AwaitedTask> = {
@@ -1503,6 +1569,9 @@ export const AwaitedTask: MessageFns<AwaitedTask> = {
     }
     if (message.counted !== undefined) {
       Usage.encode(message.counted, writer.uint32(34).fork()).join();
+    }
+    if (message.placement !== undefined) {
+      Placement.encode(message.placement, writer.uint32(42).fork()).join();
     }
     return writer;
   },
@@ -1552,6 +1621,14 @@ export const AwaitedTask: MessageFns<AwaitedTask> = {
             message.counted = Usage.decode(reader, reader.uint32());
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.placement = Placement.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1578,6 +1655,7 @@ export const AwaitedTask: MessageFns<AwaitedTask> = {
         : "",
       prompt: isSet(object.prompt) ? globalThis.String(object.prompt) : "",
       counted: isSet(object.counted) ? Usage.fromJSON(object.counted) : undefined,
+      placement: isSet(object.placement) ? Placement.fromJSON(object.placement) : undefined,
     };
   },
 
@@ -1595,6 +1673,9 @@ export const AwaitedTask: MessageFns<AwaitedTask> = {
     if (message.counted !== undefined) {
       obj.counted = Usage.toJSON(message.counted);
     }
+    if (message.placement !== undefined) {
+      obj.placement = Placement.toJSON(message.placement);
+    }
     return obj;
   },
 
@@ -1608,6 +1689,205 @@ export const AwaitedTask: MessageFns<AwaitedTask> = {
     message.prompt = object.prompt ?? "";
     message.counted = (object.counted !== undefined && object.counted !== null)
       ? Usage.fromPartial(object.counted)
+      : undefined;
+    message.placement = (object.placement !== undefined && object.placement !== null)
+      ? Placement.fromPartial(object.placement)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseMeasuredChanges(): MeasuredChanges {
+  return { startEntryId: 0, lastEntryId: 0, files: [] };
+}
+
+export const MeasuredChanges: MessageFns<MeasuredChanges> = {
+  encode(message: MeasuredChanges, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.startEntryId !== 0) {
+      writer.uint32(8).uint64(message.startEntryId);
+    }
+    if (message.lastEntryId !== 0) {
+      writer.uint32(16).uint64(message.lastEntryId);
+    }
+    for (const v of message.files) {
+      MeasuredFile.encode(v!, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MeasuredChanges {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMeasuredChanges();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.startEntryId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.lastEntryId = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.files.push(MeasuredFile.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): MeasuredChanges {
+    return {
+      startEntryId: isSet(object.startEntryId)
+        ? globalThis.Number(object.startEntryId)
+        : isSet(object.start_entry_id)
+        ? globalThis.Number(object.start_entry_id)
+        : 0,
+      lastEntryId: isSet(object.lastEntryId)
+        ? globalThis.Number(object.lastEntryId)
+        : isSet(object.last_entry_id)
+        ? globalThis.Number(object.last_entry_id)
+        : 0,
+      files: globalThis.Array.isArray(object?.files) ? object.files.map((e: any) => MeasuredFile.fromJSON(e)) : [],
+    };
+  },
+
+  toJSON(message: MeasuredChanges): unknown {
+    const obj: any = {};
+    if (message.startEntryId !== 0) {
+      obj.startEntryId = Math.round(message.startEntryId);
+    }
+    if (message.lastEntryId !== 0) {
+      obj.lastEntryId = Math.round(message.lastEntryId);
+    }
+    if (message.files?.length) {
+      obj.files = message.files.map((e) => MeasuredFile.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<MeasuredChanges>): MeasuredChanges {
+    return MeasuredChanges.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<MeasuredChanges>): MeasuredChanges {
+    const message = createBaseMeasuredChanges();
+    message.startEntryId = object.startEntryId ?? 0;
+    message.lastEntryId = object.lastEntryId ?? 0;
+    message.files = object.files?.map((e) => MeasuredFile.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseMeasuredFile(): MeasuredFile {
+  return { changes: [], size: undefined };
+}
+
+export const MeasuredFile: MessageFns<MeasuredFile> = {
+  encode(message: MeasuredFile, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.changes) {
+      FileChange.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.size !== undefined) {
+      ChangeSize.encode(message.size, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MeasuredFile {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMeasuredFile();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.changes.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.size = ChangeSize.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): MeasuredFile {
+    return {
+      changes: globalThis.Array.isArray(object?.changes) ? object.changes.map((e: any) => FileChange.fromJSON(e)) : [],
+      size: isSet(object.size) ? ChangeSize.fromJSON(object.size) : undefined,
+    };
+  },
+
+  toJSON(message: MeasuredFile): unknown {
+    const obj: any = {};
+    if (message.changes?.length) {
+      obj.changes = message.changes.map((e) => FileChange.toJSON(e));
+    }
+    if (message.size !== undefined) {
+      obj.size = ChangeSize.toJSON(message.size);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<MeasuredFile>): MeasuredFile {
+    return MeasuredFile.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<MeasuredFile>): MeasuredFile {
+    const message = createBaseMeasuredFile();
+    message.changes = object.changes?.map((e) => FileChange.fromPartial(e)) || [];
+    message.size = (object.size !== undefined && object.size !== null)
+      ? ChangeSize.fromPartial(object.size)
       : undefined;
     return message;
   },

@@ -9,8 +9,9 @@ import { Entry } from "./entry";
 import { Problem } from "./error";
 import { UserMessage } from "./message";
 import { Run } from "./run";
-import { Session } from "./session";
+import { Placement, Session } from "./session";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, QueueModes } from "./settings";
+import { LeftOutFile, WorktreeOptions } from "./worktree";
 
 /** A reply that only calls tools is hidden by each of these, unless it was cut short, is labelled or is the leaf. */
 export const TreeFilter = {
@@ -181,7 +182,11 @@ export interface RewindOptions {
   force: boolean;
   keepSummary: boolean;
   /** `counts.entries` of the session that came with the preview. A CONFLICT if the session has more by now. */
-  previewedEntries?: number | undefined;
+  previewedEntries?:
+    | number
+    | undefined;
+  /** See RewindRequest. */
+  paths: string[];
 }
 
 export interface NavigateResponse {
@@ -253,6 +258,12 @@ export interface ForkSessionRequest {
   side: boolean;
   /** With `side`: gc deletes it after a day without a change, in case you never get to. */
   temporary: boolean;
+  /** Set: it works in a new worktree, which has the source's files as they were at the fork's entry. Not with `cwd`. */
+  worktree:
+    | WorktreeOptions
+    | undefined;
+  /** See NewSession. */
+  placement: Placement | undefined;
 }
 
 export interface ListForksRequest {
@@ -286,7 +297,11 @@ export interface ForkSessionResponse {
   /** The run that the source had at that moment, if any. */
   sourceRunId: string;
   /** Why that run couldn't be stopped. The fork stands. */
-  interruptProblem: Problem | undefined;
+  interruptProblem:
+    | Problem
+    | undefined;
+  /** With `worktree`: the files whose earlier version wasn't recorded, and so are as the source has them now. */
+  notRewound: LeftOutFile[];
 }
 
 function createBaseTreeNode(): TreeNode {
@@ -1588,7 +1603,7 @@ export const NavigateRequest_EnvironmentEntry: MessageFns<NavigateRequest_Enviro
 };
 
 function createBaseRewindOptions(): RewindOptions {
-  return { force: false, keepSummary: false, previewedEntries: undefined };
+  return { force: false, keepSummary: false, previewedEntries: undefined, paths: [] };
 }
 
 export const RewindOptions: MessageFns<RewindOptions> = {
@@ -1601,6 +1616,9 @@ export const RewindOptions: MessageFns<RewindOptions> = {
     }
     if (message.previewedEntries !== undefined) {
       writer.uint32(24).uint64(message.previewedEntries);
+    }
+    for (const v of message.paths) {
+      writer.uint32(34).string(v!);
     }
     return writer;
   },
@@ -1642,6 +1660,14 @@ export const RewindOptions: MessageFns<RewindOptions> = {
             message.previewedEntries = longToNumber(reader.uint64());
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.paths.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1667,6 +1693,7 @@ export const RewindOptions: MessageFns<RewindOptions> = {
         : isSet(object.previewed_entries)
         ? globalThis.Number(object.previewed_entries)
         : undefined,
+      paths: globalThis.Array.isArray(object?.paths) ? object.paths.map((e: any) => globalThis.String(e)) : [],
     };
   },
 
@@ -1681,6 +1708,9 @@ export const RewindOptions: MessageFns<RewindOptions> = {
     if (message.previewedEntries !== undefined) {
       obj.previewedEntries = Math.round(message.previewedEntries);
     }
+    if (message.paths?.length) {
+      obj.paths = message.paths;
+    }
     return obj;
   },
 
@@ -1692,6 +1722,7 @@ export const RewindOptions: MessageFns<RewindOptions> = {
     message.force = object.force ?? false;
     message.keepSummary = object.keepSummary ?? false;
     message.previewedEntries = object.previewedEntries ?? undefined;
+    message.paths = object.paths?.map((e) => e) || [];
     return message;
   },
 };
@@ -2170,6 +2201,8 @@ function createBaseForkSessionRequest(): ForkSessionRequest {
     interruptSource: false,
     side: false,
     temporary: false,
+    worktree: undefined,
+    placement: undefined,
   };
 }
 
@@ -2212,6 +2245,12 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
     }
     if (message.temporary !== false) {
       writer.uint32(96).bool(message.temporary);
+    }
+    if (message.worktree !== undefined) {
+      WorktreeOptions.encode(message.worktree, writer.uint32(106).fork()).join();
+    }
+    if (message.placement !== undefined) {
+      Placement.encode(message.placement, writer.uint32(114).fork()).join();
     }
     return writer;
   },
@@ -2325,6 +2364,22 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
             message.temporary = reader.bool();
             continue;
           }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.worktree = WorktreeOptions.decode(reader, reader.uint32());
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.placement = Placement.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2378,6 +2433,8 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
         : false,
       side: isSet(object.side) ? globalThis.Boolean(object.side) : false,
       temporary: isSet(object.temporary) ? globalThis.Boolean(object.temporary) : false,
+      worktree: isSet(object.worktree) ? WorktreeOptions.fromJSON(object.worktree) : undefined,
+      placement: isSet(object.placement) ? Placement.fromJSON(object.placement) : undefined,
     };
   },
 
@@ -2418,6 +2475,12 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
     if (message.temporary !== false) {
       obj.temporary = message.temporary;
     }
+    if (message.worktree !== undefined) {
+      obj.worktree = WorktreeOptions.toJSON(message.worktree);
+    }
+    if (message.placement !== undefined) {
+      obj.placement = Placement.toJSON(message.placement);
+    }
     return obj;
   },
 
@@ -2452,6 +2515,12 @@ export const ForkSessionRequest: MessageFns<ForkSessionRequest> = {
     message.interruptSource = object.interruptSource ?? false;
     message.side = object.side ?? false;
     message.temporary = object.temporary ?? false;
+    message.worktree = (object.worktree !== undefined && object.worktree !== null)
+      ? WorktreeOptions.fromPartial(object.worktree)
+      : undefined;
+    message.placement = (object.placement !== undefined && object.placement !== null)
+      ? Placement.fromPartial(object.placement)
+      : undefined;
     return message;
   },
 };
@@ -2742,7 +2811,7 @@ export const Fork: MessageFns<Fork> = {
 };
 
 function createBaseForkSessionResponse(): ForkSessionResponse {
-  return { session: undefined, message: undefined, sourceRunId: "", interruptProblem: undefined };
+  return { session: undefined, message: undefined, sourceRunId: "", interruptProblem: undefined, notRewound: [] };
 }
 
 export const ForkSessionResponse: MessageFns<ForkSessionResponse> = {
@@ -2758,6 +2827,9 @@ export const ForkSessionResponse: MessageFns<ForkSessionResponse> = {
     }
     if (message.interruptProblem !== undefined) {
       Problem.encode(message.interruptProblem, writer.uint32(34).fork()).join();
+    }
+    for (const v of message.notRewound) {
+      LeftOutFile.encode(v!, writer.uint32(42).fork()).join();
     }
     return writer;
   },
@@ -2807,6 +2879,14 @@ export const ForkSessionResponse: MessageFns<ForkSessionResponse> = {
             message.interruptProblem = Problem.decode(reader, reader.uint32());
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.notRewound.push(LeftOutFile.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2833,6 +2913,11 @@ export const ForkSessionResponse: MessageFns<ForkSessionResponse> = {
         : isSet(object.interrupt_problem)
         ? Problem.fromJSON(object.interrupt_problem)
         : undefined,
+      notRewound: globalThis.Array.isArray(object?.notRewound)
+        ? object.notRewound.map((e: any) => LeftOutFile.fromJSON(e))
+        : globalThis.Array.isArray(object?.not_rewound)
+        ? object.not_rewound.map((e: any) => LeftOutFile.fromJSON(e))
+        : [],
     };
   },
 
@@ -2849,6 +2934,9 @@ export const ForkSessionResponse: MessageFns<ForkSessionResponse> = {
     }
     if (message.interruptProblem !== undefined) {
       obj.interruptProblem = Problem.toJSON(message.interruptProblem);
+    }
+    if (message.notRewound?.length) {
+      obj.notRewound = message.notRewound.map((e) => LeftOutFile.toJSON(e));
     }
     return obj;
   },
@@ -2868,6 +2956,7 @@ export const ForkSessionResponse: MessageFns<ForkSessionResponse> = {
     message.interruptProblem = (object.interruptProblem !== undefined && object.interruptProblem !== null)
       ? Problem.fromPartial(object.interruptProblem)
       : undefined;
+    message.notRewound = object.notRewound?.map((e) => LeftOutFile.fromPartial(e)) || [];
     return message;
   },
 };

@@ -4,15 +4,35 @@
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
+import { Timestamp } from "../../google/protobuf/timestamp";
 import { Entry, EntryBody } from "./entry";
 import { Problem } from "./error";
 import { McpServer, McpTool } from "./mcp";
-import { FileChange, Usage, UserMessage } from "./message";
+import { BlobRef, FileChange, Usage, UserMessage } from "./message";
 import { Question } from "./question";
 import { FileOutcome, RetryWait, Run, SummaryOrder } from "./run";
-import { Session } from "./session";
+import { Placement, Session } from "./session";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON } from "./settings";
+import { ForkSessionRequest } from "./tree_service";
 import { RunJobs } from "./workspace_service";
+import { Landing } from "./worktree";
+
+export interface SaveBlobsRequest {
+  profile: string;
+  blobs: Uint8Array[];
+}
+
+export interface SaveBlobsResponse {
+  blobs: BlobRef[];
+}
+
+export interface ReadBlobsRequest {
+  blobs: BlobRef[];
+}
+
+export interface ReadBlobsResponse {
+  blobs: Uint8Array[];
+}
 
 export interface PlanRewindRequest {
   sessionId: string;
@@ -22,6 +42,9 @@ export interface PlanRewindRequest {
   runId: string;
   /** For a session that has moved: the real path of each of its directories that still exists. */
   realDirectories: { [key: string]: string };
+  paths: string[];
+  /** Set for a fork of this scope, in place of `entry_id`. The session may then be busy. */
+  fork: ForkSessionRequest | undefined;
 }
 
 export interface PlanRewindRequest_RealDirectoriesEntry {
@@ -35,6 +58,12 @@ export interface PlanRewindResponse {
   files: FileTrail[];
   /** Those that the session has left since the entry. If there are any, ask again with `real_directories`. */
   earlierDirectories: string[];
+  /** When the entry was made. */
+  since:
+    | Date
+    | undefined;
+  /** With `fork`: the end of the path that it takes. */
+  tipId: number;
 }
 
 /** All that a session has done to one file since some moment. */
@@ -43,7 +72,7 @@ export interface FileTrail {
   change:
     | FileChange
     | undefined;
-  /** The hashes that the file may have if nobody else has touched it. An empty one stands for no file. */
+  /** The versions that the file may have if nobody else has touched it. See ReadRecordedFileResponse. */
   expected: string[];
 }
 
@@ -57,13 +86,14 @@ export interface RewindProgress {
 export interface RewindWork {
   writes: FileWrite[];
   files: FileOutcome[];
+  laterCommits: number;
 }
 
 export interface FileWrite {
   change:
     | FileChange
     | undefined;
-  /** For a file that has to be made again. */
+  /** For a file that has to be made again, unless the change has `after_mode`. */
   mode: number;
   /** For a file that is deleted: how many of the folders above it the session made. */
   madeFolders: number;
@@ -147,7 +177,11 @@ export interface ClaimRunResponse {
   /** To write the instructions from; empty if the session has those. */
   roleInstructions: string;
   /** Set with `instructions`. */
-  equipment: Equipment | undefined;
+  equipment:
+    | Equipment
+    | undefined;
+  /** For a session without instructions: another that is at work in its directory. */
+  neighbour: Session | undefined;
 }
 
 export interface CommitStepRequest {
@@ -199,6 +233,9 @@ export interface CommitStepRequest {
     | //
     /** The files have been written, and the run completes. Only `files` is set. */
     { $case: "finishRewind"; finishRewind: RewindWork }
+    | //
+    /** The run's WorktreeOrder has been carried out, and the run completes. */
+    { $case: "finishWorktreeOrder"; finishWorktreeOrder: WorktreeResult }
     | undefined;
   /** Model calls that left no reply among `entries`. */
   spent: Spend[];
@@ -220,6 +257,11 @@ export interface CommitStepRequest {
   approvalMode: ApprovalMode;
 }
 
+export interface WorktreeResult {
+  landing: Landing | undefined;
+  checkPassed: boolean;
+}
+
 export interface CallStart {
   callId: string;
   /** See RunnableCall. */
@@ -237,6 +279,8 @@ export interface AgentTasks {
 export interface AgentTask {
   callId: string;
   prompt: string;
+  /** Set if the agent has a worktree of its own. */
+  placement: Placement | undefined;
 }
 
 export interface Spend {
@@ -297,8 +341,294 @@ export interface ReadCompactedResponse {
   entries: Entry[];
 }
 
+function createBaseSaveBlobsRequest(): SaveBlobsRequest {
+  return { profile: "", blobs: [] };
+}
+
+export const SaveBlobsRequest: MessageFns<SaveBlobsRequest> = {
+  encode(message: SaveBlobsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.profile !== "") {
+      writer.uint32(10).string(message.profile);
+    }
+    for (const v of message.blobs) {
+      writer.uint32(18).bytes(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SaveBlobsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSaveBlobsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.profile = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.blobs.push(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SaveBlobsRequest {
+    return {
+      profile: isSet(object.profile) ? globalThis.String(object.profile) : "",
+      blobs: globalThis.Array.isArray(object?.blobs) ? object.blobs.map((e: any) => bytesFromBase64(e)) : [],
+    };
+  },
+
+  toJSON(message: SaveBlobsRequest): unknown {
+    const obj: any = {};
+    if (message.profile !== "") {
+      obj.profile = message.profile;
+    }
+    if (message.blobs?.length) {
+      obj.blobs = message.blobs.map((e) => base64FromBytes(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SaveBlobsRequest>): SaveBlobsRequest {
+    return SaveBlobsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SaveBlobsRequest>): SaveBlobsRequest {
+    const message = createBaseSaveBlobsRequest();
+    message.profile = object.profile ?? "";
+    message.blobs = object.blobs?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseSaveBlobsResponse(): SaveBlobsResponse {
+  return { blobs: [] };
+}
+
+export const SaveBlobsResponse: MessageFns<SaveBlobsResponse> = {
+  encode(message: SaveBlobsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.blobs) {
+      BlobRef.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SaveBlobsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSaveBlobsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.blobs.push(BlobRef.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SaveBlobsResponse {
+    return { blobs: globalThis.Array.isArray(object?.blobs) ? object.blobs.map((e: any) => BlobRef.fromJSON(e)) : [] };
+  },
+
+  toJSON(message: SaveBlobsResponse): unknown {
+    const obj: any = {};
+    if (message.blobs?.length) {
+      obj.blobs = message.blobs.map((e) => BlobRef.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SaveBlobsResponse>): SaveBlobsResponse {
+    return SaveBlobsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SaveBlobsResponse>): SaveBlobsResponse {
+    const message = createBaseSaveBlobsResponse();
+    message.blobs = object.blobs?.map((e) => BlobRef.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseReadBlobsRequest(): ReadBlobsRequest {
+  return { blobs: [] };
+}
+
+export const ReadBlobsRequest: MessageFns<ReadBlobsRequest> = {
+  encode(message: ReadBlobsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.blobs) {
+      BlobRef.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadBlobsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadBlobsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.blobs.push(BlobRef.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadBlobsRequest {
+    return { blobs: globalThis.Array.isArray(object?.blobs) ? object.blobs.map((e: any) => BlobRef.fromJSON(e)) : [] };
+  },
+
+  toJSON(message: ReadBlobsRequest): unknown {
+    const obj: any = {};
+    if (message.blobs?.length) {
+      obj.blobs = message.blobs.map((e) => BlobRef.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadBlobsRequest>): ReadBlobsRequest {
+    return ReadBlobsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadBlobsRequest>): ReadBlobsRequest {
+    const message = createBaseReadBlobsRequest();
+    message.blobs = object.blobs?.map((e) => BlobRef.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseReadBlobsResponse(): ReadBlobsResponse {
+  return { blobs: [] };
+}
+
+export const ReadBlobsResponse: MessageFns<ReadBlobsResponse> = {
+  encode(message: ReadBlobsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.blobs) {
+      writer.uint32(10).bytes(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadBlobsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadBlobsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.blobs.push(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadBlobsResponse {
+    return { blobs: globalThis.Array.isArray(object?.blobs) ? object.blobs.map((e: any) => bytesFromBase64(e)) : [] };
+  },
+
+  toJSON(message: ReadBlobsResponse): unknown {
+    const obj: any = {};
+    if (message.blobs?.length) {
+      obj.blobs = message.blobs.map((e) => base64FromBytes(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadBlobsResponse>): ReadBlobsResponse {
+    return ReadBlobsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadBlobsResponse>): ReadBlobsResponse {
+    const message = createBaseReadBlobsResponse();
+    message.blobs = object.blobs?.map((e) => e) || [];
+    return message;
+  },
+};
+
 function createBasePlanRewindRequest(): PlanRewindRequest {
-  return { sessionId: "", entryId: 0, keepSummary: false, runId: "", realDirectories: {} };
+  return { sessionId: "", entryId: 0, keepSummary: false, runId: "", realDirectories: {}, paths: [], fork: undefined };
 }
 
 export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
@@ -318,6 +648,12 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
     globalThis.Object.entries(message.realDirectories).forEach(([key, value]: [string, string]) => {
       PlanRewindRequest_RealDirectoriesEntry.encode({ key: key as any, value }, writer.uint32(42).fork()).join();
     });
+    for (const v of message.paths) {
+      writer.uint32(50).string(v!);
+    }
+    if (message.fork !== undefined) {
+      ForkSessionRequest.encode(message.fork, writer.uint32(58).fork()).join();
+    }
     return writer;
   },
 
@@ -375,6 +711,22 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
             if (entry5.value !== undefined) {
               message.realDirectories[entry5.key] = entry5.value;
             }
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.paths.push(reader.string());
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.fork = ForkSessionRequest.decode(reader, reader.uint32());
             continue;
           }
         }
@@ -438,6 +790,10 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
           {},
         )
         : {},
+      paths: globalThis.Array.isArray(object?.paths)
+        ? object.paths.map((e: any) => globalThis.String(e))
+        : [],
+      fork: isSet(object.fork) ? ForkSessionRequest.fromJSON(object.fork) : undefined,
     };
   },
 
@@ -464,6 +820,12 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
         });
       }
     }
+    if (message.paths?.length) {
+      obj.paths = message.paths;
+    }
+    if (message.fork !== undefined) {
+      obj.fork = ForkSessionRequest.toJSON(message.fork);
+    }
     return obj;
   },
 
@@ -485,6 +847,10 @@ export const PlanRewindRequest: MessageFns<PlanRewindRequest> = {
       },
       {},
     );
+    message.paths = object.paths?.map((e) => e) || [];
+    message.fork = (object.fork !== undefined && object.fork !== null)
+      ? ForkSessionRequest.fromPartial(object.fork)
+      : undefined;
     return message;
   },
 };
@@ -575,7 +941,7 @@ export const PlanRewindRequest_RealDirectoriesEntry: MessageFns<PlanRewindReques
 };
 
 function createBasePlanRewindResponse(): PlanRewindResponse {
-  return { session: undefined, message: undefined, files: [], earlierDirectories: [] };
+  return { session: undefined, message: undefined, files: [], earlierDirectories: [], since: undefined, tipId: 0 };
 }
 
 export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
@@ -591,6 +957,12 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
     }
     for (const v of message.earlierDirectories) {
       writer.uint32(58).string(v!);
+    }
+    if (message.since !== undefined) {
+      Timestamp.encode(toTimestamp(message.since), writer.uint32(66).fork()).join();
+    }
+    if (message.tipId !== 0) {
+      writer.uint32(72).uint64(message.tipId);
     }
     return writer;
   },
@@ -640,6 +1012,22 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
             message.earlierDirectories.push(reader.string());
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.since = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.tipId = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -662,6 +1050,12 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
         : globalThis.Array.isArray(object?.earlier_directories)
         ? object.earlier_directories.map((e: any) => globalThis.String(e))
         : [],
+      since: isSet(object.since) ? fromJsonTimestamp(object.since) : undefined,
+      tipId: isSet(object.tipId)
+        ? globalThis.Number(object.tipId)
+        : isSet(object.tip_id)
+        ? globalThis.Number(object.tip_id)
+        : 0,
     };
   },
 
@@ -679,6 +1073,12 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
     if (message.earlierDirectories?.length) {
       obj.earlierDirectories = message.earlierDirectories;
     }
+    if (message.since !== undefined) {
+      obj.since = message.since.toISOString();
+    }
+    if (message.tipId !== 0) {
+      obj.tipId = Math.round(message.tipId);
+    }
     return obj;
   },
 
@@ -695,6 +1095,8 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
       : undefined;
     message.files = object.files?.map((e) => FileTrail.fromPartial(e)) || [];
     message.earlierDirectories = object.earlierDirectories?.map((e) => e) || [];
+    message.since = object.since ?? undefined;
+    message.tipId = object.tipId ?? 0;
     return message;
   },
 };
@@ -876,7 +1278,7 @@ export const RewindProgress: MessageFns<RewindProgress> = {
 };
 
 function createBaseRewindWork(): RewindWork {
-  return { writes: [], files: [] };
+  return { writes: [], files: [], laterCommits: 0 };
 }
 
 export const RewindWork: MessageFns<RewindWork> = {
@@ -886,6 +1288,9 @@ export const RewindWork: MessageFns<RewindWork> = {
     }
     for (const v of message.files) {
       FileOutcome.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.laterCommits !== 0) {
+      writer.uint32(24).uint32(message.laterCommits);
     }
     return writer;
   },
@@ -919,6 +1324,14 @@ export const RewindWork: MessageFns<RewindWork> = {
             message.files.push(FileOutcome.decode(reader, reader.uint32()));
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.laterCommits = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -935,6 +1348,11 @@ export const RewindWork: MessageFns<RewindWork> = {
     return {
       writes: globalThis.Array.isArray(object?.writes) ? object.writes.map((e: any) => FileWrite.fromJSON(e)) : [],
       files: globalThis.Array.isArray(object?.files) ? object.files.map((e: any) => FileOutcome.fromJSON(e)) : [],
+      laterCommits: isSet(object.laterCommits)
+        ? globalThis.Number(object.laterCommits)
+        : isSet(object.later_commits)
+        ? globalThis.Number(object.later_commits)
+        : 0,
     };
   },
 
@@ -946,6 +1364,9 @@ export const RewindWork: MessageFns<RewindWork> = {
     if (message.files?.length) {
       obj.files = message.files.map((e) => FileOutcome.toJSON(e));
     }
+    if (message.laterCommits !== 0) {
+      obj.laterCommits = Math.round(message.laterCommits);
+    }
     return obj;
   },
 
@@ -956,6 +1377,7 @@ export const RewindWork: MessageFns<RewindWork> = {
     const message = createBaseRewindWork();
     message.writes = object.writes?.map((e) => FileWrite.fromPartial(e)) || [];
     message.files = object.files?.map((e) => FileOutcome.fromPartial(e)) || [];
+    message.laterCommits = object.laterCommits ?? 0;
     return message;
   },
 };
@@ -1893,6 +2315,7 @@ function createBaseClaimRunResponse(): ClaimRunResponse {
     instructions: "",
     roleInstructions: "",
     equipment: undefined,
+    neighbour: undefined,
   };
 }
 
@@ -1915,6 +2338,9 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     }
     if (message.equipment !== undefined) {
       Equipment.encode(message.equipment, writer.uint32(50).fork()).join();
+    }
+    if (message.neighbour !== undefined) {
+      Session.encode(message.neighbour, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -1980,6 +2406,14 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
             message.equipment = Equipment.decode(reader, reader.uint32());
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.neighbour = Session.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2008,6 +2442,7 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
         ? globalThis.String(object.role_instructions)
         : "",
       equipment: isSet(object.equipment) ? Equipment.fromJSON(object.equipment) : undefined,
+      neighbour: isSet(object.neighbour) ? Session.fromJSON(object.neighbour) : undefined,
     };
   },
 
@@ -2031,6 +2466,9 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     if (message.equipment !== undefined) {
       obj.equipment = Equipment.toJSON(message.equipment);
     }
+    if (message.neighbour !== undefined) {
+      obj.neighbour = Session.toJSON(message.neighbour);
+    }
     return obj;
   },
 
@@ -2046,6 +2484,9 @@ export const ClaimRunResponse: MessageFns<ClaimRunResponse> = {
     message.roleInstructions = object.roleInstructions ?? "";
     message.equipment = (object.equipment !== undefined && object.equipment !== null)
       ? Equipment.fromPartial(object.equipment)
+      : undefined;
+    message.neighbour = (object.neighbour !== undefined && object.neighbour !== null)
+      ? Session.fromPartial(object.neighbour)
       : undefined;
     return message;
   },
@@ -2128,6 +2569,9 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         break;
       case "finishRewind":
         RewindWork.encode(message.next.finishRewind, writer.uint32(330).fork()).join();
+        break;
+      case "finishWorktreeOrder":
+        WorktreeResult.encode(message.next.finishWorktreeOrder, writer.uint32(338).fork()).join();
         break;
     }
     for (const v of message.spent) {
@@ -2319,6 +2763,17 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
             message.next = { $case: "finishRewind", finishRewind: RewindWork.decode(reader, reader.uint32()) };
             continue;
           }
+          case 42: {
+            if (tag !== 338) {
+              break;
+            }
+
+            message.next = {
+              $case: "finishWorktreeOrder",
+              finishWorktreeOrder: WorktreeResult.decode(reader, reader.uint32()),
+            };
+            continue;
+          }
           case 13: {
             if (tag !== 106) {
               break;
@@ -2440,6 +2895,10 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         ? { $case: "finishRewind", finishRewind: RewindWork.fromJSON(object.finishRewind) }
         : isSet(object.finish_rewind)
         ? { $case: "finishRewind", finishRewind: RewindWork.fromJSON(object.finish_rewind) }
+        : isSet(object.finishWorktreeOrder)
+        ? { $case: "finishWorktreeOrder", finishWorktreeOrder: WorktreeResult.fromJSON(object.finishWorktreeOrder) }
+        : isSet(object.finish_worktree_order)
+        ? { $case: "finishWorktreeOrder", finishWorktreeOrder: WorktreeResult.fromJSON(object.finish_worktree_order) }
         : undefined,
       spent: globalThis.Array.isArray(object?.spent) ? object.spent.map((e: any) => Spend.fromJSON(e)) : [],
       equipment: isSet(object.equipment) ? Equipment.fromJSON(object.equipment) : undefined,
@@ -2508,6 +2967,8 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
       obj.recordRewind = RewindWork.toJSON(message.next.recordRewind);
     } else if (message.next?.$case === "finishRewind") {
       obj.finishRewind = RewindWork.toJSON(message.next.finishRewind);
+    } else if (message.next?.$case === "finishWorktreeOrder") {
+      obj.finishWorktreeOrder = WorktreeResult.toJSON(message.next.finishWorktreeOrder);
     }
     if (message.spent?.length) {
       obj.spent = message.spent.map((e) => Spend.toJSON(e));
@@ -2628,6 +3089,15 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
         }
         break;
       }
+      case "finishWorktreeOrder": {
+        if (object.next?.finishWorktreeOrder !== undefined && object.next?.finishWorktreeOrder !== null) {
+          message.next = {
+            $case: "finishWorktreeOrder",
+            finishWorktreeOrder: WorktreeResult.fromPartial(object.next.finishWorktreeOrder),
+          };
+        }
+        break;
+      }
     }
     message.spent = object.spent?.map((e) => Spend.fromPartial(e)) || [];
     message.equipment = (object.equipment !== undefined && object.equipment !== null)
@@ -2638,6 +3108,97 @@ export const CommitStepRequest: MessageFns<CommitStepRequest> = {
     message.callNotStarted = object.callNotStarted ?? false;
     message.callLost = object.callLost ?? false;
     message.approvalMode = object.approvalMode ?? 0;
+    return message;
+  },
+};
+
+function createBaseWorktreeResult(): WorktreeResult {
+  return { landing: undefined, checkPassed: false };
+}
+
+export const WorktreeResult: MessageFns<WorktreeResult> = {
+  encode(message: WorktreeResult, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.landing !== undefined) {
+      Landing.encode(message.landing, writer.uint32(10).fork()).join();
+    }
+    if (message.checkPassed !== false) {
+      writer.uint32(16).bool(message.checkPassed);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WorktreeResult {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWorktreeResult();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.landing = Landing.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.checkPassed = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): WorktreeResult {
+    return {
+      landing: isSet(object.landing) ? Landing.fromJSON(object.landing) : undefined,
+      checkPassed: isSet(object.checkPassed)
+        ? globalThis.Boolean(object.checkPassed)
+        : isSet(object.check_passed)
+        ? globalThis.Boolean(object.check_passed)
+        : false,
+    };
+  },
+
+  toJSON(message: WorktreeResult): unknown {
+    const obj: any = {};
+    if (message.landing !== undefined) {
+      obj.landing = Landing.toJSON(message.landing);
+    }
+    if (message.checkPassed !== false) {
+      obj.checkPassed = message.checkPassed;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<WorktreeResult>): WorktreeResult {
+    return WorktreeResult.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<WorktreeResult>): WorktreeResult {
+    const message = createBaseWorktreeResult();
+    message.landing = (object.landing !== undefined && object.landing !== null)
+      ? Landing.fromPartial(object.landing)
+      : undefined;
+    message.checkPassed = object.checkPassed ?? false;
     return message;
   },
 };
@@ -2870,7 +3431,7 @@ export const AgentTasks: MessageFns<AgentTasks> = {
 };
 
 function createBaseAgentTask(): AgentTask {
-  return { callId: "", prompt: "" };
+  return { callId: "", prompt: "", placement: undefined };
 }
 
 export const AgentTask: MessageFns<AgentTask> = {
@@ -2880,6 +3441,9 @@ export const AgentTask: MessageFns<AgentTask> = {
     }
     if (message.prompt !== "") {
       writer.uint32(18).string(message.prompt);
+    }
+    if (message.placement !== undefined) {
+      Placement.encode(message.placement, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -2913,6 +3477,14 @@ export const AgentTask: MessageFns<AgentTask> = {
             message.prompt = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.placement = Placement.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2933,6 +3505,7 @@ export const AgentTask: MessageFns<AgentTask> = {
         ? globalThis.String(object.call_id)
         : "",
       prompt: isSet(object.prompt) ? globalThis.String(object.prompt) : "",
+      placement: isSet(object.placement) ? Placement.fromJSON(object.placement) : undefined,
     };
   },
 
@@ -2944,6 +3517,9 @@ export const AgentTask: MessageFns<AgentTask> = {
     if (message.prompt !== "") {
       obj.prompt = message.prompt;
     }
+    if (message.placement !== undefined) {
+      obj.placement = Placement.toJSON(message.placement);
+    }
     return obj;
   },
 
@@ -2954,6 +3530,9 @@ export const AgentTask: MessageFns<AgentTask> = {
     const message = createBaseAgentTask();
     message.callId = object.callId ?? "";
     message.prompt = object.prompt ?? "";
+    message.placement = (object.placement !== undefined && object.placement !== null)
+      ? Placement.fromPartial(object.placement)
+      : undefined;
     return message;
   },
 };
@@ -3911,7 +4490,7 @@ export const ReadCompactedResponse: MessageFns<ReadCompactedResponse> = {
 
 /**
  * What the workers ask of the store: the turn runner, the compactor and the predictor. The gateway calls only
- * PlanRewind, to check a rewind before it asks for a preview.
+ * PlanRewind and ReadBlobs, to check a rewind and to give a fork its files.
  */
 export type WorkerStoreServiceDefinition = typeof WorkerStoreServiceDefinition;
 export const WorkerStoreServiceDefinition = {
@@ -3993,6 +4572,24 @@ export const WorkerStoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    /** These two are BlobService's for many at once, since one command may change thousands of files. */
+    saveBlobs: {
+      name: "SaveBlobs",
+      requestType: SaveBlobsRequest as typeof SaveBlobsRequest,
+      requestStream: false,
+      responseType: SaveBlobsResponse as typeof SaveBlobsResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** The caller must have their hashes from a session's entries. */
+    readBlobs: {
+      name: "ReadBlobs",
+      requestType: ReadBlobsRequest as typeof ReadBlobsRequest,
+      requestStream: false,
+      responseType: ReadBlobsResponse as typeof ReadBlobsResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
   },
 } as const;
 
@@ -4034,6 +4631,10 @@ export interface WorkerStoreServiceImplementation<CallContextExt = {}> {
     request: PlanRewindRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<PlanRewindResponse>>;
+  /** These two are BlobService's for many at once, since one command may change thousands of files. */
+  saveBlobs(request: SaveBlobsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<SaveBlobsResponse>>;
+  /** The caller must have their hashes from a session's entries. */
+  readBlobs(request: ReadBlobsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<ReadBlobsResponse>>;
 }
 
 export interface WorkerStoreServiceClient<CallOptionsExt = {}> {
@@ -4074,6 +4675,35 @@ export interface WorkerStoreServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<PlanRewindRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<PlanRewindResponse>;
+  /** These two are BlobService's for many at once, since one command may change thousands of files. */
+  saveBlobs(request: DeepPartial<SaveBlobsRequest>, options?: CallOptions & CallOptionsExt): Promise<SaveBlobsResponse>;
+  /** The caller must have their hashes from a session's entries. */
+  readBlobs(request: DeepPartial<ReadBlobsRequest>, options?: CallOptions & CallOptionsExt): Promise<ReadBlobsResponse>;
+}
+
+function bytesFromBase64(b64: string): Uint8Array {
+  if ((globalThis as any).Buffer) {
+    return Uint8Array.from((globalThis as any).Buffer.from(b64, "base64"));
+  } else {
+    const bin = globalThis.atob(b64);
+    const arr = new Uint8Array(bin.length);
+    for (let i = 0; i < bin.length; ++i) {
+      arr[i] = bin.charCodeAt(i);
+    }
+    return arr;
+  }
+}
+
+function base64FromBytes(arr: Uint8Array): string {
+  if ((globalThis as any).Buffer) {
+    return (globalThis as any).Buffer.from(arr).toString("base64");
+  } else {
+    const bin: string[] = [];
+    arr.forEach((byte) => {
+      bin.push(globalThis.String.fromCharCode(byte));
+    });
+    return globalThis.btoa(bin.join(""));
+  }
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;
@@ -4084,6 +4714,28 @@ type DeepPartial<T> = T extends Builtin ? T
   : T extends { $case: string } ? { [K in keyof Omit<T, "$case">]?: DeepPartial<T[K]> } & { $case: T["$case"] }
   : T extends {} ? { [K in keyof T]?: DeepPartial<T[K]> }
   : Partial<T>;
+
+function toTimestamp(date: Date): Timestamp {
+  const seconds = Math.trunc(date.getTime() / 1_000);
+  const nanos = (date.getTime() % 1_000) * 1_000_000;
+  return { seconds, nanos };
+}
+
+function fromTimestamp(t: Timestamp): Date {
+  let millis = (t.seconds || 0) * 1_000;
+  millis += (t.nanos || 0) / 1_000_000;
+  return new globalThis.Date(millis);
+}
+
+function fromJsonTimestamp(o: any): Date {
+  if (o instanceof globalThis.Date) {
+    return o;
+  } else if (typeof o === "string") {
+    return new globalThis.Date(o);
+  } else {
+    return fromTimestamp(Timestamp.fromJSON(o));
+  }
+}
 
 function longToNumber(int64: { toString(): string }): number {
   const num = globalThis.Number(int64.toString());

@@ -5,14 +5,16 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import type { CallContext, CallOptions } from "nice-grpc-common";
 import { Timestamp } from "../../google/protobuf/timestamp";
-import { ServiceInstance } from "./admin_service";
+import { ServiceInstance, WorktreeReport } from "./admin_service";
 import { Problem } from "./error";
 import { BackgroundJob } from "./job_service";
 import { McpServer, McpTool } from "./mcp";
 import { FileChange, ToolCall, ToolResult } from "./message";
 import { AnsweredQuestion, ApprovalRequest, ApprovalRule, ClarificationRequest, Question } from "./question";
+import { Placement } from "./session";
 import { ApprovalMode, approvalModeFromJSON, approvalModeToJSON, ToolSet } from "./settings";
 import { Command, McpFile } from "./setup_service";
+import { Landing, Worktree, WorktreeOrder } from "./worktree";
 
 /** Where a request works, and for whom. */
 export interface ProjectScope {
@@ -31,6 +33,9 @@ export interface ProjectScope {
     | undefined;
   /** The names of the providers' keys, which commands don't inherit. */
   keyVariables: string[];
+  /** See Session for these two. */
+  worktree: Worktree | undefined;
+  project: string;
 }
 
 export interface HomeFolders {
@@ -241,6 +246,10 @@ export interface PrepareCallsRequest {
     | undefined;
   /** Where sandboxed commands may write, besides the session's directory. */
   sandboxWritable: string[];
+  /** What a command changes after this long may be someone else's doing. */
+  longCommandMs: number;
+  /** The user has set these commands, so they may run again after a crash. The store isn't told of their tickets. */
+  mayRepeat: boolean;
 }
 
 export interface PlacedRule {
@@ -271,11 +280,15 @@ export interface PreparedCall {
     /** An unknown tool, bad arguments, an edit that can't apply, or a deny rule. */
     { $case: "refused"; refused: ToolResult }
     | { $case: "clarification"; clarification: ClarificationRequest }
-    | //
-    /** The prompt of an agent to spawn. */
-    { $case: "delegation"; delegation: string }
+    | { $case: "delegation"; delegation: Delegation }
     | { $case: "runnable"; runnable: RunnableCall }
     | undefined;
+}
+
+/** An agent to spawn. */
+export interface Delegation {
+  prompt: string;
+  inWorktree: boolean;
 }
 
 export interface RunnableCall {
@@ -328,7 +341,11 @@ export interface RunCallResponse {
   /** The call waits to make these until the caller has recorded them. */
   plannedChanges: FileChange[];
   /** The call is running, and waits for the answer to this. Its `call_id` is empty. */
-  question: Question | undefined;
+  question:
+    | Question
+    | undefined;
+  /** For the user, with the result. */
+  warnings: string[];
 }
 
 export interface ReleaseCallsRequest {
@@ -416,38 +433,80 @@ export interface EndSessionWorkRequest {
 export interface EndSessionWorkResponse {
 }
 
+export interface FindChangesRequest {
+  /** It has no calls. */
+  scope:
+    | PrepareCallsRequest
+    | undefined;
+  /** The caller will record them, so the next call's changes begin after these. */
+  take: boolean;
+  /** Set: the changes since this call began on an earlier instance. */
+  lostTicket: string;
+}
+
+export interface FindChangesResponse {
+  changes: FileChange[];
+  blobs: Uint8Array[];
+}
+
+export interface MaskTextsRequest {
+  project: ProjectScope | undefined;
+  texts: string[];
+}
+
+export interface MaskTextsResponse {
+  texts: string[];
+}
+
+export interface CountCommitsRequest {
+  cwd: string;
+  since: Date | undefined;
+}
+
+export interface CountCommitsResponse {
+  /** Without those that Coppice made in a worktree. 0 outside a repository. */
+  count: number;
+}
+
 export interface FileContent {
   content: Uint8Array;
   mode: number;
+  /** The content is a symlink's target. */
+  isLink: boolean;
 }
 
 export interface ReadRecordedFileRequest {
   cwd: string;
   /** As a FileChange has it. */
   path: string;
-  /** The file's content is left out if it has this SHA-256, or unless this is set. */
+  /** The file's content is left out if it has this version, or unless this is set. */
   contentUnlessVersion?: string | undefined;
 }
 
 export interface ReadRecordedFileResponse {
   /** Absolute if it lies outside the directory, however it was recorded. */
   name: string;
-  /** Its SHA-256; empty for no file. */
+  /** Its SHA-256, after `link:` for a symlink. Empty for no file. */
   version: string;
   file:
     | FileContent
     | undefined;
-  /** Why it can't be read as a plain file; empty if it can, or if nothing is there. */
+  /** Why it can't be read as a file or a symlink; empty if it can, or if nothing is there. */
   failure: string;
   /** How many of the folders above it don't exist. */
   missingFolders: number;
+  mode: number;
 }
 
 export interface DiffRecordedFileRequest {
   project: ProjectScope | undefined;
   path: string;
   /** Unset for no file. */
-  wanted?: Uint8Array | undefined;
+  wanted?:
+    | Uint8Array
+    | undefined;
+  /** What is there now counts as no file: the rewind removes it first. */
+  isInTheWay: boolean;
 }
 
 export interface DiffRecordedFileResponse {
@@ -467,11 +526,90 @@ export interface ReplaceRecordedFileRequest {
   writeId: string;
   /** How many of the folders above a deleted file go with it, if they are empty. */
   madeFolders: number;
+  /** Even a file that is there gets the wanted mode. */
+  setsMode: boolean;
 }
 
 export interface ReplaceRecordedFileResponse {
   /** Why it wasn't written; empty if it was. */
   failure: string;
+}
+
+export interface StartWorktreesRequest {
+  /** Of the directory that they begin as. */
+  project: ProjectScope | undefined;
+  worktrees: WantedWorktree[];
+  /** They begin with these in place of the directory's. */
+  earlierFiles: EarlierFile[];
+  /**
+   * If the project has a worktree, they land where that does, and its unlanded work is theirs too. Otherwise, and
+   * without this, they land in the directory.
+   */
+  isFork: boolean;
+  /** Only finds out whether they would be refused. */
+  onlyCheck: boolean;
+}
+
+export interface WantedWorktree {
+  id: string;
+  /** See WorktreeOptions. */
+  branch: string;
+  title: string;
+}
+
+export interface EarlierFile {
+  /** As a FileChange has it. */
+  path: string;
+  /** Unset for no file. */
+  file: FileContent | undefined;
+}
+
+export interface StartWorktreesResponse {
+  placements: Placement[];
+}
+
+export interface OpenWorktreeRequest {
+  project:
+    | ProjectScope
+    | undefined;
+  /** Records that its setup has run. */
+  isSetUp: boolean;
+}
+
+export interface OpenWorktreeResponse {
+  needsSetup: boolean;
+}
+
+export interface CommitWorktreeRequest {
+  project: ProjectScope | undefined;
+  message: string;
+}
+
+export interface CommitWorktreeResponse {
+}
+
+export interface ActOnWorktreeRequest {
+  project: ProjectScope | undefined;
+  order:
+    | WorktreeOrder
+    | undefined;
+  /** Empty for a preview of a landing or its undoing, which has diffs. */
+  actionId: string;
+}
+
+export interface ActOnWorktreeResponse {
+  landing: Landing | undefined;
+}
+
+export interface CollectWorktreesRequest {
+  /** Only the worktrees of this home's sessions. */
+  home: HomeFolders | undefined;
+  unusedDays: number;
+  apply: boolean;
+}
+
+export interface CollectWorktreesResponse {
+  report: WorktreeReport | undefined;
 }
 
 export interface LinkHostRequest {
@@ -523,7 +661,15 @@ export interface MessagePiece {
 }
 
 function createBaseProjectScope(): ProjectScope {
-  return { cwd: "", profile: "", home: undefined, environment: undefined, keyVariables: [] };
+  return {
+    cwd: "",
+    profile: "",
+    home: undefined,
+    environment: undefined,
+    keyVariables: [],
+    worktree: undefined,
+    project: "",
+  };
 }
 
 export const ProjectScope: MessageFns<ProjectScope> = {
@@ -542,6 +688,12 @@ export const ProjectScope: MessageFns<ProjectScope> = {
     }
     for (const v of message.keyVariables) {
       writer.uint32(42).string(v!);
+    }
+    if (message.worktree !== undefined) {
+      Worktree.encode(message.worktree, writer.uint32(50).fork()).join();
+    }
+    if (message.project !== "") {
+      writer.uint32(58).string(message.project);
     }
     return writer;
   },
@@ -599,6 +751,22 @@ export const ProjectScope: MessageFns<ProjectScope> = {
             message.keyVariables.push(reader.string());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.worktree = Worktree.decode(reader, reader.uint32());
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.project = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -622,6 +790,8 @@ export const ProjectScope: MessageFns<ProjectScope> = {
         : globalThis.Array.isArray(object?.key_variables)
         ? object.key_variables.map((e: any) => globalThis.String(e))
         : [],
+      worktree: isSet(object.worktree) ? Worktree.fromJSON(object.worktree) : undefined,
+      project: isSet(object.project) ? globalThis.String(object.project) : "",
     };
   },
 
@@ -642,6 +812,12 @@ export const ProjectScope: MessageFns<ProjectScope> = {
     if (message.keyVariables?.length) {
       obj.keyVariables = message.keyVariables;
     }
+    if (message.worktree !== undefined) {
+      obj.worktree = Worktree.toJSON(message.worktree);
+    }
+    if (message.project !== "") {
+      obj.project = message.project;
+    }
     return obj;
   },
 
@@ -659,6 +835,10 @@ export const ProjectScope: MessageFns<ProjectScope> = {
       ? Variables.fromPartial(object.environment)
       : undefined;
     message.keyVariables = object.keyVariables?.map((e) => e) || [];
+    message.worktree = (object.worktree !== undefined && object.worktree !== null)
+      ? Worktree.fromPartial(object.worktree)
+      : undefined;
+    message.project = object.project ?? "";
     return message;
   },
 };
@@ -3562,6 +3742,8 @@ function createBasePrepareCallsRequest(): PrepareCallsRequest {
     mcpTools: [],
     mcpSources: undefined,
     sandboxWritable: [],
+    longCommandMs: 0,
+    mayRepeat: false,
   };
 }
 
@@ -3602,6 +3784,12 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
     }
     for (const v of message.sandboxWritable) {
       writer.uint32(242).string(v!);
+    }
+    if (message.longCommandMs !== 0) {
+      writer.uint32(320).uint32(message.longCommandMs);
+    }
+    if (message.mayRepeat !== false) {
+      writer.uint32(328).bool(message.mayRepeat);
     }
     return writer;
   },
@@ -3715,6 +3903,22 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
             message.sandboxWritable.push(reader.string());
             continue;
           }
+          case 40: {
+            if (tag !== 320) {
+              break;
+            }
+
+            message.longCommandMs = reader.uint32();
+            continue;
+          }
+          case 41: {
+            if (tag !== 328) {
+              break;
+            }
+
+            message.mayRepeat = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3767,6 +3971,16 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
         : globalThis.Array.isArray(object?.sandbox_writable)
         ? object.sandbox_writable.map((e: any) => globalThis.String(e))
         : [],
+      longCommandMs: isSet(object.longCommandMs)
+        ? globalThis.Number(object.longCommandMs)
+        : isSet(object.long_command_ms)
+        ? globalThis.Number(object.long_command_ms)
+        : 0,
+      mayRepeat: isSet(object.mayRepeat)
+        ? globalThis.Boolean(object.mayRepeat)
+        : isSet(object.may_repeat)
+        ? globalThis.Boolean(object.may_repeat)
+        : false,
     };
   },
 
@@ -3808,6 +4022,12 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
     if (message.sandboxWritable?.length) {
       obj.sandboxWritable = message.sandboxWritable;
     }
+    if (message.longCommandMs !== 0) {
+      obj.longCommandMs = Math.round(message.longCommandMs);
+    }
+    if (message.mayRepeat !== false) {
+      obj.mayRepeat = message.mayRepeat;
+    }
     return obj;
   },
 
@@ -3834,6 +4054,8 @@ export const PrepareCallsRequest: MessageFns<PrepareCallsRequest> = {
       ? McpSources.fromPartial(object.mcpSources)
       : undefined;
     message.sandboxWritable = object.sandboxWritable?.map((e) => e) || [];
+    message.longCommandMs = object.longCommandMs ?? 0;
+    message.mayRepeat = object.mayRepeat ?? false;
     return message;
   },
 };
@@ -4125,7 +4347,7 @@ export const PreparedCall: MessageFns<PreparedCall> = {
         ClarificationRequest.encode(message.kind.clarification, writer.uint32(18).fork()).join();
         break;
       case "delegation":
-        writer.uint32(26).string(message.kind.delegation);
+        Delegation.encode(message.kind.delegation, writer.uint32(42).fork()).join();
         break;
       case "runnable":
         RunnableCall.encode(message.kind.runnable, writer.uint32(34).fork()).join();
@@ -4166,12 +4388,12 @@ export const PreparedCall: MessageFns<PreparedCall> = {
             };
             continue;
           }
-          case 3: {
-            if (tag !== 26) {
+          case 5: {
+            if (tag !== 42) {
               break;
             }
 
-            message.kind = { $case: "delegation", delegation: reader.string() };
+            message.kind = { $case: "delegation", delegation: Delegation.decode(reader, reader.uint32()) };
             continue;
           }
           case 4: {
@@ -4201,7 +4423,7 @@ export const PreparedCall: MessageFns<PreparedCall> = {
         : isSet(object.clarification)
         ? { $case: "clarification", clarification: ClarificationRequest.fromJSON(object.clarification) }
         : isSet(object.delegation)
-        ? { $case: "delegation", delegation: globalThis.String(object.delegation) }
+        ? { $case: "delegation", delegation: Delegation.fromJSON(object.delegation) }
         : isSet(object.runnable)
         ? { $case: "runnable", runnable: RunnableCall.fromJSON(object.runnable) }
         : undefined,
@@ -4215,7 +4437,7 @@ export const PreparedCall: MessageFns<PreparedCall> = {
     } else if (message.kind?.$case === "clarification") {
       obj.clarification = ClarificationRequest.toJSON(message.kind.clarification);
     } else if (message.kind?.$case === "delegation") {
-      obj.delegation = message.kind.delegation;
+      obj.delegation = Delegation.toJSON(message.kind.delegation);
     } else if (message.kind?.$case === "runnable") {
       obj.runnable = RunnableCall.toJSON(message.kind.runnable);
     }
@@ -4245,7 +4467,7 @@ export const PreparedCall: MessageFns<PreparedCall> = {
       }
       case "delegation": {
         if (object.kind?.delegation !== undefined && object.kind?.delegation !== null) {
-          message.kind = { $case: "delegation", delegation: object.kind.delegation };
+          message.kind = { $case: "delegation", delegation: Delegation.fromPartial(object.kind.delegation) };
         }
         break;
       }
@@ -4256,6 +4478,95 @@ export const PreparedCall: MessageFns<PreparedCall> = {
         break;
       }
     }
+    return message;
+  },
+};
+
+function createBaseDelegation(): Delegation {
+  return { prompt: "", inWorktree: false };
+}
+
+export const Delegation: MessageFns<Delegation> = {
+  encode(message: Delegation, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.prompt !== "") {
+      writer.uint32(10).string(message.prompt);
+    }
+    if (message.inWorktree !== false) {
+      writer.uint32(16).bool(message.inWorktree);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Delegation {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDelegation();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.prompt = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.inWorktree = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): Delegation {
+    return {
+      prompt: isSet(object.prompt) ? globalThis.String(object.prompt) : "",
+      inWorktree: isSet(object.inWorktree)
+        ? globalThis.Boolean(object.inWorktree)
+        : isSet(object.in_worktree)
+        ? globalThis.Boolean(object.in_worktree)
+        : false,
+    };
+  },
+
+  toJSON(message: Delegation): unknown {
+    const obj: any = {};
+    if (message.prompt !== "") {
+      obj.prompt = message.prompt;
+    }
+    if (message.inWorktree !== false) {
+      obj.inWorktree = message.inWorktree;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<Delegation>): Delegation {
+    return Delegation.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Delegation>): Delegation {
+    const message = createBaseDelegation();
+    message.prompt = object.prompt ?? "";
+    message.inWorktree = object.inWorktree ?? false;
     return message;
   },
 };
@@ -4578,7 +4889,15 @@ export const RunCallRequest: MessageFns<RunCallRequest> = {
 };
 
 function createBaseRunCallResponse(): RunCallResponse {
-  return { output: [], end: undefined, blobs: [], jobs: undefined, plannedChanges: [], question: undefined };
+  return {
+    output: [],
+    end: undefined,
+    blobs: [],
+    jobs: undefined,
+    plannedChanges: [],
+    question: undefined,
+    warnings: [],
+  };
 }
 
 export const RunCallResponse: MessageFns<RunCallResponse> = {
@@ -4608,6 +4927,9 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     }
     if (message.question !== undefined) {
       Question.encode(message.question, writer.uint32(242).fork()).join();
+    }
+    for (const v of message.warnings) {
+      writer.uint32(322).string(v!);
     }
     return writer;
   },
@@ -4689,6 +5011,14 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
             message.question = Question.decode(reader, reader.uint32());
             continue;
           }
+          case 40: {
+            if (tag !== 322) {
+              break;
+            }
+
+            message.warnings.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4721,6 +5051,7 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
         ? object.planned_changes.map((e: any) => FileChange.fromJSON(e))
         : [],
       question: isSet(object.question) ? Question.fromJSON(object.question) : undefined,
+      warnings: globalThis.Array.isArray(object?.warnings) ? object.warnings.map((e: any) => globalThis.String(e)) : [],
     };
   },
 
@@ -4747,6 +5078,9 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     }
     if (message.question !== undefined) {
       obj.question = Question.toJSON(message.question);
+    }
+    if (message.warnings?.length) {
+      obj.warnings = message.warnings;
     }
     return obj;
   },
@@ -4783,6 +5117,7 @@ export const RunCallResponse: MessageFns<RunCallResponse> = {
     message.question = (object.question !== undefined && object.question !== null)
       ? Question.fromPartial(object.question)
       : undefined;
+    message.warnings = object.warnings?.map((e) => e) || [];
     return message;
   },
 };
@@ -6000,8 +6335,506 @@ export const EndSessionWorkResponse: MessageFns<EndSessionWorkResponse> = {
   },
 };
 
+function createBaseFindChangesRequest(): FindChangesRequest {
+  return { scope: undefined, take: false, lostTicket: "" };
+}
+
+export const FindChangesRequest: MessageFns<FindChangesRequest> = {
+  encode(message: FindChangesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.scope !== undefined) {
+      PrepareCallsRequest.encode(message.scope, writer.uint32(10).fork()).join();
+    }
+    if (message.take !== false) {
+      writer.uint32(16).bool(message.take);
+    }
+    if (message.lostTicket !== "") {
+      writer.uint32(26).string(message.lostTicket);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindChangesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindChangesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.scope = PrepareCallsRequest.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.take = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.lostTicket = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindChangesRequest {
+    return {
+      scope: isSet(object.scope) ? PrepareCallsRequest.fromJSON(object.scope) : undefined,
+      take: isSet(object.take) ? globalThis.Boolean(object.take) : false,
+      lostTicket: isSet(object.lostTicket)
+        ? globalThis.String(object.lostTicket)
+        : isSet(object.lost_ticket)
+        ? globalThis.String(object.lost_ticket)
+        : "",
+    };
+  },
+
+  toJSON(message: FindChangesRequest): unknown {
+    const obj: any = {};
+    if (message.scope !== undefined) {
+      obj.scope = PrepareCallsRequest.toJSON(message.scope);
+    }
+    if (message.take !== false) {
+      obj.take = message.take;
+    }
+    if (message.lostTicket !== "") {
+      obj.lostTicket = message.lostTicket;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindChangesRequest>): FindChangesRequest {
+    return FindChangesRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindChangesRequest>): FindChangesRequest {
+    const message = createBaseFindChangesRequest();
+    message.scope = (object.scope !== undefined && object.scope !== null)
+      ? PrepareCallsRequest.fromPartial(object.scope)
+      : undefined;
+    message.take = object.take ?? false;
+    message.lostTicket = object.lostTicket ?? "";
+    return message;
+  },
+};
+
+function createBaseFindChangesResponse(): FindChangesResponse {
+  return { changes: [], blobs: [] };
+}
+
+export const FindChangesResponse: MessageFns<FindChangesResponse> = {
+  encode(message: FindChangesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.changes) {
+      FileChange.encode(v!, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.blobs) {
+      writer.uint32(18).bytes(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): FindChangesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFindChangesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.changes.push(FileChange.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.blobs.push(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): FindChangesResponse {
+    return {
+      changes: globalThis.Array.isArray(object?.changes) ? object.changes.map((e: any) => FileChange.fromJSON(e)) : [],
+      blobs: globalThis.Array.isArray(object?.blobs) ? object.blobs.map((e: any) => bytesFromBase64(e)) : [],
+    };
+  },
+
+  toJSON(message: FindChangesResponse): unknown {
+    const obj: any = {};
+    if (message.changes?.length) {
+      obj.changes = message.changes.map((e) => FileChange.toJSON(e));
+    }
+    if (message.blobs?.length) {
+      obj.blobs = message.blobs.map((e) => base64FromBytes(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<FindChangesResponse>): FindChangesResponse {
+    return FindChangesResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<FindChangesResponse>): FindChangesResponse {
+    const message = createBaseFindChangesResponse();
+    message.changes = object.changes?.map((e) => FileChange.fromPartial(e)) || [];
+    message.blobs = object.blobs?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseMaskTextsRequest(): MaskTextsRequest {
+  return { project: undefined, texts: [] };
+}
+
+export const MaskTextsRequest: MessageFns<MaskTextsRequest> = {
+  encode(message: MaskTextsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.project !== undefined) {
+      ProjectScope.encode(message.project, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.texts) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MaskTextsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMaskTextsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.project = ProjectScope.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.texts.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): MaskTextsRequest {
+    return {
+      project: isSet(object.project) ? ProjectScope.fromJSON(object.project) : undefined,
+      texts: globalThis.Array.isArray(object?.texts) ? object.texts.map((e: any) => globalThis.String(e)) : [],
+    };
+  },
+
+  toJSON(message: MaskTextsRequest): unknown {
+    const obj: any = {};
+    if (message.project !== undefined) {
+      obj.project = ProjectScope.toJSON(message.project);
+    }
+    if (message.texts?.length) {
+      obj.texts = message.texts;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<MaskTextsRequest>): MaskTextsRequest {
+    return MaskTextsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<MaskTextsRequest>): MaskTextsRequest {
+    const message = createBaseMaskTextsRequest();
+    message.project = (object.project !== undefined && object.project !== null)
+      ? ProjectScope.fromPartial(object.project)
+      : undefined;
+    message.texts = object.texts?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseMaskTextsResponse(): MaskTextsResponse {
+  return { texts: [] };
+}
+
+export const MaskTextsResponse: MessageFns<MaskTextsResponse> = {
+  encode(message: MaskTextsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.texts) {
+      writer.uint32(10).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MaskTextsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMaskTextsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.texts.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): MaskTextsResponse {
+    return { texts: globalThis.Array.isArray(object?.texts) ? object.texts.map((e: any) => globalThis.String(e)) : [] };
+  },
+
+  toJSON(message: MaskTextsResponse): unknown {
+    const obj: any = {};
+    if (message.texts?.length) {
+      obj.texts = message.texts;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<MaskTextsResponse>): MaskTextsResponse {
+    return MaskTextsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<MaskTextsResponse>): MaskTextsResponse {
+    const message = createBaseMaskTextsResponse();
+    message.texts = object.texts?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseCountCommitsRequest(): CountCommitsRequest {
+  return { cwd: "", since: undefined };
+}
+
+export const CountCommitsRequest: MessageFns<CountCommitsRequest> = {
+  encode(message: CountCommitsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cwd !== "") {
+      writer.uint32(10).string(message.cwd);
+    }
+    if (message.since !== undefined) {
+      Timestamp.encode(toTimestamp(message.since), writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CountCommitsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCountCommitsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cwd = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.since = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CountCommitsRequest {
+    return {
+      cwd: isSet(object.cwd) ? globalThis.String(object.cwd) : "",
+      since: isSet(object.since) ? fromJsonTimestamp(object.since) : undefined,
+    };
+  },
+
+  toJSON(message: CountCommitsRequest): unknown {
+    const obj: any = {};
+    if (message.cwd !== "") {
+      obj.cwd = message.cwd;
+    }
+    if (message.since !== undefined) {
+      obj.since = message.since.toISOString();
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CountCommitsRequest>): CountCommitsRequest {
+    return CountCommitsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CountCommitsRequest>): CountCommitsRequest {
+    const message = createBaseCountCommitsRequest();
+    message.cwd = object.cwd ?? "";
+    message.since = object.since ?? undefined;
+    return message;
+  },
+};
+
+function createBaseCountCommitsResponse(): CountCommitsResponse {
+  return { count: 0 };
+}
+
+export const CountCommitsResponse: MessageFns<CountCommitsResponse> = {
+  encode(message: CountCommitsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.count !== 0) {
+      writer.uint32(8).uint32(message.count);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CountCommitsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCountCommitsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.count = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CountCommitsResponse {
+    return { count: isSet(object.count) ? globalThis.Number(object.count) : 0 };
+  },
+
+  toJSON(message: CountCommitsResponse): unknown {
+    const obj: any = {};
+    if (message.count !== 0) {
+      obj.count = Math.round(message.count);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CountCommitsResponse>): CountCommitsResponse {
+    return CountCommitsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CountCommitsResponse>): CountCommitsResponse {
+    const message = createBaseCountCommitsResponse();
+    message.count = object.count ?? 0;
+    return message;
+  },
+};
+
 function createBaseFileContent(): FileContent {
-  return { content: new Uint8Array(0), mode: 0 };
+  return { content: new Uint8Array(0), mode: 0, isLink: false };
 }
 
 export const FileContent: MessageFns<FileContent> = {
@@ -6011,6 +6844,9 @@ export const FileContent: MessageFns<FileContent> = {
     }
     if (message.mode !== 0) {
       writer.uint32(16).uint32(message.mode);
+    }
+    if (message.isLink !== false) {
+      writer.uint32(24).bool(message.isLink);
     }
     return writer;
   },
@@ -6044,6 +6880,14 @@ export const FileContent: MessageFns<FileContent> = {
             message.mode = reader.uint32();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.isLink = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -6060,6 +6904,11 @@ export const FileContent: MessageFns<FileContent> = {
     return {
       content: isSet(object.content) ? bytesFromBase64(object.content) : new Uint8Array(0),
       mode: isSet(object.mode) ? globalThis.Number(object.mode) : 0,
+      isLink: isSet(object.isLink)
+        ? globalThis.Boolean(object.isLink)
+        : isSet(object.is_link)
+        ? globalThis.Boolean(object.is_link)
+        : false,
     };
   },
 
@@ -6071,6 +6920,9 @@ export const FileContent: MessageFns<FileContent> = {
     if (message.mode !== 0) {
       obj.mode = Math.round(message.mode);
     }
+    if (message.isLink !== false) {
+      obj.isLink = message.isLink;
+    }
     return obj;
   },
 
@@ -6081,6 +6933,7 @@ export const FileContent: MessageFns<FileContent> = {
     const message = createBaseFileContent();
     message.content = object.content ?? new Uint8Array(0);
     message.mode = object.mode ?? 0;
+    message.isLink = object.isLink ?? false;
     return message;
   },
 };
@@ -6191,7 +7044,7 @@ export const ReadRecordedFileRequest: MessageFns<ReadRecordedFileRequest> = {
 };
 
 function createBaseReadRecordedFileResponse(): ReadRecordedFileResponse {
-  return { name: "", version: "", file: undefined, failure: "", missingFolders: 0 };
+  return { name: "", version: "", file: undefined, failure: "", missingFolders: 0, mode: 0 };
 }
 
 export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
@@ -6210,6 +7063,9 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
     }
     if (message.missingFolders !== 0) {
       writer.uint32(40).uint32(message.missingFolders);
+    }
+    if (message.mode !== 0) {
+      writer.uint32(48).uint32(message.mode);
     }
     return writer;
   },
@@ -6267,6 +7123,14 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
             message.missingFolders = reader.uint32();
             continue;
           }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.mode = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -6290,6 +7154,7 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
         : isSet(object.missing_folders)
         ? globalThis.Number(object.missing_folders)
         : 0,
+      mode: isSet(object.mode) ? globalThis.Number(object.mode) : 0,
     };
   },
 
@@ -6310,6 +7175,9 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
     if (message.missingFolders !== 0) {
       obj.missingFolders = Math.round(message.missingFolders);
     }
+    if (message.mode !== 0) {
+      obj.mode = Math.round(message.mode);
+    }
     return obj;
   },
 
@@ -6325,12 +7193,13 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
       : undefined;
     message.failure = object.failure ?? "";
     message.missingFolders = object.missingFolders ?? 0;
+    message.mode = object.mode ?? 0;
     return message;
   },
 };
 
 function createBaseDiffRecordedFileRequest(): DiffRecordedFileRequest {
-  return { project: undefined, path: "", wanted: undefined };
+  return { project: undefined, path: "", wanted: undefined, isInTheWay: false };
 }
 
 export const DiffRecordedFileRequest: MessageFns<DiffRecordedFileRequest> = {
@@ -6343,6 +7212,9 @@ export const DiffRecordedFileRequest: MessageFns<DiffRecordedFileRequest> = {
     }
     if (message.wanted !== undefined) {
       writer.uint32(26).bytes(message.wanted);
+    }
+    if (message.isInTheWay !== false) {
+      writer.uint32(32).bool(message.isInTheWay);
     }
     return writer;
   },
@@ -6384,6 +7256,14 @@ export const DiffRecordedFileRequest: MessageFns<DiffRecordedFileRequest> = {
             message.wanted = reader.bytes();
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.isInTheWay = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -6401,6 +7281,11 @@ export const DiffRecordedFileRequest: MessageFns<DiffRecordedFileRequest> = {
       project: isSet(object.project) ? ProjectScope.fromJSON(object.project) : undefined,
       path: isSet(object.path) ? globalThis.String(object.path) : "",
       wanted: isSet(object.wanted) ? bytesFromBase64(object.wanted) : undefined,
+      isInTheWay: isSet(object.isInTheWay)
+        ? globalThis.Boolean(object.isInTheWay)
+        : isSet(object.is_in_the_way)
+        ? globalThis.Boolean(object.is_in_the_way)
+        : false,
     };
   },
 
@@ -6415,6 +7300,9 @@ export const DiffRecordedFileRequest: MessageFns<DiffRecordedFileRequest> = {
     if (message.wanted !== undefined) {
       obj.wanted = base64FromBytes(message.wanted);
     }
+    if (message.isInTheWay !== false) {
+      obj.isInTheWay = message.isInTheWay;
+    }
     return obj;
   },
 
@@ -6428,6 +7316,7 @@ export const DiffRecordedFileRequest: MessageFns<DiffRecordedFileRequest> = {
       : undefined;
     message.path = object.path ?? "";
     message.wanted = object.wanted ?? undefined;
+    message.isInTheWay = object.isInTheWay ?? false;
     return message;
   },
 };
@@ -6500,7 +7389,7 @@ export const DiffRecordedFileResponse: MessageFns<DiffRecordedFileResponse> = {
 };
 
 function createBaseReplaceRecordedFileRequest(): ReplaceRecordedFileRequest {
-  return { cwd: "", path: "", expectedVersion: "", wanted: undefined, writeId: "", madeFolders: 0 };
+  return { cwd: "", path: "", expectedVersion: "", wanted: undefined, writeId: "", madeFolders: 0, setsMode: false };
 }
 
 export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> = {
@@ -6522,6 +7411,9 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
     }
     if (message.madeFolders !== 0) {
       writer.uint32(48).uint32(message.madeFolders);
+    }
+    if (message.setsMode !== false) {
+      writer.uint32(56).bool(message.setsMode);
     }
     return writer;
   },
@@ -6587,6 +7479,14 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
             message.madeFolders = reader.uint32();
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.setsMode = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -6619,6 +7519,11 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
         : isSet(object.made_folders)
         ? globalThis.Number(object.made_folders)
         : 0,
+      setsMode: isSet(object.setsMode)
+        ? globalThis.Boolean(object.setsMode)
+        : isSet(object.sets_mode)
+        ? globalThis.Boolean(object.sets_mode)
+        : false,
     };
   },
 
@@ -6642,6 +7547,9 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
     if (message.madeFolders !== 0) {
       obj.madeFolders = Math.round(message.madeFolders);
     }
+    if (message.setsMode !== false) {
+      obj.setsMode = message.setsMode;
+    }
     return obj;
   },
 
@@ -6658,6 +7566,7 @@ export const ReplaceRecordedFileRequest: MessageFns<ReplaceRecordedFileRequest> 
       : undefined;
     message.writeId = object.writeId ?? "";
     message.madeFolders = object.madeFolders ?? 0;
+    message.setsMode = object.setsMode ?? false;
     return message;
   },
 };
@@ -6725,6 +7634,1071 @@ export const ReplaceRecordedFileResponse: MessageFns<ReplaceRecordedFileResponse
   fromPartial(object: DeepPartial<ReplaceRecordedFileResponse>): ReplaceRecordedFileResponse {
     const message = createBaseReplaceRecordedFileResponse();
     message.failure = object.failure ?? "";
+    return message;
+  },
+};
+
+function createBaseStartWorktreesRequest(): StartWorktreesRequest {
+  return { project: undefined, worktrees: [], earlierFiles: [], isFork: false, onlyCheck: false };
+}
+
+export const StartWorktreesRequest: MessageFns<StartWorktreesRequest> = {
+  encode(message: StartWorktreesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.project !== undefined) {
+      ProjectScope.encode(message.project, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.worktrees) {
+      WantedWorktree.encode(v!, writer.uint32(18).fork()).join();
+    }
+    for (const v of message.earlierFiles) {
+      EarlierFile.encode(v!, writer.uint32(26).fork()).join();
+    }
+    if (message.isFork !== false) {
+      writer.uint32(32).bool(message.isFork);
+    }
+    if (message.onlyCheck !== false) {
+      writer.uint32(40).bool(message.onlyCheck);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): StartWorktreesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseStartWorktreesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.project = ProjectScope.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.worktrees.push(WantedWorktree.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.earlierFiles.push(EarlierFile.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.isFork = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.onlyCheck = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): StartWorktreesRequest {
+    return {
+      project: isSet(object.project) ? ProjectScope.fromJSON(object.project) : undefined,
+      worktrees: globalThis.Array.isArray(object?.worktrees)
+        ? object.worktrees.map((e: any) => WantedWorktree.fromJSON(e))
+        : [],
+      earlierFiles: globalThis.Array.isArray(object?.earlierFiles)
+        ? object.earlierFiles.map((e: any) => EarlierFile.fromJSON(e))
+        : globalThis.Array.isArray(object?.earlier_files)
+        ? object.earlier_files.map((e: any) => EarlierFile.fromJSON(e))
+        : [],
+      isFork: isSet(object.isFork)
+        ? globalThis.Boolean(object.isFork)
+        : isSet(object.is_fork)
+        ? globalThis.Boolean(object.is_fork)
+        : false,
+      onlyCheck: isSet(object.onlyCheck)
+        ? globalThis.Boolean(object.onlyCheck)
+        : isSet(object.only_check)
+        ? globalThis.Boolean(object.only_check)
+        : false,
+    };
+  },
+
+  toJSON(message: StartWorktreesRequest): unknown {
+    const obj: any = {};
+    if (message.project !== undefined) {
+      obj.project = ProjectScope.toJSON(message.project);
+    }
+    if (message.worktrees?.length) {
+      obj.worktrees = message.worktrees.map((e) => WantedWorktree.toJSON(e));
+    }
+    if (message.earlierFiles?.length) {
+      obj.earlierFiles = message.earlierFiles.map((e) => EarlierFile.toJSON(e));
+    }
+    if (message.isFork !== false) {
+      obj.isFork = message.isFork;
+    }
+    if (message.onlyCheck !== false) {
+      obj.onlyCheck = message.onlyCheck;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<StartWorktreesRequest>): StartWorktreesRequest {
+    return StartWorktreesRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<StartWorktreesRequest>): StartWorktreesRequest {
+    const message = createBaseStartWorktreesRequest();
+    message.project = (object.project !== undefined && object.project !== null)
+      ? ProjectScope.fromPartial(object.project)
+      : undefined;
+    message.worktrees = object.worktrees?.map((e) => WantedWorktree.fromPartial(e)) || [];
+    message.earlierFiles = object.earlierFiles?.map((e) => EarlierFile.fromPartial(e)) || [];
+    message.isFork = object.isFork ?? false;
+    message.onlyCheck = object.onlyCheck ?? false;
+    return message;
+  },
+};
+
+function createBaseWantedWorktree(): WantedWorktree {
+  return { id: "", branch: "", title: "" };
+}
+
+export const WantedWorktree: MessageFns<WantedWorktree> = {
+  encode(message: WantedWorktree, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== "") {
+      writer.uint32(10).string(message.id);
+    }
+    if (message.branch !== "") {
+      writer.uint32(18).string(message.branch);
+    }
+    if (message.title !== "") {
+      writer.uint32(26).string(message.title);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): WantedWorktree {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWantedWorktree();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.branch = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.title = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): WantedWorktree {
+    return {
+      id: isSet(object.id) ? globalThis.String(object.id) : "",
+      branch: isSet(object.branch) ? globalThis.String(object.branch) : "",
+      title: isSet(object.title) ? globalThis.String(object.title) : "",
+    };
+  },
+
+  toJSON(message: WantedWorktree): unknown {
+    const obj: any = {};
+    if (message.id !== "") {
+      obj.id = message.id;
+    }
+    if (message.branch !== "") {
+      obj.branch = message.branch;
+    }
+    if (message.title !== "") {
+      obj.title = message.title;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<WantedWorktree>): WantedWorktree {
+    return WantedWorktree.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<WantedWorktree>): WantedWorktree {
+    const message = createBaseWantedWorktree();
+    message.id = object.id ?? "";
+    message.branch = object.branch ?? "";
+    message.title = object.title ?? "";
+    return message;
+  },
+};
+
+function createBaseEarlierFile(): EarlierFile {
+  return { path: "", file: undefined };
+}
+
+export const EarlierFile: MessageFns<EarlierFile> = {
+  encode(message: EarlierFile, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.path !== "") {
+      writer.uint32(10).string(message.path);
+    }
+    if (message.file !== undefined) {
+      FileContent.encode(message.file, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): EarlierFile {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseEarlierFile();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.path = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.file = FileContent.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): EarlierFile {
+    return {
+      path: isSet(object.path) ? globalThis.String(object.path) : "",
+      file: isSet(object.file) ? FileContent.fromJSON(object.file) : undefined,
+    };
+  },
+
+  toJSON(message: EarlierFile): unknown {
+    const obj: any = {};
+    if (message.path !== "") {
+      obj.path = message.path;
+    }
+    if (message.file !== undefined) {
+      obj.file = FileContent.toJSON(message.file);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<EarlierFile>): EarlierFile {
+    return EarlierFile.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<EarlierFile>): EarlierFile {
+    const message = createBaseEarlierFile();
+    message.path = object.path ?? "";
+    message.file = (object.file !== undefined && object.file !== null)
+      ? FileContent.fromPartial(object.file)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseStartWorktreesResponse(): StartWorktreesResponse {
+  return { placements: [] };
+}
+
+export const StartWorktreesResponse: MessageFns<StartWorktreesResponse> = {
+  encode(message: StartWorktreesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.placements) {
+      Placement.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): StartWorktreesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseStartWorktreesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.placements.push(Placement.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): StartWorktreesResponse {
+    return {
+      placements: globalThis.Array.isArray(object?.placements)
+        ? object.placements.map((e: any) => Placement.fromJSON(e))
+        : [],
+    };
+  },
+
+  toJSON(message: StartWorktreesResponse): unknown {
+    const obj: any = {};
+    if (message.placements?.length) {
+      obj.placements = message.placements.map((e) => Placement.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<StartWorktreesResponse>): StartWorktreesResponse {
+    return StartWorktreesResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<StartWorktreesResponse>): StartWorktreesResponse {
+    const message = createBaseStartWorktreesResponse();
+    message.placements = object.placements?.map((e) => Placement.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseOpenWorktreeRequest(): OpenWorktreeRequest {
+  return { project: undefined, isSetUp: false };
+}
+
+export const OpenWorktreeRequest: MessageFns<OpenWorktreeRequest> = {
+  encode(message: OpenWorktreeRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.project !== undefined) {
+      ProjectScope.encode(message.project, writer.uint32(10).fork()).join();
+    }
+    if (message.isSetUp !== false) {
+      writer.uint32(16).bool(message.isSetUp);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OpenWorktreeRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOpenWorktreeRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.project = ProjectScope.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.isSetUp = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): OpenWorktreeRequest {
+    return {
+      project: isSet(object.project) ? ProjectScope.fromJSON(object.project) : undefined,
+      isSetUp: isSet(object.isSetUp)
+        ? globalThis.Boolean(object.isSetUp)
+        : isSet(object.is_set_up)
+        ? globalThis.Boolean(object.is_set_up)
+        : false,
+    };
+  },
+
+  toJSON(message: OpenWorktreeRequest): unknown {
+    const obj: any = {};
+    if (message.project !== undefined) {
+      obj.project = ProjectScope.toJSON(message.project);
+    }
+    if (message.isSetUp !== false) {
+      obj.isSetUp = message.isSetUp;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<OpenWorktreeRequest>): OpenWorktreeRequest {
+    return OpenWorktreeRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<OpenWorktreeRequest>): OpenWorktreeRequest {
+    const message = createBaseOpenWorktreeRequest();
+    message.project = (object.project !== undefined && object.project !== null)
+      ? ProjectScope.fromPartial(object.project)
+      : undefined;
+    message.isSetUp = object.isSetUp ?? false;
+    return message;
+  },
+};
+
+function createBaseOpenWorktreeResponse(): OpenWorktreeResponse {
+  return { needsSetup: false };
+}
+
+export const OpenWorktreeResponse: MessageFns<OpenWorktreeResponse> = {
+  encode(message: OpenWorktreeResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.needsSetup !== false) {
+      writer.uint32(8).bool(message.needsSetup);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OpenWorktreeResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOpenWorktreeResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.needsSetup = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): OpenWorktreeResponse {
+    return {
+      needsSetup: isSet(object.needsSetup)
+        ? globalThis.Boolean(object.needsSetup)
+        : isSet(object.needs_setup)
+        ? globalThis.Boolean(object.needs_setup)
+        : false,
+    };
+  },
+
+  toJSON(message: OpenWorktreeResponse): unknown {
+    const obj: any = {};
+    if (message.needsSetup !== false) {
+      obj.needsSetup = message.needsSetup;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<OpenWorktreeResponse>): OpenWorktreeResponse {
+    return OpenWorktreeResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<OpenWorktreeResponse>): OpenWorktreeResponse {
+    const message = createBaseOpenWorktreeResponse();
+    message.needsSetup = object.needsSetup ?? false;
+    return message;
+  },
+};
+
+function createBaseCommitWorktreeRequest(): CommitWorktreeRequest {
+  return { project: undefined, message: "" };
+}
+
+export const CommitWorktreeRequest: MessageFns<CommitWorktreeRequest> = {
+  encode(message: CommitWorktreeRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.project !== undefined) {
+      ProjectScope.encode(message.project, writer.uint32(10).fork()).join();
+    }
+    if (message.message !== "") {
+      writer.uint32(18).string(message.message);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CommitWorktreeRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCommitWorktreeRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.project = ProjectScope.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CommitWorktreeRequest {
+    return {
+      project: isSet(object.project) ? ProjectScope.fromJSON(object.project) : undefined,
+      message: isSet(object.message) ? globalThis.String(object.message) : "",
+    };
+  },
+
+  toJSON(message: CommitWorktreeRequest): unknown {
+    const obj: any = {};
+    if (message.project !== undefined) {
+      obj.project = ProjectScope.toJSON(message.project);
+    }
+    if (message.message !== "") {
+      obj.message = message.message;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CommitWorktreeRequest>): CommitWorktreeRequest {
+    return CommitWorktreeRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CommitWorktreeRequest>): CommitWorktreeRequest {
+    const message = createBaseCommitWorktreeRequest();
+    message.project = (object.project !== undefined && object.project !== null)
+      ? ProjectScope.fromPartial(object.project)
+      : undefined;
+    message.message = object.message ?? "";
+    return message;
+  },
+};
+
+function createBaseCommitWorktreeResponse(): CommitWorktreeResponse {
+  return {};
+}
+
+export const CommitWorktreeResponse: MessageFns<CommitWorktreeResponse> = {
+  encode(_: CommitWorktreeResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CommitWorktreeResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCommitWorktreeResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(_: any): CommitWorktreeResponse {
+    return {};
+  },
+
+  toJSON(_: CommitWorktreeResponse): unknown {
+    const obj: any = {};
+    return obj;
+  },
+
+  create(base?: DeepPartial<CommitWorktreeResponse>): CommitWorktreeResponse {
+    return CommitWorktreeResponse.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<CommitWorktreeResponse>): CommitWorktreeResponse {
+    const message = createBaseCommitWorktreeResponse();
+    return message;
+  },
+};
+
+function createBaseActOnWorktreeRequest(): ActOnWorktreeRequest {
+  return { project: undefined, order: undefined, actionId: "" };
+}
+
+export const ActOnWorktreeRequest: MessageFns<ActOnWorktreeRequest> = {
+  encode(message: ActOnWorktreeRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.project !== undefined) {
+      ProjectScope.encode(message.project, writer.uint32(10).fork()).join();
+    }
+    if (message.order !== undefined) {
+      WorktreeOrder.encode(message.order, writer.uint32(18).fork()).join();
+    }
+    if (message.actionId !== "") {
+      writer.uint32(26).string(message.actionId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ActOnWorktreeRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseActOnWorktreeRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.project = ProjectScope.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.order = WorktreeOrder.decode(reader, reader.uint32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.actionId = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ActOnWorktreeRequest {
+    return {
+      project: isSet(object.project) ? ProjectScope.fromJSON(object.project) : undefined,
+      order: isSet(object.order) ? WorktreeOrder.fromJSON(object.order) : undefined,
+      actionId: isSet(object.actionId)
+        ? globalThis.String(object.actionId)
+        : isSet(object.action_id)
+        ? globalThis.String(object.action_id)
+        : "",
+    };
+  },
+
+  toJSON(message: ActOnWorktreeRequest): unknown {
+    const obj: any = {};
+    if (message.project !== undefined) {
+      obj.project = ProjectScope.toJSON(message.project);
+    }
+    if (message.order !== undefined) {
+      obj.order = WorktreeOrder.toJSON(message.order);
+    }
+    if (message.actionId !== "") {
+      obj.actionId = message.actionId;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ActOnWorktreeRequest>): ActOnWorktreeRequest {
+    return ActOnWorktreeRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ActOnWorktreeRequest>): ActOnWorktreeRequest {
+    const message = createBaseActOnWorktreeRequest();
+    message.project = (object.project !== undefined && object.project !== null)
+      ? ProjectScope.fromPartial(object.project)
+      : undefined;
+    message.order = (object.order !== undefined && object.order !== null)
+      ? WorktreeOrder.fromPartial(object.order)
+      : undefined;
+    message.actionId = object.actionId ?? "";
+    return message;
+  },
+};
+
+function createBaseActOnWorktreeResponse(): ActOnWorktreeResponse {
+  return { landing: undefined };
+}
+
+export const ActOnWorktreeResponse: MessageFns<ActOnWorktreeResponse> = {
+  encode(message: ActOnWorktreeResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.landing !== undefined) {
+      Landing.encode(message.landing, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ActOnWorktreeResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseActOnWorktreeResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.landing = Landing.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ActOnWorktreeResponse {
+    return { landing: isSet(object.landing) ? Landing.fromJSON(object.landing) : undefined };
+  },
+
+  toJSON(message: ActOnWorktreeResponse): unknown {
+    const obj: any = {};
+    if (message.landing !== undefined) {
+      obj.landing = Landing.toJSON(message.landing);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ActOnWorktreeResponse>): ActOnWorktreeResponse {
+    return ActOnWorktreeResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ActOnWorktreeResponse>): ActOnWorktreeResponse {
+    const message = createBaseActOnWorktreeResponse();
+    message.landing = (object.landing !== undefined && object.landing !== null)
+      ? Landing.fromPartial(object.landing)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseCollectWorktreesRequest(): CollectWorktreesRequest {
+  return { home: undefined, unusedDays: 0, apply: false };
+}
+
+export const CollectWorktreesRequest: MessageFns<CollectWorktreesRequest> = {
+  encode(message: CollectWorktreesRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.home !== undefined) {
+      HomeFolders.encode(message.home, writer.uint32(10).fork()).join();
+    }
+    if (message.unusedDays !== 0) {
+      writer.uint32(17).double(message.unusedDays);
+    }
+    if (message.apply !== false) {
+      writer.uint32(24).bool(message.apply);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CollectWorktreesRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCollectWorktreesRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.home = HomeFolders.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.unusedDays = reader.double();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.apply = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CollectWorktreesRequest {
+    return {
+      home: isSet(object.home) ? HomeFolders.fromJSON(object.home) : undefined,
+      unusedDays: isSet(object.unusedDays)
+        ? globalThis.Number(object.unusedDays)
+        : isSet(object.unused_days)
+        ? globalThis.Number(object.unused_days)
+        : 0,
+      apply: isSet(object.apply) ? globalThis.Boolean(object.apply) : false,
+    };
+  },
+
+  toJSON(message: CollectWorktreesRequest): unknown {
+    const obj: any = {};
+    if (message.home !== undefined) {
+      obj.home = HomeFolders.toJSON(message.home);
+    }
+    if (message.unusedDays !== 0) {
+      obj.unusedDays = floatToJson(message.unusedDays);
+    }
+    if (message.apply !== false) {
+      obj.apply = message.apply;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CollectWorktreesRequest>): CollectWorktreesRequest {
+    return CollectWorktreesRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CollectWorktreesRequest>): CollectWorktreesRequest {
+    const message = createBaseCollectWorktreesRequest();
+    message.home = (object.home !== undefined && object.home !== null)
+      ? HomeFolders.fromPartial(object.home)
+      : undefined;
+    message.unusedDays = object.unusedDays ?? 0;
+    message.apply = object.apply ?? false;
+    return message;
+  },
+};
+
+function createBaseCollectWorktreesResponse(): CollectWorktreesResponse {
+  return { report: undefined };
+}
+
+export const CollectWorktreesResponse: MessageFns<CollectWorktreesResponse> = {
+  encode(message: CollectWorktreesResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.report !== undefined) {
+      WorktreeReport.encode(message.report, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CollectWorktreesResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCollectWorktreesResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.report = WorktreeReport.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): CollectWorktreesResponse {
+    return { report: isSet(object.report) ? WorktreeReport.fromJSON(object.report) : undefined };
+  },
+
+  toJSON(message: CollectWorktreesResponse): unknown {
+    const obj: any = {};
+    if (message.report !== undefined) {
+      obj.report = WorktreeReport.toJSON(message.report);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<CollectWorktreesResponse>): CollectWorktreesResponse {
+    return CollectWorktreesResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CollectWorktreesResponse>): CollectWorktreesResponse {
+    const message = createBaseCollectWorktreesResponse();
+    message.report = (object.report !== undefined && object.report !== null)
+      ? WorktreeReport.fromPartial(object.report)
+      : undefined;
     return message;
   },
 };
@@ -7499,7 +9473,33 @@ export const WorkspaceServiceDefinition = {
       responseStream: false,
       options: {},
     },
-    /** These three serve a rewind. */
+    /** The changes that no result has: those of the session's background commands, or of a call whose host was lost. */
+    findChanges: {
+      name: "FindChanges",
+      requestType: FindChangesRequest as typeof FindChangesRequest,
+      requestStream: false,
+      responseType: FindChangesResponse as typeof FindChangesResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** With the secrets that the project has now. */
+    maskTexts: {
+      name: "MaskTexts",
+      requestType: MaskTextsRequest as typeof MaskTextsRequest,
+      requestStream: false,
+      responseType: MaskTextsResponse as typeof MaskTextsResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** These four serve a rewind. */
+    countCommits: {
+      name: "CountCommits",
+      requestType: CountCommitsRequest as typeof CountCommitsRequest,
+      requestStream: false,
+      responseType: CountCommitsResponse as typeof CountCommitsResponse,
+      responseStream: false,
+      options: {},
+    },
     readRecordedFile: {
       name: "ReadRecordedFile",
       requestType: ReadRecordedFileRequest as typeof ReadRecordedFileRequest,
@@ -7521,6 +9521,51 @@ export const WorkspaceServiceDefinition = {
       requestType: ReplaceRecordedFileRequest as typeof ReplaceRecordedFileRequest,
       requestStream: false,
       responseType: ReplaceRecordedFileResponse as typeof ReplaceRecordedFileResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** Makes a branch for each, from the directory as it stands. All of them are checked before any is made. */
+    startWorktrees: {
+      name: "StartWorktrees",
+      requestType: StartWorktreesRequest as typeof StartWorktreesRequest,
+      requestStream: false,
+      responseType: StartWorktreesResponse as typeof StartWorktreesResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** Checks the project's worktree out, unless it is there. */
+    openWorktree: {
+      name: "OpenWorktree",
+      requestType: OpenWorktreeRequest as typeof OpenWorktreeRequest,
+      requestStream: false,
+      responseType: OpenWorktreeResponse as typeof OpenWorktreeResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** Commits its files to its branch, if they differ. */
+    commitWorktree: {
+      name: "CommitWorktree",
+      requestType: CommitWorktreeRequest as typeof CommitWorktreeRequest,
+      requestStream: false,
+      responseType: CommitWorktreeResponse as typeof CommitWorktreeResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** Any action but a check. A repeat with the same id finishes what a crash cut off, and gives the same answer. */
+    actOnWorktree: {
+      name: "ActOnWorktree",
+      requestType: ActOnWorktreeRequest as typeof ActOnWorktreeRequest,
+      requestStream: false,
+      responseType: ActOnWorktreeResponse as typeof ActOnWorktreeResponse,
+      responseStream: false,
+      options: {},
+    },
+    /** Removes the folders of unused worktrees, as a discard does. */
+    collectWorktrees: {
+      name: "CollectWorktrees",
+      requestType: CollectWorktreesRequest as typeof CollectWorktreesRequest,
+      requestStream: false,
+      responseType: CollectWorktreesResponse as typeof CollectWorktreesResponse,
       responseStream: false,
       options: {},
     },
@@ -7602,7 +9647,18 @@ export interface WorkspaceServiceImplementation<CallContextExt = {}> {
     request: EndSessionWorkRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<EndSessionWorkResponse>>;
-  /** These three serve a rewind. */
+  /** The changes that no result has: those of the session's background commands, or of a call whose host was lost. */
+  findChanges(
+    request: FindChangesRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<FindChangesResponse>>;
+  /** With the secrets that the project has now. */
+  maskTexts(request: MaskTextsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<MaskTextsResponse>>;
+  /** These four serve a rewind. */
+  countCommits(
+    request: CountCommitsRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<CountCommitsResponse>>;
   readRecordedFile(
     request: ReadRecordedFileRequest,
     context: CallContext & CallContextExt,
@@ -7615,6 +9671,31 @@ export interface WorkspaceServiceImplementation<CallContextExt = {}> {
     request: ReplaceRecordedFileRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReplaceRecordedFileResponse>>;
+  /** Makes a branch for each, from the directory as it stands. All of them are checked before any is made. */
+  startWorktrees(
+    request: StartWorktreesRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<StartWorktreesResponse>>;
+  /** Checks the project's worktree out, unless it is there. */
+  openWorktree(
+    request: OpenWorktreeRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<OpenWorktreeResponse>>;
+  /** Commits its files to its branch, if they differ. */
+  commitWorktree(
+    request: CommitWorktreeRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<CommitWorktreeResponse>>;
+  /** Any action but a check. A repeat with the same id finishes what a crash cut off, and gives the same answer. */
+  actOnWorktree(
+    request: ActOnWorktreeRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ActOnWorktreeResponse>>;
+  /** Removes the folders of unused worktrees, as a discard does. */
+  collectWorktrees(
+    request: CollectWorktreesRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<CollectWorktreesResponse>>;
 }
 
 export interface WorkspaceServiceClient<CallOptionsExt = {}> {
@@ -7692,7 +9773,18 @@ export interface WorkspaceServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<EndSessionWorkRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<EndSessionWorkResponse>;
-  /** These three serve a rewind. */
+  /** The changes that no result has: those of the session's background commands, or of a call whose host was lost. */
+  findChanges(
+    request: DeepPartial<FindChangesRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<FindChangesResponse>;
+  /** With the secrets that the project has now. */
+  maskTexts(request: DeepPartial<MaskTextsRequest>, options?: CallOptions & CallOptionsExt): Promise<MaskTextsResponse>;
+  /** These four serve a rewind. */
+  countCommits(
+    request: DeepPartial<CountCommitsRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<CountCommitsResponse>;
   readRecordedFile(
     request: DeepPartial<ReadRecordedFileRequest>,
     options?: CallOptions & CallOptionsExt,
@@ -7705,6 +9797,31 @@ export interface WorkspaceServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReplaceRecordedFileRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReplaceRecordedFileResponse>;
+  /** Makes a branch for each, from the directory as it stands. All of them are checked before any is made. */
+  startWorktrees(
+    request: DeepPartial<StartWorktreesRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<StartWorktreesResponse>;
+  /** Checks the project's worktree out, unless it is there. */
+  openWorktree(
+    request: DeepPartial<OpenWorktreeRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<OpenWorktreeResponse>;
+  /** Commits its files to its branch, if they differ. */
+  commitWorktree(
+    request: DeepPartial<CommitWorktreeRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<CommitWorktreeResponse>;
+  /** Any action but a check. A repeat with the same id finishes what a crash cut off, and gives the same answer. */
+  actOnWorktree(
+    request: DeepPartial<ActOnWorktreeRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ActOnWorktreeResponse>;
+  /** Removes the folders of unused worktrees, as a discard does. */
+  collectWorktrees(
+    request: DeepPartial<CollectWorktreesRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<CollectWorktreesResponse>;
 }
 
 /** The stream over which a host in a process of its own gets its calls. It takes the host's token, and no other. */
@@ -7764,6 +9881,10 @@ function base64FromBytes(arr: Uint8Array): string {
     });
     return globalThis.btoa(bin.join(""));
   }
+}
+
+function floatToJson(value: number | null | undefined): number | string | null | undefined {
+  return typeof value === "number" && !globalThis.Number.isFinite(value) ? globalThis.String(value) : value;
 }
 
 type Builtin = Date | Function | Uint8Array | string | number | boolean | undefined;

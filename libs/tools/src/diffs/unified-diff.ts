@@ -1,13 +1,23 @@
 import { isAbsolute } from 'node:path';
-import type { Masker } from '@coppice/tools';
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch, type StructuredPatchHunk } from 'diff';
-import { looksBinary } from './regular-file';
+import type { Masker } from '../secrets/masker';
 
 const MAX_DIFF_CHARACTERS = 256 * 1024;
 /** Finding the shortest diff is quadratic in the changed lines, and every session shares this thread. */
 const SEARCH_LIMITS = { context: 3, maxEditLength: 1000, timeout: 500 };
 const MARGIN_LINES = 20;
 const LINE_FEED = 0x0a;
+/** Git's own test looks this far for a NUL. */
+export const SNIFF_BYTES = 8000;
+
+export interface LineCounts {
+  readonly linesAdded: number;
+  readonly linesRemoved: number;
+}
+
+export function looksBinary(bytes: Uint8Array): boolean {
+  return bytes.subarray(0, SNIFF_BYTES).includes(0);
+}
 
 /** The diff is made first, since two secrets may have the same mask and their difference must show. */
 export function maskedDiff(
@@ -29,19 +39,44 @@ export function unifiedDiff(name: string, oldFile: Buffer | undefined, newFile: 
   if (looksBinary(after) || looksBinary(before)) {
     return `Binary files ${oldFileName} and ${newFileName} differ\n`;
   }
-  const { oldText, newText, linesBefore } = changedPart(before, after);
-  const hunks = structuredPatch('', '', oldText, newText, '', '', SEARCH_LIMITS)?.hunks ?? [
-    replaceEverything(oldText, newText),
-  ];
-  for (const hunk of hunks) {
-    hunk.oldStart += linesBefore;
-    hunk.newStart += linesBefore;
-  }
+  const hunks = hunksOf(before, after);
   const patch = { oldFileName, newFileName, oldHeader: undefined, newHeader: undefined, hunks };
   const diff = formatPatch(patch, FILE_HEADERS_ONLY);
   if (diff.length <= MAX_DIFF_CHARACTERS) return diff;
   const shown = diff.slice(0, diff.lastIndexOf('\n', MAX_DIFF_CHARACTERS) + 1);
   return `${shown}[The diff goes on for ${diff.length - shown.length} more characters.]\n`;
+}
+
+/** As the diff has them. Without `isExact` the time is linear, and a line that only moved isn't counted. */
+export function countChangedLines(before: Buffer, after: Buffer, isExact: boolean): LineCounts {
+  if (looksBinary(before) || looksBinary(after)) return { linesAdded: 0, linesRemoved: 0 };
+  if (isExact) {
+    const lines = hunksOf(before, after).flatMap((hunk) => hunk.lines);
+    const count = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
+    return { linesAdded: count('+'), linesRemoved: count('-') };
+  }
+  const surplus = new Map<string, number>();
+  for (const [file, step] of [
+    [before, -1],
+    [after, 1],
+  ] as const) {
+    for (const line of file.toString().match(/.*\n|.+/g) ?? [])
+      surplus.set(line, (surplus.get(line) ?? 0) + step);
+  }
+  const sum = (sign: number): number =>
+    [...surplus.values()].reduce((total, count) => total + Math.max(count * sign, 0), 0);
+  return { linesAdded: sum(1), linesRemoved: sum(-1) };
+}
+
+function hunksOf(before: Buffer, after: Buffer): StructuredPatchHunk[] {
+  const { oldText, newText, linesBefore } = changedPart(before, after);
+  const isOneSided = (oldText === '') !== (newText === '');
+  const found = isOneSided ? undefined : structuredPatch('', '', oldText, newText, '', '', SEARCH_LIMITS);
+  return (found?.hunks ?? [replaceEverything(oldText, newText)]).map((hunk) => ({
+    ...hunk,
+    oldStart: hunk.oldStart + linesBefore,
+    newStart: hunk.newStart + linesBefore,
+  }));
 }
 
 /** Leaves out the lines that both begin and end with, so that a small edit of a large file is cheap. */

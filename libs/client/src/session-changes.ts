@@ -1,0 +1,38 @@
+import {
+  type ChangedTurn,
+  type FileDiff,
+  type GetChangesRequest,
+  type GetChangesResponse,
+} from '@coppice/protocol';
+import type { Link } from './link';
+import { PagedList } from './paging';
+
+/** What a session has done to files. */
+export class SessionChanges {
+  readonly #link: Link;
+  readonly #sessionId: string;
+
+  constructor(link: Link, sessionId: string) {
+    this.#link = link;
+    this.#sessionId = sessionId;
+  }
+
+  /** Of the whole session, or of the turn that has an entry. */
+  files(
+    query: Partial<Pick<GetChangesRequest, 'turnEntryId' | 'stat'>> = {},
+  ): PagedList<GetChangesResponse, FileDiff> {
+    const request = { ...query, sessionId: this.#sessionId };
+    return new PagedList(
+      this.#link,
+      ({ changes }, page, options) => changes.getChanges({ ...request, ...page }, options),
+      (page) => page.files,
+    );
+  }
+
+  /** Those that changed files, the newest first. */
+  async turns(signal?: AbortSignal): Promise<ChangedTurn[]> {
+    const request = { sessionId: this.#sessionId };
+    return (await this.#link.call(({ changes }) => changes.listChangedTurns(request, { signal }), signal))
+      .turns;
+  }
+}

@@ -1,0 +1,21 @@
+import { CoppiceError, ProblemCode, type Run, type Session, WorktreeAction } from '@coppice/protocol';
+
+/** The source of the note that has the output of an attempt's check. */
+export const CHECK_NOTE_SOURCE = 'check';
+
+/** The directory that approval rules, trust, lists and gc go by. */
+export function projectOfSession({ project, cwd }: Pick<Session, 'project' | 'cwd'>): string {
+  return project || cwd;
+}
+
+/** Whether a stop could leave some of its files written and others not. Such a run is finished, however late. */
+export function isWritingFiles({ rewind, worktree }: Run): boolean {
+  return rewind?.recorded === true || (worktree !== undefined && worktree.action !== WorktreeAction.CHECK);
+}
+
+export function noWorktreeError(): CoppiceError {
+  return new CoppiceError(
+    ProblemCode.CONFLICT,
+    'The session has no worktree, so its changes are in its directory already. `--worktree` starts a session in one.',
+  );
+}

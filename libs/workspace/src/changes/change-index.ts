@@ -1,0 +1,312 @@
+// Finds what has changed in a folder, with a git directory of our own. The project's index, refs and stash are never
+// written. It is a cache: it is built again when it is deleted, damaged, old or large.
+import { accessSync, constants, lstatSync, type Stats } from 'node:fs';
+import { link, mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { deserialize, serialize } from 'node:v8';
+import type { Environment } from '@coppice/profile';
+import { KeyedMutex } from '@coppice/runtime';
+import { classifyPath } from '@coppice/tools';
+import { unlessMissing } from '../files/place';
+import { MAX_FILE_BYTES } from '../files/regular-file';
+import { NEW_FILE_MODE } from '../files/save-file';
+import { Git, type GitPath, joinPaths, pathAsText, pathOnDisk, type StatusEntry } from '../git/git';
+import { checkFileCount, checkNewFiles, type IndexedFolder, TooLargeError } from './indexed-folder';
+
+export const HOLDS_SECRETS = 'it holds secrets';
+/** In a nested repository, an entry of this name makes git look at its files as at any folder's. */
+export const PLACEHOLDER = '.coppice-placeholder';
+
+/** The project's gc keeps an object that the index has borrowed for two weeks. */
+export const MAX_INDEX_AGE_MS = 7 * 24 * 60 * 60 * 1000;
+const MAX_GROWTH_BYTES = 512 * 1024 * 1024;
+/** Git compares times in whole seconds, so it can miss a second change to a file this soon after the first. */
+const RECENT_MS = 2000;
+const FILES_AT_ONCE = 500;
+
+/** These win over the user's own settings. With the attributes, they keep each file byte for byte. */
+const SETTINGS = `bare = false
+  autocrlf = false
+  safecrlf = false
+  fileMode = true
+  symlinks = true
+  trustCtime = true
+  checkStat = default
+  ignoreStat = false
+  ignoreCase = ${process.platform === 'darwin'}
+  protectNTFS = false
+  sparseCheckout = false
+  untrackedCache = true
+  looseCompression = 1
+  fsync = none
+[status]
+  showUntrackedFiles = all`;
+const ATTRIBUTES = '* -text -crlf -filter -ident -working-tree-encoding\n';
+
+export interface Snapshot {
+  readonly tree: string;
+  /** The permission bits that aren't the usual ones. Git keeps only whether a file is executable. */
+  readonly modes: ReadonlyMap<GitPath, number>;
+  /** The files that are too large or too private for the tree. A stamp changes when its file does. */
+  readonly skipped: ReadonlyMap<GitPath, { readonly reason: string; readonly stamp: string }>;
+}
+
+interface State extends Snapshot {
+  readonly builtAtMs: number;
+  /** Of the files that were added after the first scan. */
+  readonly grownBytes: number;
+  /** The stamps of the files that had just changed when they were scanned. */
+  readonly recent: ReadonlyMap<GitPath, string>;
+}
+
+export function usualMode(isExecutable: boolean): number {
+  return isExecutable ? NEW_FILE_MODE | ((NEW_FILE_MODE & 0o444) >> 2) : NEW_FILE_MODE;
+}
+
+export class ChangeIndex {
+  readonly git: Git;
+  readonly #projectGit: Git;
+  readonly #turns = new KeyedMutex();
+  #state: State | undefined;
+  #excludes: string | undefined;
+
+  constructor(
+    readonly folder: IndexedFolder,
+    readonly gitDir: string,
+    env: Environment,
+    signal: AbortSignal,
+  ) {
+    this.#projectGit = Git.in(folder.root, env, signal);
+    this.git = this.#projectGit.with({ GIT_DIR: gitDir, GIT_WORK_TREE: folder.root });
+  }
+
+  /** The files as they are now. Without `mayRebuild`, the snapshots so far stay readable unless the index is damaged. */
+  scan(mayRebuild: boolean): Promise<Snapshot> {
+    return this.#turns.runExclusive('', async () => {
+      const known = this.#state ?? (await this.#load());
+      this.#state = undefined;
+      const isWorn =
+        known && (Date.now() - known.builtAtMs > MAX_INDEX_AGE_MS || known.grownBytes > MAX_GROWTH_BYTES);
+      if (known && !(isWorn && mayRebuild)) {
+        // A second try gets past a file that changed while git read it.
+        this.#state = await this.#update(known)
+          .catch(unlessFinal(this.git))
+          .then((state) => state ?? this.#update(known))
+          .catch(unlessFinal(this.git));
+      }
+      return (this.#state ??= await this.#build());
+    });
+  }
+
+  /** Keeps the latest snapshot on disk under a name, for the next instance of the host. */
+  async mark(name: string): Promise<void> {
+    await link(this.#path('state'), this.#path(`mark-${name}`));
+  }
+
+  unmark(name: string): Promise<void> {
+    return rm(this.#path(`mark-${name}`), { force: true });
+  }
+
+  readMark(name: string): Promise<Snapshot | undefined> {
+    return readState(this.#path(`mark-${name}`));
+  }
+
+  #path(name: string): string {
+    return join(this.gitDir, name);
+  }
+
+  /** No other host uses this directory, so a lock is one that a killed git left. */
+  async #load(): Promise<State | undefined> {
+    await rm(this.#path('index.lock'), { force: true });
+    return readState(this.#path('state'));
+  }
+
+  async #build(): Promise<State> {
+    const { repository } = this.folder;
+    await rm(this.gitDir, { recursive: true, force: true });
+    await checkFileCount(this.folder, this.git.signal);
+    for (const folder of ['objects/info', 'refs', 'info'])
+      await mkdir(this.#path(folder), { recursive: true, mode: 0o700 });
+    const format = `[extensions]\n  objectFormat = ${repository?.objectFormat ?? 'sha1'}`;
+    await Promise.all([
+      writeFile(this.#path('root'), this.folder.root),
+      writeFile(this.#path('HEAD'), 'ref: refs/heads/none\n'),
+      writeFile(this.#path('config'), `[core]\n  repositoryFormatVersion = 1\n  ${SETTINGS}\n${format}\n`),
+      writeFile(this.#path('info/attributes'), ATTRIBUTES),
+      // Each file is still hashed, but one that the project has as it is needn't be copied.
+      writeFile(this.#path('objects/info/alternates'), repository ? `${repository.objects}\n` : ''),
+    ]);
+    this.#excludes = undefined;
+    const tracked = repository ? await this.#projectGit.paths(['ls-files', '-z']) : [];
+    const empty = { tree: '', modes: new Map(), skipped: new Map(), recent: new Map() };
+    return this.#update({ ...empty, builtAtMs: Date.now(), grownBytes: 0 }, new Set(tracked));
+  }
+
+  /** `tracked` has the project's own files, which count even if they match an ignore rule. */
+  async #update(known: State, tracked: ReadonlySet<GitPath> = new Set()): Promise<State> {
+    const startedAtMs = Date.now();
+    const { root } = this.folder;
+    await this.#writeExcludes();
+    const suspects = await this.#findSuspects(known);
+    for (const path of tracked) {
+      if (!suspects.has(path) && !isBehindLink(root, path)) suspects.set(path, { isTracked: false });
+    }
+
+    const added: GitPath[] = [];
+    const removed: GitPath[] = [];
+    const modes = new Map<GitPath, number | undefined>();
+    const skipped = new Map<GitPath, { reason: string; stamp: string }>();
+    const recent = new Map([...known.recent].filter(([, stamp]) => isRecent(parseFloat(stamp), startedAtMs)));
+    const bytes = { all: 0, untracked: 0 };
+    let count = 0;
+    for (const [path, { isTracked, isDeleted, isMissedByGit }] of suspects) {
+      if (++count % FILES_AT_ONCE === 0) await nextTurn();
+      const stats = isDeleted ? undefined : statOf(root, path);
+      const reason = stats && whySkipped(root, path, stats);
+      if (stats && reason) skipped.set(path, { reason, stamp: stampOf(stats) });
+      if (isTracked && (!stats || reason || isMissedByGit)) removed.push(path);
+      const mode = stats?.isFile() && !reason ? stats.mode & 0o777 : undefined;
+      const odd = mode === usualMode(((mode ?? 0) & 0o100) !== 0) ? undefined : mode;
+      if (odd !== known.modes.get(path)) modes.set(path, odd);
+      recent.delete(path);
+      if (!stats || reason) continue;
+      added.push(path);
+      bytes.all += stats.size;
+      if (!tracked.has(path)) bytes.untracked += stats.size;
+      if (isRecent(stats.ctimeMs, startedAtMs)) recent.set(path, stampOf(stats));
+    }
+    const isSame =
+      added.length + removed.length === 0 &&
+      skipped.size === known.skipped.size &&
+      [...skipped].every(([path, { stamp }]) => known.skipped.get(path)?.stamp === stamp);
+    if (isSame && known.tree) return recent.size === known.recent.size ? known : { ...known, recent };
+
+    checkNewFiles(added.length, bytes);
+    await this.git.updateIndex(removed, added);
+    const state = {
+      tree: await this.git.text(['write-tree', '--missing-ok']),
+      modes: withChanges(known.modes, modes),
+      skipped,
+      recent,
+      builtAtMs: known.builtAtMs,
+      grownBytes: known.tree ? known.grownBytes + bytes.all : 0,
+    };
+    await this.#save('state', serialize(state));
+    // Last: after a crash, git then lists whatever the state may lack.
+    await this.#save('HEAD', `${await this.git.commitTree(state.tree, [], 'Snapshot')}\n`);
+    return state;
+  }
+
+  /** The paths that may differ from the last snapshot. */
+  async #findSuspects({ recent }: State): Promise<Map<GitPath, Suspect>> {
+    const [index, oldIndex] = [this.#path('index'), this.#path('index.old')];
+    await rm(oldIndex, { force: true });
+    const old = await unlessMissing(link(index, oldIndex).then(() => stat(oldIndex)));
+    const suspects = new Map<GitPath, Suspect>((await this.#status()).map((entry) => [entry.path, entry]));
+    // Status doesn't list a file whose content is the same, as after `chmod 600`. But it does rewrite the index.
+    if (old && old.ino !== (await stat(index)).ino) {
+      const touched = await this.git
+        .with({ GIT_INDEX_FILE: oldIndex })
+        .paths(['diff-files', '--name-only', '-z']);
+      for (const path of touched) if (!suspects.has(path)) suspects.set(path, { isTracked: true });
+    }
+    for (const [path, stamp] of recent) {
+      const stats = suspects.has(path) ? undefined : statOf(this.folder.root, path);
+      if (stats && stampOf(stats) !== stamp) suspects.set(path, { isTracked: true, isMissedByGit: true });
+    }
+    for (const path of suspects.keys()) if (path.endsWith(`/${PLACEHOLDER}`)) suspects.delete(path);
+    return suspects;
+  }
+
+  async #status(entered: ReadonlySet<GitPath> = new Set()): Promise<StatusEntry[]> {
+    const entries = await this.git.status();
+    const nested = entries.map(({ path }) => path).filter((path) => path.endsWith('/') && !entered.has(path));
+    if (nested.length === 0) return entries;
+    const id = await this.git.text(['hash-object', '-w', '--stdin']);
+    const lines = nested.map((path) => `100644 ${id}\t${path}${PLACEHOLDER}`);
+    await this.git.run(['update-index', '-z', '--index-info'], joinPaths(lines));
+    return this.#status(new Set([...entered, ...nested]));
+  }
+
+  async #writeExcludes(): Promise<void> {
+    const { repository, excludes: own } = this.folder;
+    const ofProject = repository && (await unlessMissing(readFile(repository.excludeFile, 'utf8')));
+    const excludes = [ofProject ?? '', ...own, ''].join('\n');
+    if (excludes !== this.#excludes) await writeFile(this.#path('info/exclude'), excludes);
+    this.#excludes = excludes;
+  }
+
+  async #save(name: string, content: string | Buffer): Promise<void> {
+    await writeFile(this.#path(`${name}.new`), content);
+    await rename(this.#path(`${name}.new`), this.#path(name));
+  }
+}
+
+interface Suspect {
+  /** It is in our index. */
+  readonly isTracked: boolean;
+  readonly isDeleted?: boolean;
+  /** Git takes it for unchanged, and would read it again only once it has left the index. */
+  readonly isMissedByGit?: boolean;
+}
+
+/** Any other failure may be that of a damaged index. */
+function unlessFinal(git: Git): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof TooLargeError || git.signal?.aborted) throw error;
+    return undefined;
+  };
+}
+
+function readState(path: string): Promise<State | undefined> {
+  return readFile(path)
+    .then((bytes) => deserialize(bytes) as State)
+    .catch(() => undefined);
+}
+
+/** Undefined unless it is a file or a symlink. */
+export function statOf(root: string, path: GitPath): Stats | undefined {
+  try {
+    const stats = lstatSync(pathOnDisk(root, path));
+    return stats.isFile() || stats.isSymbolicLink() ? stats : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function isBehindLink(root: string, path: GitPath): boolean {
+  const folder = path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+  return folder !== '' && (statOf(root, folder) !== undefined || isBehindLink(root, folder));
+}
+
+function whySkipped(root: string, path: GitPath, stats: Stats): string | undefined {
+  if (!stats.isFile()) return undefined;
+  if (classifyPath(join(root, pathAsText(path)), { userHomes: [], ownPaths: [] }) === 'secret')
+    return HOLDS_SECRETS;
+  if (stats.size > MAX_FILE_BYTES) return `it is over ${MAX_FILE_BYTES / 2 ** 20} MB`;
+  try {
+    accessSync(pathOnDisk(root, path), constants.R_OK);
+    return undefined;
+  } catch {
+    return "it can't be read";
+  }
+}
+
+function stampOf({ ctimeMs, mtimeMs, size, ino, mode }: Stats): string {
+  return [ctimeMs, mtimeMs, size, ino, mode].join(' ');
+}
+
+function isRecent(changedAtMs: number, nowMs: number): boolean {
+  return nowMs - changedAtMs < RECENT_MS;
+}
+
+function withChanges<Value>(
+  map: ReadonlyMap<string, Value>,
+  changes: ReadonlyMap<string, Value | undefined>,
+): ReadonlyMap<string, Value> {
+  if (changes.size === 0) return map;
+  return new Map(
+    [...new Map([...map, ...changes])].filter((pair): pair is [string, Value] => pair[1] !== undefined),
+  );
+}

@@ -1,0 +1,180 @@
+import { lstatSync } from 'node:fs';
+import { join } from 'node:path';
+import { LIMITS } from '@coppice/protocol';
+import { plural } from '@coppice/thread/words';
+import { RecordedFile, type FileVersion } from '../files/restore-file';
+import type { VersionChange } from '../files/store-change';
+import {
+  type GitPath,
+  isTextPath,
+  pathAsText,
+  pathOnDisk,
+  type TreeChange,
+  type TreeEntry,
+} from '../git/git';
+import { type ChangeIndex, PLACEHOLDER, type Snapshot, statOf, usualMode } from './change-index';
+
+/** Of both versions of all files of one call. The host holds them until they are stored. */
+const MAX_BYTES = 128 * 1024 * 1024;
+/** A file's times come from a clock that may lag by a tick. */
+const CLOCK_TICK_MS = 20;
+const MAX_NAMED = 200;
+
+/** Its path is absolute. With `unrecorded` it has no versions. */
+export interface FoundChange extends VersionChange {
+  readonly unrecorded: string;
+}
+
+export interface Comparison {
+  readonly before: Snapshot;
+  readonly after: Snapshot;
+  /** When `before` was taken; 0 if that isn't known. */
+  readonly sinceMs: number;
+  /** False for an absolute path whose change can't be the session's. */
+  isWanted(path: string): boolean;
+  /** Why a file's content mustn't be read; empty if it may be. */
+  whyUnrecorded(path: string): string;
+}
+
+/** What differs between two snapshots of an index, with the content of both versions. */
+export async function compareSnapshots(index: ChangeIndex, comparison: Comparison): Promise<FoundChange[]> {
+  const { before, after, sinceMs } = comparison;
+  if (before === after) return [];
+  const { root } = index.folder;
+  const absolute = (path: GitPath): string => join(root, pathAsText(path));
+  const differences = before.tree === after.tree ? [] : await index.git.diffTrees(before.tree, after.tree);
+  const inTrees = withoutRevealed(root, differences.filter(isOfFile), sinceMs);
+  const listed = new Set(inTrees.map(({ path }) => path));
+
+  const unrecorded = new Map<GitPath, string>();
+  for (const [path, { reason }] of [...before.skipped, ...after.skipped])
+    if (before.skipped.get(path)?.stamp !== after.skipped.get(path)?.stamp) unrecorded.set(path, reason);
+  const withOtherMode = [
+    ...new Set(before.modes === after.modes ? [] : [...before.modes.keys(), ...after.modes.keys()]),
+  ].filter((path) => before.modes.get(path) !== after.modes.get(path) && !listed.has(path));
+  for (const path of [...listed, ...withOtherMode]) {
+    const reason = isTextPath(path) ? comparison.whyUnrecorded(absolute(path)) : "its name isn't UTF-8";
+    if (reason) unrecorded.set(path, reason);
+  }
+  const isRecordable = (path: GitPath): boolean =>
+    !unrecorded.has(path) && comparison.isWanted(absolute(path));
+
+  const sameContent = await unchangedEntries(root, withOtherMode.filter(isRecordable));
+  const wanted = [...inTrees.filter(({ path }) => isRecordable(path)), ...sameContent.changes];
+  const sizes = wanted.length > 0 ? await index.git.objectSizes(idsOf(wanted)) : new Map<string, number>();
+  const kept = withinLimits(wanted, sizes, unrecorded);
+  const objects = kept.length > 0 ? await index.git.readObjects(idsOf(kept)) : new Map<string, Buffer>();
+
+  const madeFolders = foldersMade(root, differences, sinceMs);
+  const found = kept.flatMap(({ path, before: old, after: now }): FoundChange[] => {
+    const versionIn = ({ modes }: Snapshot, entry: TreeEntry | undefined): FileVersion | undefined => {
+      const content = entry && (objects.get(entry.id) ?? sameContent.contents.get(entry.id));
+      if (entry && !content) unrecorded.set(path, 'git no longer has its earlier version');
+      const mode = entry?.kind === 'link' ? 0 : (modes.get(path) ?? usualMode(entry?.kind === 'executable'));
+      return content && { content, mode, isLink: entry.kind === 'link' };
+    };
+    const versions = { before: versionIn(before, old), after: versionIn(after, now) };
+    const newFolders = old ? 0 : countAbove(path, madeFolders);
+    return unrecorded.has(path) ? [] : [{ path: absolute(path), ...versions, newFolders, unrecorded: '' }];
+  });
+  const named = [...unrecorded].filter(([path]) => comparison.isWanted(absolute(path)));
+  const others: [GitPath, string][] = [
+    ['', `${plural(named.length - MAX_NAMED, 'more file')} can't be kept`],
+  ];
+  const shown = named.length > MAX_NAMED ? [...named.slice(0, MAX_NAMED), ...others] : named;
+  return [...found, ...shown.map(([path, reason]) => unrecordedChange(absolute(path), reason))];
+}
+
+export function unrecordedChange(path: string, unrecorded: string): FoundChange {
+  return { path, before: undefined, after: undefined, newFolders: 0, unrecorded };
+}
+
+function isOfFile({ path, before, after }: TreeChange): boolean {
+  return (before ?? after)?.kind !== 'folder' && !path.endsWith(`/${PLACEHOLDER}`);
+}
+
+function idsOf(changes: readonly TreeChange[]): string[] {
+  return [...new Set(changes.flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat()))];
+}
+
+/** A change to a .gitignore can bring old files into view. They aren't new, so a rewind mustn't delete them. */
+function withoutRevealed(root: string, changes: TreeChange[], sinceMs: number): TreeChange[] {
+  if (!changes.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return changes;
+  // A file in a renamed folder keeps its times too.
+  const deleted = new Set(changes.flatMap(({ before, after }) => (after ? [] : (before?.id ?? []))));
+  return changes.filter(
+    ({ path, before, after }) =>
+      before !== undefined ||
+      deleted.has(after?.id ?? '') ||
+      (statOf(root, path)?.ctimeMs ?? Infinity) >= sinceMs - CLOCK_TICK_MS,
+  );
+}
+
+/** The trees don't differ for a file whose mode alone has changed, so its content is read from the disk. */
+async function unchangedEntries(
+  root: string,
+  paths: readonly GitPath[],
+): Promise<{ changes: TreeChange[]; contents: Map<string, Buffer> }> {
+  const changes: TreeChange[] = [];
+  const contents = new Map<string, Buffer>();
+  for (const path of paths.slice(0, LIMITS.filesPerRewind + 1)) {
+    const file = await new RecordedFile(root, pathAsText(path)).read().catch(() => undefined);
+    if (!file) continue;
+    const entry = {
+      kind: file.mode & 0o100 ? 'executable' : 'file',
+      id: `on-disk-${changes.length}`,
+    } as const;
+    changes.push({ path, before: entry, after: entry });
+    contents.set(entry.id, file.content);
+  }
+  return { changes, contents };
+}
+
+/** Past the limits, the top folders with the most changes are only named, so that none is put back in part. */
+function withinLimits(
+  changes: readonly TreeChange[],
+  sizes: ReadonlyMap<string, number>,
+  unrecorded: Map<GitPath, string>,
+): TreeChange[] {
+  const groups = new Map<GitPath, TreeChange[]>();
+  for (const change of changes) {
+    const [top = ''] = change.path.split('/', 1);
+    const group = groups.get(top) ?? [];
+    groups.set(top, group);
+    group.push(change);
+  }
+  const kept: TreeChange[] = [];
+  let keptBytes = 0;
+  for (const [top, group] of [...groups].sort(([, one], [, other]) => one.length - other.length)) {
+    const bytes = idsOf(group).reduce((sum, id) => sum + (sizes.get(id) ?? 0), 0);
+    if (kept.length + group.length > LIMITS.filesPerRewind)
+      unrecorded.set(top, `over ${LIMITS.filesPerRewind} files changed in one call`);
+    else if (keptBytes + bytes > MAX_BYTES)
+      unrecorded.set(top, `over ${MAX_BYTES / 2 ** 20} MB changed in one call`);
+    else {
+      kept.push(...group);
+      keptBytes += bytes;
+    }
+  }
+  return kept;
+}
+
+/** A tree has no empty folder, so one that was there before is known by its age. A renamed one is old too. */
+function foldersMade(root: string, differences: readonly TreeChange[], sinceMs: number): Set<GitPath> {
+  const mayBeRenamed = differences.some(({ before, after }) => before?.kind === 'folder' && !after);
+  const isOld = (path: GitPath): boolean => {
+    try {
+      const { birthtimeMs } = lstatSync(pathOnDisk(root, path));
+      return birthtimeMs > 0 && birthtimeMs < sinceMs - CLOCK_TICK_MS;
+    } catch {
+      return false;
+    }
+  };
+  const made = differences.filter(({ before, after }) => !before && after?.kind === 'folder');
+  return new Set(made.map(({ path }) => path).filter((path) => mayBeRenamed || !isOld(path)));
+}
+
+function countAbove(path: GitPath, folders: ReadonlySet<GitPath>): number {
+  const folder = path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+  return folders.has(folder) ? 1 + countAbove(folder, folders) : 0;
+}

@@ -1,0 +1,51 @@
+import { type Environment, ownPaths, rulesThatHoldIn, userDir } from '@coppice/profile';
+import { type ApprovalRule, McpSources, type PrepareCallsRequest, required } from '@coppice/protocol';
+import { isWithin } from '@coppice/tools';
+import { knownServers, launchNamed } from '../mcp/known-servers';
+import type { CallScope } from '../toolbox-contract';
+import { pathInWorktree, type Project } from './environment';
+
+/** What the toolbox has to know of the session that a request is for. */
+export async function scopeOf(
+  project: Project,
+  request: PrepareCallsRequest,
+  hostEnv: Environment,
+): Promise<CallScope> {
+  const { sessionId, runId } = required(request.run, 'the run');
+  const { cwd, home, profile } = project;
+  const { allow, deny } = rulesThatHoldIn(project.directory, request);
+  // A rule that names a file of the checkout holds for the worktree's copy too.
+  const withCopies = (rules: ApprovalRule[]): ApprovalRule[] =>
+    rules.flatMap((rule) => {
+      const path = pathInWorktree(
+        project,
+        rule.path.replace(/^~(?=\/)/, () => userDir(project.toolEnv)),
+      );
+      return project.worktree && isWithin(project.worktree.path, path) ? [rule, { ...rule, path }] : [rule];
+    });
+  const sources = request.mcpSources ?? McpSources.create();
+  return {
+    sessionId,
+    runId,
+    rootSessionId: request.rootSessionId || undefined,
+    cwd,
+    env: project.toolEnv,
+    secrets: await project.secrets(),
+    tools: request.tools,
+    policy: { mode: request.approvalMode, allow: withCopies(allow), deny: withCopies(deny) },
+    sandboxWritable: request.sandboxWritable,
+    // A session in another home mustn't open the usual one either.
+    ownPaths: [
+      ...ownPaths(home, profile),
+      '~/.coppice',
+      ...[hostEnv['COPPICE_HOST_TOKEN_FILE'] || []].flat(),
+    ],
+    seenFiles: request.seenFiles,
+    project: project.worktree && project.directory,
+    recording: { homeDir: home.dataDir, longCommandMs: request.longCommandMs },
+    mcp: {
+      tools: request.mcpTools,
+      launchOf: async (name) => launchNamed(await knownServers(project, sources), name),
+    },
+  };
+}

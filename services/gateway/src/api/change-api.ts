@@ -1,0 +1,35 @@
+import { ChangeServiceDefinition, type FileDiff, hasProblem, ProblemCode } from '@coppice/protocol';
+import type { Call } from '../gateway';
+import { readSession } from '../sessions/prepare';
+import { hostScope } from '../sessions/worktrees';
+import { publicApi } from './bind-public';
+
+export const changeApi = publicApi(ChangeServiceDefinition, {
+  listChangedTurns: (call, request) => call.changes.listChangedTurns(request, call.asCaller),
+
+  async getChanges(call, request) {
+    const page = await call.changes.getChanges(request, call.asCaller);
+    await maskOnHost(
+      call,
+      request.sessionId,
+      page.files.filter(({ mayHoldSecret, diff }) => mayHoldSecret && diff),
+    );
+    return page;
+  },
+});
+
+/** The store has masked what it knows. Only the host knows the project's own secrets, such as those in its `.env`. */
+async function maskOnHost(call: Call, sessionId: string, files: FileDiff[]): Promise<void> {
+  if (files.length === 0) return;
+  const request = {
+    project: hostScope(call, await readSession(call, sessionId)),
+    texts: files.map(({ diff }) => diff),
+  };
+  const masked = await call.host.maskTexts(request, { signal: call.signal }).catch((error: unknown) => {
+    if (!hasProblem(error, ProblemCode.HOST_OFFLINE)) throw error;
+  });
+  for (const [index, file] of files.entries()) {
+    file.diff = masked?.texts[index] ?? '';
+    if (!masked) file.remarks.push('it may hold a secret, and the host that would mask that is offline');
+  }
+}

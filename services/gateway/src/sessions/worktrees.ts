@@ -1,0 +1,101 @@
+// Gives new sessions and forks their worktrees. The host begins them first, under the sessions' ids, so a refusal
+// leaves nothing stored and a retry finds what the first try made.
+import {
+  type EarlierFile,
+  type FileChange,
+  type ForkSessionRequest,
+  type LeftOutFile,
+  type NewSession,
+  type Placement,
+  ProjectScope,
+  required,
+  type Session,
+  type StartWorktreesRequest,
+} from '@coppice/protocol';
+import { ALL_FILES, blobBatches, changesAnything, totalBytes } from '@coppice/thread';
+import { isOwner } from '../auth/authorize';
+import type { Call } from '../gateway';
+
+type Place = Pick<Session, 'cwd' | 'profile'> & Partial<Session>;
+
+/** Git takes its settings and its author from the environment that is kept under this id, or else from the host's. */
+export function hostScope(
+  call: Call,
+  { id = '', cwd, profile, worktree, project }: Place,
+  environmentId = id,
+): ProjectScope {
+  const environment = isOwner(call.caller) ? call.environments.lookup(environmentId) : undefined;
+  const values = Object.entries(environment ?? {}).filter(
+    (entry): entry is [string, string] => entry[1] !== undefined,
+  );
+  return ProjectScope.create({
+    ...{ cwd, profile, worktree, project, home: call.home },
+    environment: environment && { values: Object.fromEntries(values) },
+  });
+}
+
+export async function startWorktrees(
+  call: Call,
+  project: ProjectScope,
+  request: Partial<Omit<StartWorktreesRequest, 'project'>>,
+): Promise<Placement[]> {
+  return (await call.host.startWorktrees({ ...request, project }, { signal: call.signal })).placements;
+}
+
+/** Begins the worktree that a prepared session asks for, if it does. Its first turn checks that out. */
+export async function placeSession(
+  call: Call,
+  { sessionId, environmentId, title }: { sessionId: string; environmentId: string; title: string },
+  session: NewSession,
+): Promise<NewSession> {
+  if (!session.worktree) return session;
+  const worktrees = [{ id: sessionId, branch: session.worktree.branch, title: session.title || title }];
+  const [placement] = await startWorktrees(
+    call,
+    hostScope(call, { cwd: session.cwd, profile: session.profile }, environmentId),
+    { worktrees },
+  );
+  return { ...session, placement };
+}
+
+/** Checks a session's worktree out, unless it is there. */
+export async function openWorktree(call: Call, session: Session): Promise<void> {
+  await call.host.openWorktree({ project: hostScope(call, session) }, { signal: call.signal });
+}
+
+/** Begins a worktree that has the source's files as they were at the fork's entry. */
+export async function placeFork(
+  call: Call,
+  request: ForkSessionRequest,
+): Promise<{ placement: Placement | undefined; notRewound: LeftOutFile[] }> {
+  const plan = await call.rewinds.planRewind({ sessionId: request.sessionId, fork: request }, call.asCaller);
+  const source = required(plan.session, 'the session');
+  const changes = plan.files.flatMap(({ change }) => (change && changesAnything(change) ? change : []));
+  const [placement] = await startWorktrees(call, hostScope(call, source), {
+    worktrees: [
+      { id: request.forkId, branch: request.worktree?.branch ?? '', title: request.title || source.title },
+    ],
+    earlierFiles: await readEarlierFiles(
+      call,
+      changes.filter(({ unrecorded }) => !unrecorded),
+    ),
+    isFork: true,
+  });
+  const notRewound = changes.flatMap(({ path, unrecorded: reason }) =>
+    reason ? { path: path === ALL_FILES ? source.cwd : path, reason } : [],
+  );
+  return { placement, notRewound };
+}
+
+async function readEarlierFiles(call: Call, changes: readonly FileChange[]): Promise<EarlierFile[]> {
+  const files: EarlierFile[] = [];
+  for (const batch of blobBatches(changes, ({ before }) => totalBytes([before]))) {
+    const { blobs } = await call.rewinds.readBlobs(
+      { blobs: batch.flatMap(({ before }) => before ?? []) },
+      call.asCaller,
+    );
+    for (const { path, before, mode, beforeIsLink: isLink } of batch)
+      files.push({ path, file: before && { content: required(blobs.shift(), 'the blob'), mode, isLink } });
+  }
+  return files;
+}

@@ -1,0 +1,110 @@
+// What a turn does with the session's files besides its calls: it opens the worktree, and at its end records what
+// background commands changed and commits the worktree.
+import { accessFor, type Execution, PROCEED } from '@coppice/execution';
+import {
+  CoppiceError,
+  describeError,
+  type EntryBody,
+  type FileChange,
+  type FindChangesRequest,
+  hasProblem,
+  Note,
+  ProblemCode,
+  ToolStatus,
+} from '@coppice/protocol';
+import { ALL_FILES, keepEnds, titleOf } from '@coppice/thread';
+import { plural } from '@coppice/thread/words';
+import { callScope, persistBlobs, projectScope, type Runner } from '../runner';
+import { runUsersCommand } from './users-command';
+
+const MAX_SETUP_OUTPUT_BYTES = 2000;
+
+/** Checks the worktree out if it is new or has gone, and runs `worktree.setup` there. */
+export async function openWorktree(runner: Runner, execution: Execution): Promise<void> {
+  const { session, interruptions } = execution;
+  const access = await accessFor(runner, session);
+  const project = projectScope(runner, access, session);
+  const options = { signal: interruptions.workSignal };
+  if (!(await runner.host.openWorktree({ project }, options)).needsSetup) return;
+  const { setup } = access.profile.config.worktree;
+  if (setup) {
+    const note = Note.create({
+      source: 'worktree',
+      text: `Setting the worktree up: ${setup}`,
+      outsideContext: true,
+    });
+    // No entry may come between a reply and the results of its calls.
+    if (execution.openCalls.length === 0) await execution.commit([{ $case: 'note', note }], PROCEED);
+    if (!execution.holdsRun) return;
+    // An install needs its registry. But an agent's worktree may run what that agent's parent has just written.
+    const result = await runUsersCommand(runner, execution, access, {
+      command: setup,
+      mayConnect: !session.spawn,
+    });
+    if (result.status !== ToolStatus.OK) {
+      const message = `The worktree's setup, \`${setup}\`, failed. Mend it or \`worktree.setup\`, and continue the session.\n${keepEnds(result.text, MAX_SETUP_OUTPUT_BYTES)}`;
+      throw new CoppiceError(ProblemCode.WORKTREE_REFUSED, message);
+    }
+  }
+  await runner.host.openWorktree({ project, isSetUp: true }, options);
+}
+
+/** Stores the versions of changes that no call's result has, and returns the changes. */
+export async function findChanges(
+  runner: Runner,
+  execution: Execution,
+  request: Partial<Pick<FindChangesRequest, 'take' | 'lostTicket'>>,
+): Promise<FileChange[]> {
+  const { session, interruptions } = execution;
+  try {
+    const scope = callScope(runner, await accessFor(runner, session), session);
+    const { changes, blobs } = await runner.host.findChanges(
+      { ...request, scope },
+      { signal: interruptions.leaveSignal },
+    );
+    await persistBlobs(runner, execution, blobs);
+    return changes;
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.DIRECTORY_MISSING, ProblemCode.BAD_CONFIG)) throw error;
+    return [];
+  }
+}
+
+/** Returns the entries that go with the final reply. A failure here mustn't cost that reply, so it is a warning. */
+export async function closeTurn(runner: Runner, execution: Execution): Promise<EntryBody['kind'][]> {
+  const { session, run, jobs, context, interruptions } = execution;
+  const entries: EntryBody['kind'][] = [];
+  const hadJobs = [session.jobs, session.endedJobs, jobs?.started, jobs?.earlier].some(
+    (list) => list?.length,
+  );
+  // An agent in its parent's worktree leaves the commit to that.
+  const commits = session.worktree && (!session.spawn || session.worktree.id === session.id) && run.steps > 0;
+  try {
+    const fileChanges = hadJobs ? await findChanges(runner, execution, { take: true }) : [];
+    if (fileChanges.length > 0) entries.push({ $case: 'note', note: jobChangesNote(fileChanges) });
+    if (!commits) return entries;
+    const prompt = context.find(({ runId, body }) => runId === run.id && body?.kind?.$case === 'userMessage')
+      ?.body?.kind;
+    const message =
+      (prompt?.$case === 'userMessage' && titleOf(prompt.userMessage)) || session.title || 'Work';
+    const project = projectScope(runner, await accessFor(runner, session), session);
+    await runner.host.commitWorktree({ project, message }, { signal: interruptions.leaveSignal });
+  } catch (error) {
+    if (interruptions.isInterruption(error)) throw error;
+    if (commits)
+      execution.warn([`This turn's work isn't on ${session.worktree?.branch} yet. ${describeError(error)}`]);
+  }
+  return entries;
+}
+
+export function jobChangesNote(fileChanges: FileChange[]): Note {
+  const count = fileChanges.some(({ path }) => path === ALL_FILES)
+    ? 'Files may have'
+    : plural(fileChanges.length, 'file');
+  return Note.create({
+    source: 'job',
+    text: `${count} changed while a background command ran.`,
+    outsideContext: true,
+    fileChanges,
+  });
+}
