@@ -277,7 +277,8 @@ test("the editor's MCP servers give tools, and prompt files are its slash comman
     editor.updates(sessionId).find((sent) => sent.availableCommands),
   );
   expect(availableCommands.map(({ name }) => name)).toEqual([
-    ...['help', 'continue', 'queue', 'plan', 'goal', 'jobs', 'compact', 'session', 'reload'],
+    ...['help', 'continue', 'queue', 'plan', 'goal', 'jobs', 'compact'],
+    ...['diff', 'review', 'land', 'discard', 'attempts', 'session', 'reload'],
     ...['model', 'effort', 'tools', 'approval', 'show'],
   ]);
   expect(availableCommands.at(-1)).toEqual({

@@ -13,7 +13,8 @@ import type { Link } from './link';
 import { PagedList } from './paging';
 
 /** Where a session works, which decides its prompt files and skills. */
-export type SessionLocation = Pick<Session, 'profile' | 'cwd'>;
+/** Prompt files are read from a worktree's project, since its own folder comes and goes. */
+export type SessionLocation = Pick<Session, 'profile' | 'cwd'> & { readonly project?: string };
 
 export function listProfiles(link: Link): Promise<ListProfilesResponse['profiles']> {
   return new PagedList(
@@ -51,9 +52,9 @@ export function readPredictionSettings(
 /** The prompt files and skills that can be typed as `/name` in a directory. */
 export function listPromptFiles(
   link: Link,
-  { profile, cwd }: SessionLocation,
+  { profile, cwd, project }: SessionLocation,
 ): PagedList<ListCommandsResponse, Command> {
-  const request = { profile, cwd, environment: link.environment };
+  const request = { profile, cwd: project || cwd, environment: link.environment };
   return new PagedList(
     link,
     ({ setup }, page) => setup.listCommands({ ...request, ...page }),
@@ -64,11 +65,11 @@ export function listPromptFiles(
 /** The message to submit for what a user typed. Text that doesn't look like a command costs no call. */
 export async function expandPromptFile(
   link: Link,
-  { profile, cwd }: SessionLocation,
+  { profile, cwd, project }: SessionLocation,
   text: string,
   signal?: AbortSignal,
 ): Promise<ExpandCommandResponse> {
   if (!parseSlashCommand(text)) return { text, command: undefined };
-  const request = { profile, cwd, text, environment: link.environment };
+  const request = { profile, cwd: project || cwd, text, environment: link.environment };
   return link.call(({ setup }) => setup.expandCommand(request), signal);
 }

@@ -1,5 +1,7 @@
 import {
   type ChangedTurn,
+  CoppiceError,
+  ProblemCode,
   type FileDiff,
   type GetChangesRequest,
   type GetChangesResponse,
@@ -34,5 +36,12 @@ export class SessionChanges {
     const request = { sessionId: this.#sessionId };
     return (await this.#link.call(({ changes }) => changes.listChangedTurns(request, { signal }), signal))
       .turns;
+  }
+
+  /** The entry of the latest turn that changed files. It throws if there is none. */
+  async lastTurn(signal?: AbortSignal): Promise<number> {
+    const [last] = await this.turns(signal);
+    if (!last) throw new CoppiceError(ProblemCode.NOT_FOUND, 'No turn has changed a file.');
+    return last.entryId;
   }
 }

@@ -1,5 +1,6 @@
 import { Command } from '@coppice/protocol';
 import { expect, test } from 'vitest';
+import { parseAttemptsArgument } from './file-commands';
 import { builtInCommand, listSlashCommands, runSlashCommand } from './slash-commands';
 
 const files = (...names) => names.map((name) => Command.create({ name, description: 'found' }));
@@ -10,6 +11,26 @@ test('a built-in command wins its name in any letter case, in the clients that h
   expect(found(listSlashCommands({}, promptFiles))).toEqual(['review', 'tree']);
   expect(found(listSlashCommands({ tree() {} }, promptFiles))).toEqual(['review']);
   expect(['Help', 'tree', 'constructor'].filter((name) => builtInCommand({}, name))).toEqual(['Help']);
+});
+
+test("a prompt file of the user's runs in place of a built-in command that yields", async () => {
+  const sent = [];
+  const link = { call: async () => ({ text: 'My own review', command: { name: 'review' } }) };
+  await runSlashCommand({ link, target: {}, ui: {}, send: (text) => void sent.push(text) }, 'review', '');
+  expect(sent).toEqual(['My own review']);
+  expect(listSlashCommands({}, files('review')).filter(({ name }) => name === 'review')).toHaveLength(1);
+});
+
+test('the options of /attempts come before its prompt', () => {
+  expect(parseAttemptsArgument(`3 --model a/b --check 'npm test -- "x"' --model=c fix --check 2 it`)).toEqual(
+    {
+      ...{ count: 3, models: ['a/b', 'c'], check: 'npm test -- "x"', branch: '' },
+      message: { text: 'fix --check 2 it', attachments: [] },
+    },
+  );
+  expect(parseAttemptsArgument('fix it').count).toBe(2);
+  for (const typed of ['3', '0 fix', '--check "npm test fix', '--models a fix'])
+    expect(() => parseAttemptsArgument(typed)).toThrow('Usage: /attempts');
 });
 
 test("a client's picker opens only if the command has no argument, or can't run without a screen", async () => {

@@ -7,12 +7,9 @@ import {
   enumNames,
   enumValue,
   hasProblem,
-  type InputStatus,
   type ModelChoice,
   ProblemCode,
-  type Selection,
   type Session,
-  type SettingsChange,
   splitEffort,
 } from '@coppice/protocol';
 import {
@@ -30,37 +27,19 @@ import {
   type ToolChoice,
   toolsText,
 } from '@coppice/thread';
+import { type CommandIo, type CommandPage, invalid, storedHandle, storedSession } from './command-client';
+import { discard, land, runAttempts, sayDiff, sayReview } from './file-commands';
 import type { Link } from './link';
 import { findModels, modelNamed } from './models';
 import { expandPromptFile, listProfileTools, listPromptFiles, type SessionLocation } from './profiles';
-import { type GoalChange, SessionHandle } from './session-handle';
+import type { GoalChange } from './session-handle';
 
-/** The session that a command acts on. The terminal UI stores a new one only when it must. */
-export interface CommandTarget extends SessionLocation {
-  /** Undefined until it is stored. */
-  readonly session: Session | undefined;
-  /** The session's, or what a new one will be stored with. */
-  readonly selection: Partial<Selection> | undefined;
-  /** Stores the session first if need be, with these settings. If they are refused, it isn't stored. */
-  ensureStored(settings?: Partial<SettingsChange>): Promise<SessionHandle>;
-  configure(change: Partial<SettingsChange>): Promise<unknown>;
-}
-
-/** What a client gives the commands. */
-export interface CommandClient {
-  readonly link: Link;
-  readonly target: CommandTarget;
-  /** Shows the user a command's result. */
-  say(text: string): Promise<void> | void;
-  /** Sends a prompt as it is written, as a follow-up. */
-  send(text: string): Promise<void> | void;
-  /** Shows work that a command has started. */
-  follow(work: InputStatus): Promise<void> | void;
+export interface CommandClient extends CommandIo {
   /** The client's own pickers and pages. One is used if its command has no `run`, or was given no argument. */
   readonly ui: CommandUi;
 }
 
-export type CommandUi = { readonly [Name in CommandName]?: (argument: string) => Promise<void> | void };
+export type CommandUi = { readonly [Name in CommandName]?: CommandPage };
 
 export interface SlashCommand {
   /** As in `[PATH]`. Without one, the command refuses an argument. */
@@ -71,6 +50,8 @@ export interface SlashCommand {
    * its place among what was typed, since a prompt after it may count on it.
    */
   readonly atOnce?: boolean | 'duringTurn';
+  /** A prompt file or skill of the same name runs in its place. Many people have a `review` of their own. */
+  readonly yields?: boolean;
   /** Unset if it needs a screen. It is then offered only by the clients whose `ui` has it. */
   readonly run?: (client: CommandClient, argument: string) => Promise<void> | void;
 }
@@ -101,7 +82,38 @@ const COMMANDS = {
   },
   compact: { argument: '[FOCUS]', summary: 'summarize the older context now', run: compact },
   earlier: { summary: 'show more of a long thread', atOnce: true },
-  new: { argument: '[ROLE]', summary: 'begin a new session' },
+  diff: {
+    argument: '[last|ENTRY]',
+    summary: 'show what this session, or one turn, changed',
+    atOnce: true,
+    yields: true,
+    run: diff,
+  },
+  review: {
+    argument: '[FOCUS]',
+    summary: 'have a fresh agent look the changes over',
+    yields: true,
+    run: review,
+  },
+  land: {
+    argument: '[apply|undo|resolve]',
+    summary: "bring this worktree's changes into the checkout",
+    yields: true,
+    run: land,
+  },
+  discard: {
+    argument: '[force]',
+    summary: 'remove this worktree, and keep its branch',
+    yields: true,
+    run: discard,
+  },
+  attempts: {
+    argument: '[N PROMPT]',
+    summary: 'try a prompt N ways, with --model and --check; or compare them',
+    yields: true,
+    run: attempts,
+  },
+  new: { argument: '[--worktree] [ROLE]', summary: 'begin a new session' },
   resume: { argument: '[ID]', summary: 'open a saved session, of any profile' },
   sessions: { summary: 'search, open or fork saved sessions' },
   session: { argument: '[rename|reload|delete]', summary: 'show or change this session', run: session },
@@ -111,7 +123,7 @@ const COMMANDS = {
   tree: { summary: 'browse every branch; jump, rewind, label or fork' },
   rewind: { argument: '[ENTRY]', summary: 'go back, and put the files back too' },
   branch: { summary: 'edit an earlier message in a new session' },
-  fork: { summary: 'go on in a copy of the whole tree' },
+  fork: { argument: '[--worktree]', summary: 'go on in a copy of the whole tree' },
   clone: { summary: 'go on in a copy of the active thread' },
   model: { argument: '[WORDS]', summary: "search for this session's model, or name it", run: model },
   effort: { argument: '[LEVEL]', summary: 'choose how hard the model reasons', run: effort },
@@ -148,14 +160,15 @@ export function builtInCommand(ui: CommandUi, typedName: string): SlashCommand |
   return command.run || ui[name] ? command : undefined;
 }
 
-/** A client's built-in commands, and then the prompt files and skills. A built-in one wins its name. */
+/** A client's built-in commands, and then the prompt files and skills. A built-in one wins its name, unless it yields. */
 export function listSlashCommands(ui: CommandUi, promptFiles: readonly Command[]): ListedCommand[] {
   const builtIn = Object.keys(COMMANDS).flatMap((name) => {
     const command = builtInCommand(ui, name);
-    return command ? { name, argument: command.argument, summary: command.summary } : [];
+    const isReplaced = command?.yields && promptFiles.some((file) => file.name.toLowerCase() === name);
+    return command && !isReplaced ? { name, argument: command.argument, summary: command.summary } : [];
   });
   const found = promptFiles
-    .filter(({ name }) => !builtInCommand(ui, name))
+    .filter(({ name }) => !builtIn.some((command) => command.name === name.toLowerCase()))
     // An empty hint still takes an argument.
     .map(({ name, argumentHint, description, problem }) => ({
       name,
@@ -177,7 +190,8 @@ export async function runSlashCommand(
 ): Promise<void> {
   const name = typedName.toLowerCase();
   const command = builtInCommand(client.ui, name);
-  if (!command) return sendPromptFile(client, name, argument);
+  if ((!command || command.yields) && (await sendPromptFile(client, name, argument, !command))) return;
+  if (!command) throw invalid(`There is no /${name}. ${COMMAND_ADVICE}`);
   const isRequired = command.argument !== undefined && !command.argument.startsWith('[');
   const usage = `Usage: ${usageOf({ name, ...command })}`;
   if (argument === '' && isRequired) return client.say(usage);
@@ -187,10 +201,23 @@ export async function runSlashCommand(
   return ui && (argument === '' || !command.run) ? ui(argument) : command.run?.(client, argument);
 }
 
-async function sendPromptFile(client: CommandClient, name: string, argument: string): Promise<void> {
-  const { text, command } = await expandPromptFile(client.link, client.target, `/${name} ${argument}`);
-  if (!command) throw invalid(`There is no /${name}. ${COMMAND_ADVICE}`);
-  await client.send(text);
+/** False if there is none of that name. */
+async function sendPromptFile(
+  client: CommandClient,
+  name: string,
+  argument: string,
+  isNeeded: boolean,
+): Promise<boolean> {
+  const { text, command } = await expandPromptFile(client.link, client.target, `/${name} ${argument}`).catch(
+    (error: unknown) => {
+      // What a session changed can be shown without its directory.
+      if (isNeeded || !hasProblem(error, ProblemCode.HOST_OFFLINE, ProblemCode.DIRECTORY_MISSING))
+        throw error;
+      return { text: '', command: undefined };
+    },
+  );
+  if (command) await client.send(text);
+  return Boolean(command);
 }
 
 /**
@@ -214,35 +241,8 @@ export async function promptOf(
 
 const COMMAND_ADVICE = '/help lists the commands. A space before it makes it a prompt.';
 
-/** The target of a client whose session is always stored. */
-export function commandTargetOf(handle: SessionHandle, session: Session): CommandTarget {
-  const { profile, cwd, selection } = session;
-  return {
-    profile,
-    cwd,
-    selection,
-    session,
-    ensureStored: () => Promise.resolve(handle),
-    configure: (change) => handle.configure(change),
-  };
-}
-
-/** For a command that would otherwise store an empty session, only to act on nothing. */
-export function storedSession({ session }: Pick<CommandTarget, 'session'>): Session {
-  if (!session) throw invalid('This session has no history yet. Send a prompt, or /resume another.');
-  return session;
-}
-
-function storedHandle({ link, target }: CommandClient): SessionHandle {
-  return new SessionHandle(link, storedSession(target).id);
-}
-
 function isCommandName(name: string): name is CommandName {
   return Object.hasOwn(COMMANDS, name);
-}
-
-function invalid(message: string): CoppiceError {
-  return new CoppiceError(ProblemCode.INVALID_ARGUMENT, message);
 }
 
 /** A skill's description is written for a model, and can fill a page. */
@@ -304,6 +304,19 @@ async function jobs(client: CommandClient, typed: string): Promise<void> {
 async function compact(client: CommandClient, focus: string): Promise<void> {
   if (!client.target.session?.leafId) return client.say('There is nothing to compact yet.');
   await client.follow(await storedHandle(client).compact({ focus }));
+}
+
+async function diff(client: CommandClient, typed: string): Promise<void> {
+  await (client.ui.diff ? client.ui.diff(typed) : sayDiff(client, typed));
+}
+
+async function review(client: CommandClient, focus: string): Promise<void> {
+  await (client.ui.review ? client.ui.review(focus) : sayReview(client, focus));
+}
+
+/** `ui.attempts` is given the id of an attempt that was just started, or nothing to show this session's. */
+function attempts(client: CommandClient, typed: string): Promise<void> {
+  return runAttempts(client, typed, client.ui.attempts);
 }
 
 export const SESSION_USAGE = '/session rename [TITLE] · /session reload · /session delete';

@@ -18,12 +18,14 @@ import {
 } from '@coppice/protocol';
 import { JOB_SOURCE } from './background-jobs';
 import { callSubject } from './call-subject';
+import { changedFilesText } from './change-words';
 import { oneLine } from './one-line';
 import { replyText } from './request/reply-text';
 import { toolCallsOf } from './session-events';
 import { type ToolKind, toolKindOf } from './tool-kinds';
 import { previewOf } from './tree/preview';
 import { costText, duration, plural, tokens } from './words';
+import { CHECK_NOTE_SOURCE } from './worktrees';
 
 const NOTABLE_DURATION_MS = 1000;
 const MAX_COMMAND_CHARACTERS = 1000;
@@ -86,6 +88,8 @@ export interface ResultPresentation extends Pick<
   readonly duration: string;
   /** `outside the sandbox` for a command that was let out of it, and otherwise empty. */
   readonly place: string;
+  /** As in `changed a, b`, for a call whose diff doesn't show that. Otherwise empty. */
+  readonly changedFiles: string;
   /** Shown if there is no diff. */
   readonly output: string;
   /** The output is what the model looked up, so a person needs only its size until they ask for more. */
@@ -153,6 +157,14 @@ const APPROVALS: Record<ApprovalScope, string> = {
   [ApprovalScope.ALWAYS]: 'Always approved',
 };
 
+/** Their notes are a sentence that is written for the user. */
+const NOTICE_SOURCES: readonly string[] = [JOB_SOURCE, 'worktree'];
+
+const NOTE_TITLES = new Map([
+  ['rewind', 'The agent is told of the rewind:'],
+  ['review', 'The agent is given the review:'],
+]);
+
 const LOOKUP_KINDS: readonly ToolKind[] = ['read', 'inspect', 'search'];
 
 /** `previous` is the entry that was shown just before, so that a stop isn't told twice. */
@@ -191,10 +203,12 @@ export function presentEntry({ body }: Entry, previous?: Entry): EntryPresentati
         keptId: 0,
       };
     }
-    case 'note':
-      return kind.note.source === JOB_SOURCE
-        ? { type: 'notice', text: kind.note.text }
-        : presentNote(kind.note);
+    case 'note': {
+      const { source, text, fileChanges } = kind.note;
+      if (!NOTICE_SOURCES.includes(source)) return presentNote(kind.note);
+      const files = changedFilesText(fileChanges);
+      return { type: 'notice', text: files ? `${text} (${files})` : text };
+    }
     case 'plan':
       return { type: 'plan', title: 'A plan was proposed.', text: kind.plan.text };
     case 'selection':
@@ -231,8 +245,11 @@ export function presentToolUse(name: string, subject: string): CallPresentation 
 export function presentNote({ source, text: whole, attachments, outsideContext }: Note): NotePresentation {
   const isCommand = source === SHELL_SOURCE;
   const [firstLine = ''] = whole.split('\n', 1);
-  const title = isCommand ? firstLine.slice(0, MAX_COMMAND_CHARACTERS) : `Context (${source}):`;
-  const text = isCommand ? whole.slice(firstLine.length + 1) : whole;
+  const hasOwnTitle = isCommand || source === CHECK_NOTE_SOURCE;
+  const title = hasOwnTitle
+    ? firstLine.slice(0, MAX_COMMAND_CHARACTERS)
+    : (NOTE_TITLES.get(source) ?? `Context (${source}):`);
+  const text = hasOwnTitle ? whole.slice(firstLine.length + 1) : whole;
   // Without a separator, a command's output would read as more arguments.
   const preview = [title, text]
     .map((part) => oneLine(part, PREVIEW_CHARACTERS))
@@ -243,7 +260,7 @@ export function presentNote({ source, text: whole, attachments, outsideContext }
     title,
     isCommand,
     preview,
-    remark: outsideContext ? '(not for the model)' : '',
+    remark: outsideContext && source !== CHECK_NOTE_SOURCE ? '(not for the model)' : '',
     text,
     attachments,
   };
@@ -271,6 +288,7 @@ function presentResult(result: ToolResult): ResultPresentation {
     duration: durationMs >= NOTABLE_DURATION_MS ? duration(durationMs) : '',
     place: result.outsideSandbox ? 'outside the sandbox' : '',
     diff,
+    changedFiles: diff === '' ? changedFilesText(result.fileChanges) : '',
     output: result.text,
     isLookup: !failure && LOOKUP_KINDS.includes(call.kind),
     outputPath: call.kind === 'read' ? call.subject : '',

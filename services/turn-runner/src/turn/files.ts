@@ -10,6 +10,7 @@ import {
   hasProblem,
   Note,
   ProblemCode,
+  SessionKind,
   ToolStatus,
 } from '@coppice/protocol';
 import { ALL_FILES, keepEnds, titleOf } from '@coppice/thread';
@@ -77,8 +78,9 @@ export async function closeTurn(runner: Runner, execution: Execution): Promise<E
   const hadJobs = [session.jobs, session.endedJobs, jobs?.started, jobs?.earlier].some(
     (list) => list?.length,
   );
-  // An agent in its parent's worktree leaves the commit to that.
-  const commits = session.worktree && (!session.spawn || session.worktree.id === session.id) && run.steps > 0;
+  // An agent in its parent's worktree leaves the commit to that, and so does a side thread.
+  const isGuest = session.kind === SessionKind.SIDE || (session.spawn && session.worktree?.id !== session.id);
+  const commits = session.worktree && !isGuest && run.steps > 0;
   try {
     const fileChanges = hadJobs ? await findChanges(runner, execution, { take: true }) : [];
     if (fileChanges.length > 0) entries.push({ $case: 'note', note: jobChangesNote(fileChanges) });

@@ -1,0 +1,88 @@
+// Several sessions side by side, such as the attempts at one prompt.
+import { hasProblem, ProblemCode, type Session } from '@coppice/protocol';
+import { applyEvent, isSettled } from '@coppice/thread';
+import type { Link } from './link';
+import { SessionHandle } from './session-handle';
+
+export interface GroupOptions {
+  /** Ends the following, which then throws the signal's reason. */
+  readonly signal?: AbortSignal;
+  /** Is given all of the sessions, in order, whenever one has changed. One that was deleted is left out. */
+  readonly onChange?: (sessions: Session[]) => void;
+}
+
+/** The latest attempts that were forked from the session, or else those that it is one of. Empty for none. */
+export async function findAttempts(link: Link, session: Session): Promise<Session[]> {
+  const forks = await new SessionHandle(link, session.id).tree.forks().all();
+  const latest = forks
+    .flatMap((fork) => (fork.session?.attempt ? fork.session : []))
+    .sort((one, other) => Number(one.createdAt) - Number(other.createdAt))
+    .at(-1);
+  const ids = (latest ?? session).attempt?.sessionIds ?? [];
+  const found = await Promise.all(ids.map((id) => readUnlessDeleted(new SessionHandle(link, id))));
+  return found.filter((each) => each !== undefined);
+}
+
+/** Returns the sessions once each has come to be idle, or to need a person. An attempt's check is waited for. */
+export function waitForSessions(
+  link: Link,
+  sessions: readonly Session[],
+  options: GroupOptions = {},
+): Promise<Session[]> {
+  return followUntil(link, sessions, isSettled, options);
+}
+
+/** Follows the sessions until the signal aborts, or all are deleted. */
+export async function followSessions(
+  link: Link,
+  sessions: readonly Session[],
+  options: Required<GroupOptions>,
+): Promise<void> {
+  await followUntil(link, sessions, () => false, options);
+}
+
+async function followUntil(
+  link: Link,
+  start: readonly Session[],
+  isDone: (session: Session) => boolean,
+  { signal, onChange }: GroupOptions,
+): Promise<Session[]> {
+  const sessions = [...start];
+  const present = (): Session[] => sessions.filter(({ deleted }) => !deleted);
+  const ending = new AbortController();
+  const watching = AbortSignal.any([ending.signal, ...(signal ? [signal] : [])]);
+
+  async function follow(first: Session, index: number): Promise<void> {
+    const handle = new SessionHandle(link, first.id);
+    let session = first;
+    for await (const item of handle.watch({ cursor: first.cursor, eventsOnly: true, signal: watching })) {
+      if (item.$case !== 'event' || item.event.cursor <= session.cursor) continue;
+      session = applyEvent(session, item.event);
+      // The commit that ends one run may begin the next, whose event is still to come.
+      if (!session.activeRun && !session.deleted)
+        session = (await readUnlessDeleted(handle)) ?? { ...session, deleted: true };
+      sessions[index] = session;
+      onChange?.(present());
+      if (session.deleted || present().every(isDone)) return;
+    }
+  }
+
+  if (present().every(isDone)) return present();
+  try {
+    // One that needs a person may get its answer elsewhere, so all are followed until all are done.
+    await new Promise<void>((resolve, reject) => {
+      for (const [index, session] of start.entries())
+        follow(session, index).then(() => present().every(isDone) && resolve(), reject);
+    });
+  } finally {
+    ending.abort();
+  }
+  return present();
+}
+
+function readUnlessDeleted(handle: SessionHandle): Promise<Session | undefined> {
+  return handle.read().catch((error: unknown) => {
+    if (!hasProblem(error, ProblemCode.NOT_FOUND)) throw error;
+    return undefined;
+  });
+}
