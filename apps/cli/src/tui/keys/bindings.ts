@@ -48,7 +48,7 @@ export const APP_KEYS = {
 type AppKeybindings = Record<keyof typeof APP_KEYS | keyof typeof PICKER_KEYS, true>;
 
 declare module '@earendil-works/pi-tui' {
-  // eslint-disable-next-line @typescript-eslint/no-empty-object-type -- It merges with the library's.
+  // oxlint-disable-next-line typescript/no-empty-object-type -- It merges with the library's.
   interface Keybindings extends AppKeybindings {}
 }
 
