@@ -6,3 +6,4 @@ export {
   openEmbeddedPostgres,
   type SqlOptions,
 } from './open';
+export { refuseOuterSqlInTransaction } from './refuse-outer-sql';

@@ -25,10 +25,11 @@ import {
   WorkerStoreServiceDefinition,
 } from '@coppice/protocol';
 import { connectInProcess, silentLogger } from '@coppice/runtime';
-import { borrowTestDatabase, makeTempDir } from '@coppice/testing';
+import { borrowTestDatabase, makeTempDir, refuseOuterSqlInTransaction } from '@coppice/testing';
 import { afterAll, beforeAll } from 'vitest';
 import { POSTGRES_OPTIONS, startSessionStore } from '../src';
 
+/** For what the two may do differently: text search, bytes, times, and the upkeep of tables. */
 export const ENGINES = ['postgres', 'pglite'] as const;
 
 export const NEW_SESSION = {
@@ -68,12 +69,17 @@ export async function openStore(sql, { home = findHome({ COPPICE_HOME: makeTempD
   };
 }
 
-/** A store on a database of its own, for the tests of one `describe`. */
-export function useStore(engine) {
+/**
+ * A store on a database of its own, for the tests of one `describe`. With no engine it is on Postgres, which then
+ * refuses what PGlite's one connection can't do. `TEST_MODE=embedded` makes it PGlite.
+ */
+export function useStore(engine?) {
+  const usual = process.env.TEST_MODE === 'embedded' ? 'pglite' : 'postgres';
   const store = {} as Awaited<ReturnType<typeof openStore>> & { database };
   beforeAll(async () => {
-    const database = await borrowTestDatabase(engine, POSTGRES_OPTIONS);
-    Object.assign(store, await openStore(database.sql), { database });
+    const database = await borrowTestDatabase(engine ?? usual, POSTGRES_OPTIONS);
+    const sql = engine || usual === 'pglite' ? database.sql : refuseOuterSqlInTransaction(database.sql);
+    Object.assign(store, await openStore(sql), { database });
   });
   afterAll(async () => {
     await store.stop();

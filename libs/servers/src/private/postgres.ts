@@ -14,7 +14,7 @@ import {
 import { type ServerProcess, spawnServer } from './server-process';
 
 export interface PostgresOptions extends ServerOptions {
-  /** Skips every fsync. For data that needn't survive a power cut. */
+  /** Skips every fsync and all vacuuming. For short-lived data that needn't survive a power cut. */
   readonly disposable?: boolean;
 }
 
@@ -25,6 +25,7 @@ interface DataFolder {
   readonly fd: number;
 }
 
+const DISPOSABLE_SETTINGS = ['fsync=off', 'full_page_writes=off', 'autovacuum=off'];
 const ROLE = 'coppice';
 const user = runAs('postgres');
 
@@ -69,7 +70,7 @@ async function spawnPostgres(
     `port=${port}`,
     'unix_socket_directories=',
     'max_connections=200',
-    `fsync=${options.disposable ? 'off' : 'on'}`,
+    ...(options.disposable ? DISPOSABLE_SETTINGS : ['fsync=on']),
     // A private copy comes without the compiler.
     'jit=off',
     'lc_messages=C',

@@ -1,3 +1,4 @@
+export { refuseOuterSqlInTransaction } from '@coppice/embedded-postgres';
 export { startTestNats, startTestPostgres, startTestRedis } from './test-servers';
 export { sharedPostgresUrl } from './shared-postgres';
 export { makeTempDir } from './temp-dir';

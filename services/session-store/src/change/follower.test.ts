@@ -1,13 +1,13 @@
 import { EventEmitter, once } from 'node:events';
 import { silentLogger } from '@coppice/runtime';
 import { afterEach, describe, expect, it } from 'vitest';
-import { ENGINES, newSession, useStore } from '../../test/test-store';
+import { newSession, useStore } from '../../test/test-store';
 import { Follower } from './follower';
 
 const NEVER_MS = 3_600_000;
 
-describe.each(ENGINES)('a follower on %s', (engine) => {
-  const store = useStore(engine);
+describe('a follower', () => {
+  const store = useStore();
   const running: Follower[] = [];
   afterEach(() => Promise.all(running.splice(0).map((follower) => follower.stop())));
 

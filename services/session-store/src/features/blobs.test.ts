@@ -61,4 +61,10 @@ describe.each(ENGINES)('blobs on %s', (engine) => {
     ).rejects.toMatchObject(refusal);
     expect(await storedBytes()).toBe(before);
   });
+
+  if (engine === 'postgres')
+    test('one at the limit is stored', async () => {
+      const blob = await put({ chunk: Buffer.alloc(LIMITS.attachmentBytes) });
+      expect(blob.sizeBytes).toBe(LIMITS.attachmentBytes);
+    });
 });

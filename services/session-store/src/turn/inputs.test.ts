@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { InputState, LIMITS, Outcome, ProblemCode, Queue, QueueMode } from '@coppice/protocol';
 import { describe, expect, test } from 'vitest';
-import { ENGINES, NEW_SESSION, newSession, openStore, sessionOn, useStore } from '../../test/test-store';
+import { NEW_SESSION, newSession, openStore, sessionOn, useStore } from '../../test/test-store';
 
 const conflict = { code: ProblemCode.CONFLICT };
 
-describe.each(ENGINES)('inputs on %s', (engine) => {
-  const store = useStore(engine);
+describe('inputs', () => {
+  const store = useStore();
 
   async function busySession(overrides?) {
     const session = await newSession(store, overrides);

@@ -1,6 +1,6 @@
 import { ProblemCode } from '@coppice/protocol';
 import { describe, expect, test } from 'vitest';
-import { ENGINES, newSession, useStore } from '../../test/test-store';
+import { newSession, useStore } from '../../test/test-store';
 import { PAGE_BYTES } from '../database/paging';
 
 async function pages(read) {
@@ -9,8 +9,8 @@ async function pages(read) {
   return all;
 }
 
-describe.each(ENGINES)('pages on %s', (engine) => {
-  const store = useStore(engine);
+describe('pages', () => {
+  const store = useStore();
 
   test('the context and the events come in pages of bounded size, whole and in order', async () => {
     const session = await newSession(store);

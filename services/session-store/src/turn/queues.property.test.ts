@@ -3,7 +3,7 @@ import { ProblemCode, Queue, QueueMode, SessionStatus } from '@coppice/protocol'
 import { applyEvent } from '@coppice/thread';
 import { describe, expect, test } from 'vitest';
 import fc from 'fast-check';
-import { ENGINES, newSession, PROCEED, useStore } from '../../test/test-store';
+import { newSession, PROCEED, useStore } from '../../test/test-store';
 
 /** The queues as the manual tells them, with nothing of the store in it. */
 class PlainQueues {
@@ -60,8 +60,8 @@ const action = fc.oneof(
   { weight: 1, arbitrary: fc.record({ do: fc.constant('setModes'), steering: mode, followUp: mode }) },
 );
 
-describe.each(ENGINES)('the queues on %s', (engine) => {
-  const store = useStore(engine);
+describe('the queues', () => {
+  const store = useStore();
 
   async function play(actions) {
     const session = await newSession(store);
@@ -197,7 +197,7 @@ describe.each(ENGINES)('the queues on %s', (engine) => {
     const actions = fc.array(action, { minLength: 15, maxLength: 40, size: 'max' });
     await fc.assert(fc.asyncProperty(actions, play), {
       seed: 20_261_225,
-      numRuns: engine === 'postgres' ? 40 : 12,
+      numRuns: 40,
     });
   });
 });

@@ -4,7 +4,6 @@ import { ApprovalScope, Outcome, ProblemCode, RunState, SessionStatus, ToolStatu
 import { describe, expect, test } from 'vitest';
 import {
   describeEntry,
-  ENGINES,
   newSession,
   openStore,
   PROCEED,
@@ -18,8 +17,8 @@ import { MAX_MISSED_STARTS } from './step';
 const leaseLost = { code: ProblemCode.LEASE_LOST };
 const conflict = { code: ProblemCode.CONFLICT };
 
-describe.each(ENGINES)('runs on %s', (engine) => {
-  const store = useStore(engine);
+describe('runs', () => {
+  const store = useStore();
 
   async function running(request?) {
     const session = await newSession(store);

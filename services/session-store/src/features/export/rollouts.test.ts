@@ -3,14 +3,14 @@ import * as fs from 'node:fs';
 import { dirname } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { ENGINES, newSession, openStore, sessionOn, useStore } from '../../../test/test-store';
+import { newSession, openStore, sessionOn, useStore } from '../../../test/test-store';
 import { exported, importFile, prompt, records, sessionOf, upload } from '../../../test/transcripts';
 import { withLease } from './rollouts';
 
 const DAY_MS = 86_400_000;
 
-describe.each(ENGINES)('on %s', (engine) => {
-  const store = useStore(engine);
+describe('rollouts', () => {
+  const store = useStore();
 
   /** Asks until the follower has caught up, which each call helps along. */
   async function pathOf(sessionId) {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { ProblemCode, ToolStatus } from '@coppice/protocol';
 import { describe, expect, it } from 'vitest';
-import { ENGINES, NEW_SESSION, sessionOn, useStore } from '../../../test/test-store';
+import { NEW_SESSION, sessionOn, useStore } from '../../../test/test-store';
 
 const user = (text) => ({ $case: 'userMessage', userMessage: { text } });
 const calling = (name) => ({
@@ -41,8 +41,8 @@ const HISTORY = [
   { id: 20, kind: { $case: 'exclusion', exclusion: { replacement: {} } }, refers: 14 },
 ];
 
-describe.each(ENGINES)('what was compacted, on %s', (engine) => {
-  const store = useStore(engine);
+describe('what was compacted', () => {
+  const store = useStore();
 
   async function sessionWithHistory() {
     const entries = HISTORY.map(({ id, kind, parent, refers = '' }) => ({

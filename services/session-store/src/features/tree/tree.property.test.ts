@@ -3,7 +3,7 @@ import { ProblemCode, TreeFilter } from '@coppice/protocol';
 import { layOutTree, liveEntries } from '@coppice/thread';
 import { describe, expect, test } from 'vitest';
 import fc from 'fast-check';
-import { ENGINES, newSession, sessionOn, useStore } from '../../../test/test-store';
+import { newSession, sessionOn, useStore } from '../../../test/test-store';
 
 /** The rules with no care for cost: every fork is a copy, and every question a walk to the root. */
 class PlainTree {
@@ -180,8 +180,8 @@ const moves = fc.array(
   { minLength: 25, maxLength: 40 },
 );
 
-describe.each(ENGINES)('on %s', (engine) => {
-  const store = useStore(engine);
+describe('under random moves', () => {
+  const store = useStore();
 
   test("every session's tree and context agree with a plain tree's", async () => {
     const property = fc.asyncProperty(moves, fc.boolean(), async (script, newestFirst) => {
@@ -195,7 +195,7 @@ describe.each(ENGINES)('on %s', (engine) => {
     });
     await fc.assert(property, {
       seed: 20_261_225,
-      numRuns: engine === 'postgres' ? 15 : 5,
+      numRuns: 15,
       endOnFailure: true,
     });
   });

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { ProblemCode, RunState, SessionStatus, TreeFilter } from '@coppice/protocol';
 import { describe, expect, test } from 'vitest';
-import { describeEntry, ENGINES, newSession, openStore, sessionOn, useStore } from '../../../test/test-store';
+import { describeEntry, newSession, openStore, sessionOn, useStore } from '../../../test/test-store';
 
 const refusal = (code, text = '') => ({ code, message: expect.stringContaining(text) });
 
-describe.each(ENGINES)('on %s', (engine) => {
-  const store = useStore(engine);
+describe('the tree', () => {
+  const store = useStore();
   const fork = async ({ sessionId }, request = {}) => {
     const { session } = await store.tree.forkSession({ sessionId, forkId: randomUUID(), ...request });
     return sessionOn(store, session.id);
