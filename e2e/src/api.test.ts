@@ -1,55 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { findGateway } from '@coppice/client/launch';
 import { coppiceScript } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
-import { Problem, ProblemCode } from '@coppice/protocol';
-import { findTool, makeTempDir, startCluster, startFakeModel } from '@coppice/testing';
-import { Client, credentials, Metadata, status } from '@grpc/grpc-js';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { generate } from 'selfsigned';
-import { DECLARED } from './support/declared-methods';
-
-const REFLECTION = ['v1', 'v1alpha'].map(
-  (version) => `/grpc.reflection.${version}.ServerReflection/ServerReflectionInfo`,
-);
-const OF_STORE = DECLARED.filter((path) => path.includes('StoreService/'));
-const INTERNAL = [...OF_STORE, ...DECLARED.filter((path) => path.includes('.WorkspaceService/'))];
-const PUBLIC = [...DECLARED.filter((path) => !INTERNAL.includes(path)), ...REFLECTION];
-const HEALTH = '/grpc.health.v1.Health/Check';
-
-/** Calls each method with an empty message, as a client with none of our code, and tells how each call ended. */
-async function callEach(paths, { address, token, security = credentials.createInsecure() }) {
-  const client = new Client(address, security);
-  const metadata = new Metadata();
-  if (token) metadata.set('authorization', `Bearer ${token}`);
-  const asIs = (bytes) => bytes;
-  const endOf = async (path) => {
-    const call = client.makeBidiStreamRequest(path, asIs, asIs, metadata).on('error', () => {});
-    call.resume().end(Buffer.alloc(0));
-    const ending = await new Promise((resolve) => call.on('status', resolve));
-    const [trailer] = ending.metadata.get('coppice-problem-bin');
-    return [path, { status: ending.code, problem: trailer && Problem.decode(trailer).code }];
-  };
-  return Object.fromEntries(await Promise.all(paths.map(endOf)).finally(() => client.close()));
-}
-
-const each = (paths, ending) => Object.fromEntries(paths.map((path) => [path, ending]));
-const REFUSED = { status: status.UNAUTHENTICATED, problem: ProblemCode.UNAUTHENTICATED };
-
-async function expectOnlyTheTokenToGetIn(target) {
-  const almost = `${target.token.slice(0, -1)}?`;
-  for (const token of [undefined, almost]) {
-    expect(await callEach(PUBLIC, { ...target, token })).toEqual(each(PUBLIC, REFUSED));
-  }
-  const open = [HEALTH, ...REFLECTION];
-  expect(await callEach([...open, ...INTERNAL], target)).toEqual({
-    ...each(open, { status: status.OK }),
-    ...each(INTERNAL, { status: status.UNIMPLEMENTED }),
-  });
-}
+import { findTool, makeTempDir } from '@coppice/testing';
+import { describe, expect, test } from 'vitest';
+import { expectOnlyTheTokenToGetIn, PUBLIC, REFLECTION } from './support/bare-calls';
+import { ANY_MODE, useWorld } from './support/world';
 
 /** Runs a script until it has printed `last` or has ended, and returns all that it printed. */
 async function runShellUntil(script, last, options) {
@@ -66,24 +25,22 @@ async function runShellUntil(script, last, options) {
   return output;
 }
 
-describe('embedded', () => {
-  let cluster, model;
-  beforeAll(async () => {
-    model = await startFakeModel();
-    cluster = await startCluster('embedded', { config: model.config });
-  }, 180_000);
-  afterAll(() => Promise.all([cluster?.stop(), model?.stop()]));
+describe('the gateway', () => {
+  const world = useWorld(ANY_MODE);
 
   test('listens on loopback, and no method answers without the token, there or on the socket', async () => {
-    const { grpcAddress } = findGateway(findHome(cluster.env));
+    const { cluster } = world;
+    const { grpcAddress, socket } = findGateway(findHome(cluster.env));
     expect(grpcAddress).toMatch(/^127\.0\.0\.1:\d+$/);
     await expectOnlyTheTokenToGetIn({ ...cluster.endpoint, address: grpcAddress });
-    await expectOnlyTheTokenToGetIn(cluster.endpoint);
+    await expectOnlyTheTokenToGetIn({ ...cluster.endpoint, address: `unix:${socket}` });
   });
 
   const grpcurl = findTool('grpcurl');
   if (grpcurl) {
     test('the grpcurl lines of the docs list the API, run a turn, approve a command and watch from a cursor', async () => {
+      const { cluster, model } = world;
+      world.configure({ approval: 'ask-command' });
       const doc = readFileSync(new URL('../../docs/develop/api.md', import.meta.url), 'utf8');
       const script = doc.match(/(?<=^```sh\n).*?(?=^```$)/gms).join('');
       const bin = makeTempDir();
@@ -114,39 +71,4 @@ describe('embedded', () => {
       expect(listed.filter((name) => !doc.includes(`| \`${name}\``))).toEqual([]);
     });
   }
-});
-
-describe('a stack with TLS in its config', () => {
-  let cluster, security;
-  beforeAll(async () => {
-    const gateway = { port: 0, tls: { cert: 'cert.pem', key: 'key.pem' } };
-    cluster = await startCluster('stack', { config: { gateway }, start: false });
-    const pems = await generate([{ name: 'commonName', value: 'localhost' }], { algorithm: 'sha256' });
-    writeFileSync(join(cluster.home, 'profiles/default/cert.pem'), pems.cert);
-    writeFileSync(join(cluster.home, 'profiles/default/key.pem'), pems.private);
-    security = credentials.createSsl(Buffer.from(pems.cert));
-    await cluster.start();
-  }, 180_000);
-  afterAll(() => cluster?.stop());
-
-  test('its gateway speaks only TLS, on loopback, and no method answers without the private token', async () => {
-    const { grpcAddress } = findGateway(findHome(cluster.env));
-    expect(grpcAddress).toMatch(/^127\.0\.0\.1:\d+$/);
-    expect(statSync(join(cluster.home, 'token')).mode & 0o777).toBe(0o600);
-
-    const target = { ...cluster.endpoint, address: grpcAddress.replace('127.0.0.1', 'localhost') };
-    await expectOnlyTheTokenToGetIn({ ...target, security });
-    expect(await callEach([HEALTH], target)).toEqual(each([HEALTH], { status: status.UNAVAILABLE }));
-  });
-
-  test("no method of its store answers without the store's own token", async () => {
-    const ports = JSON.parse(readFileSync(join(cluster.home, 'stack/ports.json'), 'utf8'));
-    const address = `127.0.0.1:${ports['session-store']}`;
-    for (const token of [undefined, cluster.endpoint.token]) {
-      const endings = await callEach([...INTERNAL, ...PUBLIC], { address, token });
-      const served = Object.keys(endings).filter((path) => endings[path].status !== status.UNIMPLEMENTED);
-      expect(served).toEqual(expect.arrayContaining([...OF_STORE, HEALTH]));
-      expect(endings).toMatchObject(each(served, REFUSED));
-    }
-  });
 });

@@ -1,7 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GatewayLink } from '@coppice/client';
+import { readLiveRecord } from '@coppice/profile/gateway-record';
+import { findHome } from '@coppice/profile/home';
 import { expect, test } from 'vitest';
+import { eventually } from '../support/eventually';
 
 /** Commands that find the gateway, lose it and start it again. */
 export function testCliRestart(world, mode) {
@@ -77,8 +80,11 @@ export function testCliRestart(world, mode) {
       await chat.printed('Before');
       chat.process.kill('SIGSTOP');
       await cluster.crash('gateway');
-      await cluster.cli(['gateway', 'start'], a);
+      const starting = cluster.cli(['gateway', 'start'], a);
+      // The client has only seconds to send its variables again, from when the process is ready.
+      await eventually(async () => readLiveRecord(findHome(cluster.env)));
       chat.process.kill('SIGCONT');
+      await starting;
       expect((await chat.result).stderr).not.toContain('plain login environment');
       expect(printed()).toBe('b 127.0.0.1:0 venv-b');
 

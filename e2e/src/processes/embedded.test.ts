@@ -1,5 +1,6 @@
 import { describe } from 'vitest';
 import { useWorld } from '../support/world';
+import { testKilledRestore } from './backup.suite';
 import { testCliRestart } from './cli-restart.suite';
 import { testRecovery } from './recovery.suite';
 import { testRestarts } from './restarts.suite';
@@ -7,9 +8,9 @@ import { testTransport } from './transport.suite';
 
 // A lease longer than any test shows that a restart doesn't wait for it.
 const env = { COPPICE_LEASE_TTL_MS: '600000', OPENAI_API_KEY: 'a-provider-key' };
-// Here every command is a process of the built product.
-const world = useWorld('embedded', () => ({ env, runCli: undefined }));
+const world = useWorld('embedded', () => ({ env }));
 
+describe('backups', () => testKilledRestore(world));
 describe('transport', () => testTransport(world, 'embedded'));
 describe('restarts', () => testRestarts(world, 'embedded'));
 describe('recovery', () => testRecovery(world, 'embedded'));

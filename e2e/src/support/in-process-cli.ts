@@ -10,13 +10,14 @@ let running = 0;
 const ownDirectory = process.cwd();
 
 /**
- * Runs a command in the test's own process. It declines one that needs a process: for a variable that only a process
- * heeds, or because the commands that are running have another directory.
+ * Runs a command in the test's own process. It declines `serve`, a command with a variable that only a process heeds,
+ * and one in another directory than those that are running.
  */
 export function runCliInProcess(
   args: readonly string[],
   options: Required<CliOptions>,
 ): Promise<CliResult> | undefined {
+  if (args[0] === 'serve') return undefined;
   const names = Object.keys(options.env).filter((name) => READ_BY_THE_PROCESS.test(name));
   if (names.some((name) => options.env[name] !== process.env[name])) return undefined;
   if (running > 0 && options.cwd !== process.cwd()) return undefined;

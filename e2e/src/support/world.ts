@@ -1,7 +1,7 @@
 import { mkdtempSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { GatewayLink } from '@coppice/client';
-import type { NewSession } from '@coppice/protocol';
+import { DEFAULT_PROFILE, type NewSession } from '@coppice/protocol';
 import {
   type Cluster,
   type ClusterOptions,
@@ -19,7 +19,7 @@ import type { Mode } from './mode';
 
 export { ANY_MODE, EITHER_MODE, type Mode, MODES } from './mode';
 
-/** Its `cli` runs commands in this process, unless `runCli` is given as undefined. */
+/** Its `cli` runs commands in this process. */
 export async function startClusterIn(mode: Mode, wanted: ClusterOptions): Promise<Cluster> {
   const options = { runCli: runCliInProcess, ...wanted };
   if (mode !== 'in-process') return startCluster(mode, options);
@@ -33,11 +33,12 @@ export class World {
   cluster!: Cluster;
   model!: FakeModel;
   link!: GatewayLink;
+  profile: string = DEFAULT_PROFILE;
   #conversations: Conversation[] = [];
 
   /** Rewrites config.yml: the fake model, no approvals and short waits, unless `changes` says otherwise. */
   configure(changes: object = {}): void {
-    this.cluster.writeConfig(this.config(changes));
+    this.cluster.writeConfig(this.config(changes), this.profile);
   }
 
   config(changes: object = {}): object {
@@ -50,7 +51,11 @@ export class World {
 
   /** A new session in an empty directory, watched from its start. */
   async converse(wanted: Partial<NewSession> = {}): Promise<Conversation> {
-    const conversation = await Conversation.begin(this.link, { cwd: this.newDirectory(), ...wanted });
+    const conversation = await Conversation.begin(this.link, {
+      cwd: this.newDirectory(),
+      profile: this.profile,
+      ...wanted,
+    });
     this.#conversations.push(conversation);
     return conversation;
   }

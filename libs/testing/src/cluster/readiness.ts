@@ -8,6 +8,8 @@ import { describeError } from '@coppice/protocol';
 const SERVER_NAMES = ['postgres', 'nats', 'redis'];
 
 const POLL_MS = 20;
+/** Each look asks every service. */
+const READY_POLL_MS = 150;
 const READY_TIMEOUT_MS = 120_000;
 const STATUS_TIMEOUT_MS = 5000;
 
@@ -17,7 +19,7 @@ export async function untilEnded(processes: readonly ProcessIdentity[]): Promise
 
 /** Resolves once every recorded process runs, and every gateway hears from every service that all is well. */
 export async function untilReady(home: Home): Promise<void> {
-  for (const deadline = Date.now() + READY_TIMEOUT_MS; ; await sleep(POLL_MS)) {
+  for (const deadline = Date.now() + READY_TIMEOUT_MS; ; await sleep(READY_POLL_MS)) {
     const trouble = await findTrouble(home).catch(describeError);
     if (!trouble) return;
     if (Date.now() > deadline) throw new Error(`The cluster isn't ready: ${trouble}`);

@@ -1,18 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isRunning, readRecord } from '@coppice/profile/gateway-record';
+import { findHome } from '@coppice/profile/home';
 import { ProblemCode, RunState, ToolStatus } from '@coppice/protocol';
-import { describe, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startBeacon } from '../support/beacon';
 import { whileHostIsCutOff } from '../support/cut-off-host';
 import { watchUnrulyServer } from '../support/mcp/servers';
-import { useWorld } from '../support/world';
 
-describe('recovery, among the processes of a stack', () => {
-  const world = useWorld('stack', () => ({
-    env: { COPPICE_LEASE_TTL_MS: '3000' },
-    scale: { 'turn-runner': 2 },
-  }));
-
+/** Recovery among the processes of a stack that has two runners. */
+export function testTwoRunners(world) {
   /** Starts work on runner 0, by keeping the other frozen until it has begun. */
   async function onFirstRunner(session, text, begun) {
     world.cluster.freeze('turn-runner', 1);
@@ -210,10 +207,13 @@ describe('recovery, among the processes of a stack', () => {
 
   test.each([
     ['session-store', () => world.cluster.crash('session-store')],
-    ['Postgres', () => world.cluster.restartServer('postgres')],
-    ['NATS, wiped', () => world.cluster.restartServer('nats', { wipe: true })],
-    ['Redis, wiped', () => world.cluster.restartServer('redis', { wipe: true })],
-  ])('work rides out a restart of %s', async (_, restart) => {
+    ['postgres', () => world.cluster.restartServer('postgres')],
+    ['nats', () => world.cluster.restartServer('nats', { wipe: true })],
+    ['redis', () => world.cluster.restartServer('redis', { wipe: true })],
+  ])('%s alone is started again, on its port, and work rides that out', async (name, restart) => {
+    const record = () => readRecord(findHome(world.cluster.env));
+    const ports = () => readFileSync(join(world.cluster.home, 'stack/ports.json'), 'utf8');
+    const [before, portsBefore] = [record(), ports()];
     const session = await world.converse();
     const reply = world.model.holdAfter('Before');
     world.model.respondBy(({ prompt }) => (prompt === 'first' ? 'Before and after' : 'Second'));
@@ -235,5 +235,7 @@ describe('recovery, among the processes of a stack', () => {
     ]);
     await world.cluster.ready();
     expect((await world.link.call(({ admin }) => admin.runGc({}))).report.wal.wouldCheckpoint).toBe(true);
+    expect(before.services.filter((service) => !isRunning(service))).toMatchObject([{ name }]);
+    expect([record().pid, ports()]).toEqual([before.pid, portsBefore]);
   });
-});
+}
