@@ -28,6 +28,8 @@ export function ensureInstalled() {
     // A global install from git, and a dry run of `npm pack`, pass their settings down to this npm.
     ...['--global=false', '--location=project', '--prefix=.', '--install-links=false', '--dry-run=false'],
   ];
+  // npm's cache spares it hundreds of requests, but may not know of a new version.
+  if (spawnSync('npm', [...args, '--prefer-offline'], { cwd: root, stdio: 'ignore' }).status === 0) return;
   const { status, error } = spawnSync('npm', args, { cwd: root, stdio: ['ignore', 2, 2] });
   if (status === 0) return;
   console.error(`The packages couldn't be installed: ${error?.message ?? 'see what npm says above'}.`);

@@ -29,6 +29,8 @@ export async function beginTestRun(): Promise<() => Promise<void>> {
   for (const name of Object.keys(process.env)) {
     if (OUTSIDE_SETTING.test(name)) Reflect.deleteProperty(process.env, name);
   }
+  // Node would read these at each start, which doubles its cost.
+  delete process.env['NODE_EXTRA_CA_CERTS'];
   Object.assign(process.env, { HOME: home, TMPDIR: runDir }, NO_OUTSIDE_LOOKUPS);
   const stopPostgres = await offerSharedPostgres(join(runDir, 'postgres.sock'));
   return async () => {
