@@ -33,7 +33,7 @@ const named = (methods) => methods.map((method) => [method.name, method]);
 const bus = createLocalBus(log);
 const environments = new SessionEnvironments();
 const [stops, clients] = [[], []];
-let database, model, home, gateways, owner, findToken;
+let database, model, home, gateways, owner, findToken, everyRow;
 let losesNotices = false;
 
 function connectWith(token, gateway = gateways[0]) {
@@ -166,8 +166,10 @@ async function everything({ sessionId }) {
     files: readdirSync(home.configDir, { recursive: true }).sort(),
     environment: environments.lookup(sessionId),
   };
-  for (const { tablename } of await sql`select tablename from pg_tables where schemaname = current_schema()`)
-    state[tablename] = (await sql`select t::text from ${sql(tablename)} as t order by 1`.values()).flat();
+  everyRow ??= (await sql`select tablename from pg_tables where schemaname = current_schema()`)
+    .map(({ tablename }) => `select '${tablename} ' || t::text from ${tablename} as t`)
+    .join(' union all ');
+  state.rows = (await sql.unsafe(`${everyRow} order by 1`, [], { prepare: true }).values()).flat();
   return state;
 }
 
@@ -283,7 +285,7 @@ describe('a token that is limited to profiles', () => {
 describe('named tokens', () => {
   test('are stored as a hash alone, and listed in pages without it', async () => {
     const { name, secret } = await newToken({ profiles: ['other', 'default', 'other'], readOnly: true });
-    const rows = (await everything({})).tokens.join();
+    const rows = (await everything({})).rows.join();
     expect([rows.includes(secret), rows.includes(hashSecret(secret))]).toEqual([false, true]);
 
     const { tokens } = await owner.tokens.listTokens({});

@@ -101,6 +101,5 @@ describe('a full disk, embedded', () => {
     const { stderr } = await cluster.cli(['session', 'list']);
     rmSync(draft, { force: true });
     expect(stderr).toContain(`The disk that holds ${cluster.home} is full. Free some space`);
-    await cluster.start();
   });
 });

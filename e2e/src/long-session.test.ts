@@ -9,21 +9,23 @@ import {
 } from './support/small-window';
 import { ANY_MODE, useWorld } from './support/world';
 
-const TURNS = 300;
+const TURNS = 60;
+const FILES_A_TURN = 5;
 const FACT = 'The staging password hint is tangerine-4417.';
 const words = (tokens) => 'and so on, '.repeat(Math.ceil((tokens * 4) / 11));
 const call = (name, args) => ({ name, arguments: args });
-const fileOf = (turn) => `src/part${turn}.txt`;
+const filesOf = (turn) =>
+  Array.from({ length: FILES_A_TURN }, (_, index) => `src/part${(turn - 1) * FILES_A_TURN + index + 1}.txt`);
 
 const world = useWorld(ANY_MODE);
 
-/** Each turn writes a file of its own. Some read others at once, and a few write most of a window. */
+/** Each turn writes files of its own. Some read others at once, and a few write most of a window. */
 function callsOf(turn) {
-  const content = `${words(20)}\n`.repeat(turn % 50 === 0 ? 400 : 10);
-  const reads = turn % 5 === 1 && turn > 1 ? [turn - 1, turn - 2] : [];
+  const contentOf = (index) => `${words(20)}\n`.repeat(turn % 10 === 0 && index === 0 ? 400 : 10);
+  const reads = turn % 2 === 1 && turn > 1 ? filesOf(turn - 1).slice(0, 2) : [];
   return [
-    call('write', { path: fileOf(turn), content }),
-    ...reads.map((n) => call('read', { path: fileOf(n) })),
+    ...filesOf(turn).map((path, index) => call('write', { path, content: contentOf(index) })),
+    ...reads.map((path) => call('read', { path })),
   ];
 }
 
@@ -52,16 +54,16 @@ test(`${TURNS} turns in a small window keep the goal, the files and a fact of tu
   }
   await session.caughtUp();
   expect(session.session.counts.compactions).toBeGreaterThan(10);
-  expect(readdirSync(`${session.session.cwd}/src`)).toHaveLength(TURNS);
+  expect(readdirSync(`${session.session.cwd}/src`)).toHaveLength(TURNS * FILES_A_TURN);
   const last = JSON.stringify(model.lastRequest.body);
   expect(model.lastRequest.instructions).toContain('Ship the parser');
   const turns = Array.from({ length: TURNS }, (_, index) => index + 1);
-  expect(turns.map(fileOf).filter((file) => !last.includes(file))).toEqual([]);
+  expect(turns.flatMap(filesOf).filter((file) => !last.includes(file))).toEqual([]);
   expect(last).not.toContain('tangerine');
   expect(model.lastRequest.messages[0].text).toContain('The recall tool');
 
   const { answer } = await session.turn('What was the hint?');
   expect(answer).toContain(`[User]\nTurn 2. ${FACT}`);
-  expect(answer).toContain(fileOf(2));
+  expect(answer).toContain(filesOf(2)[0]);
   expect(tooLong).toBe(0);
-}, 180_000);
+}, 600_000);

@@ -44,9 +44,9 @@ describe("installed outside the checkout from npm pack's tarball", () => {
     expect(examples).toHaveLength(read('docs/develop/sdk.md').match(/^```ts$/gm).length);
     for (const [, code, name] of examples) writeFileSync(join(project, `${name}.mts`), code);
     const flags =
-      '--strict --module nodenext --target es2022 --lib es2022 --types node --skipDefaultLibCheck';
+      '--strict --module nodenext --target es2022 --lib es2022 --types node --skipDefaultLibCheck --singleThreaded';
     const sources = examples.map(([, , name]) => `${name}.mts`);
-    const tsc = node(join(root, 'node_modules/typescript/bin/tsc'), ...flags.split(' '), ...sources);
+    const tsc = node(join(root, 'node_modules/typescript-native/bin/tsc'), ...flags.split(' '), ...sources);
     expect(await tsc.catch((failure) => failure.stdout)).toEqual({ stdout: '', stderr: '' });
 
     // This home has its database already, which saves the seconds of a first start.

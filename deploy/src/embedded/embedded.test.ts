@@ -10,6 +10,7 @@ import { ProblemCode } from '@coppice/protocol';
 import { startCluster, startFakeModel, untilEnded } from '@coppice/testing';
 import { afterEach, expect, test } from 'vitest';
 import { generate } from 'selfsigned';
+import { serveInProcess } from '../test-support/serve-in-process';
 
 let cluster;
 let home;
@@ -115,7 +116,10 @@ test.each([
   ['another address is refused', { type: 7, ip: '127.0.0.2' }, 7, /ALTNAME|does not match/],
   ['the name that is sent is refused', { type: 2, value: 'gateway.invalid' }, 7, /ALTNAME|does not match/],
 ])('over TLS to an IP address, a certificate for %s', async (_, altName, exitCode, stderr) => {
-  await prepare({ config: { gateway: { port: 0, tls: { cert: 'cert.pem', key: 'key.pem' } } } });
+  await prepare({
+    template: false,
+    config: { gateway: { port: 0, tls: { cert: 'cert.pem', key: 'key.pem' } } },
+  });
   const pems = await generate([{ name: 'commonName', value: 'gateway' }], {
     algorithm: 'sha256',
     extensions: [{ name: 'subjectAltName', altNames: [altName] }],
@@ -123,14 +127,14 @@ test.each([
   const certFile = join(cluster.home, 'profiles/default/cert.pem');
   writeFileSync(certFile, pems.cert);
   writeFileSync(join(dirname(certFile), 'key.pem'), pems.private);
-  const { token } = await launch();
+  const services = await serveInProcess(cluster.env);
 
   const env = {
     COPPICE_GATEWAY: `https://${findGateway(home).grpcAddress}`,
-    COPPICE_TOKEN: token,
+    COPPICE_TOKEN: cluster.endpoint.token,
     COPPICE_CA_FILE: certFile,
   };
-  expect(await cluster.cli(['profile', 'list'], { env })).toMatchObject({
+  expect(await cluster.cli(['profile', 'list'], { env }).finally(services.stop)).toMatchObject({
     exitCode,
     stderr: expect.stringMatching(stderr),
   });

@@ -19,12 +19,16 @@ export const predictionAfter = (reply: string): string => `Next: ${reply}`;
 /** A reply that reports this leaves too little of the window, so its turn is compacted before it goes on. */
 const NEARLY_FULL = { inputTokens: 190_000, outputTokens: 10 };
 
+/** Agents and compactions are likelier at first, so that even the shortest run has some. */
+const boost = (count: number): number => (count <= 30 ? 4 : 1);
+
 /** A model that takes its time, and mostly answers with commands that leave their id in a file. */
 export function busyModel(dice: Dice): Responder {
-  let calls = 0;
+  let [calls, replies] = [0, 0];
   const newCall = (maySpawn: boolean): FakeToolCall => {
     const id = `call-${++calls}`;
-    if (maySpawn && dice.percent(8)) return { id, name: 'task', arguments: { prompt: taskOf(id) } };
+    if (maySpawn && dice.percent(8 * boost(calls)))
+      return { id, name: 'task', arguments: { prompt: taskOf(id) } };
     const command = `echo ${id} >> ${EFFECTS_FILE}; sleep 0.${dice.between(0, 6)}`;
     return { id, name: 'bash', arguments: { command } };
   };
@@ -39,7 +43,7 @@ export function busyModel(dice: Dice): Responder {
       toolCalls: Array.from({ length: dice.pick([0, 0, 1, 1, 1, 2]) }, () =>
         newCall(toolNames.includes('task')),
       ),
-      usage: dice.percent(6) ? NEARLY_FULL : undefined,
+      usage: dice.percent(6 * boost(++replies)) ? NEARLY_FULL : undefined,
     };
   };
 }

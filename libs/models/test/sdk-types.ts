@@ -6,7 +6,10 @@ import { makeTempDir } from '@coppice/testing/servers';
 
 const PACKAGES = fileURLToPath(new URL('../../../node_modules', import.meta.url));
 const TSC = join(PACKAGES, 'typescript-native/bin/tsc');
-const FLAGS = '--strict --noEmit --skipLibCheck --lib es2022 --module preserve --pretty false'.split(' ');
+const FLAGS =
+  '--singleThreaded --strict --noEmit --skipLibCheck --lib es2022 --module preserve --pretty false'.split(
+    ' ',
+  );
 
 /** The makers' own SDKs, which pi-ai installs, say what a request may hold. On the wire an enum is its string. */
 const TYPES = `

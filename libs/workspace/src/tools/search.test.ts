@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, symlinkSync, truncateSync } from 'node:fs';
 import { ToolStatus } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import * as ripgrep from '../search/ripgrep';
 import { Workspace } from '../workspace.test-support';
 
 let space;
@@ -86,11 +87,17 @@ test('an endless regular expression holds up nobody, and ends by a stop or by it
   space.put({ a: `${'a'.repeat(18)}!\n`.repeat(500_000), '../b': `${'a'.repeat(100)}!` });
   const stop = new AbortController();
   const stopped = space.call('grep', { pattern: '(?=a)(a+)+$' }, { signal: stop.signal });
-  const left = grep({ pattern: '(?=a)(a+)+$' });
   expect(await grep({ pattern: '!', filesOnly: true })).toBe('a');
   stop.abort();
   expect((await stopped).status).toBe(ToolStatus.STOPPED);
-  expect(await left).toContain('Simplify the pattern');
+
+  // Its ten seconds of processor time pass as one.
+  const { runRipgrep } = ripgrep;
+  vi.spyOn(ripgrep, 'runRipgrep').mockImplementation(({ cpuLimitSeconds, ...run }, search) =>
+    runRipgrep({ ...run, cpuLimitSeconds: cpuLimitSeconds && cpuLimitSeconds / 10 }, search),
+  );
+  onTestFinished(() => vi.restoreAllMocks());
+  expect(await grep({ pattern: '(?=a)(a+)+$' })).toContain('Simplify the pattern');
   expect(await grep({ pattern: '(?=a)(a+)+$', path: '../b' })).toContain('Simplify the pattern');
   expect(await grep({ pattern: '(a+)+$', path: '../b' })).toBe('No matches.');
 });
