@@ -17,7 +17,7 @@ export interface ScheduleOptions {
 
 export interface FollowedSchedule {
   /** As the config has them now or, while that is broken, as it last did. */
-  readSettings(): Promise<Config['gc']>;
+  readonly readSettings: () => Promise<Config['gc']>;
   stop(): Promise<void>;
 }
 
