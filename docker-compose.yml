@@ -206,6 +206,8 @@ services:
     volumes:
       - gateway-socket:/run/gateway:ro
       - host-secret:/run/secrets/host:ro
+      # Its user's home, which has the sessions' worktrees.
+      - host-files:/var/cache/coppice
       - *workspace
       # Of the home, only the text that the model reads.
       - &profile-text
@@ -347,6 +349,7 @@ services:
 volumes:
   home:
   gateway-socket:
+  host-files:
   nats-data:
   postgres-data:
   redis-data:

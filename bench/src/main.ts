@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { benchCommandBesidePi, benchSessionsBesidePi } from './beside-pi';
+import { benchChanges } from './changes';
 import { benchCrowd } from './crowd';
 import { benchDashboard } from './dashboard';
 import { benchFirstPaint } from './first-paint';
@@ -28,6 +29,7 @@ const BENCHMARKS: Record<string, () => Promise<void>> = {
   streaming: benchStreaming,
   masking: benchMasking,
   sandbox: benchSandbox,
+  changes: benchChanges,
   memory: benchMemory,
   turn: benchTurn,
   tree: benchTree,

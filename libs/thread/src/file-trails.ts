@@ -117,3 +117,11 @@ function joined(first: FileChange, next: FileChange): FileChange {
     unrecorded: first.unrecorded || next.unrecorded,
   };
 }
+
+/** Tells whether a path lies above or below any of these, as when a file takes a folder's place. */
+export function nestsWith(paths: readonly string[]): (path: string) => boolean {
+  const foldersAbove = (path: string): string[] =>
+    [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+  const [files, folders] = [new Set(paths), new Set(paths.flatMap(foldersAbove))];
+  return (path) => folders.has(path) || foldersAbove(path).some((folder) => files.has(folder));
+}

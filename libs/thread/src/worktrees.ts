@@ -1,4 +1,11 @@
-import { CoppiceError, ProblemCode, type Run, type Session, WorktreeAction } from '@coppice/protocol';
+import {
+  CoppiceError,
+  ProblemCode,
+  type Run,
+  type Session,
+  SessionKind,
+  WorktreeAction,
+} from '@coppice/protocol';
 
 /** The source of the note that has the output of an attempt's check. */
 export const CHECK_NOTE_SOURCE = 'check';
@@ -18,4 +25,10 @@ export function noWorktreeError(): CoppiceError {
     ProblemCode.CONFLICT,
     'The session has no worktree, so its changes are in its directory already. `--worktree` starts a session in one.',
   );
+}
+
+/** A side thread, or an agent in its parent's worktree, leaves that to the session whose work is under way there. */
+export function commitsWorktree({ id, kind, worktree }: Session): boolean {
+  const isGuest = kind === SessionKind.SIDE || kind === SessionKind.SPAWNED;
+  return worktree !== undefined && (worktree.id === id || !isGuest);
 }

@@ -80,6 +80,7 @@ const COMMON_FIELD_CHECKS: Readonly<Record<string, Check>> = {
   sessionId: checkUuid,
   runId: checkUuid,
   forkId: checkUuid,
+  sourceId: checkUuid,
   submissionId: checkKey,
   requestId: checkKey,
   jobId: checkKey,

@@ -100,7 +100,7 @@ test('facts hold what was done, the last result of each check, and what an earli
       reply({ id: 'a', name: 'task', arguments: '{}' }),
       {
         $case: 'toolResult',
-        toolResult: { callId: 'a', agentSessionId: 'x', fileChanges: [{ path: 'its.ts' }] },
+        toolResult: { callId: 'a', toolName: 'bash', fileChanges: [{ path: 'its.ts' }] },
       },
       used('bash', { command: 'cd app && npm test' }, '3 failed', ToolStatus.ERROR),
       used('bash', { command: 'cat test && ls build' }),

@@ -4,6 +4,7 @@ import { lstat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import type { Environment } from '@coppice/profile';
 import { describeError, FileChange, type ToolResult } from '@coppice/protocol';
+import { unlessAborted } from '@coppice/runtime';
 import { ALL_FILES, versionAfter } from '@coppice/thread';
 import { isWithin, type Masker } from '@coppice/tools';
 import { LRUCache } from 'lru-cache';
@@ -106,10 +107,14 @@ export class ChangeRecorder {
   ): Promise<ToolResult> {
     const work = (): Promise<ToolResult> => this.#announcingWrites(call.cwd, io, run);
     if (call.isSelfReporting && !this.#jobWatches.has(jobKey(call))) return work();
+    const beginning = this.#beginCall(call, io);
     let watch: Watch;
     try {
-      watch = await this.#beginCall(call, io);
+      // A first scan can take long. After a stop, the call ends without having begun.
+      watch = await unlessAborted(beginning, io.signal);
     } catch (error) {
+      beginning.then((late) => this.#callWatches.delete(late)).catch(() => undefined);
+      if (io.signal.aborted) return work();
       return this.#withoutChanges(call, io, await work(), error);
     }
 

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CoppiceError, type FileChange, Landing, ProblemCode } from '@coppice/protocol';
-import { changesAnything } from '@coppice/thread';
+import { changesAnything, nestsWith } from '@coppice/thread';
 import { changedFiles, describeFile, type Masker } from '@coppice/tools';
 import { type FileVersion, RecordedFile, versionOfFile } from '../files/restore-file';
 import { storeChange } from '../files/store-change';
@@ -12,7 +12,6 @@ import { Checkout, type FilesNow, refusal } from './checkout';
 import type { Transfer } from './record';
 import {
   findChangedSince,
-  isNested,
   MAX_TRANSFERRED_BYTES,
   reversed,
   transferFiles,
@@ -245,13 +244,15 @@ export class Landings {
       await git.run(['read-tree', tree]);
       await git.run(['checkout-index', `--prefix=${staging}/`, '-z', '--stdin'], joinPaths(written));
 
-      const deleted = differences.filter(({ after }) => !after).map(({ path }) => pathAsText(path));
+      const nestsWithDeleted = nestsWith(
+        differences.filter(({ after }) => !after).map(({ path }) => pathAsText(path)),
+      );
       const plan: Plan = { changes: [], conflicts: [] };
       for (const { path: name, before: inTree, after: wanted } of differences) {
         const path = pathAsText(name);
         const read = (folder: string): Promise<FileVersion | undefined> =>
           new RecordedFile(folder, path, MAX_TRANSFERRED_BYTES).read();
-        const tradesPlaces = !inTree && deleted.some((other) => isNested(path, other));
+        const tradesPlaces = !inTree && nestsWithDeleted(path);
         const before = tradesPlaces ? undefined : await read(top).catch(() => null);
         const after =
           wanted && withModeOf(await read(staging), before ?? undefined, inTree?.kind !== wanted.kind);

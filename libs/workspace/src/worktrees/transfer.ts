@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type BlobRef, describeError, FileChange } from '@coppice/protocol';
-import { changesMode, versionAfter, versionBefore } from '@coppice/thread';
+import { changesMode, nestsWith, versionAfter, versionBefore } from '@coppice/thread';
 import { unlessMissing } from '../files/place';
 import { sha256Of } from '../files/regular-file';
 import { RecordedFile, versionOfFile } from '../files/restore-file';
@@ -83,20 +83,15 @@ export async function transferFiles(
 
 /** The paths of the changes whose files are neither as before nor as after them. */
 export async function findChangedSince(top: string, changes: readonly FileChange[]): Promise<string[]> {
-  const deleted = changes.filter(({ after }) => !after).map(({ path }) => path);
+  const nestsWithDeleted = nestsWith(changes.filter(({ after }) => !after).map(({ path }) => path));
   const paths: string[] = [];
   for (const change of changes) {
     const { path, before } = change;
-    const tradesPlaces = !before && deleted.some((other) => isNested(path, other));
+    const tradesPlaces = !before && nestsWithDeleted(path);
     const isKnown = await hasVersion(top, path, versionBefore(change), versionAfter(change));
     if (!isKnown && !tradesPlaces) paths.push(path);
   }
   return paths;
-}
-
-/** Whether one path lies below the other, as when a file takes a folder's place. */
-export function isNested(one: string, other: string): boolean {
-  return one.startsWith(`${other}/`) || other.startsWith(`${one}/`);
 }
 
 async function hasVersion(top: string, path: string, ...versions: string[]): Promise<boolean> {

@@ -4,15 +4,19 @@ import { cp, lstat, mkdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Environment } from '@coppice/profile';
 import { describeError, type LeftOutFile, type Worktree } from '@coppice/protocol';
+import { KeyedMutex } from '@coppice/runtime';
 import { HOLDS_SECRETS } from '../changes/change-index';
 import { locate, unlessMissing } from '../files/place';
-import { pathAsText } from '../git/git';
+import { Git, pathAsText } from '../git/git';
 import { Checkout, type FilesNow, isSecretPath, NESTED_REPOSITORY, refusal } from './checkout';
 import { readRecord, recordFolder, saveRecord, type WorktreeRecord } from './record';
 
 const INCLUDE_FILE = '.worktreeinclude';
 /** Git holds a branch's lock for a moment. One that is this old was left by a process that was killed. */
 const STALE_LOCK_MS = 10_000;
+
+/** By repository. Git reads its notes of all worktrees as it adds or removes one, and fails on one that is half written. */
+const registryLocks = new KeyedMutex();
 
 export class HeldWorktree {
   #record: WorktreeRecord;
@@ -167,17 +171,24 @@ export class HeldWorktree {
     await this.update({ state: 'absent' });
     await rm(path, { recursive: true, force: true, maxRetries: 3 });
     // Git's own note of it, if there is one. `git worktree prune` would take those of the user's worktrees too.
-    const git = this.repository.git.inGitDir(this.repository.commonDir);
-    await git.run(['worktree', 'remove', '--force', '--force', path]).catch(() => undefined);
+    await this.#register('remove', '--force', '--force', path).catch(() => undefined);
+  }
+
+  #register(...args: string[]): Promise<unknown> {
+    const { git, commonDir } = this.repository;
+    return registryLocks.runExclusive(commonDir, () => git.inGitDir(commonDir).run(['worktree', ...args]));
   }
 
   async #checkOut(): Promise<void> {
     const { path, branch } = this.worktree;
     await this.#clearFolder();
     await this.tip();
-    await this.repository.git.run(['worktree', 'add', '--quiet', path, branch]).catch((cause: unknown) => {
+    try {
+      await this.#register('add', '--quiet', '--no-checkout', path, branch);
+      await Git.in(path, this.env).run(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD']);
+    } catch (cause) {
       throw refusal(`The worktree of ${branch} can't be checked out. ${describeError(cause)}`, cause);
-    });
+    }
     await this.#bringFiles();
     // Git has no empty folders, and the session's may be one.
     await mkdir(this.#record.placement.cwd, { recursive: true });

@@ -21,7 +21,14 @@ import {
 } from '@coppice/protocol';
 import { titleOf } from '@coppice/thread';
 import type { Call } from '../gateway';
-import { checkBytes, checkCostLimit, checkMessage, invalid, isEmptyMessage } from '../validation';
+import {
+  checkBytes,
+  checkCommonFields,
+  checkCostLimit,
+  checkMessage,
+  invalid,
+  isEmptyMessage,
+} from '../validation';
 import { sendPrompt, withCallerEnvironment } from './environment';
 import { mergeSettings, prepareSession, prepareSettings, readSession } from './prepare';
 import { hostScope, startWorktrees } from './worktrees';
@@ -35,14 +42,16 @@ type Prepared =
 
 export async function startAttempts(call: Call, request: StartAttemptsRequest): Promise<InputStatus[]> {
   const { start, message, models, environment } = request;
-  if (!start) throw invalid('sourceId or newSession is required.');
+  if (!start || (start.$case === 'sourceId' && start.sourceId === ''))
+    throw invalid('sourceId or newSession is required.');
   if (!message || isEmptyMessage(message)) throw invalid('The message is empty.');
   checkMessage(message);
   checkCostLimit(request.maxCostUsd);
   checkBytes('The check', request.check, MAX_CHECK_BYTES);
   const count = countOf(request);
   const submissionId = request.submissionId || randomUUID();
-  const source = start.$case === 'sourceId' ? await readSession(call, start.sourceId) : undefined;
+  const source =
+    start.$case === 'sourceId' ? await readSession(call, checkCommonFields(start).sourceId) : undefined;
   const wanted = start.$case === 'newSession' ? start.newSession : undefined;
   const profile = source?.profile ?? (wanted?.profile || DEFAULT_PROFILE);
   const sessionIds = Array.from({ length: count }, (_, index) =>

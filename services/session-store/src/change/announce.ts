@@ -3,7 +3,7 @@ import { owedRuns, profileSessions, runStops, sessionEvents } from '@coppice/bus
 import { summaryJob } from '@coppice/jobs';
 import { EventBatch, type Run, RunState, type Session, SessionKind } from '@coppice/protocol';
 import { withTraceparent } from '@coppice/runtime';
-import { outageWaitOf } from '@coppice/thread';
+import { commitsWorktree, outageWaitOf } from '@coppice/thread';
 import { liveState } from '../rows/events';
 import type { SessionChange } from './session-change';
 import type { Store } from './store';
@@ -30,7 +30,8 @@ export function announce(store: Store, change: SessionChange): void {
   }
   if (session.deleted && !before?.deleted) store.host.endSession(session.id);
   if (before?.activeRun) signalStop(store, before.activeRun, change);
-  if (session.worktree && wasCutShort(before, session)) store.host.commitWorktree(session, store.home);
+  if (commitsWorktree(session) && wasCutShort(before, session))
+    store.host.commitWorktree(session, store.home);
   if (session.activeRun) wakeIfNewlyOwed(store, before?.activeRun, change);
   if (session.activeRun?.agents.length && session.approvalMode !== before?.approvalMode)
     store.scheduleAgentSync(session.id);
@@ -47,9 +48,9 @@ function wakeIfNewlyOwed(store: Store, before: Run | undefined, { run, progress 
 }
 
 /** The runner commits the worktree of a turn that completes. One that doesn't may have no runner left. */
-function wasCutShort(before: Session | undefined, { lastTurn, id, worktree }: Session): boolean {
+function wasCutShort(before: Session | undefined, { lastTurn }: Session): boolean {
   const isNew = before?.activeRun !== undefined && lastTurn?.runId === before.activeRun.id;
-  return isNew && lastTurn.state !== RunState.COMPLETED && (worktree?.id === id || !before.spawn);
+  return isNew && lastTurn.state !== RunState.COMPLETED;
 }
 
 function showsInParent(before: Session, after: Session): boolean {

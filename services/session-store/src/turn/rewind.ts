@@ -29,13 +29,14 @@ import { branchSummaryOrder } from './summaries';
 const MAX_NOTED_FILES = 50;
 
 export function planRewind(store: Store, request: PlanRewindRequest): Promise<PlanRewindResponse> {
-  const { sessionId, realDirectories, paths } = request;
+  const { sessionId, realDirectories } = request;
+  const wanted = new Set(request.paths);
   return changeSession(store, sessionId, async (change) => {
     const { sql, session, stored } = change;
     const { afterId, ...destination } = await (request.fork ? planForFork : planForSession)(change, request);
     const moves = await readDirectoryChanges(sql, session, afterId);
     const locate = (changedIn: number, path: string): string | undefined => {
-      if (paths.length > 0 && !paths.includes(path)) return undefined;
+      if (wanted.size > 0 && !wanted.has(path)) return undefined;
       if (session.worktree && changedIn < stored.firstOwnEntryId && posix.isAbsolute(path))
         return inOwnWorktree(session.worktree, path);
       // A path is relative to the directory of its time. If that is gone, the files went along with the session.

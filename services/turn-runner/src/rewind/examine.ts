@@ -26,6 +26,7 @@ import {
   changesAnything,
   changesMode,
   extendTrails,
+  nestsWith,
   versionAfter,
   versionBefore,
 } from '@coppice/thread';
@@ -179,10 +180,10 @@ async function findAll(
   const deleted = found
     .flatMap(judged)
     .flatMap(({ report }) => (report.action === RewindAction.DELETE && !report.leftAlone ? report.path : []));
+  const nestsWithDeleted = nestsWith(deleted);
   return found.flatMap((each) => {
     const { name, failure } = each.now;
-    const isInTheWay =
-      failure !== '' && deleted.some((path) => path.startsWith(`${name}/`) || name.startsWith(`${path}/`));
+    const isInTheWay = failure !== '' && nestsWithDeleted(name);
     return judged(
       isInTheWay ? { ...each, isInTheWay, now: ReadRecordedFileResponse.create({ name }) } : each,
     );

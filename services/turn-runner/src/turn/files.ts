@@ -10,10 +10,9 @@ import {
   hasProblem,
   Note,
   ProblemCode,
-  SessionKind,
   ToolStatus,
 } from '@coppice/protocol';
-import { ALL_FILES, keepEnds, titleOf } from '@coppice/thread';
+import { ALL_FILES, commitsWorktree, keepEnds, titleOf } from '@coppice/thread';
 import { plural } from '@coppice/thread/words';
 import { callScope, persistBlobs, projectScope, type Runner } from '../runner';
 import { runUsersCommand } from './users-command';
@@ -78,9 +77,7 @@ export async function closeTurn(runner: Runner, execution: Execution): Promise<E
   const hadJobs = [session.jobs, session.endedJobs, jobs?.started, jobs?.earlier].some(
     (list) => list?.length,
   );
-  // An agent in its parent's worktree leaves the commit to that, and so does a side thread.
-  const isGuest = session.kind === SessionKind.SIDE || (session.spawn && session.worktree?.id !== session.id);
-  const commits = session.worktree && !isGuest && run.steps > 0;
+  const commits = commitsWorktree(session) && run.steps > 0;
   try {
     const fileChanges = hadJobs ? await findChanges(runner, execution, { take: true }) : [];
     if (fileChanges.length > 0) entries.push({ $case: 'note', note: jobChangesNote(fileChanges) });

@@ -11,7 +11,7 @@ const TABLES = {
     ...['sessions', 'session_instructions', 'entry_ranges', 'entries', 'imports', 'entry_aliases'],
     ...['inputs', 'runs', 'events', 'blobs', 'blob_chunks', 'blob_references', 'schedules'],
   ],
-  derived: ['profiles', 'watermarks', 'rollouts', 'search_pieces', 'search_titles'],
+  derived: ['profiles', 'watermarks', 'rollouts', 'search_pieces', 'search_titles', 'measured_changes'],
   excluded: {
     tokens: 'secrets',
     sign_ins: 'secrets',

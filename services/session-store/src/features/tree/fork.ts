@@ -53,6 +53,8 @@ async function forkOf(
   const profile = request.profile || original.profile;
   checkProfileAccess(caller, profile);
   const { leafId, place, selection } = await positionAt(sql, source, tipId ?? original.leafId);
+  const isAtEnd = tipId === undefined || tipId === source.lastEntryId;
+  const hasSameChanges = isAtEnd && (!request.placement || original.worktree !== undefined);
   const now = new Date();
   return StoredSession.create({
     lastEntryId: source.lastEntryId,
@@ -71,6 +73,7 @@ async function forkOf(
       parentId: original.id,
       profile,
       ...placementOf(source, request),
+      changeSize: hasSameChanges ? original.changeSize : undefined,
       title: request.title || original.title,
       kind: request.side ? SessionKind.SIDE : SessionKind.CHAT,
       role: original.role,

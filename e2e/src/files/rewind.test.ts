@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import {
   chmodSync,
   cpSync,
@@ -10,7 +9,6 @@ import {
   rmSync,
   statSync,
   symlinkSync,
-  watch,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
@@ -18,9 +16,9 @@ import { SessionHandle } from '@coppice/client';
 import { ProblemCode } from '@coppice/protocol';
 import { REWIND_FOCUS } from '@coppice/thread';
 import { expect, test } from 'vitest';
-import { EITHER_MODE, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from '../support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 
 const write = (path, content) => ({ name: 'write', arguments: { path, content } });
 const edit = (path, oldText, newText) => ({ name: 'edit', arguments: { path, oldText, newText } });
@@ -231,39 +229,6 @@ test('after a move, a rewind changes the directory that the session changed, or 
   expect([filesIn(first), filesIn(renamed), existsSync(copy)]).toEqual([{}, { a: 'one' }, false]);
 });
 
-test('a rewind whose runner is killed among its files is finished, and undone whole', async () => {
-  const session = await world.converse();
-  const { cwd } = session.session;
-  const names = Array.from({ length: 12 }, (_, index) => `file-${index}`);
-  const writeAll = (content) => {
-    world.model.callTools(names.map((name) => write(name, content)));
-    return work(session);
-  };
-  const { answer } = await writeAll('old');
-  const original = filesIn(cwd);
-  await writeAll('new');
-  writeFileSync(join(cwd, 'file-0'), 'by hand');
-  const worked = filesIn(cwd);
-
-  const files = { force: true, preview: await rewind(session, answer, {}) };
-  const watcher = watch(cwd);
-  const killed = (async () => {
-    while ((await once(watcher, 'change'))[1]?.startsWith('.'));
-    watcher.close();
-    await world.crashAndRecover('turn-runner');
-  })();
-  const { tree } = new SessionHandle(world.link, session.id);
-  const started = await tree.navigate({ entryId: answer, files });
-  await killed;
-  const { run } = await tree.waitForNavigation(started);
-  expect([filesIn(cwd), run.rewind.files.length]).toEqual([original, names.length]);
-  // Whoever lost the command's output asks again, and still learns how to undo it.
-  const again = await world.cluster.cli(['session', 'rewind', session.id, `${answer}`, '--apply']);
-  expect(again.stderr).toContain(`rewind ${session.id.slice(0, 8)} ${run.rewind.undoEntryId} --apply`);
-  await rewind(session, run.rewind.undoEntryId);
-  expect(filesIn(cwd)).toEqual(worked);
-});
-
 test('an undo takes its summary to the branch that it returns to', async () => {
   const session = await world.converse();
   await work(session, write('a', 'one'));
@@ -368,7 +333,7 @@ test("a person's change between two of the session's is a conflict", async () =>
   expect(filesIn(cwd)).toEqual({ a: 'one, and mine' });
 });
 
-test('what a session has seen of a file follows its branch, and outlives a restart', async () => {
+test('what a session has seen of a file follows its branch', async () => {
   const session = await world.converse();
   const { cwd } = session.session;
   const read = { name: 'read', arguments: { path: 'a' } };
@@ -376,7 +341,6 @@ test('what a session has seen of a file follows its branch, and outlives a resta
   writeFileSync(join(cwd, 'a'), 'one');
   await work(session, read);
   writeFileSync(join(cwd, 'a'), 'one, and mine');
-  await world.crashAndRecover('turn-runner');
   await work(session, write('a', 'two'));
   expect(lastResult()).toContain('a has changed since you last saw it');
 

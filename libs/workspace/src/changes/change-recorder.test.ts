@@ -1,0 +1,94 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ApprovalRule, LIMITS } from '@coppice/protocol';
+import { afterEach, beforeEach, expect, test } from 'vitest';
+import { Workspace } from '../workspace.test-support';
+
+let space;
+beforeEach(() => {
+  space = new Workspace();
+  space.scope = { ...space.scope, recording: { homeDir: space.home, longCommandMs: Infinity } };
+});
+afterEach(() => space.remove());
+
+const sh = (command) => execFileSync('sh', ['-c', command], { cwd: space.cwd, encoding: 'utf8' });
+const commit = () =>
+  sh('git init -q; git add -A; git -c user.name=A -c user.email=a@example.com commit -qm First');
+const indexFolder = () => {
+  const cache = join(space.home, '.cache/coppice/changes');
+  return join(cache, readdirSync(cache)[0]);
+};
+/** A line for each change. */
+async function run(command) {
+  const text = (blob) => (blob ? JSON.stringify(space.blobs.get(blob.sha256).toString()) : 'none');
+  return (await space.call('bash', { command })).fileChanges.map(
+    ({ path, before, after, unrecorded, mode, afterMode }) =>
+      `${path}: ${unrecorded || `${text(before)} to ${text(after)}`}` +
+      (before && afterMode ? `, ${mode.toString(8)} to ${afterMode.toString(8)}` : ''),
+  );
+}
+
+test("a version is what was on disk, whatever git's attributes make of it, and the index copies only what git lacks", async () => {
+  space.put({
+    '.gitattributes': '* text=auto ident',
+    crlf: 'a\r\n$Id: x $',
+    plain: 'a',
+    '.gitignore': '*.log',
+    'kept.log': 'a',
+  });
+  commit();
+  sh('git add -f kept.log');
+  expect(await run('true')).toEqual([]);
+  // The file with other bytes, the tree and its commit. Git has the others, and the tree that holds only those.
+  expect(sh(`git --git-dir=${indexFolder()} count-objects`)).toMatch(/^3 objects/);
+  expect(await run('for file in crlf plain kept.log new.log; do printf b > $file; done')).toEqual([
+    'crlf: "a\\r\\n$Id: x $" to "b"',
+    'kept.log: "a" to "b"',
+    'plain: "a" to "b"',
+  ]);
+});
+
+test('changes within one second are told apart, even if the size and the time stay', async () => {
+  await run('printf a > file; touch -t 202001010000 file');
+  expect(await run('printf b > file; touch -t 202001010000 file')).toEqual(['file: "a" to "b"']);
+  expect(await run('chmod 600 file')).toEqual(['file: "b" to "b", 644 to 600']);
+  sh('chmod 640 file');
+  expect(await run('true')).toEqual([]);
+});
+
+test('an index that is locked, damaged or deleted is built again', async () => {
+  space.put({ a: '0' });
+  await run('true');
+  const damages = [
+    () => writeFileSync(join(indexFolder(), 'index.lock'), ''),
+    () => writeFileSync(join(indexFolder(), 'index'), 'rubbish'),
+    () => rmSync(indexFolder(), { recursive: true }),
+  ];
+  for (const [index, damage] of damages.entries()) {
+    damage();
+    expect(await run(`printf ${index + 1} > a`)).toEqual([`a: "${index}" to "${index + 1}"`]);
+  }
+});
+
+test("what can't be kept is named: a denied file, a name that isn't text, and a folder with too many changes", async () => {
+  const deny = [ApprovalRule.create({ toolName: 'read', path: 'private' })];
+  space.scope = { ...space.scope, policy: { ...space.scope.policy, deny } };
+  const script = `echo a > private; touch small "$(printf 'bad\\377')"; mkdir many; cd many; seq ${LIMITS.filesPerRewind} | xargs touch`;
+  space.put({ 'make.sh': script });
+  expect(await run('sh make.sh')).toEqual([
+    'small: none to ""',
+    "bad\uFFFD: its name isn't UTF-8",
+    'private: a rule denies reading it',
+    `many: over ${LIMITS.filesPerRewind} files changed in one call`,
+  ]);
+});
+
+test('in a huge folder nothing is copied, and the command still runs', async () => {
+  for (let index = 0; index < 70; index++) {
+    space.put({ [`sparse${index}`]: '' });
+    truncateSync(space.path(`sparse${index}`), 16_000_000);
+  }
+  expect(await run('printf a > made')).toEqual([".: the files that aren't in git have over 1 GB"]);
+  expect([space.text('made'), readdirSync(join(indexFolder(), 'objects'))]).toEqual(['a', ['info']]);
+});
