@@ -80,6 +80,7 @@ test('only the host has the workspace, and it has no key and no secret of anothe
   ).toEqual([
     'gateway-socket',
     'host-secret',
+    'host-files',
     'profiles/default/skills',
     'profiles/default/prompts',
     'profiles/default/memory',
