@@ -81,10 +81,12 @@ export class ChangeIndex {
     this.git = this.#projectGit.with({ GIT_DIR: gitDir, GIT_WORK_TREE: folder.root });
   }
 
-  /** The files as they are now. Without `mayRebuild`, the snapshots so far stay readable unless the index is damaged. */
+  /** The files as they are now. Without `mayRebuild`, the snapshots so far stay readable. */
   scan(mayRebuild: boolean): Promise<Snapshot> {
     return this.#turns.runExclusive('', async () => {
-      const known = this.#state ?? (await this.#load());
+      // No other host uses this directory, so a lock is one that a killed git left.
+      await rm(this.#path('index.lock'), { force: true });
+      const known = this.#state ?? (await readState(this.#path('state')));
       this.#state = undefined;
       const isWorn =
         known && (Date.now() - known.builtAtMs > MAX_INDEX_AGE_MS || known.grownBytes > MAX_GROWTH_BYTES);
@@ -95,7 +97,7 @@ export class ChangeIndex {
           .then((state) => state ?? this.#update(known))
           .catch(unlessFinal(this.git));
       }
-      return (this.#state ??= await this.#build());
+      return (this.#state ??= await this.#build(mayRebuild));
     });
   }
 
@@ -116,15 +118,9 @@ export class ChangeIndex {
     return join(this.gitDir, name);
   }
 
-  /** No other host uses this directory, so a lock is one that a killed git left. */
-  async #load(): Promise<State | undefined> {
-    await rm(this.#path('index.lock'), { force: true });
-    return readState(this.#path('state'));
-  }
-
-  async #build(): Promise<State> {
+  async #build(dropsObjects: boolean): Promise<State> {
     const { repository } = this.folder;
-    await rm(this.gitDir, { recursive: true, force: true });
+    await rm(dropsObjects ? this.gitDir : this.#path('index'), { recursive: true, force: true });
     await checkFileCount(this.folder, this.git.signal);
     for (const folder of ['objects/info', 'refs', 'info'])
       await mkdir(this.#path(folder), { recursive: true, mode: 0o700 });

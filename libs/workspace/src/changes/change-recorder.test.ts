@@ -12,7 +12,8 @@ beforeEach(() => {
 });
 afterEach(() => space.remove());
 
-const sh = (command) => execFileSync('sh', ['-c', command], { cwd: space.cwd, encoding: 'utf8' });
+const sh = (command) =>
+  execFileSync('sh', ['-c', command], { cwd: space.cwd, encoding: 'utf8', stdio: 'pipe' });
 const commit = () =>
   sh('git init -q; git add -A; git -c user.name=A -c user.email=a@example.com commit -qm First');
 const indexFolder = () => {

@@ -20,6 +20,7 @@ const registryLocks = new KeyedMutex();
 
 export class HeldWorktree {
   #record: WorktreeRecord;
+  #checkout: Checkout | undefined;
 
   private constructor(
     /** Any checkout of its repository. */
@@ -100,7 +101,7 @@ export class HeldWorktree {
   async open(): Promise<Checkout> {
     if (!this.isCheckedOut) await this.#checkOut();
     const { path, branch } = this.worktree;
-    const checkout = await Checkout.at(path, this.env).catch(() => undefined);
+    const checkout = (this.#checkout ??= await Checkout.at(path, this.env).catch(() => undefined));
     if (checkout?.top === path && checkout.commonDir === this.repository.commonDir) return checkout;
     throw refusal(
       `${path} is no longer a git worktree. Move that folder away, and it is checked out again from ${branch}.`,
@@ -169,6 +170,7 @@ export class HeldWorktree {
     const { path } = this.worktree;
     // First, so that what a crash leaves of the folder is never committed.
     await this.update({ state: 'absent' });
+    this.#checkout = undefined;
     await rm(path, { recursive: true, force: true, maxRetries: 3 });
     // Git's own note of it, if there is one. `git worktree prune` would take those of the user's worktrees too.
     await this.#register('remove', '--force', '--force', path).catch(() => undefined);
@@ -199,7 +201,7 @@ export class HeldWorktree {
     const { path: top, source } = this.worktree;
     const from = existsSync(this.#record.origin) ? this.#record.origin : source;
     const patterns = join(from, INCLUDE_FILE);
-    const { git } = await Checkout.at(from, this.env);
+    const git = Git.in(from, this.env);
     const listing = ['ls-files', '-z', '--others', '--ignored', `--exclude-from=${patterns}`];
     const included = existsSync(patterns) ? (await git.paths(listing)).map(pathAsText) : [];
     const isNew = (path: string): boolean => !path.endsWith('/') && !existsSync(join(top, path));

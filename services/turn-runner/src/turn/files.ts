@@ -25,26 +25,25 @@ export async function openWorktree(runner: Runner, execution: Execution): Promis
   const access = await accessFor(runner, session);
   const project = projectScope(runner, access, session);
   const options = { signal: interruptions.workSignal };
-  if (!(await runner.host.openWorktree({ project }, options)).needsSetup) return;
+  const { needsSetup } = await runner.host.openWorktree({ project }, options);
   const { setup } = access.profile.config.worktree;
-  if (setup) {
-    const note = Note.create({
-      source: 'worktree',
-      text: `Setting the worktree up: ${setup}`,
-      outsideContext: true,
-    });
-    // No entry may come between a reply and the results of its calls.
-    if (execution.openCalls.length === 0) await execution.commit([{ $case: 'note', note }], PROCEED);
-    if (!execution.holdsRun) return;
-    // An install needs its registry. But an agent's worktree may run what that agent's parent has just written.
-    const result = await runUsersCommand(runner, execution, access, {
-      command: setup,
-      mayConnect: !session.spawn,
-    });
-    if (result.status !== ToolStatus.OK) {
-      const message = `The worktree's setup, \`${setup}\`, failed. Mend it or \`worktree.setup\`, and continue the session.\n${keepEnds(result.text, MAX_SETUP_OUTPUT_BYTES)}`;
-      throw new CoppiceError(ProblemCode.WORKTREE_REFUSED, message);
-    }
+  if (!needsSetup || !setup) return;
+  const note = Note.create({
+    source: 'worktree',
+    text: `Setting the worktree up: ${setup}`,
+    outsideContext: true,
+  });
+  // No entry may come between a reply and the results of its calls.
+  if (execution.openCalls.length === 0) await execution.commit([{ $case: 'note', note }], PROCEED);
+  if (!execution.holdsRun) return;
+  // An install needs its registry. But an agent's worktree may run what that agent's parent has just written.
+  const result = await runUsersCommand(runner, execution, access, {
+    command: setup,
+    mayConnect: !session.spawn,
+  });
+  if (result.status !== ToolStatus.OK) {
+    const message = `The worktree's setup, \`${setup}\`, failed. Mend it or \`worktree.setup\`, and continue the session.\n${keepEnds(result.text, MAX_SETUP_OUTPUT_BYTES)}`;
+    throw new CoppiceError(ProblemCode.WORKTREE_REFUSED, message);
   }
   await runner.host.openWorktree({ project, isSetUp: true }, options);
 }
