@@ -59,6 +59,7 @@ describe.each(native)('$name', ({ name, args, settings }) => {
     if (environment.COPPICE_HOME) expected.push('home:/var/lib/coppice');
     if (environment.COPPICE_GATEWAY)
       expected.push(`gateway-socket:/run/gateway${environment.COPPICE_SOCKET ? '' : ':ro'}`);
+    if (name === 'workspace-host') expected.push('host-files:/var/cache/coppice');
     expect(mountsOf(services[name]).sort()).toEqual(expected.sort());
   });
 });

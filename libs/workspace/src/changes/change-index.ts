@@ -1,6 +1,6 @@
 // Finds what has changed in a folder, with a git directory of our own. The project's index, refs and stash are never
 // written. It is a cache: it is built again when it is deleted, damaged, old or large.
-import { accessSync, constants, lstatSync, type Stats } from 'node:fs';
+import { accessSync, constants, existsSync, type Stats } from 'node:fs';
 import { link, mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -11,7 +11,18 @@ import { classifyPath } from '@coppice/tools';
 import { unlessMissing } from '../files/place';
 import { MAX_FILE_BYTES } from '../files/regular-file';
 import { NEW_FILE_MODE } from '../files/save-file';
-import { Git, type GitPath, joinPaths, pathAsText, pathOnDisk, type StatusEntry } from '../git/git';
+import {
+  folderOf,
+  Git,
+  type GitPath,
+  isIgnoreFile,
+  lstatOf,
+  joinPaths,
+  pathAsText,
+  pathOnDisk,
+  type StatusEntry,
+} from '../git/git';
+import { FolderWatch } from './folder-watch';
 import { checkFileCount, checkNewFiles, type IndexedFolder, TooLargeError } from './indexed-folder';
 
 export const HOLDS_SECRETS = 'it holds secrets';
@@ -60,6 +71,13 @@ interface State extends Snapshot {
   readonly recent: ReadonlyMap<GitPath, string>;
 }
 
+export interface ScanOptions {
+  /** No earlier snapshot has to stay readable. */
+  readonly mayRebuild?: boolean;
+  /** There is no scan if the system has reported no change. It misses a write through a memory map or a hard link. */
+  readonly trustsWatch?: boolean;
+}
+
 export function usualMode(isExecutable: boolean): number {
   return isExecutable ? NEW_FILE_MODE | ((NEW_FILE_MODE & 0o444) >> 2) : NEW_FILE_MODE;
 }
@@ -68,7 +86,10 @@ export class ChangeIndex {
   readonly git: Git;
   readonly #projectGit: Git;
   readonly #turns = new KeyedMutex();
+  readonly #watch: FolderWatch;
   #state: State | undefined;
+  /** The watch's, from just before the last scan. */
+  #stamp: string | undefined;
   #excludes: string | undefined;
 
   constructor(
@@ -79,18 +100,28 @@ export class ChangeIndex {
   ) {
     this.#projectGit = Git.in(folder.root, env, signal);
     this.git = this.#projectGit.with({ GIT_DIR: gitDir, GIT_WORK_TREE: folder.root });
+    this.#watch = new FolderWatch(this.git.with({ GIT_OPTIONAL_LOCKS: '0' }));
   }
 
-  /** The files as they are now. Without `mayRebuild`, the snapshots so far stay readable. */
-  scan(mayRebuild: boolean): Promise<Snapshot> {
+  get isWatched(): boolean {
+    return this.#stamp !== undefined;
+  }
+
+  /** The files as they are now. */
+  scan({ mayRebuild = false, trustsWatch = false }: ScanOptions = {}): Promise<Snapshot> {
     return this.#turns.runExclusive('', async () => {
-      // No other host uses this directory, so a lock is one that a killed git left.
-      await rm(this.#path('index.lock'), { force: true });
       const known = this.#state ?? (await readState(this.#path('state')));
-      this.#state = undefined;
       const isWorn =
         known && (Date.now() - known.builtAtMs > MAX_INDEX_AGE_MS || known.grownBytes > MAX_GROWTH_BYTES);
-      if (known && !(isWorn && mayRebuild)) {
+      const isUsable = known && !(isWorn && mayRebuild) && existsSync(this.#path('state'));
+      // The watch asks git which folders are ignored, so a first scan goes without.
+      const stamp = isUsable ? await this.#watch.stamp() : undefined;
+      if (trustsWatch && this.#state && stamp !== undefined && stamp === this.#stamp) return this.#state;
+
+      [this.#state, this.#stamp] = [undefined, stamp];
+      // No other host uses this directory, so a lock is one that a killed git left.
+      await rm(this.#path('index.lock'), { force: true });
+      if (isUsable) {
         // A second try gets past a file that changed while git read it.
         this.#state = await this.#update(known)
           .catch(unlessFinal(this.git))
@@ -99,6 +130,10 @@ export class ChangeIndex {
       }
       return (this.#state ??= await this.#build(mayRebuild));
     });
+  }
+
+  close(): void {
+    this.#watch.stop();
   }
 
   /** Keeps the latest snapshot on disk under a name, for the next instance of the host. */
@@ -148,6 +183,8 @@ export class ChangeIndex {
     for (const path of tracked) {
       if (!suspects.has(path) && !isBehindLink(root, path)) suspects.set(path, { isTracked: false });
     }
+
+    if ([...suspects.keys()].some(isIgnoreFile)) this.#watch.stop();
 
     const added: GitPath[] = [];
     const removed: GitPath[] = [];
@@ -229,7 +266,9 @@ export class ChangeIndex {
     const { repository, excludes: own } = this.folder;
     const ofProject = repository && (await unlessMissing(readFile(repository.excludeFile, 'utf8')));
     const excludes = [ofProject ?? '', ...own, ''].join('\n');
-    if (excludes !== this.#excludes) await writeFile(this.#path('info/exclude'), excludes);
+    if (excludes === this.#excludes) return;
+    await writeFile(this.#path('info/exclude'), excludes);
+    this.#watch.stop();
     this.#excludes = excludes;
   }
 
@@ -262,17 +301,13 @@ function readState(path: string): Promise<State | undefined> {
 }
 
 /** Undefined unless it is a file or a symlink. */
-export function statOf(root: string, path: GitPath): Stats | undefined {
-  try {
-    const stats = lstatSync(pathOnDisk(root, path));
-    return stats.isFile() || stats.isSymbolicLink() ? stats : undefined;
-  } catch {
-    return undefined;
-  }
+function statOf(root: string, path: GitPath): Stats | undefined {
+  const stats = lstatOf(root, path);
+  return stats?.isFile() || stats?.isSymbolicLink() ? stats : undefined;
 }
 
 function isBehindLink(root: string, path: GitPath): boolean {
-  const folder = path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+  const folder = folderOf(path);
   return folder !== '' && (statOf(root, folder) !== undefined || isBehindLink(root, folder));
 }
 

@@ -58,6 +58,29 @@ test('changes within one second are told apart, even if the size and the time st
   expect(await run('true')).toEqual([]);
 });
 
+test("a person's edit between calls is never a command's, wherever it is made", async () => {
+  space.put({ '.gitignore': 'built/', 'built/old': 'a', 'src/a': 'a', linked: 'a' });
+  sh('mkdir empty; ln linked ../link');
+  const edits = [
+    ['printf b > src/a', 'src/a'],
+    ['printf b > empty/new', 'empty/new'],
+    ['mkdir -p new/deep; printf b > new/deep/a', 'new/deep/a'],
+    ['printf b > new/deep/a', 'new/deep/a'],
+    ['rm .gitignore; printf b > built/old', 'built/old'],
+    ['printf b > built/old', 'built/old'],
+  ];
+  for (const [edit, path] of edits) {
+    // The second of these finds all quiet, and makes no scan first.
+    for (const _ of [1, 2]) expect(await run('true')).toEqual([]);
+    sh(edit);
+    expect(await run(`printf c > ${path}`)).toEqual([`${path}: "b" to "c"`]);
+  }
+  await run('true');
+  // No watch sees this one. The file's time tells, once the clock has ticked.
+  sh('printf b > ../link; sleep 0.05');
+  expect(await run('true')).toEqual([]);
+});
+
 test('an index that is locked, damaged or deleted is built again', async () => {
   space.put({ a: '0' });
   await run('true');

@@ -47,10 +47,12 @@ export interface RecordedCall extends ChangeScope {
 }
 
 /** A stretch of time, from a snapshot until now, whose changes a session will record. */
-interface Watch {
+interface Span {
   readonly index: ChangeIndex;
   readonly snapshot: Snapshot;
   readonly sinceMs: number;
+  /** See Comparison. */
+  readonly isFromWatch: boolean;
   /** The versions that other calls, rewinds and landings have written meanwhile, by absolute path. */
   readonly othersWrites: Map<string, string>;
   /** Another session has run a command in the folder meanwhile. */
@@ -60,11 +62,11 @@ interface Watch {
 export class ChangeRecorder {
   readonly #indexes: IndexCache;
   readonly #jobs: JobTable;
-  readonly #callWatches = new Set<Watch>();
+  readonly #callSpans = new Set<Span>();
   /** From the end of a session's call to the start of its next, if it has a background command. */
-  readonly #jobWatches = new LRUCache<string, Watch>({ max: MAX_REMEMBERED });
+  readonly #jobSpans = new LRUCache<string, Span>({ max: MAX_REMEMBERED });
   /** Their snapshots are being taken. */
-  readonly #startingWatches = new Set<Pick<Watch, 'othersWrites'>>();
+  readonly #startingSpans = new Set<Pick<Span, 'othersWrites'>>();
   readonly #pendingWrites = new Set<ReadonlyMap<string, string>>();
   /** By directory: why its changes aren't recorded. */
   readonly #refusals = new LRUCache<string, TooLargeError>({ max: MAX_REMEMBERED, ttl: RETRY_MS });
@@ -84,7 +86,7 @@ export class ChangeRecorder {
   /** Begins to build a directory's index, so that the first command needn't wait for all of that. */
   warm(scope: IndexPlace): void {
     if (this.#indexes.has(scope)) return;
-    const warming: Promise<unknown> = this.#watch(scope)
+    const warming: Promise<unknown> = this.#beginSpan(scope)
       .catch(() => undefined)
       .finally(() => this.#warming.delete(warming));
     this.#warming.add(warming);
@@ -96,7 +98,7 @@ export class ChangeRecorder {
   }
 
   hasCallIn(folder: string): boolean {
-    return [...this.#callWatches].some(({ index }) => isWithin(folder, index.folder.root));
+    return [...this.#callSpans].some(({ index }) => isWithin(folder, index.folder.root));
   }
 
   /** Runs a call, and adds to its result what it changed, and what the session's background commands had before it. */
@@ -106,14 +108,14 @@ export class ChangeRecorder {
     run: (io: CallIo) => Promise<ToolResult>,
   ): Promise<ToolResult> {
     const work = (): Promise<ToolResult> => this.#announcingWrites(call.cwd, io, run);
-    if (call.isSelfReporting && !this.#jobWatches.has(jobKey(call))) return work();
+    if (call.isSelfReporting && !this.#jobSpans.has(jobKey(call))) return work();
     const beginning = this.#beginCall(call, io);
-    let watch: Watch;
+    let span: Span;
     try {
       // A first scan can take long. After a stop, the call ends without having begun.
-      watch = await unlessAborted(beginning, io.signal);
+      span = await unlessAborted(beginning, io.signal);
     } catch (error) {
-      beginning.then((late) => this.#callWatches.delete(late)).catch(() => undefined);
+      beginning.then((late) => this.#callSpans.delete(late)).catch(() => undefined);
       if (io.signal.aborted) return work();
       return this.#withoutChanges(call, io, await work(), error);
     }
@@ -123,19 +125,19 @@ export class ChangeRecorder {
     const isLong = Date.now() - startedAtMs > call.longCommandMs;
     try {
       const save: SaveVersion = (content) => io.saveBlob([content]);
-      const earlier = await this.#jobChanges(call, save, watch.snapshot);
-      const found = await this.#endCall(call, watch);
+      const earlier = await this.#jobChanges(call, save, span.snapshot);
+      const found = await this.#endCall(call, span);
       let named: string[] | undefined;
       const doubtOf = async (path: string): Promise<string> => {
         if (call.isSelfReporting) return DOUBTS.job;
-        if (watch.othersWrites.has(path)) return DOUBTS.shared;
-        if (!watch.isShared && !isLong) return '';
+        if (span.othersWrites.has(path)) return DOUBTS.shared;
+        if (!span.isShared && !isLong) return '';
         named ??= await call.namedPaths();
         if (await isNamedAndEarly(call, named, path, startedAtMs)) return '';
-        return watch.isShared ? DOUBTS.shared : DOUBTS.long;
+        return span.isShared ? DOUBTS.shared : DOUBTS.long;
       };
       const own = await store(call, save, found, doubtOf);
-      this.#tellWatches(
+      this.#tellSpans(
         writesOf(
           call.cwd,
           own.filter(({ doubt }) => !doubt),
@@ -145,17 +147,17 @@ export class ChangeRecorder {
     } catch (error) {
       return this.#withoutChanges(call, io, result, error);
     } finally {
-      this.#callWatches.delete(watch);
+      this.#callSpans.delete(span);
     }
   }
 
   /** What the session's background commands may have changed since its last call. */
   async findJobChanges(scope: ChangeScope, save: SaveVersion, take: boolean): Promise<FileChange[]> {
-    if (!this.#jobWatches.has(jobKey(scope))) return [];
+    if (!this.#jobSpans.has(jobKey(scope))) return [];
     const hasJobs = this.#hasJobs(scope);
-    const now = await this.#watch(scope);
+    const now = await this.#beginSpan(scope);
     const changes = await this.#jobChanges(scope, save, now.snapshot);
-    if (take) this.#watchJobs(scope, hasJobs ? now : undefined);
+    if (take) this.#setJobSpan(scope, hasJobs ? now : undefined);
     return changes;
   }
 
@@ -164,8 +166,8 @@ export class ChangeRecorder {
     const index = await this.#indexes.indexOf(scope);
     const snapshot = await index.readMark(basename(ticket));
     if (!snapshot) return [];
-    const watch = { index, snapshot, sinceMs: 0, othersWrites: new Map(), isShared: true };
-    return store(scope, save, await changesIn(scope, watch, await index.scan(false)), () => DOUBTS.lost);
+    const span = { index, snapshot, sinceMs: 0, isFromWatch: false, othersWrites: new Map(), isShared: true };
+    return store(scope, save, await changesIn(scope, span, await index.scan()), () => DOUBTS.lost);
   }
 
   /** Keeps a write that has a record of its own out of every other. `writes` has versions by absolute path. */
@@ -174,7 +176,7 @@ export class ChangeRecorder {
     work: () => Promise<Result>,
   ): Promise<Result> {
     this.#pendingWrites.add(writes);
-    this.#tellWatches(writes);
+    this.#tellSpans(writes);
     return work().finally(() => this.#pendingWrites.delete(writes));
   }
 
@@ -182,92 +184,87 @@ export class ChangeRecorder {
     const writes = new Map<string, string>();
     const recordChanges = (changes: FileChange[]): Promise<void> => {
       for (const [path, version] of writesOf(cwd, changes)) writes.set(path, version);
-      this.#tellWatches(writes);
+      this.#tellSpans(writes);
       return io.recordChanges(changes);
     };
     return this.whileWriting(writes, () => run({ ...io, recordChanges }));
   }
 
-  #tellWatches(writes: ReadonlyMap<string, string>): void {
-    for (const { othersWrites } of [
-      ...this.#startingWatches,
-      ...this.#callWatches,
-      ...this.#jobWatches.values(),
-    ])
+  #tellSpans(writes: ReadonlyMap<string, string>): void {
+    for (const { othersWrites } of [...this.#startingSpans, ...this.#callSpans, ...this.#jobSpans.values()])
       for (const [path, version] of writes) othersWrites.set(path, version);
   }
 
-  async #watch(scope: IndexPlace, isOfCall = false): Promise<Watch> {
+  async #beginSpan(scope: IndexPlace, isOfCall = false): Promise<Span> {
     const refusal = this.#refusals.get(scope.cwd);
     if (refusal) throw refusal;
     const index = await this.#indexes.indexOf(scope);
-    const isInUse = [...this.#callWatches, ...this.#jobWatches.values()].some(
-      (other) => other.index === index,
-    );
+    const isInUse = [...this.#callSpans, ...this.#jobSpans.values()].some((other) => other.index === index);
     const starting = { othersWrites: new Map([...this.#pendingWrites].flatMap((writes) => [...writes])) };
-    this.#startingWatches.add(starting);
+    this.#startingSpans.add(starting);
     try {
-      const watch = {
+      const span = {
         ...starting,
         index,
-        snapshot: await index.scan(!isInUse),
+        snapshot: await index.scan({ mayRebuild: !isInUse, trustsWatch: isOfCall }),
         sinceMs: Date.now(),
+        isFromWatch: isOfCall && index.isWatched,
         isShared: false,
       };
-      if (isOfCall) this.#callWatches.add(watch);
-      return watch;
+      if (isOfCall) this.#callSpans.add(span);
+      return span;
     } catch (error) {
       if (error instanceof TooLargeError) this.#refusals.set(scope.cwd, error);
       throw error;
     } finally {
-      this.#startingWatches.delete(starting);
+      this.#startingSpans.delete(starting);
     }
   }
 
-  async #beginCall(call: RecordedCall, { ticket = '' }: CallIo): Promise<Watch> {
-    const watch = await this.#watch(call, true);
-    const { index } = watch;
+  async #beginCall(call: RecordedCall, { ticket = '' }: CallIo): Promise<Span> {
+    const span = await this.#beginSpan(call, true);
+    const { index } = span;
     const { root } = index.folder;
     const overlaps = (folder: string): boolean => isWithin(root, folder) || isWithin(folder, root);
-    for (const other of this.#callWatches) {
-      if (other !== watch && overlaps(other.index.folder.root)) other.isShared = watch.isShared = true;
+    for (const other of this.#callSpans) {
+      if (other !== span && overlaps(other.index.folder.root)) other.isShared = span.isShared = true;
     }
-    watch.isShared ||= this.#jobs.runsAny(
+    span.isShared ||= this.#jobs.runsAny(
       (job) => job.rootSessionId !== call.rootSessionId && overlaps(job.cwd),
     );
-    if (call.isSelfReporting) return watch;
+    if (call.isSelfReporting) return span;
     const name = basename(ticket);
     this.#marks.set(call.sessionId, () => index.unmark(name));
     await index.mark(name).catch(() => undefined);
-    return watch;
+    return span;
   }
 
-  async #endCall(call: RecordedCall, watch: Watch): Promise<FoundChange[]> {
+  async #endCall(call: RecordedCall, span: Span): Promise<FoundChange[]> {
     // Before the scan, or a job that ends during it would lose its last changes.
     const hasJobs = this.#hasJobs(call);
-    const now = await this.#watch(call);
-    this.#watchJobs(call, hasJobs ? now : undefined);
+    const now = await this.#beginSpan(call);
+    this.#setJobSpan(call, hasJobs ? now : undefined);
     const mayWrite = (path: string): boolean =>
       call.writable?.some((folder) => isWithin(folder, path)) ?? true;
-    return changesIn(call, watch, now.snapshot, mayWrite);
+    return changesIn(call, span, now.snapshot, mayWrite);
   }
 
   #hasJobs({ rootSessionId, cwd }: ChangeScope): boolean {
     return this.#jobs.runsAny((job) => job.rootSessionId === rootSessionId && job.cwd === cwd);
   }
 
-  #watchJobs(scope: ChangeScope, watch: Watch | undefined): void {
-    if (watch) this.#jobWatches.set(jobKey(scope), watch);
-    else this.#jobWatches.delete(jobKey(scope));
+  #setJobSpan(scope: ChangeScope, span: Span | undefined): void {
+    if (span) this.#jobSpans.set(jobKey(scope), span);
+    else this.#jobSpans.delete(jobKey(scope));
   }
 
   async #jobChanges(scope: ChangeScope, save: SaveVersion, until: Snapshot): Promise<FileChange[]> {
-    const watch = this.#jobWatches.get(jobKey(scope));
-    return watch ? store(scope, save, await changesIn(scope, watch, until), () => DOUBTS.job) : [];
+    const span = this.#jobSpans.get(jobKey(scope));
+    return span ? store(scope, save, await changesIn(scope, span, until), () => DOUBTS.job) : [];
   }
 
   #withoutChanges(call: RecordedCall, io: CallIo, result: ToolResult, error: unknown): ToolResult {
-    this.#watchJobs(call, undefined);
+    this.#setJobSpan(call, undefined);
     const unrecorded = describeError(error);
     if (!this.#warnedSessions.has(call.rootSessionId))
       io.warn?.(
@@ -292,12 +289,19 @@ export function writesOf(cwd: string, changes: readonly FileChange[]): Map<strin
 
 async function changesIn(
   scope: ChangeScope,
-  { index, snapshot: before, sinceMs, othersWrites }: Watch,
+  { index, snapshot: before, sinceMs, isFromWatch, othersWrites }: Span,
   after: Snapshot,
   isWanted: (path: string) => boolean = () => true,
 ): Promise<FoundChange[]> {
   const whyUnrecorded = (path: string): string => scope.whyUnrecorded(path);
-  const found = await compareSnapshots(index, { before, after, sinceMs, isWanted, whyUnrecorded });
+  const found = await compareSnapshots(index, {
+    before,
+    after,
+    sinceMs,
+    isFromWatch,
+    isWanted,
+    whyUnrecorded,
+  });
   return found.filter(
     ({ path, after: now }) => !othersWrites.has(path) || othersWrites.get(path) !== versionOfFile(now),
   );

@@ -1,4 +1,3 @@
-import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { LIMITS } from '@coppice/protocol';
 import { plural } from '@coppice/thread/words';
@@ -8,11 +7,13 @@ import {
   type GitPath,
   isTextPath,
   pathAsText,
-  pathOnDisk,
+  folderOf,
+  isIgnoreFile,
+  lstatOf,
   type TreeChange,
   type TreeEntry,
 } from '../git/git';
-import { type ChangeIndex, PLACEHOLDER, type Snapshot, statOf, usualMode } from './change-index';
+import { type ChangeIndex, PLACEHOLDER, type Snapshot, usualMode } from './change-index';
 
 /** Of both versions of all files of one call. The host holds them until they are stored. */
 const MAX_BYTES = 128 * 1024 * 1024;
@@ -30,6 +31,8 @@ export interface Comparison {
   readonly after: Snapshot;
   /** When `before` was taken; 0 if that isn't known. */
   readonly sinceMs: number;
+  /** It may have been taken on a watch's word. See ScanOptions. */
+  readonly isFromWatch: boolean;
   /** False for an absolute path whose change can't be the session's. */
   isWanted(path: string): boolean;
   /** Why a file's content mustn't be read; empty if it may be. */
@@ -43,7 +46,7 @@ export async function compareSnapshots(index: ChangeIndex, comparison: Compariso
   const { root } = index.folder;
   const absolute = (path: GitPath): string => join(root, pathAsText(path));
   const differences = before.tree === after.tree ? [] : await index.git.diffTrees(before.tree, after.tree);
-  const inTrees = withoutRevealed(root, differences.filter(isOfFile), sinceMs);
+  const inTrees = withoutEarlier(root, differences, comparison);
   const listed = new Set(inTrees.map(({ path }) => path));
 
   const unrecorded = new Map<GitPath, string>();
@@ -97,17 +100,27 @@ function idsOf(changes: readonly TreeChange[]): string[] {
   return [...new Set(changes.flatMap(({ before, after }) => [before?.id ?? [], after?.id ?? []].flat()))];
 }
 
-/** A change to a .gitignore can bring old files into view. They aren't new, so a rewind mustn't delete them. */
-function withoutRevealed(root: string, changes: TreeChange[], sinceMs: number): TreeChange[] {
-  if (!changes.some(({ path }) => /(^|\/)\.gitignore$/.test(path))) return changes;
-  // A file in a renamed folder keeps its times too.
-  const deleted = new Set(changes.flatMap(({ before, after }) => (after ? [] : (before?.id ?? []))));
-  return changes.filter(
-    ({ path, before, after }) =>
-      before !== undefined ||
-      deleted.has(after?.id ?? '') ||
-      (statOf(root, path)?.ctimeMs ?? Infinity) >= sinceMs - CLOCK_TICK_MS,
-  );
+/**
+ * The changes to files, without those that are older than the first snapshot. That may lack a file which was ignored
+ * until now, or a write which the watch missed. A rewind mustn't take those for the session's.
+ */
+function withoutEarlier(
+  root: string,
+  differences: readonly TreeChange[],
+  { sinceMs, isFromWatch }: Comparison,
+): TreeChange[] {
+  const isTouched = (path: GitPath): boolean =>
+    (lstatOf(root, path)?.ctimeMs ?? Infinity) >= sinceMs - CLOCK_TICK_MS;
+  // A file keeps its times when a folder above it is renamed, and that folder doesn't.
+  const isInTouchedFolder = (path: GitPath): boolean =>
+    path.includes('/') && (isTouched(folderOf(path)) || isInTouchedFolder(folderOf(path)));
+  const revealsFiles = differences.some(({ path }) => isIgnoreFile(path));
+  const deleted = new Set(differences.flatMap(({ before, after }) => (after ? [] : (before?.id ?? []))));
+  return differences.filter(isOfFile).filter(({ path, before, after }) => {
+    // Times are asked only where they must be, since a network drive's come from another clock.
+    const mayBeEarlier = after && !deleted.has(after.id) && (isFromWatch || (revealsFiles && !before));
+    return !mayBeEarlier || isTouched(path) || (!revealsFiles && isInTouchedFolder(path));
+  });
 }
 
 /** The trees don't differ for a file whose mode alone has changed, so its content is read from the disk. */
@@ -162,19 +175,13 @@ function withinLimits(
 /** A tree has no empty folder, so one that was there before is known by its age. A renamed one is old too. */
 function foldersMade(root: string, differences: readonly TreeChange[], sinceMs: number): Set<GitPath> {
   const mayBeRenamed = differences.some(({ before, after }) => before?.kind === 'folder' && !after);
-  const isOld = (path: GitPath): boolean => {
-    try {
-      const { birthtimeMs } = lstatSync(pathOnDisk(root, path));
-      return birthtimeMs > 0 && birthtimeMs < sinceMs - CLOCK_TICK_MS;
-    } catch {
-      return false;
-    }
-  };
+  const isOld = (path: GitPath): boolean =>
+    (lstatOf(root, path)?.birthtimeMs || Infinity) < sinceMs - CLOCK_TICK_MS;
   const made = differences.filter(({ before, after }) => !before && after?.kind === 'folder');
   return new Set(made.map(({ path }) => path).filter((path) => mayBeRenamed || !isOld(path)));
 }
 
 function countAbove(path: GitPath, folders: ReadonlySet<GitPath>): number {
-  const folder = path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+  const folder = folderOf(path);
   return folders.has(folder) ? 1 + countAbove(folder, folders) : 0;
 }

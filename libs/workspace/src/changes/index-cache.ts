@@ -57,6 +57,7 @@ export class IndexCache {
   /** Ends the scans that are under way. */
   close(): void {
     this.#closing.abort();
+    for (const index of this.#byGitDir.values()) index.deref()?.close();
   }
 
   async #open({ cwd, homeDir, ownPaths }: IndexPlace): Promise<ChangeIndex> {

@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { lstatSync, type Stats } from 'node:fs';
 import { buffer, text } from 'node:stream/consumers';
 import type { Environment } from '@coppice/profile';
 import { hasErrorCode } from '../files/place';
@@ -25,6 +26,22 @@ export type GitPath = string;
 
 export function pathOnDisk(top: string, path: GitPath): Buffer {
   return Buffer.concat([Buffer.from(`${top}/`), Buffer.from(path, 'latin1')]);
+}
+
+export function lstatOf(top: string, path: GitPath): Stats | undefined {
+  try {
+    return lstatSync(pathOnDisk(top, path));
+  } catch {
+    return undefined;
+  }
+}
+
+export function folderOf(path: GitPath): GitPath {
+  return path.slice(0, Math.max(path.lastIndexOf('/'), 0));
+}
+
+export function isIgnoreFile(path: GitPath): boolean {
+  return /(^|\/)\.gitignore$/.test(path);
 }
 
 export function pathAsText(path: GitPath): string {

@@ -21,6 +21,12 @@ export interface Query {
   matches(entry: Listed): boolean;
 }
 
+export interface FolderIndexOptions {
+  readonly maxFolders: number;
+  /** Otherwise it keeps only the names of folders. */
+  readonly listsFiles: boolean;
+}
+
 interface Folder {
   entries: Listed[];
   readonly found: Map<string, Listed[]>;
@@ -50,13 +56,28 @@ export class FolderIndex {
   readonly #folders = new Map<string, Folder>();
   readonly #stale = new Set<string>();
   readonly #enters: (folder: string) => boolean;
+  readonly #options: FolderIndexOptions;
   #reading: Promise<void> = Promise.resolve();
+  #changeCount = 0;
 
   constructor(
     readonly root: string,
     enters: (folder: string) => boolean,
+    options: FolderIndexOptions = { maxFolders: MAX_FOLDERS, listsFiles: true },
   ) {
     this.#enters = enters;
+    this.#options = options;
+  }
+
+  get folderCount(): number {
+    return this.#folders.size;
+  }
+
+  /** It rises whenever anything in the folders changes, a file's content too. Undefined unless all are watched. */
+  async countChanges(): Promise<number | undefined> {
+    await (this.#reading = this.#reading.then(() => this.#readStale()));
+    const isWhole = !this.isPartial && [...this.#stale].every((path) => this.#folders.get(path)?.watcher);
+    return isWhole ? this.#changeCount : undefined;
   }
 
   async find(query: Query): Promise<Listed[]> {
@@ -73,6 +94,7 @@ export class FolderIndex {
   /** Ends the watches. The next `find` begins again. */
   forgetAll(): void {
     watching.delete(this);
+    this.#changeCount++;
     this.#forget(this.root);
   }
 
@@ -87,7 +109,7 @@ export class FolderIndex {
     while (queue.length > 0) {
       const below = await Promise.all(queue.splice(0, FOLDERS_AT_ONCE).map((path) => this.#read(path)));
       for (const path of below.flat()) {
-        if (this.#folders.size + queue.length < MAX_FOLDERS) queue.push(path);
+        if (this.#folders.size + queue.length < this.#options.maxFolders) queue.push(path);
         else this.isPartial = true;
       }
     }
@@ -106,7 +128,7 @@ export class FolderIndex {
     if (this.#folders.get(path) !== folder) return this.#folders.has(this.root) ? [] : [this.root];
     const subfolders = new Set(entries.filter(({ kind }) => kind === 'folder').map((entry) => entry.path));
     for (const old of folder.entries) if (!subfolders.has(old.path)) this.#forget(old.path);
-    folder.entries = entries;
+    folder.entries = this.#options.listsFiles ? entries : entries.filter(({ kind }) => kind === 'folder');
     folder.found.clear();
     if (isRefused) this.unlistable.add(path);
     else this.unlistable.delete(path);
@@ -118,6 +140,7 @@ export class FolderIndex {
     try {
       const watcher = watch(path, { persistent: false }, (event, name) => {
         countEvent();
+        this.#changeCount++;
         if (event !== 'rename') return;
         // Another folder may have taken the name, and a watch stays with the one that it began on.
         this.#forget(join(path, name ?? ''));

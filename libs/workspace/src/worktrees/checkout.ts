@@ -5,9 +5,17 @@ import { join, resolve } from 'node:path';
 import type { Environment } from '@coppice/profile';
 import { CoppiceError, describeError, type LeftOutFile, ProblemCode } from '@coppice/protocol';
 import { classifyPath } from '@coppice/tools';
-import { HOLDS_SECRETS, statOf } from '../changes/change-index';
+import { HOLDS_SECRETS } from '../changes/change-index';
 import { unlessMissing } from '../files/place';
-import { AUTHORED_BY_COPPICE, Git, type GitPath, isTextPath, pathAsText, type StatusEntry } from '../git/git';
+import {
+  AUTHORED_BY_COPPICE,
+  Git,
+  type GitPath,
+  isTextPath,
+  lstatOf,
+  pathAsText,
+  type StatusEntry,
+} from '../git/git';
 
 /** Hosting services refuse a branch with a larger file. */
 export const MAX_COMMITTED_BYTES = 100 * 1024 * 1024;
@@ -147,7 +155,7 @@ export class Checkout {
     if (isSecretPath(this.top, name) && (!isTracked || isPrivate(name))) return HOLDS_SECRETS;
     if (isTracked) return '';
     if (!isTextPath(path)) return "its name isn't UTF-8";
-    const isLarge = (statOf(this.top, path)?.size ?? 0) > MAX_COMMITTED_BYTES;
+    const isLarge = (lstatOf(this.top, path)?.size ?? 0) > MAX_COMMITTED_BYTES;
     return isLarge ? `it is over ${MAX_COMMITTED_BYTES / 2 ** 20} MB` : '';
   }
 }
