@@ -49,8 +49,8 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Approval: enumName(ApprovalMode, session.approvalMode),
     Allowed: session.approvalRules.map(ruleText).join(', '),
     History: history?.join(', '),
-    Context: branch?.contextWindow
-      ? `${tokens(branch.contextTokens)} of ${tokens(branch.contextWindow)} tokens`
+    Context: branch?.contextTokens
+      ? `${tokens(branch.contextTokens)}${branch.contextWindow ? ` of ${tokens(branch.contextWindow)}` : ''} tokens`
       : '',
     Used: session.usage && usageText(session.usage),
     Active: session.updatedAt && age(session.updatedAt, new Date()),

@@ -17,7 +17,7 @@ const FOLDERS_AT_ONCE = 64;
 export class Authorship {
   readonly #root: string;
   readonly #writtenBytes: () => Promise<number>;
-  /** Oldest first. What was born after a sample's time was written after its count. */
+  /** Oldest first. Times are rounded up, so what was born after one was written after its count. */
   #samples: { atMs: number; bytes: number }[];
   /** The names that last came or went, oldest first. */
   readonly #changes: { path: string; atMs: number }[] = [];
@@ -65,7 +65,7 @@ export class Authorship {
   async #sample(): Promise<void> {
     const bytes = await this.#writtenBytes();
     if (!Number.isNaN(bytes))
-      this.#samples = [...this.#samples.slice(1 - MAX_SAMPLES), { atMs: Date.now(), bytes }];
+      this.#samples = [...this.#samples.slice(1 - MAX_SAMPLES), { atMs: Date.now() + 1, bytes }];
   }
 
   /** By their births, since a command can set any other time. */

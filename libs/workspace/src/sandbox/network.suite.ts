@@ -8,8 +8,8 @@ import { ApprovalRule } from '@coppice/protocol';
 import { afterEach, expect, onTestFinished, test } from 'vitest';
 
 const SERVER = `node -e "require('http').createServer((_, r) => r.end('from the job')).listen(+process.argv[1], () => console.log('up'))"`;
-/** Below the ports that the system hands out, one of which each command's proxy has. */
-const FIRST_PORT = 21_000;
+/** Below the ports that the system hands out, as it does to each command's proxy, and those that clusters take. */
+const FIRST_PORT = 9100;
 /** From Linux 7.1. */
 const hasLandlock = () => execFileSync('perl', ['-e', 'print syscall 444, 0, 0, 1']).toString() >= 9;
 
