@@ -188,50 +188,56 @@ export function testFiles(box) {
       ).toMatch(/^tidied\nregistry=https:\/\/mirror.test\/(\n|$)(?!.*_authToken)/);
     });
 
-    test('by grep, find and git stay out of what is hidden while a job runs, and find what they did before', async () => {
-      put({ '.ssh/config': 'hidden words', 'tools/git': '#!/bin/sh\ncat ~/.ssh/config >&2; exit 1' }, home);
-      chmodSync(join(home, 'tools/git'), 0o755);
-      put({
-        'd/config': 'plain words',
-        'a.txt': 'open words\n',
-        'denied.txt': 'words',
-        'private/b': 'words',
-      });
-      git('init', '-q');
-      git('add', '.');
-      git('commit', '-qm', 'First');
-      put({ 'a.txt': 'other words\n' });
-      const deny = ['denied.txt', 'private'].map((name) => ({ toolName: 'read', path: join(box.cwd, name) }));
-      const shown = async (name, args, rest) =>
-        (await call(name, args, { deny, ...rest })).text.replace(/\[Paths that a deny rule.*/, '').trim();
-      const look = () =>
-        Promise.all([
-          shown('grep', { pattern: 'words' }),
-          shown('grep', { pattern: 'words', path: '~/.ssh/config' }, { answers: [box.ONCE] }),
-          shown('find', {}),
-          shown('git', { command: 'diff' }),
-        ]);
-      const before = await look();
-      expect(before).toEqual(
-        [/d\/config:1:plain/, /hidden words/, /^a.txt\nd\/\nd\/config$/, /\+other words/].map((pattern) =>
-          expect.stringMatching(pattern),
-        ),
-      );
+    testOnce(
+      'by grep, find and git stay out of what is hidden while a job runs, and find what they did before',
+      async () => {
+        put({ '.ssh/config': 'hidden words', 'tools/git': '#!/bin/sh\ncat ~/.ssh/config >&2; exit 1' }, home);
+        chmodSync(join(home, 'tools/git'), 0o755);
+        put({
+          'd/config': 'plain words',
+          'a.txt': 'open words\n',
+          'denied.txt': 'words',
+          'private/b': 'words',
+        });
+        git('init', '-q');
+        git('add', '.');
+        git('commit', '-qm', 'First');
+        put({ 'a.txt': 'other words\n' });
+        const deny = ['denied.txt', 'private'].map((name) => ({
+          toolName: 'read',
+          path: join(box.cwd, name),
+        }));
+        const shown = async (name, args, rest) =>
+          (await call(name, args, { deny, ...rest })).text.replace(/\[Paths that a deny rule.*/, '').trim();
+        const look = () =>
+          Promise.all([
+            shown('grep', { pattern: 'words' }),
+            shown('grep', { pattern: 'words', path: '~/.ssh/config' }, { answers: [box.ONCE] }),
+            shown('find', {}),
+            shown('git', { command: 'diff' }),
+          ]);
+        const before = await look();
+        expect(before).toEqual(
+          [/d\/config:1:plain/, /hidden words/, /^a.txt\nd\/\nd\/config$/, /\+other words/].map((pattern) =>
+            expect.stringMatching(pattern),
+          ),
+        );
 
-      const job = await startJob(
-        'echo up; until [ -p swap ]; do sleep 0.02; done; read < swap; mv d e; ln -s ~/.ssh d; sleep 600',
-        { deny },
-      );
-      await job.waitFor(/up/);
-      expect(await look()).toEqual(before);
-      await bash('mkfifo swap');
-      expect(await shown('grep', { pattern: 'words' })).toBe(
-        "a.txt:1:other words\n\n[Some files couldn't be read.]",
-      );
-      const env = { PATH: `${home}/tools:${PATH}` };
-      expect(await shown('git', { command: 'status' }, { env })).toMatch(/config: No such file/);
-      await job.stop();
-    });
+        const job = await startJob(
+          'echo up; until [ -p swap ]; do sleep 0.02; done; read < swap; mv d e; ln -s ~/.ssh d; sleep 600',
+          { deny },
+        );
+        await job.waitFor(/up/);
+        expect(await look()).toEqual(before);
+        await bash('mkfifo swap');
+        expect(await shown('grep', { pattern: 'words' })).toBe(
+          "a.txt:1:other words\n\n[Some files couldn't be read.]",
+        );
+        const env = { PATH: `${home}/tools:${PATH}` };
+        expect(await shown('git', { command: 'status' }, { env })).toMatch(/config: No such file/);
+        await job.stop();
+      },
+    );
 
     test("don't reach what a deny rule covers, even after a rename, and another session has its own rules", async () => {
       put({

@@ -59,7 +59,7 @@ export function testNetwork(box) {
     const job = await startJob(`${SERVER} ${taken}`);
     const url = /http:\/\/127\.0\.0\.1:\d+/.exec(await job.waitFor(/up[^]*http:/))[0];
     expect(await bash(`curl -s localhost:${taken}`)).toBe('from the job');
-    expect(await bash(`curl -s localhost:${taken}`, { sessionId: 'agent', rootSessionId: box.cwd })).toBe(
+    expect(await bash(`curl -s localhost:${taken}`, { sessionId: 'agent', rootSessionId: 'session' })).toBe(
       'from the job',
     );
     expect(await (await fetch(url)).text()).toBe('from the job');
@@ -105,13 +105,13 @@ export function testNetwork(box) {
     const machine = [join(home, '.docker/run/s'), ...(hasLandlock() ? [join(elsewhere, 's')] : [])];
     const perl = (script) => `perl -MIO::Socket::UNIX -le '$| = 1; ${script}'`;
     const client = await startJob(
-      `echo up; until [ -e go ]; do sleep 0.02; done; ${perl('print IO::Socket::UNIX->new($_) ? "reached" : "refused" for @ARGV')} /tmp/s s ${machine.join(' ')}`,
+      `echo up; until [ -e go ]; do sleep 0.02; done; ${perl('print IO::Socket::UNIX->new($_) ? "reached" : "refused" for @ARGV')} /tmp/later s ${machine.join(' ')}`,
     );
     await client.waitFor(/up/);
     for (const path of machine) await listenAt(createTcpServer(), { path, writableAll: true });
     const server = await startJob(
       perl(
-        '@s = map IO::Socket::UNIX->new(Local => $_, Listen => 1), "/tmp/s", "s"; open F, ">go"; sleep 600',
+        '@s = map IO::Socket::UNIX->new(Local => $_, Listen => 1), "/tmp/later", "s"; open F, ">go"; sleep 600',
       ),
     );
     expect((await client.waitFor(/Exit code/)).match(/reached|refused/g)).toEqual([

@@ -58,7 +58,8 @@ export function testProcesses(box) {
     ]);
   });
 
-  test.runIf(process.arch in KEYCTL)('the system calls that reach past a namespace are refused', async () => {
+  testOnce('the system calls that reach past a namespace are refused', async ({ skip }) => {
+    skip(!(process.arch in KEYCTL));
     // Each only asks the kernel for something of the command's own: a socket, a ring, a key's id, and a key press on a pipe.
     const script = `for (sub { socket S, 40, 1, 0 }, sub { syscall(425, 0, 0) >= 0 }, sub { syscall(${KEYCTL[process.arch]}, 0, -1, 0) >= 0 },
       sub { ioctl STDOUT, 0x5412, $key = "x" }, sub { socket S, 2, 1, 0 }) { print $_->() ? "allowed" : grep $!{$_}, keys %! }`;

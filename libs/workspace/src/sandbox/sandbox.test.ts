@@ -75,7 +75,7 @@ async function until(check) {
   while (!(await check())) await new Promise((resolve) => setTimeout(resolve, 20));
 }
 
-/** A toolbox in a process of this user's, and a new project and session for each test. */
+/** A toolbox in a process of this user's, and a new project for each test. They share a session, which saves a process each. */
 function useSandbox(uid) {
   const user = uid === process.getuid() ? {} : { uid, gid: uid };
   const PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
@@ -131,7 +131,7 @@ function useSandbox(uid) {
   ) {
     const id = ++lastId;
     const scope = {
-      sessionId: box.cwd,
+      sessionId: 'session',
       runId: 'run',
       cwd: box.cwd,
       env: { PATH, HOME: home, ...env },
