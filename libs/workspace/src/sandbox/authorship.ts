@@ -13,14 +13,22 @@ const MAX_CHANGES = 1000;
 const MAX_FOLDERS = 100_000;
 const FOLDERS_AT_ONCE = 64;
 
+/** One search for guarded files. */
+export interface Look {
+  readonly startMs: number;
+  /** As `changeCount` was when it ended. */
+  readonly changeCount: number;
+}
+
 /** Follows what one command does in one writable folder. */
 export class Authorship {
+  changeCount = 0;
   readonly #root: string;
   readonly #writtenBytes: () => Promise<number>;
   /** Oldest first. Times are rounded up, so what was born after one was written after its count. */
   #samples: { atMs: number; bytes: number }[];
   /** The names that last came or went, oldest first. */
-  readonly #changes: { path: string; atMs: number }[] = [];
+  readonly #changes: { path: string; atMs: number; count: number }[] = [];
   /** By inode and birth. An editor makes a file before it fills it. */
   readonly #seenEmptyAtMs = new Map<string, number>();
   readonly #sampling = setInterval(() => void this.#sample(), SAMPLE_MS).unref();
@@ -32,15 +40,16 @@ export class Authorship {
   }
 
   noteChange(path: string): void {
-    if (this.#changes.push({ path, atMs: Date.now() }) > MAX_CHANGES) this.#changes.shift();
+    if (this.#changes.push({ path, atMs: Date.now(), count: ++this.changeCount }) > MAX_CHANGES)
+      this.#changes.shift();
   }
 
   close(): void {
     clearInterval(this.#sampling);
   }
 
-  /** `absentAtMs` is when the path was last seen not to exist. */
-  async of(path: string, absentAtMs: number): Promise<'person' | 'empty' | 'unknown'> {
+  /** `missed` is the last look that didn't find the path. */
+  async of(path: string, missed: Look): Promise<'person' | 'empty' | 'unknown'> {
     const lookedAtMs = Date.now();
     const names = (await lstat(path)).isDirectory()
       ? await readdir(path, { recursive: true }).catch(() => undefined)
@@ -58,8 +67,12 @@ export class Authorship {
     }
     // A symlink takes no writing, and a hard link leaves its source where it was.
     if (filled.every((stats) => stats.isFile()) && (await this.#wroteNothingSince(filled))) return 'person';
-    const isOld = files.every((stats) => stats.nlink === 1 && bornAtMs(stats) < absentAtMs);
-    return isOld && !(await this.#mayHaveRenamed(path, absentAtMs)) ? 'person' : 'unknown';
+    const isOld = files.every((stats) => stats.nlink === 1 && bornAtMs(stats) < missed.startMs);
+    // A look misses what is in a folder that is closed, or that changes under it.
+    const wasAbsent = !this.#changes.some(
+      (change) => change.count <= missed.changeCount && isWithin(change.path, path),
+    );
+    return isOld && wasAbsent && !(await this.#mayHaveRenamed(path, missed.startMs)) ? 'person' : 'unknown';
   }
 
   async #sample(): Promise<void> {

@@ -20,7 +20,7 @@ import { isWithin } from '@coppice/tools';
 import { hasErrorCode } from '../files/place';
 import { openReadOnlyGit } from '../git/read-only';
 import type { CallScope } from '../toolbox-contract';
-import { Authorship, bornAtMs } from './authorship';
+import { Authorship, bornAtMs, type Look } from './authorship';
 import type { SessionNetwork } from './backend';
 import type { GuardedQuery } from './file-rules';
 import { type FolderIndex, type Listed, MAX_FOLDERS } from './folder-index';
@@ -120,9 +120,9 @@ class NewFileGuard {
   /** The guarded paths that may stay, each with its target if it is a symlink. */
   readonly #settled: Map<string, string>;
   readonly #startedAtMs = Date.now() - CLOCK_SLACK_MS;
-  #lookedAtMs = this.#startedAtMs;
-  /** Each with the time of the last look that didn't find it. */
-  #undecided = new Map<string, number>();
+  #lastLook: Look = { startMs: this.#startedAtMs, changeCount: 0 };
+  /** Each with the last look that didn't find it. */
+  #undecided = new Map<string, Look>();
   readonly #looking = setInterval(() => void this.check(), LOOK_AGAIN_MS).unref();
   #hasEnded = false;
   #gathering: NodeJS.Timeout | undefined;
@@ -182,21 +182,23 @@ class NewFileGuard {
     if (this.#hasEnded) return;
     this.#hasEnded = isLast;
     const { index, keepIn, onNote } = this.#options;
-    const [earlierLookAtMs, undecided] = [this.#lookedAtMs, this.#undecided];
-    this.#lookedAtMs = Date.now() - CLOCK_SLACK_MS;
+    const [earlierLook, undecided] = [this.#lastLook, this.#undecided];
+    const startMs = Date.now() - CLOCK_SLACK_MS;
+    const found = await this.#find(isLast);
+    this.#lastLook = { startMs, changeCount: this.#authorship.changeCount };
     this.#undecided = new Map();
     let hasSettled = false;
-    for (const entry of await this.#find(isLast)) {
+    for (const entry of found) {
       const { path } = entry;
       const target = await targetOf(entry);
       const earlier = this.#settled.get(path);
       if (earlier === target) continue;
       const name = relative(index.root, path);
-      const absentAtMs = undecided.get(path) ?? earlierLookAtMs;
-      this.#undecided.set(path, absentAtMs);
+      const missed = undecided.get(path) ?? earlierLook;
+      this.#undecided.set(path, missed);
       try {
         await this.#reopen(path);
-        const verdict = await this.#judge(entry, absentAtMs, isLast);
+        const verdict = await this.#judge(entry, missed, isLast);
         if (verdict === 'move') {
           const kept = await moveOut(path, keepIn);
           const identity = await identityOf(kept);
@@ -242,14 +244,14 @@ class NewFileGuard {
     );
   }
 
-  async #judge(entry: Listed, absentAtMs: number, isLast: boolean): Promise<'keep' | 'move' | 'undecided'> {
+  async #judge(entry: Listed, missed: Look, isLast: boolean): Promise<'keep' | 'move' | 'undecided'> {
     const { path } = entry;
     const { index, isJob, env } = this.#options;
     const otherAuthor = this.#authorOf(path);
     if (otherAuthor === 'approved' || (await this.#isKnown(entry))) return 'keep';
     if (otherAuthor === 'guarded' && isJob && !isLast) return 'undecided';
 
-    const author = await this.#authorship.of(path, absentAtMs);
+    const author = await this.#authorship.of(path, missed);
     if (author === 'person') return 'keep';
     if (author === 'empty' && !isLast) return 'undecided';
     // Tests and tools make repositories in new folders and remove them again, which a move would break.
