@@ -210,7 +210,8 @@ class NewFileGuard {
         }
         if (verdict !== 'keep') continue;
       } catch (error) {
-        if (hasErrorCode(error, 'ENOENT')) continue;
+        // The command may have closed a folder just now, so only the last look gives up.
+        if (hasErrorCode(error, 'ENOENT') || (!isLast && hasErrorCode(error, 'EACCES'))) continue;
         onNote(
           `${name} appeared while this ran, and couldn't be moved out: ${describeError(error)}. Have the user look at it.`,
         );
