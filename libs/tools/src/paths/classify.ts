@@ -60,9 +60,6 @@ const SHAREABLE =
 /** Text for the model, in a profile. It steers later sessions, but holds no key and no rule. */
 const INSTRUCTIONS = /^\/(?:profiles\/[^/]+\/)?(?:skills|prompts|roles|memory)(?:\/|$)/i;
 
-/** Projects, and so no part of the home, though `config init-xdg` puts the home around them. */
-const WORKTREES = /^\/worktrees\/[^/]/;
-
 const isSecret = compile(SECRET);
 const isAutorun = compile(AUTORUN);
 const isAboveSecret = compile(SECRET.flatMap(foldersAbove));
@@ -73,7 +70,7 @@ const isAboveAutorun = compile(AUTORUN.flatMap(foldersAbove));
  * environment. Letter case is ignored, as macOS ignores it.
  */
 export function classifyPath(path: string, { userHomes, ownPaths, secretPaths = [] }: KnownPaths): PathClass {
-  const inOwn = below(ownPaths, path).filter((rest) => !WORKTREES.test(rest));
+  const inOwn = below(ownPaths, path);
   if (inOwn.some((rest) => !INSTRUCTIONS.test(rest))) return 'own';
   if (below(secretPaths, path).length > 0) return 'secret';
   const inHome = below(userHomes, path);

@@ -123,7 +123,7 @@ export async function fileRules(
   ]);
   const guardedPaths = guarded.map(({ path }) => path);
   const isDenied = (path: string): boolean => unreadable.some((rule) => rule.covers(path));
-  const [hidden, readOnly, worktrees] = await Promise.all([
+  const [hidden, readOnly] = await Promise.all([
     realPaths([
       ...known.ownPaths,
       ...(known.secretPaths ?? []),
@@ -133,15 +133,10 @@ export async function fileRules(
       ...guardedPaths.filter(isDenied),
     ]),
     realPaths([...guardedPaths, ...nestedGit, ...readOnlyByRule]),
-    realPaths(known.ownPaths.map((own) => join(own, 'worktrees'))),
   ]);
   const rules = inOrder([
     ...writable.map((path) => ({ path, access: 'write' as const })),
     ...hidden.map((path) => ({ path, access: 'none' as const })),
-    // Coppice's worktrees are projects, even where its home is around them.
-    ...worktrees
-      .filter((path) => known.ownPaths.includes(dirname(path)) && !isDenied(path))
-      .map((path) => ({ path, access: 'read' as const })),
   ]);
   // A skill in Coppice's home brings scripts to run.
   const skills = policyForTool('read', policy)

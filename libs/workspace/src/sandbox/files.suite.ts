@@ -65,7 +65,7 @@ export function testFiles(box) {
     });
 
     testOnce.each([
-      ["from a subfolder, in Coppice's data folder", '.local/share/coppice/worktrees/shop', 'src', false],
+      ["from a subfolder, beside Coppice's data folder", '.local/share/coppice-worktrees/shop', 'src', false],
       ['with its repository in a folder that commands can write', 'tree', '', true],
     ])(
       'leave alone the repository of a linked worktree, where git still reads: %s',
