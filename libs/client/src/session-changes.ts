@@ -21,7 +21,7 @@ export class SessionChanges {
 
   /** Of the whole session, or of the turn that has an entry. */
   files(
-    query: Partial<Pick<GetChangesRequest, 'turnEntryId' | 'stat'>> = {},
+    query: Partial<Pick<GetChangesRequest, 'turnEntryId' | 'stat' | 'paths'>> = {},
   ): PagedList<GetChangesResponse, FileDiff> {
     const request = { ...query, sessionId: this.#sessionId };
     return new PagedList(

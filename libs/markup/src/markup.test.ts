@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import fc from 'fast-check';
 import { parseFragment } from 'parse5';
-import { html, renderCode, renderDiff, renderMarkdown } from '.';
+import { html, renderCode, renderCodeLines, renderDiff, renderMarkdown } from '.';
 
 const TAGS = /^(div|p|br|hr|h[1-6]|[uo]l|li|a|em|strong|s|code|pre|span|blockquote|t(able|head|body|r|h|d))$/;
 
@@ -89,4 +89,13 @@ test('a removed SQL comment is told from the name of a file, with any line ends'
 test('a long text is escaped like a short one, wherever its slices end', () => {
   const unit = '😀<\r\n\x01a';
   expect(String(html`${unit.repeat(70_000)}`) === String(html`${unit}`).repeat(70_000)).toBe(true);
+});
+
+test('each highlighted line is whole markup, and its text stays text', () => {
+  const lines = ['/* <b>', 'two */ x\r'];
+  expect(renderCodeLines(lines, 'ts').map(String)).toEqual([
+    '<span class="hljs-comment">/* &lt;b&gt;</span>',
+    '<span class="hljs-comment">two */</span> x\\u000d',
+  ]);
+  expect(renderCodeLines(lines, 'unknown').map(String)).toEqual(['/* &lt;b&gt;', 'two */ x\\u000d']);
 });

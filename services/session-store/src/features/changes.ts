@@ -37,7 +37,8 @@ export async function getChanges(store: Store, request: GetChangesRequest): Prom
   const { changes, startEntryId } = await (request.turnEntryId
     ? changesOfTurn(sql, session, request.turnEntryId, lastId)
     : changesOfSession(sql, session, lastId));
-  const all = changedFiles(changes.values());
+  const paths = new Set(request.paths);
+  const all = changedFiles(changes.values()).filter(({ path }) => paths.size === 0 || paths.has(path));
   const masker = request.stat ? undefined : new Masker(await knownSecrets(store.home, [process.env]));
 
   const wanted = all.slice(skipped, skipped + pageLimit(request.limit, 200));

@@ -16,6 +16,8 @@ export interface GetChangesRequest {
   /** 200 if unset; at most 1,000. A page of large diffs holds fewer. */
   limit: number;
   cursor: string;
+  /** Only these files, as a response names them. Empty for all. */
+  paths: string[];
 }
 
 export interface GetChangesResponse {
@@ -45,7 +47,7 @@ export interface ChangedTurn {
 }
 
 function createBaseGetChangesRequest(): GetChangesRequest {
-  return { sessionId: "", turnEntryId: 0, stat: false, limit: 0, cursor: "" };
+  return { sessionId: "", turnEntryId: 0, stat: false, limit: 0, cursor: "", paths: [] };
 }
 
 export const GetChangesRequest: MessageFns<GetChangesRequest> = {
@@ -64,6 +66,9 @@ export const GetChangesRequest: MessageFns<GetChangesRequest> = {
     }
     if (message.cursor !== "") {
       writer.uint32(42).string(message.cursor);
+    }
+    for (const v of message.paths) {
+      writer.uint32(50).string(v!);
     }
     return writer;
   },
@@ -121,6 +126,14 @@ export const GetChangesRequest: MessageFns<GetChangesRequest> = {
             message.cursor = reader.string();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.paths.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -148,6 +161,7 @@ export const GetChangesRequest: MessageFns<GetChangesRequest> = {
       stat: isSet(object.stat) ? globalThis.Boolean(object.stat) : false,
       limit: isSet(object.limit) ? globalThis.Number(object.limit) : 0,
       cursor: isSet(object.cursor) ? globalThis.String(object.cursor) : "",
+      paths: globalThis.Array.isArray(object?.paths) ? object.paths.map((e: any) => globalThis.String(e)) : [],
     };
   },
 
@@ -168,6 +182,9 @@ export const GetChangesRequest: MessageFns<GetChangesRequest> = {
     if (message.cursor !== "") {
       obj.cursor = message.cursor;
     }
+    if (message.paths?.length) {
+      obj.paths = message.paths;
+    }
     return obj;
   },
 
@@ -181,6 +198,7 @@ export const GetChangesRequest: MessageFns<GetChangesRequest> = {
     message.stat = object.stat ?? false;
     message.limit = object.limit ?? 0;
     message.cursor = object.cursor ?? "";
+    message.paths = object.paths?.map((e) => e) || [];
     return message;
   },
 };
