@@ -51,6 +51,7 @@ export const EntryView = memo(
         return (
           <ToolResultView
             sessionId={sessionId}
+            entryId={entry.id}
             result={shown}
             call={call}
             answers={answers}

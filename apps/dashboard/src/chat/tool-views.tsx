@@ -14,22 +14,30 @@ import { SessionLink } from '../sessions/session-link';
 import { Fold } from '../ui/fold';
 import { Code, Diff } from '../ui/markup';
 import { attempt } from '../ui/notice';
+import { withoutColours } from '../ui/words';
 import { Attachments } from './attachments';
 
 const MAX_UNFOLDED_DIFF_LINES = 40;
 const LIVE_OUTPUT_LINES = 12;
 const LIVE_OUTPUT_CHARACTERS = 4000;
-const COLOURS = /\u001b\[[\d;]*m/g;
 
 interface ResultProps {
   readonly sessionId: string;
+  readonly entryId: number;
   readonly result: ResultPresentation;
   readonly call: ToolCall | undefined;
   readonly answers: readonly AnswerPresentation[] | undefined;
   readonly isTarget: boolean;
 }
 
-export function ToolResultView({ sessionId, result, call, answers, isTarget }: ResultProps): ReactNode {
+export function ToolResultView({
+  sessionId,
+  entryId,
+  result,
+  call,
+  answers,
+  isTarget,
+}: ResultProps): ReactNode {
   const { failure, place, duration, output, outputPath, diff, fullOutput, agentSessionId } = result;
   // An imported result has no subject of its own.
   const named = call && !result.call.subject ? presentCall(call) : result.call;
@@ -50,7 +58,7 @@ export function ToolResultView({ sessionId, result, call, answers, isTarget }: R
         {(!diff || isTarget) && (
           <>
             {call && <Arguments call={call} />}
-            <Code code={output.replace(COLOURS, '')} language={languageOfPath(outputPath)} />
+            <Code code={withoutColours(output)} language={languageOfPath(outputPath)} />
           </>
         )}
         {fullOutput && (
@@ -63,6 +71,13 @@ export function ToolResultView({ sessionId, result, call, answers, isTarget }: R
         )}
         {agentSessionId && <SessionLink id={agentSessionId}>The agent's session</SessionLink>}
       </Fold>
+      {result.changedFiles && (
+        <p className="answered">
+          <Link href={`/sessions/${sessionId}/changes?turn=${entryId}`}>
+            {showControls(result.changedFiles)}
+          </Link>
+        </p>
+      )}
       <Answers answers={answers} />
       <Attachments sessionId={sessionId} attachments={result.images} />
     </>
@@ -80,7 +95,7 @@ export function OpenCallView({
   output: string;
   agentId?: string;
 }): ReactNode {
-  const end = output.slice(-LIVE_OUTPUT_CHARACTERS).replace(COLOURS, '').trimEnd();
+  const end = withoutColours(output.slice(-LIVE_OUTPUT_CHARACTERS)).trimEnd();
   return (
     <div className="tool">
       <div className="open-call">

@@ -4,20 +4,26 @@ import {
   type CommandClient,
   commandTargetOf,
   type CommandUi,
+  findAttempts,
   type ListedCommand,
   listPromptFiles,
   listSlashCommands,
+  parseForkArgument,
+  parseWorktreeArgument,
   runSlashCommand,
   type SessionHandle,
+  turnNamed,
   usageOf,
 } from '@coppice/client/browser';
 import { showControls } from '@coppice/markup';
 import { ExportFormat, type Session } from '@coppice/protocol';
-import { parseSlashCommand, sessionText } from '@coppice/thread';
+import { parseSlashCommand, projectOfSession, sessionText } from '@coppice/thread';
 import type { ReactNode } from 'react';
 import { navigate } from 'wouter/use-browser-location';
+import { AttemptsDialog } from '../attempts/attempt-fields';
+import { startReview } from '../changes/review';
 import { downloadExport } from '../gateway/files';
-import { changeNow, link, outage } from '../gateway/link';
+import { changeNow, handleOf, link, outage } from '../gateway/link';
 import { useRead } from '../gateway/requests';
 import { forkAndOpen } from '../session/actions';
 import { deleteSession, renameSession } from '../session/session-menu';
@@ -25,6 +31,8 @@ import { DeliveryDialog, ToolsDialog } from '../session/settings-dialogs';
 import { NewSessionDialog } from '../sessions/new-session-dialog';
 import { openDialog } from '../ui/dialog';
 import { notify } from '../ui/notice';
+import { openDiscard } from '../worktree/discard-dialog';
+import { openLanding } from '../worktree/land-dialog';
 import { addToDraft, changeDraft, clearDraft, draftOf } from './draft';
 import { inOrder, sendMessage, takeBackAll } from './outbox';
 import { ModelDialog } from './settings';
@@ -34,7 +42,11 @@ function commandUi(session: Session): CommandUi {
   const { id } = session;
   return {
     help: () => addToDraft(id, { text: '/', attachments: [] }),
-    new: (role) => openDialog(<NewSessionDialog initialRole={role.toLowerCase() || undefined} />),
+    new: (typed) => {
+      const { worktree, rest: role } = parseWorktreeArgument(typed);
+      const initial = { initialRole: role.toLowerCase() || undefined, initialCwd: projectOfSession(session) };
+      openDialog(<NewSessionDialog {...initial} worktree={worktree} />);
+    },
     session: (action) => {
       if (action === 'rename') renameSession(session);
       else if (action === 'delete') deleteSession(session);
@@ -42,8 +54,23 @@ function commandUi(session: Session): CommandUi {
     },
     export: (name) => downloadExport(id, /\.jsonl$/i.test(name) ? ExportFormat.JSONL : ExportFormat.HTML),
     tree: () => navigate(`/sessions/${id}/tree`),
-    fork: () => forkAndOpen(id),
-    clone: () => forkAndOpen(id, ACTIVE_THREAD),
+    diff: async (typed) => {
+      const turn = await turnNamed({ link, target: commandTargetOf(handleOf(id), session) }, typed);
+      navigate(`/sessions/${id}/changes${turn ? `?turn=${turn}` : ''}`);
+    },
+    review: (focus) => {
+      startReview(id, { focus });
+      navigate(`/sessions/${id}/changes`);
+    },
+    land: () => openLanding(session),
+    discard: () => openDiscard(session),
+    attempts: async (startedId) => {
+      const attemptId = startedId || (await findAttempts(link, session))[0]?.id;
+      if (attemptId) navigate(`/sessions/${attemptId}/attempts`);
+      else openDialog(<AttemptsDialog session={session} />);
+    },
+    fork: (typed) => forkAndOpen(id, { worktree: parseForkArgument(typed) }),
+    clone: () => forkAndOpen(id, { scope: ACTIVE_THREAD }),
     model: (words) => openDialog(<ModelDialog session={session} words={words} />),
     tools: () => openDialog(<ToolsDialog sessionId={id} />),
     delivery: () => openDialog(<DeliveryDialog session={session} />),

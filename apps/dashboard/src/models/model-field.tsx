@@ -87,8 +87,15 @@ function selectedOf(found: Found, picked = '', inUse = ''): ModelChoice | undefi
 const MAX_ROWS = 200;
 const STEPS: Partial<Record<string, number>> = { ArrowUp: -1, ArrowDown: 1, PageUp: -6, PageDown: 6 };
 
+interface ModelFieldProps {
+  readonly search: ModelSearchState;
+  readonly autoFocus?: boolean;
+  /** Unset: a click selects the model. */
+  readonly onClick?: (name: string) => void;
+}
+
 /** A search box over a list of models. The arrow keys select one, and Enter submits the form around it. */
-export function ModelField({ search }: { search: ModelSearchState }): ReactNode {
+export function ModelField({ search, autoFocus, onClick = search.select }: ModelFieldProps): ReactNode {
   const { models, unlisted, selected, isStale } = search;
   const listId = useId();
   const list = useRef<HTMLUListElement>(null);
@@ -120,6 +127,7 @@ export function ModelField({ search }: { search: ModelSearchState }): ReactNode 
           aria-controls={listId}
           aria-activedescendant={selected && `${listId}-${selectedIndex}`}
           placeholder="Search all providers, or type provider/model"
+          autoFocus={autoFocus}
           autoComplete="off"
           autoCapitalize="off"
           spellCheck={false}
@@ -144,7 +152,7 @@ export function ModelField({ search }: { search: ModelSearchState }): ReactNode 
             role="option"
             aria-selected={index === selectedIndex}
             className={model.ready ? undefined : 'not-ready'}
-            onClick={() => search.select(model.name)}
+            onClick={() => onClick(model.name)}
           >
             <span>{showControls(model.name)}</span>
             <span className="hint">{model === unlisted ? 'not listed' : modelSummary(model)}</span>

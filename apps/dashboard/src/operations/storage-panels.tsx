@@ -4,6 +4,7 @@ import type { ReactNode } from 'react';
 import { link } from '../gateway/link';
 import { queries, useRead } from '../gateway/requests';
 import { Dialog, openDialog } from '../ui/dialog';
+import { PathList } from '../ui/path-list';
 import { Figures, Panel, REFRESH_MS } from './panel';
 
 const REPORT_FRESH_MS = 5 * 60_000;
@@ -46,8 +47,8 @@ export function GcPanel(): ReactNode {
     openDialog(
       <Dialog title="Clean up" verb="Clean up" onSubmit={apply}>
         <p>
-          gc deletes what no session uses, and archives cold sessions. An archived session can still be
-          opened.
+          gc deletes what no session uses, removes unused worktrees, and archives cold sessions. An archived
+          session can still be opened.
         </p>
       </Dialog>,
     );
@@ -65,6 +66,16 @@ export function GcPanel(): ReactNode {
       {report && (
         <>
           <Figures rows={figuresOf(report)} />
+          <PathList
+            tone="hint"
+            heading={report.apply ? 'Removed, but for their branches:' : 'To remove, but for their branches:'}
+            items={report.worktrees?.removed.map((path) => ({ path })) ?? []}
+          />
+          <PathList
+            tone="hint"
+            heading="Worktrees that stay:"
+            items={report.worktrees?.kept.map((path) => ({ path })) ?? []}
+          />
           <p className="hint">
             {report.apply ? 'Cleaned up' : 'A dry run'} at {new Date(gc.dataUpdatedAt).toLocaleTimeString()}.
             It leaves what was written in the last {plural(report.writeGraceMinutes, 'minute')}.
@@ -75,7 +86,7 @@ export function GcPanel(): ReactNode {
   );
 }
 
-function figuresOf({ apply, entries, blobs, archive, wal }: GcReport): Record<string, string> {
+function figuresOf({ apply, entries, blobs, archive, worktrees, wal }: GcReport): Record<string, string> {
   const swept = (sweep?: SweepReport): string =>
     `${sweep?.wouldDelete ?? 0} (${size(sweep?.bytes ?? 0)})${apply ? `, ${sweep?.deleted ?? 0} deleted` : ''}`;
   const archived = apply ? `, ${archive?.archived ?? 0} archived` : '';
@@ -83,6 +94,7 @@ function figuresOf({ apply, entries, blobs, archive, wal }: GcReport): Record<st
     'Unused entries': swept(entries),
     'Unused blobs': swept(blobs),
     'Cold sessions': `${archive?.wouldArchive ?? 0} of ${archive?.scanned ?? 0}${archived}`,
+    'Unused worktrees': `${worktrees?.removed.length ?? 0} ${apply ? 'removed' : 'to remove'}`,
     'Log since the checkpoint': size(wal?.walBytes ?? 0) + (wal?.checkpointed ? ', checkpointed' : ''),
   };
 }

@@ -1,9 +1,12 @@
-import type { ForkScope } from '@coppice/client/browser';
+import type { ForkOptions } from '@coppice/client/browser';
 import type { Run } from '@coppice/protocol';
+import { notRewoundLines } from '@coppice/thread';
 import { navigate } from 'wouter/use-browser-location';
 import { addToDraft } from '../composer/draft';
 import { changeNow, handleOf } from '../gateway/link';
-import { attempt } from '../ui/notice';
+import { attempt, notify } from '../ui/notice';
+
+const MAX_NAMED_FILES = 10;
 
 /** Waiting inputs stay in the queue, held. */
 export function stopRun({ sessionId, id: runId }: Run): void {
@@ -19,13 +22,19 @@ export function continueWork(sessionId: string, { retry = false } = {}): void {
 const underWay = new Set<string>();
 
 /** A fork before a user's message has that message in its composer. */
-export async function forkAndOpen(sessionId: string, scope?: ForkScope): Promise<void> {
-  const key = JSON.stringify([sessionId, scope]);
+export async function forkAndOpen(
+  sessionId: string,
+  options: Pick<ForkOptions, 'scope' | 'worktree'> = {},
+): Promise<void> {
+  const key = JSON.stringify([sessionId, options]);
   if (underWay.has(key)) return;
   underWay.add(key);
-  const { session, message } = await changeNow(sessionId, ({ tree }) => tree.fork({ scope })).finally(() =>
-    underWay.delete(key),
-  );
+  const { session, message, notRewound } = await changeNow(sessionId, ({ tree }) =>
+    tree.fork(options),
+  ).finally(() => underWay.delete(key));
   if (message) addToDraft(session.id, message);
   navigate(`/sessions/${session.id}`);
+  const lines = notRewoundLines(notRewound.slice(0, MAX_NAMED_FILES));
+  if (notRewound.length > lines.length) lines.push(`And ${notRewound.length - lines.length} more.`);
+  if (lines.length > 0) notify(lines.join('\n'));
 }

@@ -3,6 +3,7 @@ import { ExportFormat, type Session } from '@coppice/protocol';
 import { Ellipsis } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { navigate } from 'wouter/use-browser-location';
+import { AttemptsDialog } from '../attempts/attempt-fields';
 import { downloadExport } from '../gateway/files';
 import { handleOf } from '../gateway/link';
 import { useCanWrite } from '../gateway/sign-in';
@@ -11,12 +12,17 @@ import { IconButton } from '../ui/buttons';
 import { Dialog, openDialog, TextDialog } from '../ui/dialog';
 import { attempt, notify } from '../ui/notice';
 import { titleOf } from '../ui/words';
+import { openLanding } from '../worktree/land-dialog';
 import { forkAndOpen } from './actions';
 import { editGoal } from './goal';
 import { moveSession } from './move';
 import { DeliveryDialog, ToolsDialog } from './settings-dialogs';
 
-type Action = readonly [label: string, run: (session: Session) => void];
+type Action = readonly [
+  label: string,
+  run: (session: Session) => void,
+  applies?: (session: Session) => boolean,
+];
 
 const EXPORTS: Action[] = [
   ['Export as HTML', ({ id }) => attempt(downloadExport(id, ExportFormat.HTML))],
@@ -39,12 +45,19 @@ const ACTIONS: Action[] = [
   ],
   ['Move to another directory', moveSession],
   ['Fork', ({ id }) => attempt(forkAndOpen(id))],
+  ['Fork into a worktree', ({ id }) => attempt(forkAndOpen(id, { worktree: { branch: '' } }))],
+  ['Start attempts', (session) => openDialog(<AttemptsDialog session={session} />)],
+  [
+    'Undo the latest landing',
+    (session) => openLanding(session, { undo: true }),
+    ({ worktree }) => !!worktree,
+  ],
   ...EXPORTS,
   ['Delete', deleteSession],
 ];
 
 export function SessionMenu({ session }: { session: Session }): ReactNode {
-  const actions = useCanWrite() ? ACTIONS : EXPORTS;
+  const actions = (useCanWrite() ? ACTIONS : EXPORTS).filter(([, , applies]) => applies?.(session) ?? true);
   return (
     <>
       <IconButton label="Session actions" icon={Ellipsis} popoverTarget="session-menu" />

@@ -1,7 +1,10 @@
 import type { SessionView } from '@coppice/client/browser';
 import { showControls } from '@coppice/markup';
+import { projectOfSession } from '@coppice/thread';
 import { type ReactNode, useEffect } from 'react';
 import { Link } from 'wouter';
+import { AttemptsView } from '../attempts/attempts-view';
+import { ChangesView } from '../changes/changes-view';
 import { Chat } from '../chat/chat';
 import { chooseProfile } from '../sessions/profile';
 import { SessionLink } from '../sessions/session-link';
@@ -10,7 +13,8 @@ import { usePendingJump } from '../tree/jump';
 import { TreeView } from '../tree/tree-view';
 import { BackToList } from '../ui/buttons';
 import { Problem } from '../ui/notice';
-import { titleOf } from '../ui/words';
+import { attemptName, titleOf } from '../ui/words';
+import { WorktreeBar } from '../worktree/worktree-bar';
 import { GoalBar } from './goal';
 import { JobsBar } from './jobs';
 import { SessionMenu } from './session-menu';
@@ -18,7 +22,7 @@ import { useLiveSession } from './use-live-session';
 
 export function SessionPage({ id, tab }: { id: string; tab: string | undefined }): ReactNode {
   const { view, error } = useLiveSession(id);
-  if (view && !view.session.deleted) return <OpenSession view={view} showsTree={tab === 'tree'} />;
+  if (view && !view.session.deleted) return <OpenSession view={view} tab={tab ?? ''} />;
   if (!view && !error) return null;
   return (
     <div className="blank">
@@ -29,9 +33,11 @@ export function SessionPage({ id, tab }: { id: string; tab: string | undefined }
   );
 }
 
-function OpenSession({ view, showsTree }: { view: SessionView; showsTree: boolean }): ReactNode {
+function OpenSession({ view, tab }: { view: SessionView; tab: string }): ReactNode {
   const { session } = view;
   const home = `/sessions/${session.id}`;
+  const views = viewsOf(view);
+  const shown = views.find(({ path }) => path === `/${tab}`) ?? views[0];
   usePageTitle(titleOf(session));
   usePendingJump(session.id);
   useEffect(() => chooseProfile(session.profile), [session.profile]);
@@ -47,22 +53,42 @@ function OpenSession({ view, showsTree }: { view: SessionView; showsTree: boolea
                 <SessionLink id={session.parentId}>{session.spawn ? 'Parent' : 'Source'}</SessionLink> ·{' '}
               </>
             )}
-            {[session.role, showControls(session.cwd)].filter(Boolean).join(' · ')}
+            {[attemptName(session), session.role, showControls(projectOfSession(session))]
+              .filter(Boolean)
+              .join(' · ')}
           </p>
         </div>
         <nav className="tabs" aria-label="Views">
-          <Link href={home} aria-current={!showsTree && 'page'}>
-            Chat
-          </Link>
-          <Link href={`${home}/tree`} aria-current={showsTree && 'page'}>
-            Tree
-          </Link>
+          {views.map(({ name, path }) => (
+            <Link key={name} href={home + path} aria-current={name === shown.name && 'page'}>
+              {name}
+            </Link>
+          ))}
         </nav>
         <SessionMenu session={session} />
       </header>
+      {shown.name !== 'Attempts' && <WorktreeBar session={session} />}
       <GoalBar session={session} />
       <JobsBar session={session} />
-      {showsTree ? <TreeView session={session} /> : <Chat view={view} />}
+      {shown.content}
     </>
   );
+}
+
+interface View {
+  readonly name: string;
+  readonly path: string;
+  readonly content: ReactNode;
+}
+
+function viewsOf(view: SessionView): [View, ...View[]] {
+  const { session } = view;
+  return [
+    { name: 'Chat', path: '', content: <Chat view={view} /> },
+    { name: 'Changes', path: '/changes', content: <ChangesView view={view} /> },
+    { name: 'Tree', path: '/tree', content: <TreeView session={session} /> },
+    ...(session.attempt
+      ? [{ name: 'Attempts', path: '/attempts', content: <AttemptsView session={session} /> }]
+      : []),
+  ];
 }

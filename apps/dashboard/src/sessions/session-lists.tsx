@@ -8,6 +8,7 @@ import { waitingCount } from '../state/page-title';
 import { forgetUnsent } from '../state/stored';
 import { MoreButton } from '../ui/buttons';
 import { attempt, Problem } from '../ui/notice';
+import { AttemptsRow, groupAttempts } from './attempts-row';
 import { SessionRow, waitsForAnswer } from './session-row';
 
 const KINDS: Record<'Chats' | 'Background', SessionKind[]> = {
@@ -49,9 +50,13 @@ export function SessionLists({ profile, hidden }: { profile: string; hidden: boo
       <div className="list">
         <Problem error={error ?? pages.error} />
         <ul>
-          {sessions.map((session) => (
-            <SessionRow key={session.id} session={session} />
-          ))}
+          {[...groupAttempts(sessions)].map(([key, group]) =>
+            group[0].attempt ? (
+              <AttemptsRow key={key} attempts={group} />
+            ) : (
+              <SessionRow key={key} session={group[0]} />
+            ),
+          )}
         </ul>
         {pages.isSuccess && sessions.length === 0 && <p className="hint">{emptyText(tab, archived)}</p>}
         <MoreButton pages={pages}>Older sessions</MoreButton>

@@ -1,9 +1,11 @@
+import { showControls } from '@coppice/markup';
 import { type Session, SessionStatus } from '@coppice/protocol';
-import { activityOf, openPlanOf } from '@coppice/thread';
-import { age } from '@coppice/thread/words';
-import { GitFork } from 'lucide-react';
+import { activityOf, openPlanOf, projectOfSession, worktreeStateText } from '@coppice/thread';
+import { age, costText } from '@coppice/thread/words';
+import { GitBranch, GitFork, GitMerge } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
+import { Size } from '../changes/file-parts';
 import { useNow } from '../state/timers';
 import { folderName, titleOf } from '../ui/words';
 
@@ -36,11 +38,33 @@ export function SessionRow({ session, place, children }: RowProps): ReactNode {
         {children}
         <span className="about">
           <Status session={session} />
-          <span className="clipped">{folderName(session.cwd)}</span>
+          <span className="clipped">{folderName(projectOfSession(session))}</span>
           <span className="when">{session.updatedAt && age(session.updatedAt, now)}</span>
         </span>
+        <Work session={session} />
       </Link>
     </li>
+  );
+}
+
+function Work({ session: { worktree, changeSize, usage } }: { session: Session }): ReactNode {
+  const cost = costText(usage);
+  return (
+    <>
+      {worktree && (
+        <span className="about branch">
+          {worktree.landed ? <GitMerge size={12} /> : <GitBranch size={12} />}
+          <span className="clipped">{showControls(worktree.branch)}</span>
+          <span className="when">{worktreeStateText(worktree)}</span>
+        </span>
+      )}
+      {(!!changeSize?.files || cost) && (
+        <span className="about">
+          {!!changeSize?.files && <Size size={changeSize} />}
+          <span className="when">{cost}</span>
+        </span>
+      )}
+    </>
   );
 }
 

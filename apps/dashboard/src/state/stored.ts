@@ -51,7 +51,18 @@ function forgetStored(keyStart: string): void {
   }
 }
 
-const KINDS = ['draft', 'sending', 'edit', 'answer', 'jump', 'returned', 'unattended'] as const;
+const KINDS = [
+  'draft',
+  'sending',
+  'edit',
+  'answer',
+  'jump',
+  'returned',
+  'unattended',
+  'comments',
+  'findings',
+  'put-back',
+] as const;
 
 /** The name of the token that wrote what is kept, and empty after a sign-out. */
 const draftOwner = stored<string | undefined>('writer', undefined);

@@ -21,3 +21,13 @@ export function useDebouncedText(typed: string): string {
   }, [typed]);
   return settled;
 }
+
+/** For the time that work has taken so far. It stands still unless `isTicking`. */
+export function useNowEachSecond(isTicking: boolean): Date {
+  const [time, setTime] = useState(() => new Date());
+  useEffect(() => {
+    const timer = isTicking ? setInterval(() => setTime(new Date()), 1000) : undefined;
+    return () => clearInterval(timer);
+  }, [isTicking]);
+  return time;
+}

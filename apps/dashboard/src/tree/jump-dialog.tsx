@@ -1,21 +1,9 @@
-import { showControls } from '@coppice/markup';
-import {
-  enumName,
-  hasProblem,
-  ProblemCode,
-  RewindAction,
-  type RewindResponse,
-  type TreeNode,
-} from '@coppice/protocol';
+import { hasProblem, ProblemCode, type TreeNode } from '@coppice/protocol';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { navigate } from 'wouter/use-browser-location';
-import { handleOf } from '../gateway/link';
-import { useRead } from '../gateway/requests';
 import { Check, Dialog } from '../ui/dialog';
-import { Fold } from '../ui/fold';
-import { Diff } from '../ui/markup';
-import { Problem } from '../ui/notice';
 import { jump } from './jump';
+import { RewindPreview, useRewindPreview } from './rewind-preview';
 
 export function JumpDialog({ sessionId, node }: { sessionId: string; node: TreeNode }): ReactNode {
   const [summarize, setSummarize] = useState(false);
@@ -76,13 +64,8 @@ function GoBackDialog({
   withFiles,
   children,
 }: GoBackProps): ReactNode {
-  const [force, setForce] = useState(false);
-  const read = useRead(
-    ['rewind', sessionId, entryId, force],
-    (signal) => handleOf(sessionId).tree.rewind({ entryId, force }, signal),
-    { enabled: withFiles, gcTime: 0, placeholderData: (earlier) => earlier },
-  );
-  const preview = withFiles && !read.error ? read.data : undefined;
+  const state = useRewindPreview(sessionId, { entryId }, withFiles);
+  const { preview, force } = state;
   const underWay = useRef<AbortController>(undefined);
   // However the dialog is closed, that cancels.
   useEffect(() => () => underWay.current?.abort(), []);
@@ -92,7 +75,7 @@ function GoBackDialog({
     try {
       await jump(sessionId, { entryId, summarize, files: preview && { force, preview } }, signal);
     } catch (error) {
-      if (preview && hasProblem(error, ProblemCode.CONFLICT)) void read.refetch();
+      if (preview && hasProblem(error, ProblemCode.CONFLICT)) state.refresh();
       throw error;
     } finally {
       underWay.current = undefined;
@@ -101,45 +84,14 @@ function GoBackDialog({
   }
 
   return (
-    <Dialog title={title} verb={verb} disabled={withFiles && (!preview || read.isFetching)} onSubmit={submit}>
+    <Dialog
+      title={title}
+      verb={verb}
+      disabled={withFiles && (!preview || state.isFetching)}
+      onSubmit={submit}
+    >
       {children}
-      {withFiles && <Problem error={read.error} />}
-      {preview && <RewindPreview preview={preview} />}
-      {preview?.files.some(({ conflict }) => conflict) && (
-        <Check checked={force} onChange={setForce}>
-          Replace the conflicts as well. What they hold now is kept, so this can be undone
-        </Check>
-      )}
+      {withFiles && <RewindPreview state={state} />}
     </Dialog>
-  );
-}
-
-const MAX_UNFOLDED_FILES = 3;
-
-function RewindPreview({ preview: { files, directories } }: { preview: RewindResponse }): ReactNode {
-  return (
-    <div className="rewind">
-      {files.length === 0 && <p>No file would change.</p>}
-      {directories.length > 0 && <p className="hint">In {showControls(directories.join(' and '))}:</p>}
-      {files.map(({ path, action, diff, conflict, leftAlone }) => (
-        <Fold
-          key={path}
-          className="tool"
-          startsOpen={files.length <= MAX_UNFOLDED_FILES}
-          summary={
-            <>
-              <b>{leftAlone ? 'leave' : enumName(RewindAction, action)}</b> <code>{showControls(path)}</code>{' '}
-              {conflict && <span className="trouble">conflict</span>}
-            </>
-          }
-        >
-          {leftAlone && <p className="hint">Left alone: {showControls(leftAlone)}</p>}
-          {diff ? <Diff diff={diff} /> : <p className="hint">There is no diff to show.</p>}
-        </Fold>
-      ))}
-      <p className="hint">
-        This covers the agent's writes and edits. Changes made by shell commands or MCP tools are not covered.
-      </p>
-    </div>
   );
 }

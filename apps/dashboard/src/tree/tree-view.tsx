@@ -198,7 +198,7 @@ function NodeMenu({ session, node }: { session: Session; node: TreeNode }): Reac
         onSubmit={(text) => handleOf(sessionId).tree.label(entryId, text)}
       />,
     );
-  const fork = (): void => attempt(forkAndOpen(sessionId, forkScopeAt(node)));
+  const scope = forkScopeAt(node);
 
   return (
     <div className="choices">
@@ -208,7 +208,13 @@ function NodeMenu({ session, node }: { session: Session; node: TreeNode }): Reac
             Jump here
           </button>
           <button onClick={label}>Label</button>
-          <button onClick={fork}>Fork</button>
+          <button onClick={() => attempt(forkAndOpen(sessionId, { scope }))}>Fork</button>
+          <button
+            title="With the files as they were at this entry"
+            onClick={() => attempt(forkAndOpen(sessionId, { scope, worktree: { branch: '' } }))}
+          >
+            Fork into a worktree
+          </button>
         </>
       )}
       <Link href={`/sessions/${sessionId}?entry=${entryId}`}>Read in the chat</Link>

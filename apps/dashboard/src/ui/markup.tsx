@@ -1,7 +1,7 @@
+// The only place where a string becomes markup. An `Html` has all outside text escaped.
 import { type Html, renderCode, renderDiff, renderMarkdown } from '@coppice/markup';
 import { memo, type ReactNode, useLayoutEffect, useRef } from 'react';
 
-/** The only place where a string becomes markup. An `Html` has all outside text escaped. */
 function Markup({ html }: { html: Html }): ReactNode {
   const box = useRef<HTMLDivElement>(null);
   // What scrolls must be within the keyboard's reach.
@@ -9,6 +9,10 @@ function Markup({ html }: { html: Html }): ReactNode {
     box.current?.querySelectorAll<HTMLElement>('pre, table').forEach((block) => (block.tabIndex = 0)),
   );
   return <div ref={box} dangerouslySetInnerHTML={{ __html: String(html) }} />;
+}
+
+export function CodeLine({ html }: { html: Html }): ReactNode {
+  return <code dangerouslySetInnerHTML={{ __html: String(html) }} />;
 }
 
 export const Markdown = memo(({ text }: { text: string }) => <Markup html={renderMarkdown(text)} />);
