@@ -3,6 +3,7 @@ import { describe } from 'vitest';
 import { useDashboard } from '../support/use-dashboard';
 import { ANY_MODE, useWorld } from '../support/world';
 import { testApp } from './app.suite';
+import { testChanges } from './changes.suite';
 import { testCommands } from './commands.suite';
 import { testConversation } from './conversation.suite';
 import { testServer } from './server.suite';
@@ -18,5 +19,6 @@ describe.runIf(chromium)('the dashboard in Chromium', () => {
   describe('conversation', () => testConversation(world, dashboard));
   describe('commands', () => testCommands(world, dashboard));
   describe('tree', () => testTree(world, dashboard));
+  describe('changes', () => testChanges(world, dashboard));
   describe('app', () => testApp(world, dashboard));
 });
