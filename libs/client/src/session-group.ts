@@ -18,7 +18,11 @@ export async function findAttempts(link: Link, session: Session): Promise<Sessio
     .flatMap((fork) => (fork.session?.attempt ? fork.session : []))
     .sort((one, other) => Number(one.createdAt) - Number(other.createdAt))
     .at(-1);
-  const ids = (latest ?? session).attempt?.sessionIds ?? [];
+  return readSessions(link, (latest ?? session).attempt?.sessionIds ?? []);
+}
+
+/** One that was deleted is left out. */
+export async function readSessions(link: Link, ids: readonly string[]): Promise<Session[]> {
   const found = await Promise.all(ids.map((id) => readUnlessDeleted(new SessionHandle(link, id))));
   return found.filter((each) => each !== undefined);
 }

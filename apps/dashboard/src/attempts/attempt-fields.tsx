@@ -2,7 +2,7 @@ import { type AttemptsOptions, promptOf, type SessionLocation, startAttempts } f
 import { showControls } from '@coppice/markup';
 import { LIMITS, required, type Session } from '@coppice/protocol';
 import { Plus, X } from 'lucide-react';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useRef, useState } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import { AttachmentChips } from '../composer/attachments';
 import { changeDraft, clearDraft, draftOf } from '../composer/draft';
@@ -68,11 +68,13 @@ export function AttemptFields(props: { form: AttemptsForm; profile: string; usua
   const { count, check, models, unattended } = choices;
   const { text, attachments } = useCell(draftOf(draftId));
   const [isAdding, setAdding] = useState(false);
+  const addButton = useRef<HTMLButtonElement>(null);
 
   function add(model: string): void {
     const all = [...new Set([...models, model])];
     choose({ models: all, count: String(Math.max(Number(count), all.length)) });
     setAdding(false);
+    addButton.current?.focus();
   }
 
   return (
@@ -126,7 +128,7 @@ export function AttemptFields(props: { form: AttemptsForm; profile: string; usua
             />
           </span>
         ))}
-        <button type="button" aria-expanded={isAdding} onClick={() => setAdding(!isAdding)}>
+        <button ref={addButton} type="button" aria-expanded={isAdding} onClick={() => setAdding(!isAdding)}>
           <Plus /> Add a model
         </button>
         <span className="hint">

@@ -11,6 +11,8 @@ import { AttemptCard } from './attempt-card';
 
 /** With more, each card leaves out its files and its answer, so that all fit. */
 const MAX_DETAILED_CARDS = 8;
+const MAX_REREADS = 15;
+const REREAD_MS = 1000;
 
 export function AttemptsView({ session }: { session: Session }): ReactNode {
   const { sessionIds = [], check = '' } = session.attempt ?? {};
@@ -54,8 +56,14 @@ function useFollowedSessions(ids: readonly string[]): { sessions?: Session[]; er
     const leaving = new AbortController();
     const { signal } = leaving;
     async function follow(): Promise<void> {
-      const found = await readSessions(link, ids);
+      let found = await readSessions(link, ids);
       setSessions(found);
+      // They are stored one by one, and the list of sessions leads here from the first on.
+      for (let tries = 0; tries < MAX_REREADS && found.at(-1)?.id !== ids.at(-1); tries++) {
+        await new Promise((resolve) => setTimeout(resolve, REREAD_MS));
+        signal.throwIfAborted();
+        setSessions((found = await readSessions(link, ids)));
+      }
       await followSessions(link, found, { signal, onChange: setSessions });
     }
     follow().catch((failure: unknown) => signal.aborted || setError(failure));

@@ -118,7 +118,7 @@ function Files({ scope, list }: { scope: ChangeScope; list: ChangeList }): React
   return (
     <div className="changes-body">
       <FileList files={files} chosenPath={chosen.path} onChoose={(path) => setChosen({ path })} />
-      <div ref={scroller} className="diffs">
+      <div ref={scroller} className="diffs" role="region" aria-label="Diffs" tabIndex={0}>
         <Problem error={error} />
         {page.map((file) => (
           <FileDiffView

@@ -89,7 +89,7 @@ export function CommentsBar({ session }: { session: Session }): ReactNode {
 
   return (
     <section className="choices comments" aria-label="Comments">
-      <Fold summary={`${plural(comments.length, 'comment')}, not sent yet`}>
+      <Fold summary={plural(comments.length, 'unsent comment')}>
         <ul className="comment-list">
           {comments.map((comment) => (
             <li key={commentKey(comment)}>

@@ -112,12 +112,7 @@ const Line = memo(({ sessionId, path, line, html, comment, canWrite, isTabStop }
     row.current?.nextElementSibling?.querySelector('textarea')?.focus();
   }
 
-  const numbers = (
-    <>
-      <span>{oldLine || ''}</span>
-      <span>{newLine || ''}</span>
-    </>
-  );
+  const numbers = { className: 'numbers', 'data-old': oldLine || '', 'data-new': newLine || '' };
   return (
     <>
       <div
@@ -130,16 +125,14 @@ const Line = memo(({ sessionId, path, line, html, comment, canWrite, isTabStop }
       >
         {canWrite ? (
           <button
-            className="numbers"
+            {...numbers}
             aria-label={`Comment on ${newLine ? `line ${newLine}` : `removed line ${oldLine}`}`}
             tabIndex={isTabStop ? 0 : -1}
             data-switch
             onMouseDown={() => getSelection()?.removeAllRanges()}
-          >
-            {numbers}
-          </button>
+          />
         ) : (
-          <span className="numbers">{numbers}</span>
+          <span {...numbers} />
         )}
         <span className="sign">{SIGNS[kind]}</span>
         <CodeLine html={html} />

@@ -55,34 +55,36 @@ export function NewSessionDialog({
 
   return (
     <Dialog title="New session" verb={isAttempts ? 'Start' : 'Create'} onSubmit={create}>
-      <label>
-        Directory
-        <input
-          required
-          list="directories"
-          placeholder="/path/on/the/server"
-          autoCapitalize="off"
-          spellCheck={false}
-          value={cwd}
-          onChange={({ target }) => setCwd(target.value)}
-        />
-      </label>
-      <datalist id="directories">
-        {directories.map((directory) => (
-          <option key={directory} value={directory} />
-        ))}
-      </datalist>
-      <label>
-        Role
-        <select value={role} onChange={({ target }) => setRole(target.value)}>
-          {roles?.every(({ name }) => name !== role) && <option disabled>{role}</option>}
-          {roles?.map(({ name, problem }) => (
-            <option key={name} disabled={problem !== ''}>
-              {name}
-            </option>
+      <div className="field-pair wide-first">
+        <label>
+          Directory
+          <input
+            required
+            list="directories"
+            placeholder="/path/on/the/server"
+            autoCapitalize="off"
+            spellCheck={false}
+            value={cwd}
+            onChange={({ target }) => setCwd(target.value)}
+          />
+        </label>
+        <datalist id="directories">
+          {directories.map((directory) => (
+            <option key={directory} value={directory} />
           ))}
-        </select>
-      </label>
+        </datalist>
+        <label>
+          Role
+          <select value={role} onChange={({ target }) => setRole(target.value)}>
+            {roles?.every(({ name }) => name !== role) && <option disabled>{role}</option>}
+            {roles?.map(({ name, problem }) => (
+              <option key={name} disabled={problem !== ''}>
+                {name}
+              </option>
+            ))}
+          </select>
+        </label>
+      </div>
       <div className="tabs">
         {[false, true].map((each) => (
           <button

@@ -3,14 +3,13 @@ import type { Session } from '@coppice/protocol';
 import { worktreeStateText } from '@coppice/thread';
 import { GitBranch } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { Size } from '../changes/file-parts';
 import { useCanWrite } from '../gateway/sign-in';
 import { openDiscard } from './discard-dialog';
 import { openLanding } from './land-dialog';
 
 export function WorktreeBar({ session }: { session: Session }): ReactNode {
   const canWrite = useCanWrite();
-  const { worktree, changeSize, activeRun } = session;
+  const { worktree, activeRun } = session;
   if (!worktree) return null;
   const { branch, path, landed, discarded } = worktree;
   const whenIdle = { disabled: !!activeRun, title: activeRun && 'The session is busy' };
@@ -24,7 +23,6 @@ export function WorktreeBar({ session }: { session: Session }): ReactNode {
         <span className={landed ? 'status healthy' : 'status'}>
           {worktreeStateText(worktree) || 'not landed'}
         </span>
-        {changeSize && <Size size={changeSize} />}
       </div>
       {canWrite && (
         <div>
