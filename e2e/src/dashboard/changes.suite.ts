@@ -42,6 +42,7 @@ export function testChanges(world, dashboard) {
     world.model.replyWith('Mended');
     await button(page, 'Send to the agent').press('Space');
     await page.getByText('Mended').waitFor();
+    await page.getByRole('link', { name: /^changed .*a\.ts/ }).waitFor();
     expect(world.model.lastRequest.prompt).toContain('a.ts:2\n> <b>two</b>\nNo markup');
   });
 

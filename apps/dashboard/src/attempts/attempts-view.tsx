@@ -23,6 +23,7 @@ export function AttemptsView({ session }: { session: Session }): ReactNode {
   return (
     <section className="scroller attempts" aria-label="Attempts">
       <Problem error={error} />
+      {!sessions && !error && <p className="status running">Reading the attempts</p>}
       {sessions && (
         <p role="status">
           <b>{plural(sessions.length, 'attempt')}</b>

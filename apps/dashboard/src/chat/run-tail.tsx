@@ -110,7 +110,7 @@ function Ending({ view: { session, thread, endedRun } }: { view: SessionView }):
         </div>
       )}
       <Problem error={problem} />
-      {problem && canWrite && !run.summary && !run.rewind && (
+      {problem && canWrite && !run.summary && !run.rewind && !run.worktree && (
         <button onClick={() => continueWork(session.id, { retry: true })}>Try again</button>
       )}
     </>

@@ -72,7 +72,7 @@ export function ToolResultView({
         {agentSessionId && <SessionLink id={agentSessionId}>The agent's session</SessionLink>}
       </Fold>
       {result.changedFiles && (
-        <p className="answered">
+        <p className="changed">
           <Link href={`/sessions/${sessionId}/changes?turn=${entryId}`}>
             {showControls(result.changedFiles)}
           </Link>
