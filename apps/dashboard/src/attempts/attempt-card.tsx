@@ -44,7 +44,7 @@ export function AttemptCard(props: { session: Session; now: Date; isDetailed: bo
   const home = `/sessions/${session.id}`;
   const name = attemptName(session);
   return (
-    <li className="attempt" aria-label={name} data-landed={worktree?.landed}>
+    <li className="attempt" aria-label={name} data-landed={worktree?.landed} data-detailed={isDetailed}>
       <header>
         <h2>
           <Link href={home} title={showControls(cells.branch)}>
