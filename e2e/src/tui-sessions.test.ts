@@ -136,7 +136,7 @@ describe('/tree', () => {
     const tui = await openTui(`--resume ${session.id}`);
     await run(tui, '/tree', 'model: Done');
     await run(tui, 'both', 'Rewind here…');
-    await run(tui, KEY.down.repeat(2), /put back 1 file, and leave 1 alone\.\nWhat shell commands changed/);
+    await run(tui, KEY.down.repeat(2), /put back 1 file, and leave 1 alone\.\n/);
     expect(tui.composer).toMatch(/leave +shared +Someone else[^]*-new\n +\+old/);
     tui.type('f');
     await tui.shows('This would put back 2 files.');

@@ -7,14 +7,15 @@ import {
   SessionHandle,
 } from '@coppice/client';
 import { CoppiceError, hasProblem, ProblemCode, type Session } from '@coppice/protocol';
-import { oneLine } from '@coppice/thread';
+import { notRewoundLines, oneLine, projectOfSession } from '@coppice/thread';
 import type { Cli } from './cli';
 import { UsageError } from './failure';
 import { findSessionByArgument } from './gateway';
+import { type WorktreeFlags, worktreeOf } from './program/flags';
 import { commandLine, shortId } from './render/words';
 import { canPrompt, promptLine } from './screen/prompt';
 
-export interface ResumeFlags {
+export interface ResumeFlags extends WorktreeFlags {
   /** True with no id, for the picker. */
   readonly resume?: string | true;
   readonly continue?: boolean;
@@ -41,7 +42,11 @@ export async function resumeSession(
 
   const source = await findSessionByArgument(cli, link, id, { inAnyProfile: true });
   const profile = cli.isProfileNamed ? cli.profile : source.profile;
-  if (flags.fork) return forkInto(cli, link, source, { forkId, profile, cwd: here });
+  const worktree = worktreeOf(flags);
+  // The files that its history tells of are in its worktree, and not in its project.
+  const staysWithFiles = worktree !== undefined || (!cwd && source.project === here);
+  if (flags.fork)
+    return forkInto(cli, link, source, { forkId, profile, worktree, cwd: staysWithFiles ? '' : here });
   const open = (directory: string): Promise<Session> =>
     profile === source.profile
       ? moveTo(cli, link, source, directory)
@@ -70,7 +75,7 @@ async function latestIn(cli: Cli, link: GatewayLink, cwd: string): Promise<Sessi
   if (unused) return unused;
   const [other] = (await listSessions(link, { profile }).take(1)).items;
   const advice = other
-    ? ` Its latest is "${oneLine(other.title, 60)}", in ${other.cwd}: coppice --resume ${shortId(other.id)}`
+    ? ` Its latest is "${oneLine(other.title, 60)}", in ${projectOfSession(other)}: coppice --resume ${shortId(other.id)}`
     : '';
   throw new CoppiceError(
     ProblemCode.NOT_FOUND,
@@ -88,11 +93,12 @@ async function forkInto(
   cli: Cli,
   link: GatewayLink,
   source: Session,
-  place: Pick<ForkOptions, 'forkId' | 'profile' | 'cwd'>,
+  place: Pick<ForkOptions, 'forkId' | 'profile' | 'cwd' | 'worktree'>,
 ): Promise<Session> {
-  const { session } = await new SessionHandle(link, source.id).tree.fork(place);
+  const { session, notRewound } = await new SessionHandle(link, source.id).tree.fork(place);
   const where = place.profile === source.profile ? '' : ` into the profile "${place.profile}"`;
   cli.screen.note(`Forked ${shortId(source.id)}${where} as ${session.id}.`);
+  cli.screen.noteAll(notRewoundLines(notRewound));
   return session;
 }
 

@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { SessionHandle } from '@coppice/client';
 import { CoppiceError, enumName, ExportFormat, ProblemCode, type Session } from '@coppice/protocol';
+import { projectOfSession } from '@coppice/thread';
 import { describeFileError } from './describe-file-error';
 import { UsageError } from './failure';
 import { shortId } from './render/words';
@@ -17,7 +18,8 @@ export function formatOf(out = ''): ExportFormat {
 /** `out` names a file or a folder. Without it, the session's directory serves or, if that isn't here, this one. */
 export async function destinationOf(session: Session, format: ExportFormat, out?: string): Promise<string> {
   if (out === '-') throw new UsageError("An export can't go to standard output. Name a file or a folder.");
-  const given = out ?? ((await isFolder(session.cwd)) ? session.cwd : '.');
+  const project = projectOfSession(session);
+  const given = out ?? ((await isFolder(project)) ? project : '.');
   const path = await realpath(given).catch(() => resolve(given));
   const stats = await stat(path).catch(() => undefined);
   if (stats?.isDirectory()) return join(path, generatedName(session, format));

@@ -5,8 +5,9 @@ import {
   enumValue,
   ProblemCode,
   type SettingsChange,
+  type WorktreeOptions,
 } from '@coppice/protocol';
-import type { Settings } from './surface';
+import type { Settings, WorktreeChoice } from './surface';
 
 export function invalid(message: string): CoppiceError {
   return new CoppiceError(ProblemCode.INVALID_ARGUMENT, message);
@@ -34,6 +35,12 @@ export function entryIdOf(id: number): number {
 export function flagOf(option: string, value: boolean | undefined): boolean | undefined {
   if (value === undefined || typeof value === 'boolean') return value;
   throw invalid(`\`${option}\` is ${JSON.stringify(value)}. Use true or false.`);
+}
+
+export function worktreeOf(choice: WorktreeChoice | undefined): WorktreeOptions | undefined {
+  if (choice === undefined || typeof choice === 'boolean') return choice ? { branch: '' } : undefined;
+  if (choice instanceof Object && typeof choice.branch === 'string') return { branch: choice.branch };
+  throw invalid('`worktree` must be true, false or `{ branch }`.');
 }
 
 /** For what is left of some options. A misspelt limit or approval mode mustn't pass for a default. */

@@ -3,6 +3,7 @@ export {
   ApprovalScope,
   Channel,
   CoppiceError,
+  FileAction,
   InputState,
   ProblemCode,
   Queue,

@@ -1,8 +1,16 @@
-import { createSession, findSession, GatewayLink, listSessions, sessionDirectory } from '@coppice/client';
+import {
+  createSession,
+  findSession,
+  GatewayLink,
+  listSessions,
+  sessionDirectory,
+  startAttempts,
+  waitForSessions,
+} from '@coppice/client';
 import { ensureGateway, findGateway, type GatewayEndpoint, hostGateway } from '@coppice/client/launch';
 import { checkProfileName, findHome } from '@coppice/profile/home';
-import { DEFAULT_PROFILE, NewSession } from '@coppice/protocol';
-import { invalid, refuseUnknown, settingsChange } from './arguments';
+import { DEFAULT_PROFILE, NewSession, required } from '@coppice/protocol';
+import { flagOf, invalid, limitOf, refuseUnknown, settingsChange, worktreeOf } from './arguments';
 import { Connection } from './connection';
 import { createHandle } from './session';
 import type * as Surface from './surface';
@@ -71,12 +79,13 @@ function folder(home: unknown): string {
 function createCoppice(link: GatewayLink, profile: string, stop?: () => Promise<void>): Coppice {
   const connection = new Connection(link, profile);
   return {
-    async createSession({ id, cwd = '.', title, role, ...settings } = {}) {
+    async createSession({ id, cwd = '.', title, role, worktree, ...settings } = {}) {
       const wanted = NewSession.create({
         profile,
         cwd: await sessionDirectory(cwd),
         title,
         role,
+        worktree: worktreeOf(worktree),
         settings: settingsChange(settings),
       });
       return createHandle(connection, await createSession(connection.link, wanted, id));
@@ -91,6 +100,48 @@ function createCoppice(link: GatewayLink, profile: string, stop?: () => Promise<
     async *listSessions({ cwd, archived } = {}) {
       yield* listSessions(connection.link, { profile, archived, cwd: cwd && (await sessionDirectory(cwd)) });
     },
+
+    async startAttempts(text, options) {
+      const {
+        id,
+        count,
+        models = [],
+        check,
+        branch,
+        from,
+        cwd,
+        maxSteps,
+        maxCostUsd,
+        unattended,
+        ...settings
+      } = { ...options };
+      if (typeof text !== 'string') throw invalid("A message's text must be a string.");
+      if (count !== undefined && !(count > 0 && count === count >>> 0))
+        throw invalid('`count` must be a whole number above 0.');
+      if (!(models instanceof Array)) throw invalid('`models` must be a list of names.');
+      if (from && cwd) throw invalid('Attempts take `from` or `cwd`, not both.');
+      const started = await startAttempts(connection.link, {
+        ...{ count, check, branch, models: [...models], message: { text, attachments: [] } },
+        ...(id && { submissionId: id }),
+        start: from
+          ? { $case: 'sourceId', sourceId: from.id }
+          : {
+              $case: 'newSession',
+              newSession: NewSession.create({ profile, cwd: await sessionDirectory(cwd ?? '.') }),
+            },
+        settings: settingsChange(settings),
+        maxSteps: limitOf('maxSteps', maxSteps),
+        maxCostUsd: limitOf('maxCostUsd', maxCostUsd),
+        unattended: flagOf('unattended', unattended),
+      });
+      return started.map(({ session }) => createHandle(connection, required(session, 'the session')));
+    },
+
+    waitForSessions: (handles, options) =>
+      connection.wait(options?.signal, async (signal) => {
+        const sessions = await Promise.all(handles.map(({ id }) => connection.session(id).read()));
+        return waitForSessions(connection.link, sessions, { signal });
+      }),
 
     async close() {
       connection.close();

@@ -1,4 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { findGateway, stopGateway } from '@coppice/client/launch';
 import { findHome } from '@coppice/profile/home';
@@ -32,6 +33,27 @@ async function all(items) {
   for await (const item of items) list.push(item);
   return list;
 }
+
+test('an attempt is checked, and lands only with `apply`', async () => {
+  const cwd = mkdtempSync(join(cluster.workDir, 'project-'));
+  execFileSync('git', ['init', '--quiet'], { cwd });
+  model.callTools([{ name: 'bash', arguments: { command: 'echo new > made' } }]);
+  model.replyWith('Done');
+  const [attempt] = await coppice.startAttempts('Go', {
+    cwd,
+    count: 1,
+    check: 'test -f made',
+    approval: 'auto',
+  });
+  expect(await coppice.waitForSessions([attempt])).toMatchObject([{ attempt: { checkPassed: true } }]);
+  expect(await all(attempt.changes.files())).toMatchObject([{ path: 'made', linesAdded: 1 }]);
+  expect([(await attempt.worktree.land()).files.length, existsSync(join(cwd, 'made'))]).toEqual([1, false]);
+  await attempt.worktree.land({ apply: true });
+  expect(readFileSync(join(cwd, 'made'), 'utf8')).toBe('new\n');
+  await expect(newSession({ worktree: 'false' })).rejects.toMatchObject(
+    refused(ProblemCode.INVALID_ARGUMENT, '`worktree`'),
+  );
+});
 
 test('a result waits again after each answer, and a repeated send is the first one', async () => {
   const session = await newSession({ approval: 'ask' });

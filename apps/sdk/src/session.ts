@@ -1,6 +1,7 @@
 import {
   type ForkScope,
   openQuestion,
+  reviewChanges,
   sessionDirectory,
   type SessionHandle,
   type SessionTree,
@@ -20,7 +21,16 @@ import {
   TreeFilter,
 } from '@coppice/protocol';
 import { appliedRewind, hasEnded } from '@coppice/thread';
-import { choice, entryIdOf, flagOf, invalid, limitOf, refuseUnknown, settingsChange } from './arguments';
+import {
+  choice,
+  entryIdOf,
+  flagOf,
+  invalid,
+  limitOf,
+  refuseUnknown,
+  settingsChange,
+  worktreeOf,
+} from './arguments';
 import type { Connection } from './connection';
 import type * as Surface from './surface';
 
@@ -36,6 +46,8 @@ export function createHandle(connection: Connection, opened: Session): Surface.S
     id: sessionId,
     queue: createQueue(session),
     tree: createTree(connection, sessionId),
+    changes: createChanges(connection, sessionId),
+    worktree: createWorktree(connection, sessionId),
     state: async () => session().read(),
     send: async (text, options = {}) => submission(await send(session(), connection.profile, text, options)),
     submission,
@@ -172,6 +184,44 @@ function createQueue(session: () => SessionHandle): Surface.SessionQueue {
   };
 }
 
+function createChanges(connection: Connection, sessionId: string): Surface.SessionChanges {
+  return {
+    async *files({ turn = 0, stat, ...unknown } = {}) {
+      refuseUnknown(unknown);
+      yield* connection
+        .session(sessionId)
+        .changes.files({ turnEntryId: entryIdOf(turn), stat: flagOf('stat', stat) });
+    },
+    turns: async () => connection.session(sessionId).changes.turns(),
+    async review({ focus, turn = 0, model, signal: callers, ...unknown } = {}) {
+      refuseUnknown(unknown);
+      const options = { focus, model, turnEntryId: entryIdOf(turn) };
+      return connection.wait(callers, (signal) =>
+        reviewChanges(connection.link, sessionId, { ...options, signal }),
+      );
+    },
+  };
+}
+
+function createWorktree(connection: Connection, sessionId: string): Surface.SessionWorktree {
+  const worktree = (): SessionHandle['worktree'] => connection.session(sessionId).worktree;
+  return {
+    async land({ apply, undo, ...unknown } = {}) {
+      refuseUnknown(unknown);
+      const options = { undo: flagOf('undo', undo) };
+      return flagOf('apply', apply) ? worktree().land(options) : worktree().previewLanding(options);
+    },
+    async resolveConflicts() {
+      const { conflicts, status } = await worktree().resolveConflicts();
+      return { conflicts, work: status && workOf(connection, sessionId, { id: inputIdOf(status) }) };
+    },
+    async discard({ force, ...unknown } = {}) {
+      refuseUnknown(unknown);
+      await worktree().discard({ force: flagOf('force', force) });
+    },
+  };
+}
+
 function createTree(connection: Connection, sessionId: string): Surface.SessionTree {
   const tree = (): SessionTree => connection.session(sessionId).tree;
   return {
@@ -185,15 +235,18 @@ function createTree(connection: Connection, sessionId: string): Surface.SessionT
       const { message, run } = await tree().navigate({ entryId: entryIdOf(id), summarize, focus });
       return { message, summary: run && workOf(connection, sessionId, { runId: run.id }) };
     },
-    async rewind(id, { apply, force, keepSummary, summarize, focus } = {}) {
-      const entryId = entryIdOf(id);
-      const preview = await tree().rewind({ entryId, force, keepSummary });
+    async rewind(id, { apply, force, keepSummary, summarize, focus, paths: named } = {}) {
+      // The API reads an empty list as all of them.
+      if (named && (!(named instanceof Array) || named.length === 0))
+        throw invalid('`paths` must be a list of one path or more.');
+      const [entryId, paths] = [entryIdOf(id), [...(named ?? [])]];
+      const preview = await tree().rewind({ entryId, force, keepSummary, paths });
       if (!apply) return preview;
       const started = await tree().navigate({
         entryId,
         summarize,
         focus,
-        files: { force, keepSummary, preview },
+        files: { force, keepSummary, paths, preview },
       });
       const { run, session } = await connection.wait(undefined, (signal) =>
         tree().waitForNavigation(started, signal),
@@ -206,10 +259,16 @@ function createTree(connection: Connection, sessionId: string): Surface.SessionT
     label: async (id, text) => tree().label(entryIdOf(id), text),
     exclude: async (id) => tree().setExcluded(entryIdOf(id), true),
     include: async (id) => tree().setExcluded(entryIdOf(id), false),
-    async fork({ id, title, cwd, ...where } = {}) {
-      const options = { forkId: id, title, scope: scopeOf(where), cwd: cwd && (await sessionDirectory(cwd)) };
-      const { session, message } = await tree().fork(options);
-      return { session: createHandle(connection, session), message };
+    async fork({ id, title, cwd, worktree, ...where } = {}) {
+      const options = {
+        forkId: id,
+        title,
+        scope: scopeOf(where),
+        worktree: worktreeOf(worktree),
+        cwd: cwd && (await sessionDirectory(cwd)),
+      };
+      const { session, message, notRewound } = await tree().fork(options);
+      return { session: createHandle(connection, session), message, notRewound };
     },
   };
 }

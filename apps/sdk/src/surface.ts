@@ -3,9 +3,13 @@
 import type {
   Attachment,
   BackgroundJob,
+  ChangedTurn,
   Entry,
+  FileDiff,
   Fork,
   Input,
+  Landing,
+  LeftOutFile,
   PeekQueueResponse,
   Problem,
   ProblemCode,
@@ -60,6 +64,13 @@ export interface Coppice {
   openSession(id: string): Promise<SessionHandle>;
   /** The most recently active first. */
   listSessions(filter?: { cwd?: string; archived?: boolean }): AsyncIterable<Session>;
+  /** Gives one prompt to several new sessions, or forks, each in its own worktree. Resolves once all are stored. */
+  startAttempts(text: string, options: AttemptOptions): Promise<SessionHandle[]>;
+  /** Resolves once each is idle or needs an answer. An attempt's check is waited for. */
+  waitForSessions(
+    sessions: readonly { id: string }[],
+    options?: { signal?: AbortSignal },
+  ): Promise<Session[]>;
   /** Ends every watch and wait. After `connect` the runs go on; after `embed` they go on at the next start. */
   close(): Promise<void>;
 }
@@ -81,6 +92,44 @@ export interface SessionOptions extends Settings {
   cwd?: string;
   title?: string;
   role?: string;
+  worktree?: WorktreeChoice;
+}
+
+/** A new git worktree. `branch` is NAME, for the branch `coppice/NAME`. */
+export type WorktreeChoice = boolean | { branch: string };
+
+export interface AttemptOptions
+  extends Settings, Pick<SendOptions, 'id' | 'maxSteps' | 'maxCostUsd' | 'unattended'> {
+  /** Up to 16. Default: one for each model. */
+  count?: number;
+  /** The attempts take these in turn. */
+  models?: readonly string[];
+  /** A shell command, which runs in each after every turn that completes. See `Session.attempt`. */
+  check?: string;
+  /** NAME, for the branches `coppice/NAME-1` and so on. */
+  branch?: string;
+  /** The idle session that each is a fork of. Without it, they are new sessions in `cwd`. */
+  from?: { id: string };
+  cwd?: string;
+}
+
+export interface SessionChanges {
+  /** Of the whole session, or of the turn that has an entry. `stat` leaves the diffs out. */
+  files(options?: { turn?: number; stat?: boolean }): AsyncIterable<FileDiff>;
+  /** The latest 200 turns that changed files, the newest first. */
+  turns(): Promise<ChangedTurn[]>;
+  /** The findings of a fresh read-only agent, in Markdown. */
+  review(options?: { focus?: string; turn?: number; model?: string; signal?: AbortSignal }): Promise<string>;
+}
+
+/** Each is a CONFLICT unless the session is idle and has a worktree. */
+export interface SessionWorktree {
+  /** Merges its changes into the checkout's files: only a preview unless `apply`. With `conflicts`, nothing changes. */
+  land(options?: { apply?: boolean; undo?: boolean }): Promise<Landing>;
+  /** Merges the checkout into the worktree. `work` is the agent's turn that resolves the conflicts, if there are any. */
+  resolveConflicts(): Promise<{ conflicts: string[]; work?: Work }>;
+  /** Removes the folder, and keeps the branch. `force` also deletes files that the branch can't hold. */
+  discard(options?: { force?: boolean }): Promise<void>;
 }
 
 export type QueueName = 'follow-up' | 'steering';
@@ -144,6 +193,8 @@ export interface SessionHandle {
   readonly id: string;
   readonly queue: SessionQueue;
   readonly tree: SessionTree;
+  readonly changes: SessionChanges;
+  readonly worktree: SessionWorktree;
   /** The session as it is now. */
   state(): Promise<Session>;
   /** Resolves once the message is stored. */
@@ -217,6 +268,8 @@ export interface ForkOptions {
   id?: string;
   title?: string;
   cwd?: string;
+  /** It has the files as they were at the fork's entry. Not with `cwd`. */
+  worktree?: WorktreeChoice;
 }
 
 export interface SessionTree {
@@ -233,7 +286,7 @@ export interface SessionTree {
     options?: { summarize?: boolean; focus?: string },
   ): Promise<{ message?: UserMessage; summary?: Work }>;
   /**
-   * Navigates, and puts back the files that `write` and `edit` have changed since. Only a preview unless `apply`.
+   * Navigates, and puts back the files that the session has changed since. Only a preview unless `apply`.
    * `force` also replaces files that someone else has changed.
    */
   rewind(
@@ -246,6 +299,8 @@ export interface SessionTree {
       focus?: string;
       /** Stays on the summary that `navigate` has just taken to the same entry. */
       keepSummary?: boolean;
+      /** Only these files, as `changes` names them. The conversation then stays where it is. */
+      paths?: readonly string[];
     },
   ): Promise<RewindResponse>;
   /** Blank text clears the label. */
@@ -254,8 +309,10 @@ export interface SessionTree {
   exclude(entryId: number): Promise<void>;
   /** Takes an excluded message back in. */
   include(entryId: number): Promise<void>;
-  /** With `before`, `message` is that message. */
-  fork(options?: ForkOptions): Promise<{ session: SessionHandle; message?: UserMessage }>;
+  /** With `before`, `message` is that message. `notRewound` has the files that a worktree couldn't get back. */
+  fork(
+    options?: ForkOptions,
+  ): Promise<{ session: SessionHandle; message?: UserMessage; notRewound: LeftOutFile[] }>;
   /** The sessions that were forked from this one. */
   forks(): AsyncIterable<Fork>;
 }

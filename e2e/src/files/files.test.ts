@@ -1,6 +1,7 @@
 import { makeTempDir } from '@coppice/testing/servers';
 import { describe } from 'vitest';
 import { ANY_MODE, useWorld } from '../support/world';
+import { testClients } from './clients.suite';
 import { testFileProperty } from './files.property.suite';
 import { testRecording } from './recording.suite';
 import { testWorktrees } from './worktrees.suite';
@@ -10,4 +11,5 @@ const world = useWorld(ANY_MODE, () => ({ env: { HOME: makeTempDir() } }));
 
 describe('recording', () => testRecording(world));
 describe('worktrees', () => testWorktrees(world));
+describe('clients', () => testClients(world));
 describe('any sequence of steps', () => testFileProperty(world));

@@ -65,9 +65,7 @@ test('of two sessions and a person in one directory, a rewind takes back only it
   const cli = (...args) => world.cluster.cli(['session', 'rewind', mine.id, ...args]);
   const preview = await cli(String(prompt));
   expect(preview.stdout).toMatch(/^restore own\n.*\n {2}-mine\n {2}\+old/m);
-  expect(preview.stderr).toMatch(
-    /put back 3 files, and leave 3 alone\.\nWhat shell commands changed isn't covered/,
-  );
+  expect(preview.stderr).toMatch(/put back 3 files, and leave 3 alone\.\nNothing has changed yet/);
   expect(filesIn(cwd)).toEqual(worked);
 
   const { json } = await cli(String(prompt), '--apply', '--json');

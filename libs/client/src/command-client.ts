@@ -9,7 +9,7 @@ import {
 } from '@coppice/protocol';
 import type { Link } from './link';
 import type { SessionLocation } from './profiles';
-import { SessionHandle } from './session-handle';
+import { type RunLimits, SessionHandle } from './session-handle';
 
 /** The session that a command acts on. The terminal UI stores a new one only when it must. */
 export interface CommandTarget extends SessionLocation {
@@ -30,6 +30,8 @@ export type CommandPage = (argument: string) => Promise<void> | void;
 export interface CommandIo {
   readonly link: Link;
   readonly target: CommandTarget;
+  /** For the attempts that a command starts. */
+  readonly limits?: RunLimits;
   /** Aborts when the user stops the command. */
   readonly signal?: AbortSignal;
   /** Shows the user a command's result, which is plain text unless a form is given. */

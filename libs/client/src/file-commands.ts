@@ -153,7 +153,7 @@ export async function runAttempts(client: CommandIo, typed: string, page?: Comma
   const start: AttemptsOptions['start'] = target.session
     ? { $case: 'sourceId', sourceId: target.session.id }
     : { $case: 'newSession', newSession: required<NewSession>(target.upcoming, 'the new session') };
-  const started = await startAttempts(link, { ...options, start });
+  const started = await startAttempts(link, { ...client.limits, ...options, start });
   const sessions = started.map(({ session }) => required(session, 'the session'));
   if (page) return page(required(sessions[0], 'an attempt').id);
   const where = projectOfSession(required(sessions[0], 'an attempt'));

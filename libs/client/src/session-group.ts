@@ -1,8 +1,10 @@
 // Several sessions side by side, such as the attempts at one prompt.
-import { hasProblem, ProblemCode, type Session } from '@coppice/protocol';
-import { applyEvent, isSettled } from '@coppice/thread';
+import { hasProblem, ProblemCode, type Session, SessionKind } from '@coppice/protocol';
+import { applyEvent, isSettled, isTurn } from '@coppice/thread';
 import type { Link } from './link';
+import type { SessionLocation } from './profiles';
 import { SessionHandle } from './session-handle';
+import { listSessions } from './sessions';
 
 export interface GroupOptions {
   /** Ends the following, which then throws the signal's reason. */
@@ -27,13 +29,32 @@ export async function readSessions(link: Link, ids: readonly string[]): Promise<
   return found.filter((each) => each !== undefined);
 }
 
-/** Returns the sessions once each has come to be idle, or to need a person. An attempt's check is waited for. */
+/** A session whose turn is under way in that directory itself, and not in a worktree of it. */
+export async function findSessionAtWork(
+  link: Link,
+  { profile, cwd }: SessionLocation,
+): Promise<Session | undefined> {
+  const { sessions } = await listSessions(link, {
+    profile,
+    cwd,
+    kinds: [SessionKind.CHAT, SessionKind.SCHEDULED],
+  }).page();
+  return sessions.find((session) => session.cwd === cwd && session.activeRun && isTurn(session.activeRun));
+}
+
+/**
+ * Returns the sessions once each is idle or needs a person, or as soon as one `needsCaller`. An attempt's check is
+ * waited for.
+ */
 export function waitForSessions(
   link: Link,
   sessions: readonly Session[],
-  options: GroupOptions = {},
+  {
+    needsCaller = () => false,
+    ...options
+  }: GroupOptions & { needsCaller?: (session: Session) => boolean } = {},
 ): Promise<Session[]> {
-  return followUntil(link, sessions, isSettled, options);
+  return followUntil(link, sessions, (all) => all.every(isSettled) || all.some(needsCaller), options);
 }
 
 /** Follows the sessions until the signal aborts, or all are deleted. */
@@ -42,41 +63,43 @@ export async function followSessions(
   sessions: readonly Session[],
   options: Required<GroupOptions>,
 ): Promise<void> {
-  await followUntil(link, sessions, () => false, options);
+  await followUntil(link, sessions, (all) => all.length === 0, options);
 }
 
 async function followUntil(
   link: Link,
   start: readonly Session[],
-  isDone: (session: Session) => boolean,
+  isDone: (sessions: Session[]) => boolean,
   { signal, onChange }: GroupOptions,
 ): Promise<Session[]> {
   const sessions = [...start];
   const present = (): Session[] => sessions.filter(({ deleted }) => !deleted);
   const ending = new AbortController();
-  const watching = AbortSignal.any([ending.signal, ...(signal ? [signal] : [])]);
 
   async function follow(first: Session, index: number): Promise<void> {
     const handle = new SessionHandle(link, first.id);
     let session = first;
+    // Each has a signal of its own, since Node warns of more than ten listeners.
+    const watching = AbortSignal.any([ending.signal, ...(signal ? [signal] : [])]);
     for await (const item of handle.watch({ cursor: first.cursor, eventsOnly: true, signal: watching })) {
       if (item.$case !== 'event' || item.event.cursor <= session.cursor) continue;
       session = applyEvent(session, item.event);
       // The commit that ends one run may begin the next, whose event is still to come.
       if (!session.activeRun && !session.deleted)
         session = (await readUnlessDeleted(handle)) ?? { ...session, deleted: true };
+      watching.throwIfAborted();
       sessions[index] = session;
       onChange?.(present());
-      if (session.deleted || present().every(isDone)) return;
+      if (session.deleted || isDone(present())) return;
     }
   }
 
-  if (present().every(isDone)) return present();
+  if (isDone(present())) return present();
   try {
     // One that needs a person may get its answer elsewhere, so all are followed until all are done.
     await new Promise<void>((resolve, reject) => {
       for (const [index, session] of start.entries())
-        follow(session, index).then(() => present().every(isDone) && resolve(), reject);
+        follow(session, index).then(() => isDone(present()) && resolve(), reject);
     });
   } finally {
     ending.abort();

@@ -110,6 +110,7 @@ const COMMANDS = {
   attempts: {
     argument: '[N PROMPT]',
     summary: 'try a prompt N ways, with --model and --check; or compare them',
+    atOnce: 'duringTurn',
     yields: true,
     run: attempts,
   },

@@ -45,7 +45,12 @@ export function fileActionText({ action }: Pick<FileDiff, 'action'>): string {
 
 /** With its old name, if it was renamed. */
 export function filePathText({ path, oldPath }: Pick<FileDiff, 'path' | 'oldPath'>): string {
-  return oldPath ? `${oldPath} → ${path}` : path;
+  return pathsText(oldPath ? [oldPath, path] : [path], ' → ');
+}
+
+/** On one line, so that no name can pass for another row of a list. */
+function pathsText(paths: readonly string[], separator = ', '): string {
+  return paths.join(separator).replaceAll('\n', '\\n');
 }
 
 /** One line, as in `new a.txt +3 −0`. */
@@ -61,7 +66,7 @@ export function changedFilesText(changes: readonly FileChange[]): string {
   if (unrecorded) return `its changes to files weren't recorded: ${unrecorded}`;
   if (paths.length === 0) return '';
   const more = paths.length - MAX_NAMED_FILES;
-  return `changed ${paths.slice(0, MAX_NAMED_FILES).join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
+  return `changed ${pathsText(paths.slice(0, MAX_NAMED_FILES))}${more > 0 ? ` and ${more} more` : ''}`;
 }
 
 /** `landed`, `discarded`, both, or empty. */
@@ -92,7 +97,7 @@ export function landingText(
     const cause = undo
       ? `${plural(conflicts.length, 'file has', 'files have')} changed since the landing`
       : `${plural(conflicts.length, 'file conflicts', 'files conflict')} with ${source}`;
-    return `${cause}, so nothing ${isApplied ? 'was' : 'would be'} changed: ${conflicts.join(', ')}.`;
+    return `${cause}, so nothing ${isApplied ? 'was' : 'would be'} changed: ${pathsText(conflicts)}.`;
   }
   if (files.length === 0)
     return undo ? 'No file needs putting back.' : `There is nothing to land in ${source}.`;
@@ -105,12 +110,12 @@ export function landingText(
 
 /** A line for each of `Landing.leftOut`. */
 export function leftOutLines(files: readonly LeftOutFile[]): string[] {
-  return files.map(({ path, reason }) => `${path} stays in the worktree: ${reason}.`);
+  return files.map(({ path, reason }) => `${pathsText([path])} stays in the worktree: ${reason}.`);
 }
 
 /** A line for each of `ForkSessionResponse.notRewound`. */
 export function notRewoundLines(files: readonly LeftOutFile[]): string[] {
-  return files.map(({ path, reason }) => `${path} is as the source has it now: ${reason}.`);
+  return files.map(({ path, reason }) => `${pathsText([path])} is as the source has it now: ${reason}.`);
 }
 
 export function discardedText({ branch }: Worktree): string {
@@ -121,5 +126,5 @@ export function discardedText({ branch }: Worktree): string {
 export function resolvingText(conflicts: readonly string[]): string {
   return conflicts.length === 0
     ? 'The checkout is merged into the worktree, with no conflict. It can land now.'
-    : `The agent is resolving ${conflicts.join(', ')} in its worktree. Land it again once that is done.`;
+    : `The agent is resolving ${pathsText(conflicts)} in its worktree. Land it again once that is done.`;
 }

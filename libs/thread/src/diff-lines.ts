@@ -81,8 +81,9 @@ export function filePatch({ path, oldPath, action, diff, remarks }: FileDiff): s
   const notes = remarks.map((remark) => `# ${quotedPath(path)}: ${remark}\n`).join('');
   if (!isRename && diff === '') return notes;
   const header = `diff --git ${quotedPath(`a/${oldPath || path}`)} ${quotedPath(`b/${path}`)}\n`;
+  // Without the blank line, git would take the next file's header for more of this one's.
   if (isRename)
-    return `${notes}${header}rename from ${quotedPath(oldPath)}\nrename to ${quotedPath(path)}\n${diff}`;
+    return `${notes}${header}rename from ${quotedPath(oldPath)}\nrename to ${quotedPath(path)}\n${diff}\n`;
   // After git's own header, a new or deleted file would need its mode, which isn't known here.
   return notes + diff;
 }

@@ -9,6 +9,7 @@ import {
   SessionHandle,
 } from '@coppice/client';
 import { CoppiceError, type McpServer, NewSession, ProblemCode, type Session } from '@coppice/protocol';
+import { projectOfSession } from '@coppice/thread';
 import { type ChatFlags, settingsOf } from '../program/chat-flags';
 import { commandLine } from '../render/words';
 import { EditorSession } from './editor-session';
@@ -55,12 +56,13 @@ export class EditorSessions {
       const message = `That session is in the profile ${session.profile}. Run \`coppice acp\` with that --profile.`;
       throw new CoppiceError(ProblemCode.NOT_FOUND, message);
     }
-    // The agent would change files that the editor doesn't show.
-    if (session.cwd !== cwd && session.cwd !== (await directoryOf(cwd))) {
+    // The agent would change files that the editor doesn't show. A worktree's changes land in its project.
+    const folders = [session.cwd, projectOfSession(session)];
+    if (!folders.includes(cwd) && !folders.includes(await directoryOf(cwd))) {
       const move = commandLine(session.profile, 'session', 'move', session.id, cwd);
       throw new CoppiceError(
         ProblemCode.CONFLICT,
-        `That session works in ${session.cwd}. Open that folder, or run: ${move}`,
+        `That session works in ${projectOfSession(session)}. Open that folder, or run: ${move}`,
       );
     }
     return this.#attach(link, session, mcpServers);
@@ -75,7 +77,7 @@ export class EditorSessions {
       sessions: used.map((session) => ({
         sessionId: session.id,
         // The editor knows its folder by the path that it gave, which may lead through a link.
-        cwd: cwd || session.cwd,
+        cwd: cwd || projectOfSession(session),
         title: session.title || null,
         updatedAt: session.updatedAt?.toISOString(),
       })),

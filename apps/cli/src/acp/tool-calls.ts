@@ -37,25 +37,28 @@ export function describeCall(
 }
 
 export function describeResult(
-  { failure, place, diff, output }: ResultPresentation,
+  { failure, place, diff, output, changedFiles }: ResultPresentation,
   cwd: string,
 ): Pick<acp.ToolCall, 'status' | 'content'> {
+  const remarks = [place && `[It ran ${place}.]`, changedFiles && `[${changedFiles}]`].filter(Boolean);
   return {
     status: failure ? 'failed' : 'completed',
-    content:
-      diff === ''
-        ? outputContent(place ? `${output.trimEnd()}\n[It ran ${place}.]` : output)
-        : diffContent(diff, cwd),
+    content: diff === '' ? outputContent([output.trimEnd(), ...remarks].join('\n')) : diffContent(diff, cwd),
   };
 }
 
-/** Editors read text as Markdown, so it goes in a fence that nothing in it can close. */
 export function outputContent(output: string): acp.ToolCallContent[] {
+  const text = fenced(output);
+  return text === '' ? [] : [{ type: 'content', content: { type: 'text', text } }];
+}
+
+/** Editors read text as Markdown, so it goes in a fence that nothing in it can close. */
+export function fenced(output: string, language = ''): string {
   const text = stripVTControlCharacters(output).trimEnd().toWellFormed();
-  if (text === '') return [];
+  if (text === '') return '';
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = '`'.repeat(longest + 1);
-  return [{ type: 'content', content: { type: 'text', text: `${fence}\n${text}\n${fence}` } }];
+  return `${fence}${language}\n${text}\n${fence}`;
 }
 
 /** The old and the new text of each hunk. A diff that was cut short, or is of binary files, stays text. */

@@ -38,6 +38,7 @@ import {
 } from './permissions';
 import { messageOf } from './prompt-message';
 import { noticeUpdate } from './session-updates';
+import { fenced } from './tool-calls';
 
 /**
  * Sends a prompt, and asks the editor for each approval. It returns once the editor has been sent all that
@@ -45,8 +46,11 @@ import { noticeUpdate } from './session-updates';
  */
 export async function runTurn(context: TurnContext, prompt: acp.ContentBlock[]): Promise<acp.StopReason> {
   const { handle, feed, cancelled } = context;
-  let status = await begin(context, prompt);
-  if (!status) return 'end_turn';
+  let status = await begin(context, prompt).catch((error: unknown) => {
+    if (error !== cancelled.reason) throw error;
+    return undefined;
+  });
+  if (!status) return cancelled.aborted ? 'cancelled' : 'end_turn';
   try {
     for (;;) {
       status = await handle.wait(status, cancelled);
@@ -98,7 +102,8 @@ async function runCommand(
   const client: CommandClient = {
     link: handle.link,
     target: commandTargetOf(handle, await handle.read()),
-    say: (text) => feed.send([noticeUpdate(text)]),
+    signal: context.cancelled,
+    say: (text, form) => feed.send([noticeUpdate(form === 'diff' ? fenced(text, form) : text)]),
     async send(text) {
       work = await submit(context, { text, attachments: await upload(context, files) });
       unsentFiles = [];

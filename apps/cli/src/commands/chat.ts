@@ -1,9 +1,11 @@
 import {
+  type AttemptsOptions,
   expandPromptFile,
   type GatewayLink,
   newId,
   sessionDirectory,
   SessionHandle,
+  startAttempts,
   startSession,
   uploadAttachments,
 } from '@coppice/client';
@@ -25,15 +27,24 @@ import type { Cli, Report } from '../cli';
 import { exitCodeOf, UsageError } from '../failure';
 import { findSessionByArgument, openGateway } from '../gateway';
 import { refusalJson } from '../json/turn';
-import { type ChatFlags, settingsOf } from '../program/chat-flags';
+import {
+  asksForAttempts,
+  type ChatFlags,
+  checkWorktreeFlags,
+  modelsOf,
+  settingsOf,
+} from '../program/chat-flags';
+import { worktreeOf } from '../program/flags';
 import { checkAttachments, readAttachment, readText } from '../read-input';
 import { commandLine } from '../render/words';
 import { resumeSession } from '../resume';
 import { styled } from '../screen/screen';
+import { followAttempts } from '../turn/attempts';
 import { followTurn } from '../turn/follow';
 
 export async function run(launched: Cli, words: string[], flags: ChatFlags): Promise<Report> {
   const { attach: paths = [], submissionId = newId() } = flags;
+  checkWorktreeFlags(flags);
   await checkAttachments(paths);
   const text = await readText(words, launched.stdin);
   if (text.trim() === '' && paths.length === 0) {
@@ -60,6 +71,33 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
     environment,
     signal: interrupted,
   };
+  const unlessRefused = (error: unknown): Report => {
+    if (!interrupted.aborted && !hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
+    return unknownOutcomeReport(interrupted.aborted ? interrupted.reason : error, saved?.id, submissionId);
+  };
+  if (asksForAttempts(flags)) {
+    const {
+      maxSteps = 0,
+      maxCost: maxCostUsd = 0,
+      unattended = false,
+      attempts: count = 0,
+      check = '',
+      branch = '',
+    } = flags;
+    const request: AttemptsOptions = {
+      ...{ submissionId, message, environment, maxSteps, maxCostUsd, unattended, count, check, branch },
+      start:
+        'id' in target
+          ? { $case: 'sourceId', sourceId: target.id }
+          : { $case: 'newSession', newSession: target },
+      models: modelsOf(flags),
+      settings: { ...settingsOf(flags), model: undefined },
+    };
+    return startAttempts(link, request, interrupted).then(
+      (started) => followAttempts(cli, link, started, flags),
+      unlessRefused,
+    );
+  }
   const send = (settings: SettingsChange): Promise<InputStatus> =>
     'id' in target
       ? new SessionHandle(link, target.id).send(message, { ...options, settings })
@@ -74,8 +112,7 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
       status = await send(settings);
     }
   } catch (error) {
-    if (!interrupted.aborted && !hasProblem(error, ProblemCode.UNAVAILABLE)) throw error;
-    return unknownOutcomeReport(interrupted.aborted ? interrupted.reason : error, saved?.id, submissionId);
+    return unlessRefused(error);
   }
   if (flags.wait && !status.run && status.session?.activeRun && !status.outcome) {
     const when = flags.steer ? "the running turn's next tool boundary" : 'the running turn to end';
@@ -86,8 +123,9 @@ export async function run(launched: Cli, words: string[], flags: ChatFlags): Pro
   return followTurn(cli, new SessionHandle(link, required(status.session, 'session').id), status, flags);
 }
 
-async function newSessionOf({ profile }: Cli, { cwd = '.', role }: ChatFlags): Promise<NewSession> {
-  return NewSession.create({ profile, cwd: await sessionDirectory(cwd), role });
+async function newSessionOf({ profile }: Cli, flags: ChatFlags): Promise<NewSession> {
+  const cwd = await sessionDirectory(flags.cwd ?? '.');
+  return NewSession.create({ profile, cwd, role: flags.role, worktree: worktreeOf(flags) });
 }
 
 async function expand(
@@ -109,8 +147,9 @@ async function environmentOf(
   cli: Cli,
   link: GatewayLink,
   saved: Session | undefined,
-  { apiKey, model }: ChatFlags,
+  flags: ChatFlags,
 ): Promise<Record<string, string>> {
+  const [{ apiKey }, [model]] = [flags, modelsOf(flags)];
   if (!apiKey) return link.environment;
   const { environmentWithKey } = await import('../api-key');
   return environmentWithKey(cli, link, apiKey, (config) => model ?? saved?.selection?.model ?? config.model);

@@ -18,10 +18,23 @@ export async function run(cli: Cli, _args: string[], flags: Partial<RunGcRequest
   const errors = archive?.errors ?? [];
   const isDryText = !apply && cli.format === 'text';
   return {
-    json: { apply, writeGraceMinutes, writeGraceRaised, entries, blobs, sideThreads, archive, wal },
+    json: {
+      apply,
+      writeGraceMinutes,
+      writeGraceRaised,
+      entries,
+      blobs,
+      sideThreads,
+      archive,
+      wal,
+      worktrees: report.worktrees,
+    },
     lines: reportLines(report),
     notes: [
       ...errors.map((error) => `A profile was passed by for archiving. ${error}`),
+      ...(cli.format === 'text'
+        ? (report.worktrees?.kept ?? []).map((why) => `A worktree stays: ${why}`)
+        : []),
       ...(isDryText ? ['This was a dry run. Add --apply to do it.'] : []),
     ],
     exitCode: errors.length > 0 ? 1 : 0,
@@ -30,6 +43,7 @@ export async function run(cli: Cli, _args: string[], flags: Partial<RunGcRequest
 
 function reportLines({ apply, ...report }: GcReport): Line[] {
   const { walBytes, databaseBytes, wouldCheckpoint, checkpointed, vacuumed } = required(report.wal, 'wal');
+  const worktrees = report.worktrees?.removed.length ?? 0;
   const planned = wouldCheckpoint ? 'due' : 'not needed';
   const swept = ({ wouldDelete, bytes, deleted }: SweepReport): string =>
     `${wouldDelete} unused (${size(bytes)})${apply ? `, ${deleted} deleted` : ''}`;
@@ -46,6 +60,8 @@ function reportLines({ apply, ...report }: GcReport): Line[] {
     Entries: report.entries && swept(report.entries),
     Blobs: report.blobs && swept(report.blobs),
     'Side threads': report.sideThreads?.wouldDelete ? abandoned(report.sideThreads) : undefined,
+    Worktrees:
+      worktrees > 0 ? `${worktrees} unused${apply ? ' and removed' : ''}; their branches stay` : undefined,
     Sessions: report.archive && cold(report.archive),
     Kept: report.archive && kept(report.archive),
     Database: size(databaseBytes),

@@ -5,6 +5,7 @@ import type { Cli, Report } from '../cli';
 import { problemJson } from '../failure';
 import { openGateway } from '../gateway';
 import { type ChatFlags, settingsOf } from '../program/chat-flags';
+import { worktreeOf } from '../program/flags';
 import { readText } from '../read-input';
 import { table } from '../render/table';
 import { age, plural, shortId } from '../render/words';
@@ -20,7 +21,12 @@ export async function addSchedule(cli: Cli, [name, ...words]: string[], flags: A
     cron: flags.cron,
     timeZone: flags.timeZone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
     prompt: await readText(words, cli.stdin),
-    session: { cwd: await sessionDirectory(flags.cwd ?? '.'), role: flags.role, settings: settingsOf(flags) },
+    session: {
+      cwd: await sessionDirectory(flags.cwd ?? '.'),
+      role: flags.role,
+      worktree: worktreeOf(flags),
+      settings: settingsOf(flags),
+    },
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,
     unattended: flags.unattended,
@@ -68,6 +74,7 @@ function scheduleJson({ name, profile, work, problem, ...state }: Schedule): obj
     prompt: work?.prompt,
     cwd: work?.session?.cwd,
     unattended: work?.unattended,
+    worktree: work?.session?.worktree !== undefined,
     createdAt: state.createdAt,
     nextTickAt: state.revoked ? null : state.nextTickAt,
     revoked: state.revoked,

@@ -10,6 +10,7 @@ import {
 } from '@coppice/protocol';
 import { problemJson } from '../failure';
 import { kindName } from '@coppice/thread';
+import { fileChangeJson } from './changes';
 import { attachmentJson, inputJson, replyJson, toolResultJson } from './messages';
 import { answerJson, questionJson, runJson } from './runs';
 import { entryId, goalJson, selectionJson, sessionJson } from './sessions';
@@ -60,8 +61,14 @@ function bodyJson(kind: EntryBody['kind']): object {
       return { summary, facts: facts ?? null, fromId: entryId(fromId) };
     }
     case 'note': {
-      const { source, text, attachments, outsideContext } = kind.note;
-      return { source, text, attachments: attachments.map(attachmentJson), outsideContext };
+      const { source, text, attachments, outsideContext, fileChanges } = kind.note;
+      return {
+        source,
+        text,
+        attachments: attachments.map(attachmentJson),
+        outsideContext,
+        ...(fileChanges.length > 0 && { fileChanges: fileChanges.map(fileChangeJson) }),
+      };
     }
     case 'foreignRecord':
       return { format: kind.foreignRecord.format, type: kind.foreignRecord.type };

@@ -12,6 +12,7 @@ import {
   type UserMessage,
 } from '@coppice/protocol';
 import { replyText } from '@coppice/thread';
+import { fileChangeJson } from './changes';
 
 // Scripts depend on every key in this folder: add to them, and never rename or remove one. They are spelled
 // out, rather than copied from a message, so that a change to the protocol can't change them by accident.
@@ -71,6 +72,7 @@ export function toolResultJson(result: ToolResult): object {
     diff: result.diff || null,
     images: result.images.map(attachmentJson),
     durationMs: result.durationMs,
+    ...(result.fileChanges.length > 0 && { fileChanges: result.fileChanges.map(fileChangeJson) }),
     ...(result.outsideSandbox && { outsideSandbox: true }),
   };
 }

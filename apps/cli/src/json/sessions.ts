@@ -1,6 +1,7 @@
 import {
   ApprovalMode,
   type BackgroundJob,
+  DEFAULT_HOST,
   enumName,
   type Goal,
   QueueMode,
@@ -10,6 +11,8 @@ import {
   SessionKind,
   SessionStatus,
 } from '@coppice/protocol';
+import { projectOfSession } from '@coppice/thread';
+import { changeSizeJson, worktreeJson } from './changes';
 import { usageJson } from './messages';
 import { ruleJson, runJson } from './runs';
 
@@ -23,6 +26,11 @@ export function sessionJson(session: Session): object {
     title: session.title,
     role: session.role,
     cwd: session.cwd,
+    host: DEFAULT_HOST,
+    project: projectOfSession(session),
+    worktree: worktreeJson(session),
+    ...changeSizeJson(session.changeSize),
+    checkPassed: session.attempt?.checkPassed ?? null,
     leafId: entryId(session.leafId),
     status: enumName(SessionStatus, session.status),
     lastRunFailed: session.lastRunFailed,

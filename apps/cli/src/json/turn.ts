@@ -27,15 +27,20 @@ export interface TurnJson {
 /** For a turn that ended before the gateway accepted it. */
 export function refusalJson(error: unknown): TurnJson {
   const wasRefused = exitCodeOf(error) === EXIT.failed;
+  const outcome = error instanceof SignalError ? 'detached' : wasRefused ? 'failed' : null;
+  return { ...noTurnJson(), outcome, error: errorJson(error) };
+}
+
+export function noTurnJson(): TurnJson {
   return {
     sessionId: null,
     submissionId: null,
     executionId: null,
     runId: null,
-    outcome: error instanceof SignalError ? 'detached' : wasRefused ? 'failed' : null,
+    outcome: null,
     answer: null,
     plan: null,
-    error: errorJson(error),
+    error: null,
     question: null,
     unanswered: [],
     unansweredLeftOut: 0,

@@ -1,3 +1,4 @@
+import { LIMITS } from '@coppice/protocol';
 import { Option } from 'commander';
 import {
   apiKeyOption,
@@ -10,6 +11,7 @@ import {
   parseTools,
   unattendedOption,
   wholeNumberParser,
+  worktreeOptions,
 } from './flags';
 import type { CommandSpec } from './grammar';
 
@@ -38,7 +40,17 @@ Exit codes: 0 completed or accepted, 1 failed, 2 usage error, 3 suspended,
     new Option('--role <name>', "a new session's role; `coppice profile roles` lists them")
       .argParser(nonEmpty)
       .conflicts(['session', 'resume', 'continue', 'fork']),
-    new Option('-m, --model <model>', 'provider/model, a virtual model, or demo').argParser(nonEmpty),
+    ...worktreeOptions('work in a new git worktree, until you land it'),
+    new Option('--attempts <n>', 'try it N ways, each in its own worktree, and compare them').argParser(
+      wholeNumberParser(1, LIMITS.attempts),
+    ),
+    new Option('--check <command>', 'run this in each attempt once its turn has completed').argParser(
+      nonEmpty,
+    ),
+    new Option(
+      '-m, --model <model>',
+      'provider/model, a virtual model, or demo; repeat it for an attempt with each',
+    ).argParser(collect),
     apiKeyOption("the model's provider"),
     new Option('--codex-account <id>', 'the Codex login that predictions try first').argParser(nonEmpty),
     effortOption(),

@@ -1,5 +1,5 @@
 import { isProfileName } from '@coppice/profile/home';
-import { ApprovalMode, EFFORTS, enumNames, enumValue } from '@coppice/protocol';
+import { ApprovalMode, EFFORTS, enumNames, enumValue, type WorktreeOptions } from '@coppice/protocol';
 import { parseToolChoice, TOOL_CHOICE_ADVICE, type ToolChoice } from '@coppice/thread';
 import { InvalidArgumentError, Option } from 'commander';
 
@@ -24,9 +24,7 @@ const MAX_UINT32 = 2 ** 32 - 1;
 export function followOptions(): Option[] {
   return [
     new Option('--no-wait', 'return once it is accepted'),
-    new Option('--timeout <seconds>', 'stop waiting after this long; the work goes on')
-      .argParser(parseSeconds)
-      .conflicts('wait'),
+    timeoutOption().conflicts('wait'),
     new Option('--abort-on-exit', 'stop the work on a timeout, a signal or an unanswered question').conflicts(
       'wait',
     ),
@@ -51,6 +49,28 @@ export function effortOption(): Option {
 
 export function unattendedOption(): Option {
   return new Option('--unattended', 'deny what would ask, and wait out an outage or a usage limit');
+}
+
+export interface WorktreeFlags {
+  readonly worktree?: boolean;
+  readonly branch?: string;
+}
+
+export function worktreeOptions(description: string): Option[] {
+  return [
+    new Option('--worktree', description),
+    new Option('--branch <name>', 'the same, on the branch coppice/NAME').argParser(nonEmpty),
+  ];
+}
+
+export function worktreeOf({ worktree, branch }: WorktreeFlags): WorktreeOptions | undefined {
+  return worktree || branch ? { branch: branch ?? '' } : undefined;
+}
+
+export function timeoutOption(): Option {
+  return new Option('--timeout <seconds>', 'stop waiting after this long; the work goes on').argParser(
+    parseSeconds,
+  );
 }
 
 export function maxCostOption(): Option {

@@ -10,8 +10,10 @@ import {
   nonEmpty,
   parseProfile,
   streamJsonOption,
+  timeoutOption,
   unattendedOption,
   wholeNumberParser,
+  worktreeOptions,
 } from './flags';
 import type { CommandSpec } from './grammar';
 
@@ -98,6 +100,13 @@ export const sessionCommand = (): CommandSpec => ({
       load: async () => (await import('../commands/session/watch')).run,
     },
     {
+      usage: 'wait <ids...>',
+      summary: 'wait until each is idle or needs an answer, and compare them',
+      details: 'Exit codes: 3 if one needs an answer, else 1 if one failed, 4 if one was interrupted, or 0.',
+      options: [timeoutOption()],
+      load: async () => (await import('../commands/session/wait')).run,
+    },
+    {
       usage: 'abort <id>',
       summary: 'stop the run; history and waiting messages stay',
       options: [
@@ -152,6 +161,7 @@ export const sessionCommand = (): CommandSpec => ({
       load: async () => (await import('../commands/session/jobs')).run,
     },
     ...treeCommands(),
+    ...changeCommands(),
     ...longWorkCommands(),
     {
       usage: 'import [paths...]',
@@ -259,11 +269,14 @@ const treeCommands = (): CommandSpec[] => [
   {
     usage: 'rewind <id> <entry>',
     summary: 'go to an entry, or to `start`, and put the files back as they were',
-    details: "Without --apply it only shows what would change. What shell commands changed isn't covered.",
+    details: 'Without --apply it only shows what would change.',
     options: [
       new Option('--apply', 'do it'),
       new Option('--force', 'also replace files that someone else has changed since'),
       new Option('--summarize', 'take along a summary of the branch that is left'),
+      new Option('--file <path>', 'only this file, and the conversation stays; may be repeated')
+        .argParser(collect)
+        .conflicts('summarize'),
     ],
     load: async () => (await import('../commands/session/navigate')).rewind,
   },
@@ -288,9 +301,55 @@ const treeCommands = (): CommandSpec[] => [
       new Option('--title <title>', "its title (default: the source's)").argParser(nonEmpty),
       new Option('--cwd <dir>', "its directory (default: the source's)").argParser(nonEmpty),
       new Option('--into <profile>', "its profile (default: the source's)").argParser(parseProfile),
+      ...worktreeOptions('in a new git worktree, with the files as they were at that entry').map((option) =>
+        option.conflicts('cwd'),
+      ),
       new Option('--interrupt-source', "once the fork is saved, stop the source's run"),
     ],
     load: async () => (await import('../commands/session/tree')).fork,
+  },
+];
+
+const turnOption = (): Option =>
+  new Option('--turn <entry>', 'only the turn that has this entry, or the `last` that changed files');
+
+const changeCommands = (): CommandSpec[] => [
+  {
+    usage: 'diff <id>',
+    summary: 'show what it has changed; in a pipe, as a patch',
+    options: [new Option('--stat', 'only list the files'), turnOption()],
+    load: async () => (await import('../commands/session/changes')).diff,
+  },
+  {
+    usage: 'review <id> [focus...]',
+    summary: 'have a fresh read-only agent look its changes over',
+    options: [
+      turnOption(),
+      new Option('-m, --model <model>', "the reviewer's (default: the session's)").argParser(nonEmpty),
+      new Option('--send', "pass the findings to the session's agent, and follow its turn"),
+    ],
+    load: async () => (await import('../commands/session/changes')).review,
+  },
+  {
+    usage: 'land <id>',
+    summary: "bring its worktree's changes into your checkout",
+    details:
+      'Without --apply it only shows what would change. On a conflict nothing changes, and the exit code is 1.',
+    options: [
+      new Option('--apply', 'do it'),
+      new Option('--undo', 'put back what the latest landing changed'),
+      new Option(
+        '--resolve',
+        'merge your checkout into the worktree, and have the agent resolve the conflicts',
+      ).conflicts(['apply', 'undo']),
+    ],
+    load: async () => (await import('../commands/session/worktree')).land,
+  },
+  {
+    usage: 'discard <id>',
+    summary: 'remove its worktree; the work stays on its branch',
+    options: [new Option('--force', "even with files that the branch can't hold")],
+    load: async () => (await import('../commands/session/worktree')).discard,
   },
 ];
 

@@ -1,9 +1,8 @@
 import { enumName, RewindAction, type RewindResponse, type RewoundFile } from '@coppice/protocol';
+import { filePathText } from '@coppice/thread';
 import { type Line, styled } from '../screen/screen';
 import { diffLines } from './tools';
 import { plural } from './words';
-
-export const SHELL_CAVEAT = "What shell commands changed isn't covered.";
 
 export function rewindLines(files: readonly RewoundFile[], { withDiffs }: { withDiffs: boolean }): Line[] {
   return files.flatMap((file) => [fileLine(file), ...(withDiffs && file.diff ? diffLines(file.diff) : [])]);
@@ -25,7 +24,7 @@ function fileLine({ path, action, conflict, leftAlone }: RewoundFile): Line {
   const remark = leftAlone || (conflict ? "This replaces someone else's change." : '');
   return [
     styled(remark ? 'yellow' : 'cyan', verb.padEnd(8)),
-    path,
+    filePathText({ path, oldPath: '' }),
     styled('yellow', remark && `  ${remark}`),
   ];
 }

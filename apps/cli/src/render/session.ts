@@ -1,5 +1,13 @@
-import { ApprovalMode, enumName, type GetRolloutResponse, type Session } from '@coppice/protocol';
 import {
+  ApprovalMode,
+  DEFAULT_HOST,
+  enumName,
+  type GetRolloutResponse,
+  type Session,
+} from '@coppice/protocol';
+import {
+  branchText,
+  changeSizeText,
   jobRemarks,
   modelText,
   oneLine,
@@ -15,7 +23,7 @@ import { fields } from './table';
 import { age, plural, ruleText, shortId, tokens, usageText } from './words';
 
 export function sessionLines(session: Session, rollout?: GetRolloutResponse): Line[] {
-  const { activeRun: run, counts, pendingInputs, goal, branch } = session;
+  const { activeRun: run, counts, pendingInputs, goal, branch, attempt } = session;
   const outage = outageWaitOf(run);
   const retry =
     run?.retry && `${run.retry.attempt} of ${run.retry.maxAttempts}: ${run.retry.cause?.message ?? ''}`;
@@ -30,7 +38,15 @@ export function sessionLines(session: Session, rollout?: GetRolloutResponse): Li
     Profile: session.profile,
     Role: session.role,
     Parent: session.parentId,
+    Host: DEFAULT_HOST,
     Directory: session.cwd,
+    Project: session.project,
+    Branch: branchText(session.worktree),
+    Changes: changeSizeText(session.changeSize),
+    Check:
+      attempt?.check &&
+      oneLine(attempt.check, 200) +
+        (attempt.checkPassed === undefined ? '' : attempt.checkPassed ? ' (passed)' : ' (failed)'),
     Status: statusLabel(session) + (session.archived ? ', archived' : ''),
     Run: session.lastRunFailed
       ? 'the last one failed'

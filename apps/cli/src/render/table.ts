@@ -13,6 +13,13 @@ export function table(heading: readonly string[], rows: readonly (readonly strin
   return [styled('dim', align(heading)), ...rows.map(align)];
 }
 
+/** The same, without the columns in which no row has anything. */
+export function compactTable(heading: readonly string[], rows: readonly (readonly string[])[]): Line[] {
+  const used = (cells: readonly string[]): string[] =>
+    cells.filter((_, column) => rows.some((row) => row[column]));
+  return table(used(heading), rows.map(used));
+}
+
 /** Labels beside their values. One with no value is left out. */
 export function fields(pairs: Readonly<Record<string, string | undefined>>): Line[] {
   const shown = Object.entries(pairs).filter((pair): pair is [string, string] => Boolean(pair[1]));

@@ -26,7 +26,15 @@ export function resultLines(result: ResultPresentation): Line[] {
   }
   const hidden = output.length - FOLDED_OUTPUT_LINES;
   const shown = hidden > 1 ? [`… ${plural(hidden, 'earlier line')}`, ...output.slice(hidden)] : output;
-  return [...shown.map((line) => styled('dim', `  ${clipped(line)}`)), ...remarkLines];
+  return [
+    ...shown.map((line) => styled('dim', `  ${clipped(line)}`)),
+    ...changedFilesLines(result),
+    ...remarkLines,
+  ];
+}
+
+export function changedFilesLines({ changedFiles }: ResultPresentation): Line[] {
+  return changedFiles ? [styled('cyan', `  ${clipped(changedFiles)}`)] : [];
 }
 
 /** A command's output as a terminal would have left it: no colours, and only a progress bar's last state. */

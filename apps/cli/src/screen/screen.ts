@@ -10,7 +10,7 @@ export interface Styled {
 }
 export type Span = string | Styled;
 export type Line = Span | readonly Span[];
-export type Output = Writable & { readonly isTTY?: boolean };
+export type Output = Writable & { readonly isTTY?: boolean; readonly columns?: number };
 
 export const styled = (style: Style, text: string): Styled => ({ style, text });
 
@@ -51,6 +51,11 @@ export class Screen {
     return this.#stdout.isTTY === true;
   }
 
+  /** Of stdout. A pipe has no limit. */
+  get columns(): number {
+    return this.#stdout.columns || Infinity;
+  }
+
   /** A line for stdout. */
   print(line: Line): void {
     this.#toStdout(`${this.#render(line, this.#stdout)}\n`);
@@ -63,6 +68,13 @@ export class Screen {
   /** A piece of text for stdout, which may stop in the middle of a line. */
   stream(text: string): void {
     this.#toStdout(printable(text));
+  }
+
+  /** As `stream`, but it keeps CRLF, without which a patch wouldn't apply. False if anything had to be escaped. */
+  streamPatch(text: string): boolean {
+    const safe = text.split('\r\n').map(printable).join('\r\n');
+    this.#toStdout(safe);
+    return safe === text;
   }
 
   endLine(): void {

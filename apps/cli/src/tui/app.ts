@@ -7,11 +7,13 @@ import { type Command, type NewSession, Queue } from '@coppice/protocol';
 import { isKeyRelease, type KeybindingsManager, setKeybindings } from '@earendil-works/pi-tui';
 import type { Cli } from '../cli';
 import { styled } from '../screen/screen';
+import { offerWorktree } from './changes/worktree';
 import { commandUi, watchPromptFiles } from './commands/commands';
 import { createCompletion } from './composer/completion';
 import { type Draft, isBlank } from './composer/draft';
 import { Predictions } from './composer/predictions';
 import type { TuiContext, TuiServices } from './context';
+import { GrowingMarkdown } from './conversation/markdown';
 import { InputRouter } from './input/router';
 import { ApprovalCycle } from './keys/approval-cycle';
 import { Controls, EnterRepeats } from './keys/controls';
@@ -82,6 +84,7 @@ export class App {
     this.#page = new Page(services, { pane, router: this.#router, dialogs: this.#dialogs, hint });
     pane.onSubmit = (draft) => this.#submit(draft, Queue.STEERING);
     pane.composer.completeWith(createCompletion(this.tui.listCommands, () => this.current.cwd));
+    this.current.offerWorktree = () => offerWorktree(this.tui);
     this.current.subscribe((change) => this.#follow(change));
   }
 
@@ -151,7 +154,12 @@ export class App {
       commandClient: {
         link: connection.link,
         target: current,
-        say: (text) => pane.notice(styled('dim', text)),
+        limits: pane.outbox.limits,
+        say: (text, form) => {
+          if (form !== 'markdown') return pane.notice(styled('dim', text));
+          pane.conversation.notice((context) => new GrowingMarkdown().rows(text, context));
+          screen.requestRender();
+        },
         send: (text) => pane.send({ text, attachments: pane.composer.takeAttachments() }, Queue.FOLLOW_UP),
         follow: (work) => current.caughtUp(work.session),
         get ui() {
@@ -189,16 +197,20 @@ export class App {
     this.#router.submit(draft, queue);
   }
 
+  get #historyPlace(): { profile: string; cwd: string } {
+    return { profile: this.current.profile, cwd: this.current.project };
+  }
+
   #remember(text: string): void {
     this.#pane.composer.remember(text);
-    this.#history.add(this.current, this.current.id, text);
+    this.#history.add(this.#historyPlace, this.current.id, text);
   }
 
   #follow(change: SessionChange): void {
-    const { session, cwd } = this.current;
-    this.#terminal.setTitle(`${session?.title || basename(cwd)} · Coppice`);
+    const { session, project } = this.current;
+    this.#terminal.setTitle(`${session?.title || basename(project)} · Coppice`);
     if (change.kind === 'switched') {
-      for (const text of this.#history.load(this.current)) this.#pane.composer.remember(text);
+      for (const text of this.#history.load(this.#historyPlace)) this.#pane.composer.remember(text);
       if (!session) this.#findModel().catch((error: unknown) => this.#pane.showProblem(error));
     }
     const happened = change.kind === 'changed' ? change.event?.change : undefined;

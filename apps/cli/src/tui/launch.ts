@@ -4,7 +4,14 @@ import { NewSession, type Session } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { exitCodeOf, UsageError } from '../failure';
 import { findSessionByArgument } from '../gateway';
-import { type ChatFlags, settingsOf } from '../program/chat-flags';
+import {
+  asksForAttempts,
+  type ChatFlags,
+  checkWorktreeFlags,
+  modelsOf,
+  settingsOf,
+} from '../program/chat-flags';
+import { worktreeOf } from '../program/flags';
 import { checkAttachments } from '../read-input';
 import { commandLine, plural } from '../render/words';
 import { askToMove, resumeSession } from '../resume';
@@ -32,7 +39,7 @@ async function launch(cli: Cli, flags: ChatFlags, notes: HeldNotes): Promise<Rep
   cli.screen.eraseStatus();
   if (flags.apiKey) {
     const { environmentWithKey } = await import('../api-key');
-    const model = flags.model ?? saved?.selection?.model;
+    const model = modelsOf(flags)[0] ?? saved?.selection?.model;
     const owner = { ...cli, profile: saved?.profile ?? cli.profile };
     const environment = await environmentWithKey(
       owner,
@@ -49,6 +56,7 @@ async function launch(cli: Cli, flags: ChatFlags, notes: HeldNotes): Promise<Rep
     profile: saved?.profile ?? cli.profile,
     cwd,
     role: flags.role,
+    worktree: worktreeOf(flags),
     settings,
   });
   const app = new App(cli, connection, keys, upcoming, {
@@ -97,6 +105,9 @@ function checkLaunch({ env, format }: Cli, flags: ChatFlags): void {
         'Give a prompt, as in: coppice "why does the build fail?"  `coppice --help` lists the commands.',
     );
   }
+  if (asksForAttempts(flags))
+    throw new UsageError('Attempts need a prompt. In the terminal UI, /attempts starts them.');
+  checkWorktreeFlags(flags);
   const forOneTurn = {
     '--steer': flags.steer,
     '--no-wait': !flags.wait,

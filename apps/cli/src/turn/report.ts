@@ -6,8 +6,9 @@ import {
   Outcome,
   required,
   type Session,
+  SessionKind,
 } from '@coppice/protocol';
-import { hasEnded, isTurn, proposedPlanIn } from '@coppice/thread';
+import { changeSizeText, hasEnded, isTurn, proposedPlanIn } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { errorJson, EXIT, exitCodeOf, problemJson, SignalError } from '../failure';
 import { usageJson } from '../json/messages';
@@ -104,7 +105,7 @@ function notesFor({ status, cutShortBy, aborted }: TurnEnd, outcome: TurnOutcome
           `${command('deny')} COMMENT`,
         ];
       const mode = session.approvalMode === ApprovalMode.SANDBOX ? 'Mode: sandbox. ' : '';
-      return [styled('dim', `${used}${mode}To go on: ${chatCommand(session)}`)];
+      return [styled('dim', `${used}${mode}To go on: ${chatCommand(session)}`), ...worktreeNotes(session)];
     }
     case 'accepted':
       return ['Accepted. To look at it:', command('watch')];
@@ -137,6 +138,14 @@ function notesFor({ status, cutShortBy, aborted }: TurnEnd, outcome: TurnOutcome
       return [[reason, ` ${state} To look at it, or to stop it:`], command('watch'), command('abort')];
     }
   }
+}
+
+function worktreeNotes({ id, profile, kind, worktree, changeSize }: Session): Line[] {
+  if (!worktree || worktree.landed || !changeSize?.files || kind === SessionKind.SIDE) return [];
+  const land = commandLine(profile, 'session', 'land', shortId(id));
+  return [
+    styled('dim', `${changeSizeText(changeSize)} on ${worktree.branch}. To preview landing it: ${land}`),
+  ];
 }
 
 function planOf({ run, answer }: InputStatus): string | undefined {

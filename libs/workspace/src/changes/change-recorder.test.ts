@@ -71,7 +71,7 @@ test("a person's edit between calls is never a command's, wherever it is made", 
   ];
   for (const [edit, path] of edits) {
     // The second of these finds all quiet, and makes no scan first.
-    for (const _ of [1, 2]) expect(await run('true')).toEqual([]);
+    expect([await run('true'), await run('true')]).toEqual([[], []]);
     sh(edit);
     expect(await run(`printf c > ${path}`)).toEqual([`${path}: "b" to "c"`]);
   }

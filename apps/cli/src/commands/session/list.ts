@@ -1,11 +1,11 @@
 import { listSessions, sessionDirectory } from '@coppice/client';
 import { enumName, type Session, SessionKind } from '@coppice/protocol';
-import { oneLine, statusLabel } from '@coppice/thread';
+import { branchText, changeSizeText, oneLine, projectOfSession, statusLabel } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { openGateway } from '../../gateway';
 import { sessionJson } from '../../json/sessions';
-import { table } from '../../render/table';
-import { age, commandLine, shortId } from '../../render/words';
+import { compactTable } from '../../render/table';
+import { age, commandLine, costText, shortId } from '../../render/words';
 
 interface ListFlags {
   readonly limit?: number;
@@ -16,6 +16,7 @@ interface ListFlags {
 }
 
 const DEFAULT_LIMIT = 50;
+const HEADING = ['ID', 'STATUS', 'ACTIVE', 'DIRECTORY', 'BRANCH', 'CHANGES', 'COST', 'TITLE'];
 
 export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<Report> {
   const { limit = DEFAULT_LIMIT } = flags;
@@ -47,15 +48,23 @@ export async function run(cli: Cli, _args: string[], flags: ListFlags): Promise<
     const older = await listSessions(link, { ...filter, archived: true }).take(1);
     if (older.items.length > 0) notes.push(`Older ones are archived: ${listWith('--archived')}`);
   }
-  if (found.length > 0)
-    return { json, lines: table(['ID', 'STATUS', 'ACTIVE', 'DIRECTORY', 'TITLE'], found.map(rowOf)), notes };
+  if (found.length > 0) return { json, lines: compactTable(HEADING, found.map(rowOf)), notes };
   const none = `No ${flags.archived ? 'archived ' : ''}sessions${cwd ? ` in ${cwd}` : ''}.`;
   return { json, notes: [none, ...notes] };
 }
 
 function rowOf(session: Session): string[] {
-  const { id, lastRunFailed, updatedAt, cwd, title } = session;
+  const { id, lastRunFailed, updatedAt, worktree, changeSize, usage, title } = session;
   const active = updatedAt ? age(updatedAt, new Date()) : '';
   const state = lastRunFailed ? 'failed' : statusLabel(session);
-  return [shortId(id), state, active, oneLine(cwd, 200), oneLine(title, 60)];
+  return [
+    shortId(id),
+    state,
+    active,
+    oneLine(projectOfSession(session), 200),
+    branchText(worktree),
+    changeSizeText(changeSize),
+    costText(usage),
+    oneLine(title, 60),
+  ];
 }

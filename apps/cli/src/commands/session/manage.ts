@@ -8,7 +8,7 @@ import {
   type Session,
   type SettingsChange,
 } from '@coppice/protocol';
-import { goalText, modelText, oneLine, toolsText } from '@coppice/thread';
+import { goalText, modelText, oneLine, projectOfSession, toolsText } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { UsageError } from '../../failure';
 import { openSession } from '../../gateway';
@@ -100,7 +100,10 @@ export async function deleteSession(cli: Cli, [id]: string[]): Promise<Report> {
   const { handle, session } = await openSession(cli, id);
   await handle.delete();
   // A remote gateway can't reach this machine's history.
-  new PromptHistory(cli.home).forget(session.id, session);
+  new PromptHistory(cli.home).forget(session.id, {
+    ...session,
+    cwd: projectOfSession(session),
+  });
   return {
     json: { sessionId: session.id, deleted: true },
     lines: [`Deleted ${shortId(session.id)} "${oneLine(session.title, 60)}".`],

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { type Destination, type SessionHandle, statusOfRun } from '@coppice/client';
 import {
   enumName,
@@ -8,14 +9,14 @@ import {
   type RewoundFile,
   RunState,
 } from '@coppice/protocol';
-import { appliedRewind, rewindsBetween } from '@coppice/thread';
+import { appliedRewind, laterCommitsText, rewindsBetween } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { parseEntry } from '../../entry-argument';
 import { EXIT } from '../../failure';
 import { openSession } from '../../gateway';
 import { returnedMessageJson } from '../../json/messages';
 import { sessionJson } from '../../json/sessions';
-import { directoryNote, rewindLines, rewindSummary, SHELL_CAVEAT } from '../../render/rewind';
+import { directoryNote, rewindLines, rewindSummary } from '../../render/rewind';
 import { shortId } from '../../render/words';
 import { returnedLines } from '../../returned-inputs';
 import { followTurn } from '../../turn/follow';
@@ -48,46 +49,55 @@ interface RewindFlags {
   readonly apply?: boolean;
   readonly force?: boolean;
   readonly summarize?: boolean;
+  readonly file?: string[];
 }
 
 export async function rewind(
   cli: Cli,
   [id, entry]: string[],
-  { apply = false, force = false, summarize = false }: RewindFlags,
+  { apply = false, force = false, summarize = false, file = [] }: RewindFlags,
 ): Promise<Report> {
   const entryId = parseEntry(entry, 'start');
   const { handle, session } = await openSession(cli, id);
+  const paths = file.map((path) => recordedPath(session.cwd, path));
 
   // The same command again, as after a crash, waits for the rewind that is under way.
   const joins = apply && session.activeRun?.rewind?.entryId === entryId;
-  let response = await handle.tree.rewind({ entryId, force, apply: joins });
+  let response = await handle.tree.rewind({ entryId, force, paths, apply: joins });
   if (apply && !joins) {
     const moved = await navigateAndFollow(cli, handle, {
       entryId,
       summarize,
-      files: { force, preview: response },
+      files: { force, paths, preview: response },
     });
     if (moved.failure) return moved.failure;
     response = appliedRewind(response, required(moved.response.run, 'run'), moved.response.session);
   }
-  const { files, undoEntryId } = response;
+  const { files, undoEntryId, laterCommits } = response;
   const json = {
     ...sessionJson(required(response.session, 'session')),
     ...returnedMessageJson(response.message),
     apply,
     directories: response.directories,
     files: files.map(fileJson),
+    laterCommits,
     undoEntryId: undoEntryId === 0 ? null : String(undoEntryId),
   };
   if (cli.format !== 'text') return { json };
   const notes = [
     ...directoryNote(response),
     rewindSummary(files, apply),
-    SHELL_CAVEAT,
+    ...(laterCommits > 0 ? [laterCommitsText(laterCommits)] : []),
     ...nextSteps(shortId(session.id), response, { apply, force }),
     ...(apply && undoEntryId === 0 ? await earlierRewindNote(handle) : []),
   ];
   return { json, lines: rewindLines(files, { withDiffs: !apply }), notes };
+}
+
+/** A session records a path relative to its directory, or absolute outside it. */
+function recordedPath(cwd: string, typed: string): string {
+  const path = posix.resolve(cwd, typed);
+  return path.startsWith(`${cwd}/`) ? posix.relative(cwd, path) : path;
 }
 
 async function earlierRewindNote(handle: SessionHandle): Promise<string[]> {

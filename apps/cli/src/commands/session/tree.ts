@@ -1,12 +1,14 @@
 import { type ForkScope, sessionDirectory } from '@coppice/client';
 import { enumName, required, TreeFilter } from '@coppice/protocol';
-import { layOutTree, type TreeRow } from '@coppice/thread';
+import { layOutTree, notRewoundLines, type TreeRow } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { parseEntry } from '../../entry-argument';
 import { EXIT, problemJson } from '../../failure';
 import { openSession } from '../../gateway';
+import { leftOutJson } from '../../json/changes';
 import { returnedMessageJson } from '../../json/messages';
 import { entryId, sessionJson } from '../../json/sessions';
+import { type WorktreeFlags, worktreeOf } from '../../program/flags';
 import { treeLines } from '../../render/tree';
 import { commandLine } from '../../render/words';
 import { returnedLines } from '../../returned-inputs';
@@ -94,7 +96,7 @@ export async function exclude(cli: Cli, [id, entry]: string[], { restore = false
   };
 }
 
-interface ForkFlags {
+interface ForkFlags extends WorktreeFlags {
   readonly at?: string;
   readonly before?: string;
   readonly title?: string;
@@ -112,17 +114,30 @@ export async function fork(cli: Cli, [id]: string[], flags: ForkFlags): Promise<
     profile: flags.into,
     cwd: flags.cwd && (await sessionDirectory(flags.cwd)),
     interruptSource: flags.interruptSource,
+    worktree: worktreeOf(flags),
   };
-  const { session, message, interruptProblem } = await handle.tree.fork(options);
+  const { session, message, interruptProblem, notRewound } = await handle.tree.fork(options);
   return {
     json: {
       ...sessionJson(session),
       ...returnedMessageJson(message),
+      notRewound: notRewound.map(leftOutJson),
       error: interruptProblem ? problemJson(interruptProblem) : null,
     },
     lines: [session.id, ...(message ? ['', ...returnedLines([{ message }])] : [])],
-    notes: interruptProblem && [
-      styled('red', `The fork is saved, but the source's run wasn't stopped. ${interruptProblem.message}`),
+    notes: [
+      ...(options.worktree && cli.format === 'text'
+        ? [`It works in ${session.cwd}, on ${session.worktree?.branch}.`]
+        : []),
+      ...notRewoundLines(notRewound).map((line) => styled('yellow', line)),
+      ...(interruptProblem
+        ? [
+            styled(
+              'red',
+              `The fork is saved, but the source's run wasn't stopped. ${interruptProblem.message}`,
+            ),
+          ]
+        : []),
     ],
     exitCode: interruptProblem && EXIT.failed,
   };

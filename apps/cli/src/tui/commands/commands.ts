@@ -3,8 +3,10 @@ import {
   type CommandUi,
   listPromptFiles,
   MAX_SUMMARY_CHARACTERS,
+  parseForkArgument,
   SessionHandle,
   storedSession,
+  turnNamed,
   type UiCommandName,
   usageOf,
 } from '@coppice/client';
@@ -13,13 +15,15 @@ import type { Command } from '@coppice/protocol';
 import { hasEnded, oneLine } from '@coppice/thread';
 import { type Keybinding, visibleWidth } from '@earendil-works/pi-tui';
 import { styled } from '../../screen/screen';
+import { review } from '../changes/review';
+import { discard, land } from '../changes/worktree';
 import { resolvedPath, unquotedPath } from '../composer/paths';
 import type { TuiContext, TuiServices } from '../context';
 import type { Draw, RenderContext } from '../conversation/block';
 import type { CommandQueue } from '../input/command-queue';
 import { APP_KEYS, keyNames } from '../keys/bindings';
 import type { SessionPane } from '../layout/session-pane';
-import { beginInRole, manageSession, openFork, resume, switchProfile } from '../saved/commands';
+import { beginSession, manageSession, openFork, resume, switchProfile } from '../saved/commands';
 import { pickApproval, pickDelivery, pickEffort, pickTools } from '../settings/session-settings';
 import { branch, openTree, rewindTo } from '../tree/commands';
 import { openSideThread } from './side-thread';
@@ -43,7 +47,17 @@ export function commandUi(
     attach: (typed) =>
       tui.composer.attach(resolvedPath(tui.current.cwd, unquotedPath(typed).replace(/^@/, ''))),
     earlier: () => showEarlier(tui),
-    new: (role) => beginInRole(tui, role),
+    diff: async (turn) =>
+      (await import('../changes/changes-page')).showChanges(
+        tui,
+        storedSession(tui.current),
+        await turnNamed(tui.commandClient, turn),
+      ),
+    review: (focus) => review(tui, storedSession(tui.current), focus),
+    land: async () => void (await land(tui, storedSession(tui.current))),
+    discard: () => discard(tui),
+    attempts: async (id) => (await import('../changes/attempts')).showAttempts(tui, id),
+    new: (typed) => beginSession(tui, typed),
     resume: (id) => resume(tui, id),
     sessions: () => resume(tui, ''),
     session: (action) => manageSession(tui, action),
@@ -52,7 +66,7 @@ export function commandUi(
     tree: () => openTree(tui),
     rewind: (entry) => rewindTo(tui, entry),
     branch: () => branch(tui),
-    fork: () => openFork(tui, storedSession(tui.current).id),
+    fork: (typed) => openFork(tui, storedSession(tui.current).id, { worktree: parseForkArgument(typed) }),
     clone: () => openFork(tui, storedSession(tui.current).id, { scope: ACTIVE_THREAD }),
     model: async (words) => (await loadModels()).pickModel(tui, words),
     effort: () => pickEffort(tui),
@@ -84,7 +98,7 @@ async function showEarlier({ current: { live }, notice }: TuiContext): Promise<v
 
 /** Lists the directory's prompt files and skills now, and again after each turn, which may have added some. */
 export function watchPromptFiles({ link, current }: TuiContext, onListed: (files: Command[]) => void): void {
-  const location = (): string => `${current.profile} ${current.cwd}`;
+  const location = (): string => `${current.profile} ${current.project}`;
   let listedFor: string | undefined;
 
   async function refresh(): Promise<void> {

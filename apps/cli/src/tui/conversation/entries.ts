@@ -11,6 +11,7 @@ import {
 } from '@coppice/thread';
 import { answeredLine } from '../../render/questions';
 import {
+  changedFilesLines,
   diffLines,
   FOLDED_DIFF_LINES,
   FOLDED_OUTPUT_LINES,
@@ -110,6 +111,7 @@ export function drawCall(state: CallState): Draw {
     ...headRows(state, context),
     ...(answered?.isApproval ? [context.theme.line(answeredLine(answered))] : []),
     ...(result ? resultRows(result, context) : progressRows(state, context)),
+    ...(result ? changedFilesLines(result) : []).flatMap((line) => context.theme.wrap(line, context.width)),
   ];
 }
 

@@ -92,7 +92,7 @@ const PAINTS = new Map(SCOPES.flatMap(([paint, scopes]) => scopes.map((scope) =>
 let highlighter: Highlighter | undefined;
 
 /** Each line is painted by itself, so that it can be wrapped or redrawn alone. */
-function highlightedLines(theme: Theme, code: string, fenceInfo = ''): string[] {
+export function highlightedLines(theme: Theme, code: string, fenceInfo = ''): string[] {
   const language = /^[\w#+-]+/.exec(fenceInfo)?.[0];
   if (!language || code.length > LONGEST_HIGHLIGHTED) return code.split('\n');
   highlighter ??= createLowlight(common);

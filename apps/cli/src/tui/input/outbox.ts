@@ -75,7 +75,7 @@ export class Outbox {
     this.#sending.add(sent);
     const submit = async (): Promise<Session | undefined> => {
       const message = await uploadDraft(this.#link, this.#current.profile, draft);
-      const handle = await this.#current.ensureStored();
+      const handle = await this.#current.readyForPrompt();
       return (await handle.send(message, { ...this.limits, id: sent.id, queue })).session;
     };
     this.request(() => submit().finally(() => this.#sending.delete(sent)), draft);

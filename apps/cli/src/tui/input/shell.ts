@@ -49,6 +49,7 @@ export class Shell {
   async run(command: string, outsideContext: boolean): Promise<void> {
     const { current, notice } = this.#tui;
     if (command === '') throw new UsageError('Write a command after the !, as in: !git status');
+    await current.openWorktree();
     if (!existsSync(current.cwd))
       throw new UsageError(`A ! command runs on this machine, which has no directory ${current.cwd}.`);
     const running = {

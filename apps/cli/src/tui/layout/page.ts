@@ -1,5 +1,5 @@
 import { ApprovalMode, DEFAULT_PROFILE, DEFAULT_ROLE, type Session, VERSION } from '@coppice/protocol';
-import { jobCountText, oneLine } from '@coppice/thread';
+import { branchText, jobCountText, oneLine } from '@coppice/thread';
 import { type Component, type TUI, visibleWidth } from '@earendil-works/pi-tui';
 import { costText, tokens } from '../../render/words';
 import { type Span, styled } from '../../screen/screen';
@@ -130,14 +130,16 @@ const CONTEXT_WARNING_PERCENT = 80;
 
 /** Where the session works on the left, and what it runs on and has used on the right; in two rows if need be. */
 function footerRows(theme: Theme, current: CurrentSession, defaultModel: string, width: number): string[] {
-  const { session, upcoming, profile, cwd, selection } = current;
+  const { session, upcoming, profile, project, selection } = current;
   const { role } = session ?? upcoming;
   const joined = (parts: (Span | false | undefined)[]): string =>
     parts
       .flatMap((part) => (part ? theme.line(typeof part === 'string' ? styled('dim', part) : part) : []))
       .join(theme.dim(' · '));
   const jobCount = session ? jobCountText(session) : '';
+  const branch = session ? branchText(session.worktree) : upcoming.worktree ? 'new worktree' : '';
   const modes = [
+    branch !== '' && styled('cyan', branch),
     profile !== DEFAULT_PROFILE && `profile ${profile}`,
     role !== DEFAULT_ROLE && role,
     selection?.planning && styled('cyan', 'plan mode'),
@@ -147,7 +149,7 @@ function footerRows(theme: Theme, current: CurrentSession, defaultModel: string,
   ];
   const model = oneLine([selection?.model || defaultModel, selection?.effort].filter(Boolean).join(':'), 60);
   const right = joined([model, session && contextUse(session), costText(session?.usage)]);
-  const directory = withTilde(cwd).replaceAll('\n', ' ');
+  const directory = withTilde(project).replaceAll('\n', ' ');
   const left = joined([endOf(directory, width - visibleWidth(joined(['.', ...modes])) + 1), ...modes]);
   const gap = width - visibleWidth(left + right);
   const goal = session?.goal;

@@ -4,6 +4,8 @@ import { cells, type Theme } from '../theme';
 
 export interface Row {
   readonly text: Line;
+  /** Follows the text. It is printable and painted already. */
+  readonly painted?: string;
   /** Dim, at the right edge. It gives way first on a narrow screen. */
   readonly aside?: string;
   /** Greyed out, and can't be chosen. */
@@ -32,8 +34,8 @@ export function ruleLine(theme: Theme, width: number, title = '', corner = ''): 
 
 /** The rows' asides share a column. */
 export function rowLines(theme: Theme, width: number, rows: readonly Row[], selectedIndex: number): string[] {
-  const parts = rows.map(({ text, aside = '' }) => ({
-    text: onOneLine(theme.line(text)),
+  const parts = rows.map(({ text, painted = '', aside = '' }) => ({
+    text: onOneLine(theme.line(text) + painted),
     aside: onOneLine(cells(aside)),
   }));
   const widest = (part: 'text' | 'aside'): number =>

@@ -15,6 +15,7 @@ export interface PickerControls<Item, Result> {
 
 export interface PickerAction<Item, Result> {
   readonly key: Keybinding;
+  /** Empty while the action has nothing to do. */
   readonly hint: () => string;
   /** If it throws, the picker stays open and shows why. */
   readonly run: (controls: PickerControls<Item, Result>) => Promise<void> | void;
@@ -24,6 +25,10 @@ export interface PickerSpec<Item, Result> extends ListSource<Item> {
   readonly title: () => string;
   /** The filter's text at first. */
   readonly initialQuery?: string | undefined;
+  /** A line above the rows. */
+  readonly heading?: () => Line;
+  /** It takes all of the screen that it can, for something that is read through. */
+  readonly isTall?: boolean;
   readonly row: (item: Item) => Row;
   readonly actions: readonly PickerAction<Item, Result>[];
   /** Shown under the rows, each cut to the width, so that the list keeps its height as the selection moves. */
@@ -122,6 +127,7 @@ class Picker<Item, Result> implements Component {
     return [
       ruleLine(theme, width, spec.title(), isStale && items.length > 0 ? 'looking…' : place),
       ...(spec.onOtherKey ? [] : this.#filter.render(width)),
+      ...(spec.heading ? [`  ${fitLine(theme, width - 2, spec.heading())}`] : []),
       ...this.#rowLines(width),
       ...details.map((line) => fitLine(theme, width, line)),
       ...(problem || spec.note?.(selected) ? theme.wrap(note, width) : []),
@@ -132,7 +138,8 @@ class Picker<Item, Result> implements Component {
 
   get #height(): number {
     const { rows } = this.#tui;
-    return Math.max(Math.min(rows - OTHER_ROWS, Math.max(Math.floor(rows / 2), 12)), 3);
+    const wanted = this.#spec.isTall ? rows : Math.max(Math.floor(rows / 2), 12);
+    return Math.max(Math.min(rows - OTHER_ROWS, wanted), 3);
   }
 
   get #steps(): [Keybinding, number][] {
@@ -154,7 +161,7 @@ class Picker<Item, Result> implements Component {
     return [
       onOtherKey ? otherKeyHint : 'type to filter',
       `${arrows} move`,
-      ...actions.map(({ key, hint }) => `${keyName(keys, key)} ${hint()}`),
+      ...actions.flatMap(({ key, hint }) => (hint() ? `${keyName(keys, key)} ${hint()}` : [])),
       `${keyName(keys, 'tui.select.cancel')} close`,
     ].filter((hint) => hint !== undefined);
   }

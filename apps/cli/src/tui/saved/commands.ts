@@ -3,6 +3,7 @@ import {
   type ForkOptions,
   listProfiles,
   listRoles,
+  parseWorktreeArgument,
   runSlashCommand,
   SESSION_USAGE,
   SessionHandle,
@@ -10,6 +11,7 @@ import {
 } from '@coppice/client';
 import { PromptHistory } from '@coppice/profile/prompt-history';
 import type { Session } from '@coppice/protocol';
+import { notRewoundLines, projectOfSession } from '@coppice/thread';
 import { UsageError } from '../../failure';
 import { sessionLines } from '../../render/session';
 import { shortId } from '../../render/words';
@@ -21,12 +23,13 @@ import { choose, confirm } from '../picker/choose';
 import { ask } from '../picker/dialogs';
 import { type PickedSession, pickSession, titleOf } from './session-picker';
 
-export async function beginInRole(tui: TuiContext, typed: string): Promise<void> {
-  if (!typed) return tui.current.begin();
+export async function beginSession(tui: TuiContext, argument: string): Promise<void> {
+  const { worktree, rest: typed } = parseWorktreeArgument(argument);
+  if (!typed) return tui.current.begin({ worktree });
   const roles = await listRoles(tui.link, tui.current.profile);
   const { name, problem } = named(roles, 'role', typed);
   if (problem) throw new UsageError(problem);
-  tui.current.begin({ role: name });
+  tui.current.begin({ role: name, worktree });
   tui.notice(styled('dim', `The new session has the role ${name}.`));
 }
 
@@ -79,11 +82,12 @@ export async function openPicked(
 }
 
 export async function openFork(tui: TuiContext, sourceId: string, options?: ForkOptions): Promise<void> {
-  const { session, message } = await new SessionHandle(tui.link, sourceId).tree.fork(options);
+  const { session, message, notRewound } = await new SessionHandle(tui.link, sourceId).tree.fork(options);
   await tui.current.open(session.id);
   if (message) tui.composer.putBack(message);
   tui.notice(
     styled('dim', `This is ${shortId(session.id)}, a fork. To go back: /resume ${shortId(sourceId)}`),
+    ...notRewoundLines(notRewound).map((line) => styled('yellow', line)),
   );
 }
 
@@ -108,6 +112,9 @@ async function deleteSession(tui: TuiContext, session: Session): Promise<void> {
     throw error;
   }
   // A remote gateway can't reach this machine's history.
-  new PromptHistory(tui.cli.home).forget(session.id, session);
+  new PromptHistory(tui.cli.home).forget(session.id, {
+    ...session,
+    cwd: projectOfSession(session),
+  });
   tui.notice(styled('dim', `Deleted ${shortId(session.id)}.`));
 }

@@ -15,7 +15,7 @@ export async function exportSession(tui: TuiContext, typed: string): Promise<voi
   const session = storedSession(tui.current);
   const out = typedPath(typed);
   const format = formatOf(out);
-  const base = isAbsolute(out) || !existsSync(session.cwd) ? '' : session.cwd;
+  const base = isAbsolute(out) || !existsSync(tui.current.project) ? '' : tui.current.project;
   const path = await destinationOf(session, format, out ? join(base, out) : undefined);
   if (existsSync(path) && !(await confirm(tui, 'Replace the file?', 'Replace it', path))) return;
 

@@ -9,9 +9,17 @@ import {
   SessionStatus,
   type Snippet,
 } from '@coppice/protocol';
-import { oneLine, plainSnippet, statusLabel, textMatcher } from '@coppice/thread';
+import {
+  branchText,
+  changeSizeText,
+  oneLine,
+  plainSnippet,
+  projectOfSession,
+  statusLabel,
+  textMatcher,
+} from '@coppice/thread';
 import { highlight } from '../../render/snippet';
-import { age, plural, shortId } from '../../render/words';
+import { age, costText, plural, shortId } from '../../render/words';
 import { type Line, type Span, styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import type { Row } from '../picker/frame';
@@ -29,7 +37,7 @@ const INDEX_RECHECK_MS = 1000;
 /** It lists this directory's sessions at first, unless there are none. */
 export async function pickSession(tui: TuiContext): Promise<PickedSession | undefined> {
   const { link, current } = tui;
-  const { profile, cwd } = current;
+  const { profile, project: cwd } = current;
   let isEverywhere: boolean | undefined;
   let isIndexing = false;
 
@@ -82,7 +90,7 @@ export async function recentSessions(
   { link, current }: Pick<TuiContext, 'link' | 'current'>,
   limit: number,
 ): Promise<Session[]> {
-  return (await listSessions(link, { profile: current.profile, cwd: current.cwd }).take(limit)).items;
+  return (await listSessions(link, { profile: current.profile, cwd: current.project }).take(limit)).items;
 }
 
 export function forkAction<Item>(
@@ -153,19 +161,28 @@ export function titleOf({ title }: Session): string {
 }
 
 export function sessionRow(session: Session, { showsDirectory = false, isOpen = false } = {}): Row {
-  const { updatedAt, cwd, parentId } = session;
+  const { updatedAt, parentId, worktree, changeSize } = session;
   const aside = [
     // A fork has its source's title.
-    parentId && 'fork',
+    session.attempt ? 'attempt' : parentId ? 'fork' : worktree && 'worktree',
+    changeSizeText(changeSize),
     isOpen ? 'open now' : updatedAt && age(updatedAt, new Date()),
-    showsDirectory && basename(cwd),
+    showsDirectory && basename(projectOfSession(session)),
   ];
   return { text: [...statusOf(session), titleOf(session)], aside: aside.filter(Boolean).join(' · ') };
 }
 
-function sessionDetails({ session: { id, parentId, counts, cwd }, snippet }: FoundSession): Line[] {
+function sessionDetails({ session, snippet }: FoundSession): Line[] {
+  const { id, parentId, counts, usage, worktree } = session;
   const messages = plural(counts?.userMessages ?? 0, 'message');
-  const facts = [shortId(id), parentId && `fork of ${shortId(parentId)}`, messages, cwd].filter(Boolean);
+  const facts = [
+    shortId(id),
+    parentId && `fork of ${shortId(parentId)}`,
+    messages,
+    costText(usage),
+    branchText(worktree),
+    projectOfSession(session),
+  ].filter(Boolean);
   return [styled('dim', facts.join(' · ')), ...(snippet ? [fromFirstMatch(snippet)] : [])];
 }
 

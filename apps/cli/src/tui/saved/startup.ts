@@ -18,7 +18,10 @@ export async function prepareStartup(
   current: CurrentSession,
   { resume, cwd }: ResumeFlags,
 ): Promise<(tui: TuiContext) => Promise<void>> {
-  const recent = current.session || resume ? [] : await recentSessions({ link, current }, OFFERED_SESSIONS);
+  const recent =
+    current.session || resume || current.upcoming.worktree
+      ? []
+      : await recentSessions({ link, current }, OFFERED_SESSIONS);
   return async (tui) => {
     try {
       if (resume === true) await openPicked(tui, await pickSession(tui), cwd);

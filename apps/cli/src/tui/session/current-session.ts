@@ -16,8 +16,9 @@ import {
   required,
   type Session,
   SettingsChange,
+  type WorktreeOptions,
 } from '@coppice/protocol';
-import { chosenTools } from '@coppice/thread';
+import { chosenTools, projectOfSession } from '@coppice/thread';
 
 export type SessionChange =
   /** Another session is shown, or a new one that isn't stored yet. */
@@ -29,6 +30,7 @@ export type SessionChange =
 
 /** The session on the screen, or the settings of the one that the first prompt will make. */
 export class CurrentSession implements CommandTarget {
+  offerWorktree: (() => Promise<WorktreeOptions | undefined>) | undefined;
   readonly #link: GatewayLink;
   readonly #listeners = new Set<(change: SessionChange) => void>();
   readonly #launched: NewSession;
@@ -84,6 +86,11 @@ export class CurrentSession implements CommandTarget {
     return (this.session ?? this.#upcoming).cwd;
   }
 
+  /** Its directory, or the one that its worktree began in. */
+  get project(): string {
+    return this.session ? projectOfSession(this.session) : this.#upcoming.cwd;
+  }
+
   get isBusy(): boolean {
     return this.session?.activeRun !== undefined;
   }
@@ -108,12 +115,16 @@ export class CurrentSession implements CommandTarget {
    * Switches to a session that isn't stored yet: in this profile and directory, unless told otherwise. The launch's
    * flags for the model, the approval mode and the tools still apply.
    */
-  begin({ profile = this.profile, role }: { profile?: string; role?: string } = {}): void {
+  begin({
+    profile = this.profile,
+    role,
+    worktree,
+  }: { profile?: string; role?: string; worktree?: WorktreeOptions | undefined } = {}): void {
     const { model, effort, approvalMode, toolChoice, codexAccount } = this.#launched.settings ?? {};
     // A login belongs to one profile.
     const login = profile === this.#launched.profile && { codexAccount };
     const settings = { model, effort, approvalMode, toolChoice, ...login };
-    this.#upcoming = NewSession.create({ profile, cwd: this.cwd, role, settings });
+    this.#upcoming = NewSession.create({ profile, cwd: this.project, role, settings, worktree });
     this.#show(undefined, { kind: 'switched' });
   }
 
@@ -138,10 +149,27 @@ export class CurrentSession implements CommandTarget {
    * The session, which is stored now if it wasn't yet, and then with `settings`: if they are refused, it isn't.
    * With no provider, it gets the demo model.
    */
-  async ensureStored(settings: Partial<SettingsChange> = {}): Promise<SessionHandle> {
+  async ensureStored(
+    settings: Partial<SettingsChange> = {},
+    worktree = this.#upcoming.worktree,
+  ): Promise<SessionHandle> {
     return (
-      this.handle ?? (this.#storing ??= this.#store(settings).finally(() => (this.#storing = undefined)))
+      this.handle ??
+      (this.#storing ??= this.#store(settings, worktree).finally(() => (this.#storing = undefined)))
     );
+  }
+
+  /** As `ensureStored`, but a new session that has no worktree may be offered one. */
+  async readyForPrompt(): Promise<SessionHandle> {
+    const isOpen = !(await this.#settled()) && !this.#upcoming.worktree;
+    return this.ensureStored({}, isOpen ? await this.offerWorktree?.() : undefined);
+  }
+
+  /** Checks its worktree out, if it has one that isn't there yet, or has gone. */
+  async openWorktree(): Promise<void> {
+    if (!(this.session ?? this.#upcoming).worktree) return;
+    // Naming the directory that it has moves nothing.
+    await (await this.ensureStored()).move(this.cwd);
   }
 
   close(): void {
@@ -155,12 +183,15 @@ export class CurrentSession implements CommandTarget {
     return this.handle;
   }
 
-  async #store(change: Partial<SettingsChange>): Promise<SessionHandle> {
+  async #store(
+    change: Partial<SettingsChange>,
+    worktree: WorktreeOptions | undefined,
+  ): Promise<SessionHandle> {
     const link = this.#link;
     const sessionId = this.#upcomingId;
     const create = (session: NewSession): Promise<unknown> => createSession(link, session, sessionId);
     const settings = SettingsChange.create({ ...this.#upcoming.settings, ...change });
-    const wanted = { ...this.#upcoming, settings };
+    const wanted = { ...this.#upcoming, settings, worktree };
     await create(wanted).catch((error: unknown) => {
       if (!hasProblem(error, ProblemCode.NO_MODEL) || wanted.settings?.model) throw error;
       return create({ ...wanted, settings: SettingsChange.create({ ...wanted.settings, model: 'demo' }) });

@@ -6,9 +6,9 @@ import {
   type RewindResponse,
   type RewoundFile,
 } from '@coppice/protocol';
-import { appliedRewind } from '@coppice/thread';
+import { appliedRewind, laterCommitsText } from '@coppice/thread';
 import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import { directoryNote, rewindLines, rewindSummary, SHELL_CAVEAT } from '../../render/rewind';
+import { directoryNote, rewindLines, rewindSummary } from '../../render/rewind';
 import { diffLines } from '../../render/tools';
 import { type Line, styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
@@ -36,7 +36,7 @@ export async function navigate(
     : { ...response, outcome: Outcome.COMPLETED };
   await current.caughtUp(session);
   if (outcome === Outcome.COMPLETED) {
-    composer.returnPrompt(response.message);
+    if (!destination.files?.paths?.length) composer.returnPrompt(response.message);
     return { ...response, run, session };
   }
   // The pane has shown the run's problem, which tells of a rewind that got further.
@@ -54,6 +54,8 @@ export interface Rewind {
   readonly entryId: number;
   readonly force: boolean;
   readonly summarize: boolean;
+  /** Only these files, and the conversation stays. Empty for all. */
+  readonly paths: string[];
   readonly preview: RewindResponse;
 }
 
@@ -69,12 +71,14 @@ export function previewRewind(
   sessionId: string,
   entryId: number,
   summary: SummaryToggle,
+  paths: string[] = [],
 ): Promise<Rewind | undefined> {
   const { tree } = new SessionHandle(tui.link, sessionId);
-  let request = { entryId, force: false };
+  let request = { entryId, paths, force: false };
+  const isWhole = paths.length === 0;
   let shown: Omit<Rewind, 'summarize'> | undefined;
   return pick<PreviewLine, Rewind>(tui, {
-    title: () => 'Rewind',
+    title: () => (isWhole ? 'Rewind' : 'Put back'),
     async *read(_query, signal) {
       const asked = request;
       const preview = await tree.rewind(asked, signal);
@@ -87,17 +91,20 @@ export function previewRewind(
       [
         ...(shown ? directoryNote(shown.preview) : []),
         shown?.preview.files.length && rewindSummary(shown.preview.files, false),
-        SHELL_CAVEAT,
+        laterCommitsText(shown?.preview.laterCommits ?? 0),
         selected?.file?.leftAlone,
       ]
         .filter(Boolean)
         .join('\n'),
     actions: [
-      onEnter('rewind', (_line, { close }) => shown && close({ ...shown, summarize: summary.isOn })),
+      onEnter(
+        isWhole ? 'rewind' : 'put back',
+        (_line, { close }) => shown && close({ ...shown, summarize: summary.isOn }),
+      ),
       {
         key: 'app.tree.menuSummary',
-        hint: () => summaryHint(summary),
-        run: () => void (summary.isOn = !summary.isOn),
+        hint: () => (isWhole ? summaryHint(summary) : ''),
+        run: () => void (summary.isOn = isWhole && !summary.isOn),
       },
       {
         key: 'app.rewind.force',
@@ -114,12 +121,16 @@ export function previewRewind(
 
 export async function applyRewind(
   tui: TuiContext,
-  { sessionId, force, preview, ...destination }: Rewind,
+  { sessionId, force, paths, preview, ...destination }: Rewind,
 ): Promise<void> {
-  const moved = await navigate(tui, sessionId, { ...destination, files: { force, preview } });
+  const moved = await navigate(tui, sessionId, { ...destination, files: { force, paths, preview } });
   if (!moved) return;
-  const { files } = appliedRewind(preview, required(moved.run, 'the run'), moved.session);
-  tui.notice(...rewindLines(files, { withDiffs: false }), styled('dim', rewindSummary(files, true)));
+  const { files, laterCommits } = appliedRewind(preview, required(moved.run, 'the run'), moved.session);
+  tui.notice(
+    ...rewindLines(files, { withDiffs: false }),
+    styled('dim', rewindSummary(files, true)),
+    ...(laterCommits > 0 ? [styled('yellow', laterCommitsText(laterCommits))] : []),
+  );
 }
 
 /** Of several files, all are named before the first diff. */
