@@ -149,31 +149,31 @@ export function testApp(world, dashboard) {
     await expectComposer(page, '');
   });
 
-  // Last, since the gateway is then busy indexing.
-  test('a session of 100,000 entries scrolls with a bounded page', async () => {
+  // Last, since the gateway is then busy indexing. `npm run bench` loads 100,000.
+  test('a session of 10,000 entries scrolls with a bounded page', async () => {
     const bodyAt = (index) =>
       EntryBody.create({ kind: { $case: 'userMessage', userMessage: { text: String(index + 1) } } });
-    const thread = { cwd: world.newDirectory(), entryCount: 100_000, bodyAt };
+    const thread = { cwd: world.newDirectory(), entryCount: 10_000, bodyAt };
     const page = await dashboard.go(`/sessions/${await importThread(world.link.client, thread)}`);
     const conversation = page.getByLabel('Conversation');
-    await conversation.getByText('100000').waitFor();
+    await conversation.getByText('10000').waitFor();
 
-    let numbers = [100_000];
-    while (numbers[0] > 99_500) {
+    let numbers = [10_000];
+    while (numbers[0] > 9500) {
       const [first] = numbers;
       await conversation.evaluate((box) => (box.scrollTop = 0));
       numbers = await eventually(async () => {
         const shown = (await conversation.locator('article').allTextContents()).map(Number);
-        return shown[0] < Math.min(first, 99_950) && shown;
+        return shown[0] < Math.min(first, 9950) && shown;
       });
       expect(numbers).toEqual(numbers.map((_, index) => numbers[0] + index));
       expect(await conversation.locator('*').count()).toBeLessThan(500);
     }
     await button(page, 'Latest').click();
-    await conversation.getByText('100000').waitFor();
+    await conversation.getByText('10000').waitFor();
 
     await page.getByRole('link', { name: 'Tree' }).click();
-    await page.locator('.tree [aria-current=true]', { hasText: '100000' }).waitFor();
+    await page.locator('.tree [aria-current=true]', { hasText: '10000' }).waitFor();
     expect(await page.locator('.tree *').count()).toBeLessThan(500);
   }, 300_000);
 }
