@@ -240,6 +240,19 @@ describe('while it works', () => {
     expect(has('b.txt')).toBe(false);
   });
 
+  test('a message that comes right after Shift+Tab has the new mode', async () => {
+    const { session, tui } = await open();
+    const reply = world.model.holdAfter('Half a reply');
+    world.model.callTools([bash('touch a.txt')]);
+    tui.submit('begin');
+    await tui.shows('Half a reply');
+    tui.type(KEY.shiftTab, 'more', KEY.enter);
+    await session.until(() => session.session.pendingInputs === 1);
+    expect(session.session.approvalMode).toBe(ApprovalMode.ASK);
+    reply.release();
+    await tui.shows('bash needs approval');
+  });
+
   test("an unattended turn says what it waits for, and what it didn't ask", async () => {
     const session = await world.converse({ settings: { approvalMode: ApprovalMode.ASK } });
     const tui = await openTui(`--resume ${session.id} --unattended`);

@@ -20,6 +20,8 @@ export class ApprovalCycle {
   readonly #tui: TuiContext;
   readonly #outbox: Outbox;
   #hasSaidWhyNoSandbox = false;
+  /** Set at the key press, which the outbox may not have come to yet. */
+  #isUnsettled = false;
   #pending: ApprovalMode | undefined;
   #settleTimer: NodeJS.Timeout | undefined;
   #hintTimer: NodeJS.Timeout | undefined;
@@ -30,6 +32,7 @@ export class ApprovalCycle {
   }
 
   next(): void {
+    this.#isUnsettled = true;
     clearTimeout(this.#settleTimer);
     // Through the outbox, so that a prompt that is sent next has the new mode.
     this.#outbox.request(async () => {
@@ -42,10 +45,10 @@ export class ApprovalCycle {
 
   /** Sets the mode that was chosen during a turn. */
   settle(): void {
-    if (this.#settleTimer === undefined) return;
-    clearTimeout(this.#settleTimer);
-    this.#settleTimer = undefined;
+    if (!this.#isUnsettled) return;
+    this.#isUnsettled = false;
     this.#outbox.request(async () => {
+      clearTimeout(this.#settleTimer);
       if (this.#pending) await this.#set(this.#pending);
       return undefined;
     });
