@@ -13,8 +13,15 @@ import { plural } from './words';
 
 /** Undefined unless the entry is a move of the leaf that put files back. */
 export function threadRewindOf({ id, parentId, createdAt, body }: Entry): ThreadRewind | undefined {
-  const fileCount = body?.kind?.$case === 'leafMove' ? body.kind.leafMove.fileChanges.length : 0;
-  return fileCount > 0 ? { entryId: id, parentId, fileCount, createdAt } : undefined;
+  const move = body?.kind?.$case === 'leafMove' ? body.kind.leafMove : undefined;
+  if (!move?.fileChanges.length) return undefined;
+  return {
+    entryId: id,
+    parentId,
+    fileCount: move.fileChanges.length,
+    createdAt,
+    leafStayed: move.fromId === parentId,
+  };
 }
 
 /** The rewinds to show after one entry of a thread, and before the next if there is one. */
@@ -32,8 +39,8 @@ export function mergeRewinds(known: readonly ThreadRewind[], added: readonly Thr
   return [...byId.values()].sort((one, other) => one.entryId - other.entryId);
 }
 
-export function rewindText({ fileCount }: ThreadRewind): string {
-  return `Rewound to here, with ${plural(fileCount, 'file')}`;
+export function rewindText({ fileCount, leafStayed }: ThreadRewind): string {
+  return `${leafStayed ? 'Put back' : 'Rewound to here, with'} ${plural(fileCount, 'file')}`;
 }
 
 /** Empty if there are none. */

@@ -150,7 +150,11 @@ export interface ThreadRewind {
   entryId: number;
   parentId: number;
   fileCount: number;
-  createdAt: Date | undefined;
+  createdAt:
+    | Date
+    | undefined;
+  /** Only files went back, and the conversation stayed where it was. */
+  leafStayed: boolean;
 }
 
 export interface NavigateRequest {
@@ -1147,7 +1151,7 @@ export const ReadThreadResponse: MessageFns<ReadThreadResponse> = {
 };
 
 function createBaseThreadRewind(): ThreadRewind {
-  return { entryId: 0, parentId: 0, fileCount: 0, createdAt: undefined };
+  return { entryId: 0, parentId: 0, fileCount: 0, createdAt: undefined, leafStayed: false };
 }
 
 export const ThreadRewind: MessageFns<ThreadRewind> = {
@@ -1163,6 +1167,9 @@ export const ThreadRewind: MessageFns<ThreadRewind> = {
     }
     if (message.createdAt !== undefined) {
       Timestamp.encode(toTimestamp(message.createdAt), writer.uint32(34).fork()).join();
+    }
+    if (message.leafStayed !== false) {
+      writer.uint32(40).bool(message.leafStayed);
     }
     return writer;
   },
@@ -1212,6 +1219,14 @@ export const ThreadRewind: MessageFns<ThreadRewind> = {
             message.createdAt = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.leafStayed = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1246,6 +1261,11 @@ export const ThreadRewind: MessageFns<ThreadRewind> = {
         : isSet(object.created_at)
         ? fromJsonTimestamp(object.created_at)
         : undefined,
+      leafStayed: isSet(object.leafStayed)
+        ? globalThis.Boolean(object.leafStayed)
+        : isSet(object.leaf_stayed)
+        ? globalThis.Boolean(object.leaf_stayed)
+        : false,
     };
   },
 
@@ -1263,6 +1283,9 @@ export const ThreadRewind: MessageFns<ThreadRewind> = {
     if (message.createdAt !== undefined) {
       obj.createdAt = message.createdAt.toISOString();
     }
+    if (message.leafStayed !== false) {
+      obj.leafStayed = message.leafStayed;
+    }
     return obj;
   },
 
@@ -1275,6 +1298,7 @@ export const ThreadRewind: MessageFns<ThreadRewind> = {
     message.parentId = object.parentId ?? 0;
     message.fileCount = object.fileCount ?? 0;
     message.createdAt = object.createdAt ?? undefined;
+    message.leafStayed = object.leafStayed ?? false;
     return message;
   },
 };
