@@ -85,17 +85,36 @@ function joinedTrail(trail: FileTrail, next: FileChange, isRewind: boolean): Fil
  * someone else changed the file in between they stay apart, so that those lines never count as the session's.
  */
 export function extendChanges(files: Map<string, readonly FileChange[]>, body: EntryBody): void {
-  for (const next of usableChanges(body)) {
-    const earlier = files.get(next.path) ?? [];
-    const last = earlier.at(-1);
-    const undone = earlier.findIndex((change) => versionBefore(change) === versionAfter(next));
-    if (last && (last.unrecorded || next.unrecorded || versionAfter(last) === versionBefore(next)))
-      files.set(next.path, earlier.with(-1, joined(last, next)));
-    else if (body.kind?.$case === 'leafMove' && undone >= 0) files.set(next.path, earlier.slice(0, undone));
-    else if (last && versionBefore(last) === versionBefore(next))
-      files.set(next.path, earlier.with(-1, next));
-    else files.set(next.path, [...earlier, next]);
+  for (const next of usableChanges(body))
+    files.set(next.path, withChange(files.get(next.path) ?? [], next, body.kind?.$case === 'leafMove'));
+}
+
+/** A rewind that replaces someone else's version is kept apart and marked, since its undo brings that version back. */
+function withChange(earlier: readonly FileChange[], next: FileChange, isRewind: boolean): FileChange[] {
+  const last = earlier.at(-1);
+  const undone = earlier.findIndex(
+    (each) => each.editedBetween && versionBefore(each) === versionAfter(next),
+  );
+  if (isRewind && undone >= 0) return earlier.slice(0, undone);
+  if (!last) return [next];
+  if (last.unrecorded || next.unrecorded) return earlier.with(-1, joined(last, next));
+  const passesOthers =
+    isRewind && earlier.slice(0, -1).some((each) => versionBefore(each) === versionAfter(next));
+  if (versionAfter(last) === versionBefore(next) && !passesOthers)
+    return last.editedBetween ? [...earlier, next] : earlier.with(-1, joined(last, next));
+  if (isRewind) return [...earlier, { ...next, editedBetween: true }];
+  return versionBefore(last) === versionBefore(next) ? earlier.with(-1, next) : [...earlier, next];
+}
+
+/** Of one file's list from `extendChanges`: those that no rewind has taken back, and that don't cancel out. */
+export function standingChanges(changes: readonly FileChange[]): FileChange[] {
+  const standing: FileChange[] = [];
+  for (const change of changes) {
+    const undone = standing.findIndex((each) => versionBefore(each) === versionAfter(change));
+    if (change.editedBetween && undone >= 0) standing.length = undone;
+    else standing.push(change);
   }
+  return standing.filter(changesAnything);
 }
 
 /** An import has neither version if its file had no blobs, or left these out. */

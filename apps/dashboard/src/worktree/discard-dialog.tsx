@@ -9,7 +9,7 @@ import { notify } from '../ui/notice';
 import { PathList } from '../ui/path-list';
 import { useLandingPreview } from './land-dialog';
 
-/** The end of the refusal that names the files which only the worktree has. */
+/** The dialog has a check box in place of the flag. */
 const FORCE_ADVICE = /,? and discard it with --force\.$/;
 
 export function openDiscard({ id, worktree }: Session): void {
@@ -29,7 +29,7 @@ function DiscardDialog({ sessionId, worktree }: { sessionId: string; worktree: W
       await handleOf(sessionId).worktree.discard({ force });
       notify(discardedText(worktree));
     } catch (error) {
-      if (!hasProblem(error, ProblemCode.CONFLICT) || !FORCE_ADVICE.test(error.message)) throw error;
+      if (!hasProblem(error, ProblemCode.FILES_UNSAVED)) throw error;
       setRefusal(error.message.replace(FORCE_ADVICE, '.'));
       throw new Error('Nothing was removed.', { cause: error });
     }

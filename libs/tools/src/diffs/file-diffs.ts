@@ -1,6 +1,6 @@
 // Turns recorded changes into what a reviewer reads.
 import { type BlobRef, FileAction, type FileChange, type FileDiff, required } from '@coppice/protocol';
-import { changesAnything, changesMode, versionAfter, versionBefore } from '@coppice/thread';
+import { changesMode, standingChanges, versionAfter, versionBefore } from '@coppice/thread';
 import type { Masker } from '../secrets/masker';
 import { countChangedLines, type LineCounts, looksBinary, maskedDiff } from './unified-diff';
 
@@ -19,7 +19,7 @@ export type ReadVersion = (version: BlobRef) => Buffer;
 /** By path, without the files whose changes cancel out. A deleted file and a new one of the same content are a rename. */
 export function changedFiles(changesByFile: Iterable<readonly FileChange[]>): ChangedFile[] {
   const files = [...changesByFile]
-    .map((changes) => changes.filter(changesAnything))
+    .map(standingChanges)
     .flatMap((changes) => (changes[0] ? { path: changes[0].path, oldPath: '', changes } : []))
     .sort((one, other) => (one.path < other.path ? -1 : 1));
   const only = ({ changes }: ChangedFile): FileChange | undefined =>

@@ -144,7 +144,7 @@ export class Worktrees {
     if (unsaved.length === 0) return;
     const list = unsaved.map(({ path, reason }: LeftOutFile) => `${path} (${reason})`).join(', ');
     const message = `Only the worktree has these files, since its branch can't hold them: ${list}. Copy what you need from ${held.worktree.path}, and discard it with --force.`;
-    throw new CoppiceError(ProblemCode.CONFLICT, message);
+    throw new CoppiceError(ProblemCode.FILES_UNSAVED, message);
   }
 
   #hold<Result>(

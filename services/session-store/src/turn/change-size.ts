@@ -1,7 +1,14 @@
 // Keeps `Session.change_size` true, so that a list of sessions needn't read their histories.
 import { isDeepStrictEqual } from 'node:util';
 import { ChangeSize, type FileChange, MeasuredChanges } from '@coppice/protocol';
-import { ALL_FILES, blobBatches, changesAnything, extendChanges, totalBytes } from '@coppice/thread';
+import {
+  ALL_FILES,
+  blobBatches,
+  changesAnything,
+  extendChanges,
+  standingChanges,
+  totalBytes,
+} from '@coppice/thread';
 import { changedFiles, countLines, versionsToRead } from '@coppice/tools';
 import type { SessionChange } from '../change/session-change';
 import { readBlobs } from '../rows/blobs';
@@ -37,7 +44,10 @@ export async function measureChanges(change: SessionChange): Promise<void> {
       batch.flatMap(([, changes]) => versionsToRead(changes)),
     );
     for (const [path, changes] of batch) {
-      const size = { files: 1, ...countLines(changes, read, performance.now() < exactUntilMs) };
+      const size = {
+        files: 1,
+        ...countLines(standingChanges(changes), read, performance.now() < exactUntilMs),
+      };
       if (changes.some(changesAnything)) measured.set(path, { changes: [...changes], size });
       else measured.delete(path);
     }

@@ -29,6 +29,8 @@ export const ProblemCode = {
   SANDBOX_UNAVAILABLE: 15,
   /** WORKTREE_REFUSED - A worktree can't be made, set up or used, as for a folder that is no git repository. */
   WORKTREE_REFUSED: 16,
+  /** FILES_UNSAVED - A worktree has the only copy of files that its branch can't hold. The message names them. */
+  FILES_UNSAVED: 17,
   /** NO_MODEL - No model is chosen, and no provider has a key. */
   NO_MODEL: 20,
   MODEL_UNKNOWN: 21,
@@ -79,6 +81,7 @@ export namespace ProblemCode {
   export type HOST_OFFLINE = typeof ProblemCode.HOST_OFFLINE;
   export type SANDBOX_UNAVAILABLE = typeof ProblemCode.SANDBOX_UNAVAILABLE;
   export type WORKTREE_REFUSED = typeof ProblemCode.WORKTREE_REFUSED;
+  export type FILES_UNSAVED = typeof ProblemCode.FILES_UNSAVED;
   export type NO_MODEL = typeof ProblemCode.NO_MODEL;
   export type MODEL_UNKNOWN = typeof ProblemCode.MODEL_UNKNOWN;
   export type MODEL_AUTH = typeof ProblemCode.MODEL_AUTH;
@@ -151,6 +154,9 @@ export function problemCodeFromJSON(object: any): ProblemCode {
     case 16:
     case "PROBLEM_CODE_WORKTREE_REFUSED":
       return ProblemCode.WORKTREE_REFUSED;
+    case 17:
+    case "PROBLEM_CODE_FILES_UNSAVED":
+      return ProblemCode.FILES_UNSAVED;
     case 20:
     case "PROBLEM_CODE_NO_MODEL":
       return ProblemCode.NO_MODEL;
@@ -243,6 +249,8 @@ export function problemCodeToJSON(object: ProblemCode): string {
       return "PROBLEM_CODE_SANDBOX_UNAVAILABLE";
     case ProblemCode.WORKTREE_REFUSED:
       return "PROBLEM_CODE_WORKTREE_REFUSED";
+    case ProblemCode.FILES_UNSAVED:
+      return "PROBLEM_CODE_FILES_UNSAVED";
     case ProblemCode.NO_MODEL:
       return "PROBLEM_CODE_NO_MODEL";
     case ProblemCode.MODEL_UNKNOWN:

@@ -57,7 +57,7 @@ export interface DiscardWorktreeRequest {
   sessionId: string;
   /** See LandRequest. */
   runId: string;
-  /** Without this, files that the branch can't hold are a CONFLICT: see Landing.left_out. */
+  /** Without this, files that the branch can't hold are FILES_UNSAVED: see Landing.left_out. */
   force: boolean;
 }
 
