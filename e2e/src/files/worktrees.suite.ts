@@ -1,8 +1,8 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { listSessions, SessionHandle, startAttempts } from '@coppice/client';
 import { ProblemCode, SessionKind } from '@coppice/protocol';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { call, respondByPrompt } from '../support/agent-script';
 import { eventually } from '../support/eventually';
 import { commitFiles, filesIn, git, gitState, putFiles } from '../support/project';
@@ -100,6 +100,79 @@ export function testWorktrees(world) {
     putFiles(source, { later: 'by hand' });
     expect((await handle.worktree.land({ undo: true })).conflicts).toEqual(['later']);
     expect(filesIn(source).later).toBe('by hand');
+  });
+
+  test('what is private stays off the branch and is never landed over, however git holds it', async () => {
+    const source = repository({ hidden: lines(20), 'later-hidden': lines(20) });
+    putFiles(source, { hidden: 'password', '.env': 'KEY=1', denied: 'private' });
+    git(source, 'add', '.env');
+    git(source, 'update-index', '--assume-unchanged', 'hidden');
+    const rules = join(world.cluster.home, 'profiles/default/approvals.yml');
+    putFiles('/', { [rules]: `deny: [{ tool: read, path: ${source}/denied }]` });
+    onTestFinished(() => rmSync(rules));
+    const { handle, path, branch } = await inWorktree(source);
+    expect([filesIn(path), git(source, 'diff', 'HEAD', branch)]).toEqual([filesIn(source), '']);
+
+    await work(handle, bash("sed -i 's/line 1$/first/' later-hidden"));
+    git(source, 'update-index', '--skip-worktree', 'later-hidden');
+    putFiles(source, { 'later-hidden': lines(21), 'later.pem': 'key' });
+    git(source, 'add', 'later.pem');
+    expect((await handle.worktree.land()).conflicts).toEqual(['later-hidden']);
+    await handle.worktree.resolveConflicts();
+    expect(git(source, 'diff', '--name-only', 'HEAD', branch)).toBe('later-hidden');
+  });
+
+  test("a filter that the agent turns on doesn't run", async () => {
+    const source = repository();
+    git(source, 'config', 'filter.strip.clean', 'sh strip.sh');
+    const { handle, path } = await inWorktree(source);
+    putFiles(path, {
+      'strip.sh': 'touch ran; cat',
+      '.gitattributes': 'a filter=strip',
+      a: lines(20).toUpperCase(),
+    });
+    await expect(handle.worktree.land()).rejects.toThrow('a has the git filter strip');
+    expect(existsSync(join(path, 'ran'))).toBe(false);
+  });
+
+  test('a file is brought only from where it was, and no symlink leads the copy elsewhere', async () => {
+    const [source, elsewhere] = [repository(), world.newDirectory()];
+    putFiles(source, { 'keys/id_rsa': 'mine' });
+    putFiles(elsewhere, { id_rsa: 'hidden' });
+    const { handle, path } = await inWorktree(source);
+    await handle.worktree.discard();
+    rmSync(join(source, 'keys'), { recursive: true });
+    symlinkSync(elsewhere, join(source, 'keys'));
+    await work(handle);
+    expect(Object.keys(filesIn(path))).toEqual(['a']);
+  });
+
+  test("what is made by hand before the setup lands, and a submodule's files hold off a discard", async () => {
+    const source = repository();
+    git(source, 'update-index', '--add', '--cacheinfo', `160000,${'1'.repeat(40)},lib`);
+    world.configure({ worktree: { setup: 'true' } });
+    const { handle, path } = await inWorktree(source);
+    putFiles(path, { 'by-hand': 'text', 'lib/work': 'text' });
+    await work(handle);
+    expect(await handle.worktree.land()).toMatchObject({
+      files: [{ path: 'by-hand' }],
+      leftOut: [{ path: 'lib' }],
+    });
+    await expect(handle.worktree.discard()).rejects.toThrow('lib (it is a repository of its own)');
+    renameSync(source, join(world.newDirectory(), 'moved'));
+    await expect(handle.worktree.land()).rejects.toThrow(`The repository at ${source} is gone`);
+  });
+
+  test('a fork of a session in a worktree rewinds what that changed above its directory', async () => {
+    const source = repository({ lock: 'old\n', 'app/a': '' });
+    const { handle, path } = await inWorktree(join(source, 'app'));
+    await work(handle, bash('echo new > ../lock'));
+    for (const worktree of [{}, undefined]) {
+      const { session } = await handle.tree.fork({ worktree });
+      expect(filesIn(path).lock).toBe('new\n');
+      await new SessionHandle(world.link, session.id).tree.rewind({ entryId: 0, apply: true });
+      expect(filesIn(session.worktree.path).lock).toBe('old\n');
+    }
   });
 
   test('a conflict changes nothing, until the agent has resolved it in its worktree', async () => {
@@ -261,6 +334,8 @@ export function testWorktrees(world) {
     git(filtered, 'init', '--quiet');
     for (const side of ['clean', 'smudge']) git(filtered, 'config', `filter.turn.${side}`, 'tr a-z n-za-m');
     commitFiles(filtered, { a: 'old\n', '.gitattributes': 'a filter=turn\n' });
+    await expect(inWorktree(filtered)).rejects.toThrow('git config --add coppice.trustedFilter turn');
+    git(filtered, 'config', '--add', 'coppice.trustedFilter', 'turn');
     for (const source of [empty, shallow, filtered]) {
       const { handle } = await inWorktree(source);
       await work(handle, bash('echo new >> a'));

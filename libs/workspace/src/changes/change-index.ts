@@ -180,8 +180,9 @@ export class ChangeIndex {
     const { root } = this.folder;
     await this.#writeExcludes();
     const suspects = await this.#findSuspects(known);
+    const isFolder = folderTest(root);
     for (const path of tracked) {
-      if (!suspects.has(path) && !isBehindLink(root, path)) suspects.set(path, { isTracked: false });
+      if (!suspects.has(path) && isFolder(folderOf(path))) suspects.set(path, { isTracked: false });
     }
 
     if ([...suspects.keys()].some(isIgnoreFile)) this.#watch.stop();
@@ -306,9 +307,15 @@ function statOf(root: string, path: GitPath): Stats | undefined {
   return stats?.isFile() || stats?.isSymbolicLink() ? stats : undefined;
 }
 
-function isBehindLink(root: string, path: GitPath): boolean {
-  const folder = folderOf(path);
-  return folder !== '' && (statOf(root, folder) !== undefined || isBehindLink(root, folder));
+/** Tells whether a path is a folder that no symlink leads to. It looks at each only once. */
+function folderTest(root: string): (path: GitPath) => boolean {
+  const known = new Map([['', true]]);
+  return function isFolder(path): boolean {
+    const answer =
+      known.get(path) ?? (isFolder(folderOf(path)) && lstatOf(root, path)?.isDirectory() === true);
+    known.set(path, answer);
+    return answer;
+  };
 }
 
 function whySkipped(root: string, path: GitPath, stats: Stats): string | undefined {

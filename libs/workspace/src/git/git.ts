@@ -12,6 +12,7 @@ const SETTINGS = [
   'core.hooksPath=/dev/null',
   'core.fsmonitor=',
   'core.splitIndex=false',
+  'core.safecrlf=false',
   'gc.auto=0',
   'maintenance.auto=false',
   'commit.gpgSign=false',
@@ -30,7 +31,7 @@ export function pathOnDisk(top: string, path: GitPath): Buffer {
 
 export function lstatOf(top: string, path: GitPath): Stats | undefined {
   try {
-    return lstatSync(pathOnDisk(top, path));
+    return lstatSync(pathOnDisk(top, path), { throwIfNoEntry: false });
   } catch {
     return undefined;
   }
@@ -48,6 +49,10 @@ export function pathAsText(path: GitPath): string {
   return Buffer.from(path, 'latin1').toString();
 }
 
+export function asGitPath(name: string): GitPath {
+  return Buffer.from(name).toString('latin1');
+}
+
 export function isTextPath(path: GitPath): boolean {
   return isUtf8(Buffer.from(path, 'latin1'));
 }
@@ -60,6 +65,10 @@ export interface StatusEntry {
   /** That of a nested repository ends in a slash. */
   readonly path: GitPath;
   readonly isTracked: boolean;
+  /** HEAD doesn't have it. */
+  readonly isNew: boolean;
+  /** The index differs from HEAD. */
+  readonly isStaged: boolean;
   /** It differs from the index, and not only from HEAD. */
   readonly isUnstaged: boolean;
   readonly isDeleted: boolean;
@@ -99,6 +108,7 @@ export class Git {
     readonly cwd: string,
     readonly env: Environment,
     readonly signal: AbortSignal | undefined,
+    readonly settings: readonly string[] = SETTINGS,
   ) {}
 
   /** Of the user's `GIT_` variables, only those for settings and identity count. Others could name another repository. */
@@ -109,16 +119,21 @@ export class Git {
   }
 
   with(variables: Environment): Git {
-    return new Git(this.cwd, { ...this.env, ...variables }, this.signal);
+    return new Git(this.cwd, { ...this.env, ...variables }, this.signal, this.settings);
+  }
+
+  /** Each is `name=value`. */
+  withSettings(settings: readonly string[]): Git {
+    return new Git(this.cwd, this.env, this.signal, [...this.settings, ...settings]);
   }
 
   /** For work that needs no checkout, since that may be about to go. */
   inGitDir(gitDir: string): Git {
-    return new Git(gitDir, this.env, this.signal);
+    return new Git(gitDir, this.env, this.signal, this.settings);
   }
 
   async run(args: readonly string[], input?: string | Buffer): Promise<Buffer> {
-    const settings = SETTINGS.flatMap((setting) => ['-c', setting]);
+    const settings = this.settings.flatMap((setting) => ['-c', setting]);
     // With -C, a missing directory gets git's own message, and not the error of a missing program.
     const child = spawn('git', ['-C', this.cwd, ...settings, ...args], {
       env: this.env,
@@ -152,8 +167,8 @@ export class Git {
   }
 
   /** For a command that is given `-z`. */
-  async paths(args: readonly string[]): Promise<GitPath[]> {
-    return (await this.run(args)).toString('latin1').split('\0').slice(0, -1);
+  async paths(args: readonly string[], input?: Buffer): Promise<GitPath[]> {
+    return (await this.run(args, input)).toString('latin1').split('\0').slice(0, -1);
   }
 
   async status(): Promise<StatusEntry[]> {
@@ -161,8 +176,11 @@ export class Git {
     return (await this.paths(['status', ...options])).map((line) => ({
       path: line.slice(3),
       isTracked: line[1] !== '?',
+      isNew: /^(\?\?|A.|.A|DU)/.test(line),
+      isStaged: /^[^ ?]/.test(line),
       isUnstaged: line[1] !== ' ',
-      isDeleted: line[1] === 'D',
+      // A file that only the other side of a merge has deleted is still there.
+      isDeleted: /^([^U]D|D )/.test(line),
     }));
   }
 

@@ -96,7 +96,7 @@ export async function openReadOnlyGit(
 }
 
 /** status, diff and blame pass files through their filters, and git has no switch for all of them. */
-function disabledFilters(keys: readonly string[]): string[] {
+export function disabledFilters(keys: readonly string[]): string[] {
   return keys
     .filter((key) => /^filter\..*\.(clean|smudge|process|required)$/s.test(key))
     .map((key) => {

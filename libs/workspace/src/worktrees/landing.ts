@@ -7,7 +7,7 @@ import { changesAnything, nestsWith } from '@coppice/thread';
 import { changedFiles, describeFile, type Masker } from '@coppice/tools';
 import { type FileVersion, RecordedFile, versionOfFile } from '../files/restore-file';
 import { storeChange } from '../files/store-change';
-import { GitError, joinPaths, pathAsText, type TreeChange } from '../git/git';
+import { asGitPath, GitError, joinPaths, pathAsText, type TreeChange } from '../git/git';
 import { Checkout, type FilesNow, refusal } from './checkout';
 import type { Transfer } from './record';
 import {
@@ -84,9 +84,8 @@ export class Landings {
     const source = await this.#source();
     const checkout = await held.open();
     const { tree } = await this.#ownFiles(true);
-    const base = await source.withFilesNow(
-      () => true,
-      (files) => source.commitOnHead(files.tree, 'Uncommitted work in the source'),
+    const base = await source.withFilesNow(await held.privacyOf(source), (files) =>
+      source.commitOnHead(files.tree, 'Uncommitted work in the source'),
     );
     const merged = await this.#merge(tree, await source.treeOf(base));
     const plan = await this.#plan(checkout, async () => ({ tree: merged.tree, conflicts: [] }));
@@ -203,8 +202,7 @@ export class Landings {
     checkout: Checkout,
     want: (files: FilesNow) => Promise<{ tree: string; conflicts: string[] }>,
   ): Promise<Plan> {
-    const isPrivate = (path: string): boolean =>
-      checkout.top !== this.#held.worktree.path || this.#held.record.brought.includes(path);
+    const isPrivate = await this.#held.privacyOf(checkout);
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const plan = await checkout.withFilesNow(isPrivate, async (files) => {
         const { tree, conflicts } = await want(files);
@@ -216,8 +214,10 @@ export class Landings {
         );
         const found = await this.#readVersions(checkout.top, files, tree, differences);
         // The merge began from the files as they were a moment ago.
-        const touched = new Set(await files.git.paths(['diff-files', '--name-only', '-z']));
-        for (const { path } of files.leftOut) touched.delete(Buffer.from(path).toString('latin1'));
+        const touched = new Set(
+          await files.git.paths(['diff-files', '--name-only', '-z', '--ignore-submodules']),
+        );
+        for (const { path } of files.leftOut) touched.delete(asGitPath(path));
         if (differences.some(({ path }) => touched.has(path))) return undefined;
         return { changes: found.changes, conflicts: [...conflicts, ...found.conflicts] };
       });

@@ -1,7 +1,7 @@
 // What the host knows of a worktree. It is kept in the repository's git directory, so it outlives the worktree's folder.
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { FileChange, Landing, Placement, Worktree } from '@coppice/protocol';
+import type { ApprovalRule, FileChange, Landing, Placement, Worktree } from '@coppice/protocol';
 import { unlessMissing } from '../files/place';
 import { saveFile } from '../files/save-file';
 
@@ -11,8 +11,10 @@ export interface WorktreeRecord {
   readonly homeDir: string;
   /** The top of the checkout that it began as, from which the files that git doesn't have are copied. */
   readonly origin: string;
-  /** That checkout's uncommitted files of secrets, and its largest. They are copied, and never committed. */
+  /** That checkout's uncommitted private files, and its largest. They are copied, and never committed. */
   readonly brought: readonly string[];
+  /** The project's deny rules when it began. */
+  readonly deny: readonly ApprovalRule[];
   /** The commit whose files the source has had. All that differs from it is still to land. */
   readonly base: string;
   /** The branch's last known commit, in case the branch is deleted. */

@@ -2,6 +2,7 @@
 import { mkdir, realpath } from 'node:fs/promises';
 import { basename, join, relative, resolve } from 'node:path';
 import {
+  type ApprovalRule,
   CoppiceError,
   type EarlierFile,
   type Placement,
@@ -11,8 +12,9 @@ import {
   Worktree,
 } from '@coppice/protocol';
 import { isWithin } from '@coppice/tools';
-import { type Git, type GitPath, joinPaths } from '../git/git';
+import { asGitPath, type Git, joinPaths } from '../git/git';
 import { type Checkout, NESTED_REPOSITORY, refusal } from './checkout';
+import { deniedBy, isSecretPath } from './privacy';
 import { readRecord, recordFolder, saveRecord, type WorktreeRecord } from './record';
 
 const BRANCH_PREFIX = 'coppice/';
@@ -25,6 +27,7 @@ export interface Start extends Pick<StartWorktreesRequest, 'worktrees' | 'earlie
   readonly cwd: string;
   /** See Session.project. */
   readonly project: string;
+  readonly deny: readonly ApprovalRule[];
   readonly homeDir: string;
   /** Where the host keeps worktrees. */
   readonly folder: string;
@@ -47,8 +50,9 @@ export async function startWorktrees(start: Start): Promise<Placement[]> {
   if (start.onlyCheck) return [];
   if (missing.length === 0) return records.flatMap((record) => record?.placement ?? []);
 
+  const isDenied = await deniedBy(start.deny, { ...start, top: origin.top }, origin.git.env);
   const { tip, brought } = await origin.withFilesNow(
-    (path) => forkOf?.brought.includes(path) ?? true,
+    (path) => isDenied(path) || (forkOf?.brought.includes(path) ?? isSecretPath(origin.top, path)),
     async ({ git, tree, leftOut }) => ({
       tip: await origin.commitOnHead(
         start.earlierFiles.length > 0
@@ -81,6 +85,7 @@ export async function startWorktrees(start: Start): Promise<Placement[]> {
       homeDir: start.homeDir,
       origin: origin.top,
       brought,
+      deny: start.deny,
       tip,
       base: forkOf?.base ?? tip,
       state: 'absent',
@@ -139,7 +144,7 @@ async function checkBranch({ git }: Checkout, branch: string): Promise<void> {
   );
 }
 
-/** Returns the tree of the index, with these files in it. Those that git ignores, or that lie outside, are passed over. */
+/** Returns the tree of the index, with these files in it. Secret, ignored and outside files are passed over. */
 async function withEarlierFiles(
   git: Git,
   top: string,
@@ -148,7 +153,6 @@ async function withEarlierFiles(
 ): Promise<string> {
   const inside = files.filter(({ path }) => isWithin(top, resolve(cwd, path)));
   const nameOf = ({ path }: EarlierFile): string => relative(top, resolve(cwd, path));
-  const asGitPath = (name: string): GitPath => Buffer.from(name).toString('latin1');
   const ignored =
     (await git
       .ask(['check-ignore', '-z', '--stdin'], inside.map((each) => `${nameOf(each)}\0`).join(''))
@@ -157,7 +161,7 @@ async function withEarlierFiles(
   const entries: string[] = [];
   for (const earlier of inside) {
     const { file } = earlier;
-    if (!file || isIgnored.has(nameOf(earlier))) continue;
+    if (!file || isIgnored.has(nameOf(earlier)) || isSecretPath(top, nameOf(earlier))) continue;
     const filters = file.isLink ? '--no-filters' : `--path=${nameOf(earlier)}`;
     const id = await git.text(['hash-object', '-w', '--stdin', filters], Buffer.from(file.content));
     const mode = file.isLink ? '120000' : file.mode & 0o100 ? '100755' : '100644';

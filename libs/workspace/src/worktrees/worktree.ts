@@ -1,14 +1,15 @@
 // One worktree: its folder, its branch and its record. The caller holds its lock.
 import { constants, existsSync } from 'node:fs';
 import { cp, lstat, mkdir, readFile, rm, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { Environment } from '@coppice/profile';
 import { describeError, type LeftOutFile, type Worktree } from '@coppice/protocol';
 import { KeyedMutex } from '@coppice/runtime';
 import { HOLDS_SECRETS } from '../changes/change-index';
-import { locate, unlessMissing } from '../files/place';
+import { locate, nameOfOpen, openUnmoved, unlessMissing } from '../files/place';
 import { Git, pathAsText } from '../git/git';
-import { Checkout, type FilesNow, isSecretPath, NESTED_REPOSITORY, refusal } from './checkout';
+import { Checkout, type FilesNow, NESTED_REPOSITORY, refusal } from './checkout';
+import { deniedBy, type IsPrivate, isSecretPath } from './privacy';
 import { readRecord, recordFolder, saveRecord, type WorktreeRecord } from './record';
 
 const INCLUDE_FILE = '.worktreeinclude';
@@ -39,7 +40,11 @@ export class HeldWorktree {
   ): Promise<HeldWorktree> {
     // A source that is itself a worktree may have been removed.
     for (const top of [source, path].filter((each) => existsSync(join(each, '.git')))) {
-      const repository = await Checkout.at(top, env);
+      // A worktree's `.git` leads nowhere once its repository has been moved.
+      const repository = await Checkout.at(top, env).catch((error: unknown) => {
+        if (top === source) throw error;
+      });
+      if (!repository) continue;
       const folder = recordFolder(repository.commonDir, id);
       const record = await readRecord(folder);
       if (record) return new HeldWorktree(repository, folder, record, env);
@@ -109,7 +114,16 @@ export class HeldWorktree {
   }
 
   async withFilesNow<Result>(use: (files: FilesNow) => Promise<Result>): Promise<Result> {
-    return (await this.open()).withFilesNow((path) => this.#record.brought.includes(path), use);
+    const checkout = await this.open();
+    return checkout.withFilesNow(await this.privacyOf(checkout), use);
+  }
+
+  /** In the worktree, a change to a committed file of secrets is the session's work. In the source it is private. */
+  async privacyOf({ top }: Checkout): Promise<IsPrivate> {
+    const { brought, deny, placement } = this.#record;
+    const isDenied = await deniedBy(deny, { ...placement, top: this.worktree.path }, this.env);
+    const isOwn = top === this.worktree.path;
+    return (path) => isDenied(path) || (isOwn ? brought.includes(path) : isSecretPath(top, path));
   }
 
   /** Commits its files if they differ from its branch, whatever it has checked out. Returns what the branch can't hold. */
@@ -187,7 +201,8 @@ export class HeldWorktree {
     await this.tip();
     try {
       await this.#register('add', '--quiet', '--no-checkout', path, branch);
-      await Git.in(path, this.env).run(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD']);
+      const { git } = await Checkout.at(path, this.env);
+      await git.run(['read-tree', '--reset', '-u', '--no-recurse-submodules', 'HEAD']);
     } catch (cause) {
       throw refusal(`The worktree of ${branch} can't be checked out. ${describeError(cause)}`, cause);
     }
@@ -209,15 +224,20 @@ export class HeldWorktree {
       const target = join(top, path);
       // The branch may have a symlink in that folder's place, which could lead anywhere.
       if ((await locate(dirname(target), { cwd: top, home: undefined })).real !== dirname(target)) continue;
-      await unlessMissing(
-        cp(join(from, path), target, {
-          verbatimSymlinks: true,
-          mode: constants.COPYFILE_FICLONE,
-          preserveTimestamps: true,
-        }),
-      );
+      await copyUnlessMoved(join(from, path), target);
     }
   }
+}
+
+/** By now a command may have put a symlink in the place of the file's folder, to what the sandbox hides from it. */
+async function copyUnlessMoved(path: string, target: string): Promise<void> {
+  const folder = await openUnmoved(dirname(path), constants.O_RDONLY | constants.O_DIRECTORY).catch(
+    () => undefined,
+  );
+  if (!folder) return;
+  const options = { verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE, preserveTimestamps: true };
+  const held = join(nameOfOpen(folder) ?? dirname(path), basename(path));
+  await unlessMissing(cp(held, target, options)).finally(() => folder.close());
 }
 
 /** A large file is known by its size and its time, which a copy keeps. */

@@ -1,7 +1,7 @@
 // The host's worktrees. Work on one takes turns, and so do the starts and landings of one repository.
 import { readdir, readFile, realpath } from 'node:fs/promises';
 import { isAbsolute, join, resolve } from 'node:path';
-import { type Environment, userDir } from '@coppice/profile';
+import { type Environment, rulesThatHoldIn, userDir } from '@coppice/profile';
 import {
   type CollectWorktreesRequest,
   CoppiceError,
@@ -63,8 +63,9 @@ export class Worktrees {
     await checkDirectory(project.cwd);
     const cwd = await realpath(project.cwd);
     const origin = await Checkout.at(cwd, withoutProgramsIn([cwd], project.toolEnv));
+    const { deny } = rulesThatHoldIn(project.directory, { allow: [], deny: request.deny });
     const start = {
-      ...{ ...request, origin, cwd, project: project.directory, homeDir: project.home.dataDir },
+      ...{ ...request, origin, cwd, deny, project: project.directory, homeDir: project.home.dataDir },
       ...{ folder: this.#folder, forkOf: request.isFork ? record : undefined },
     };
     return this.#locks.runExclusive(origin.commonDir, () => startWorktrees(start)).catch(explain);

@@ -1,5 +1,6 @@
 // Gives new sessions and forks their worktrees. The host begins them first, under the sessions' ids, so a refusal
 // leaves nothing stored and a retry finds what the first try made.
+import { loadProfile, placedRules } from '@coppice/profile';
 import {
   type EarlierFile,
   type FileChange,
@@ -39,7 +40,8 @@ export async function startWorktrees(
   project: ProjectScope,
   request: Partial<Omit<StartWorktreesRequest, 'project'>>,
 ): Promise<Placement[]> {
-  return (await call.host.startWorktrees({ ...request, project }, { signal: call.signal })).placements;
+  const deny = placedRules((await loadProfile(call.home, project.profile)).approvalRules.deny);
+  return (await call.host.startWorktrees({ ...request, project, deny }, { signal: call.signal })).placements;
 }
 
 /** Begins the worktree that a prepared session asks for, if it does. Its first turn checks that out. */

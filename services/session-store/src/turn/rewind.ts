@@ -91,9 +91,14 @@ async function planForFork(
   return { leafId, message, entryId, afterId: entryId || stored.lastEntryId };
 }
 
-/** An inherited change outside the directory was made in another checkout, which this session must leave alone. */
+/**
+ * An inherited change outside the directory was made in the source or in one of its worktrees, which lie side by
+ * side. This session has a copy of that file, and must leave any other alone.
+ */
 function inOwnWorktree({ source, path: top }: Worktree, path: string): string | undefined {
-  return path.startsWith(`${source}/`) ? top + path.slice(source.length) : undefined;
+  const [name = ''] = posix.relative(posix.dirname(top), path).split('/');
+  const checkout = name === '..' ? source : posix.join(posix.dirname(top), name);
+  return path.startsWith(`${checkout}/`) ? top + path.slice(checkout.length) : undefined;
 }
 
 /** Begins the run. It goes to a compactor if it needs a summary, and then to a runner, which has the files. */

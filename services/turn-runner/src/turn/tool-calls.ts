@@ -98,8 +98,10 @@ async function taskOf(
   { prompt, inWorktree }: Delegation,
 ): Promise<AgentTask | ToolResult> {
   if (!inWorktree) return { callId, prompt, placement: undefined };
+  const { project, deny } = callScope(runner, access, session);
   const request = {
-    project: projectScope(runner, access, session),
+    project,
+    deny,
     worktrees: [{ id: agentSessionId(run, callId), title: prompt.slice(0, 200) }],
   };
   try {

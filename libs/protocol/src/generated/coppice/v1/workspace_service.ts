@@ -548,6 +548,8 @@ export interface StartWorktreesRequest {
   isFork: boolean;
   /** Only finds out whether they would be refused. */
   onlyCheck: boolean;
+  /** An uncommitted file that these keep from being read is never committed. */
+  deny: PlacedRule[];
 }
 
 export interface WantedWorktree {
@@ -7639,7 +7641,7 @@ export const ReplaceRecordedFileResponse: MessageFns<ReplaceRecordedFileResponse
 };
 
 function createBaseStartWorktreesRequest(): StartWorktreesRequest {
-  return { project: undefined, worktrees: [], earlierFiles: [], isFork: false, onlyCheck: false };
+  return { project: undefined, worktrees: [], earlierFiles: [], isFork: false, onlyCheck: false, deny: [] };
 }
 
 export const StartWorktreesRequest: MessageFns<StartWorktreesRequest> = {
@@ -7658,6 +7660,9 @@ export const StartWorktreesRequest: MessageFns<StartWorktreesRequest> = {
     }
     if (message.onlyCheck !== false) {
       writer.uint32(40).bool(message.onlyCheck);
+    }
+    for (const v of message.deny) {
+      PlacedRule.encode(v!, writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -7715,6 +7720,14 @@ export const StartWorktreesRequest: MessageFns<StartWorktreesRequest> = {
             message.onlyCheck = reader.bool();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.deny.push(PlacedRule.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -7748,6 +7761,9 @@ export const StartWorktreesRequest: MessageFns<StartWorktreesRequest> = {
         : isSet(object.only_check)
         ? globalThis.Boolean(object.only_check)
         : false,
+      deny: globalThis.Array.isArray(object?.deny)
+        ? object.deny.map((e: any) => PlacedRule.fromJSON(e))
+        : [],
     };
   },
 
@@ -7768,6 +7784,9 @@ export const StartWorktreesRequest: MessageFns<StartWorktreesRequest> = {
     if (message.onlyCheck !== false) {
       obj.onlyCheck = message.onlyCheck;
     }
+    if (message.deny?.length) {
+      obj.deny = message.deny.map((e) => PlacedRule.toJSON(e));
+    }
     return obj;
   },
 
@@ -7783,6 +7802,7 @@ export const StartWorktreesRequest: MessageFns<StartWorktreesRequest> = {
     message.earlierFiles = object.earlierFiles?.map((e) => EarlierFile.fromPartial(e)) || [];
     message.isFork = object.isFork ?? false;
     message.onlyCheck = object.onlyCheck ?? false;
+    message.deny = object.deny?.map((e) => PlacedRule.fromPartial(e)) || [];
     return message;
   },
 };
