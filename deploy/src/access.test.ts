@@ -112,6 +112,8 @@ async function newTarget() {
     profile: 'default',
     session: { cwd },
     cwd,
+    start: { $case: 'sourceId', sourceId: sessionId },
+    count: 2,
     runId: run.id,
     questionId: run.question.id,
     answer: { kind: { $case: 'text', text: 'yes' } },
@@ -206,8 +208,10 @@ describe('every method', () => {
 
   test.each(named(METHODS))('%s changes nothing for a read-only token', async (name, method) => {
     const { outcome } = await attempt(reader, method, target);
+    // The session has no worktree.
+    const allowed = name === 'PreviewLanding' ? 'conflict' : 'ok';
     expect(outcome).toBe(
-      isRead(method) && !['ListTokens', 'ReadMcpFile'].includes(name) ? 'ok' : 'forbidden',
+      isRead(method) && !['ListTokens', 'ReadMcpFile'].includes(name) ? allowed : 'forbidden',
     );
     expect(await everything(target)).toEqual(before);
   });

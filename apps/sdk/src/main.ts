@@ -15,5 +15,6 @@ export {
   StopReason,
   SummaryReason,
   ToolStatus,
+  WorktreeAction,
 } from '@coppice/protocol';
 export { connect, embed } from './open';
