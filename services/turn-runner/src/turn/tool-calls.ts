@@ -24,7 +24,7 @@ import {
 import { retryWhileUnavailable, traced } from '@coppice/runtime';
 import { agentSessionId, seenFiles, toolCallsOf } from '@coppice/thread';
 import { type Masker, NO_MASKS } from '@coppice/tools';
-import { callScope, mcpSourcesOfSession, projectScope, readWholeBlob, type Runner } from '../runner';
+import { callScope, mcpSourcesOfSession, readWholeBlob, type Runner } from '../runner';
 import { findChanges } from './files';
 import { type CallEnd, followCall } from './follow-call';
 import { maskerForHost, maskerForRunner, maskPrepared, maskResult } from './masking';
