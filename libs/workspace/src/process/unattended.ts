@@ -30,13 +30,20 @@ const USE_GIT_EDITOR = `edit() { eval "$GIT_EDITOR" '"$1"'; }; edit`;
 
 /** An environment in which programs don't wait for an editor, a pager or a password. A command can still set its own. */
 export function unattended(env: Environment): Environment {
-  // A setting, since GIT_SEQUENCE_EDITOR would silently win over a command's own `git -c sequence.editor=…`.
-  const index = Number(env['GIT_CONFIG_COUNT']) || 0;
   return {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => !REMOVED.test(name))),
     ...SETTINGS,
+    // A setting, since GIT_SEQUENCE_EDITOR would silently win over a command's own `git -c sequence.editor=…`.
+    ...gitSetting(env, 'sequence.editor', USE_GIT_EDITOR),
+  };
+}
+
+/** The variables that add one of git's settings to those that the environment has. */
+export function gitSetting(env: Environment, key: string, value: string): Environment {
+  const index = Number(env['GIT_CONFIG_COUNT']) || 0;
+  return {
     GIT_CONFIG_COUNT: String(index + 1),
-    [`GIT_CONFIG_KEY_${index}`]: 'sequence.editor',
-    [`GIT_CONFIG_VALUE_${index}`]: USE_GIT_EDITOR,
+    [`GIT_CONFIG_KEY_${index}`]: key,
+    [`GIT_CONFIG_VALUE_${index}`]: value,
   };
 }

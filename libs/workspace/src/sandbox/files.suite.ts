@@ -12,7 +12,7 @@ export function testFiles(box) {
       const name = `scratch-${process.pid}-${uid}`;
       expect(
         await bash(
-          `mkdir a && echo 1 > a/b && echo 2 > /tmp/${name} && mktemp >/dev/null && mkdir -p $npm_config_cache && cat <<END\nfine\nEND`,
+          `mkdir a && echo 1 > a/b && echo 2 > /tmp/${name} && mktemp >/dev/null && mkdir -p $npm_config_cache "$(git config lfs.storage)" && cat <<END\nfine\nEND`,
         ),
       ).toBe('fine\n');
       expect([text('a/b'), existsSync(`/tmp/${name}`), existsSync(join(home, '.npm'))]).toEqual([

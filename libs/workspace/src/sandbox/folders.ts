@@ -7,6 +7,7 @@ import { basename, isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
 import { type Environment, userDir } from '@coppice/profile';
 import { listFolder } from './folder-index';
+import { gitSetting } from '../process/unattended';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const KEEP_UNUSED_MS = { tmp: 7 * DAY_MS, caches: 30 * DAY_MS };
@@ -122,6 +123,8 @@ export async function withOwnFolders(env: Environment, caches: string, tmp: stri
     ...NO_CALLS_HOME,
     ...Object.fromEntries([...installed, ...kept, ...moved]),
     ...pyenv,
+    // Even `git status` has LFS store a changed file, which it would do in `.git`.
+    ...gitSetting(env, 'lfs.storage', join(caches, 'lfs')),
     MAVEN_OPTS: `${env['MAVEN_OPTS'] ?? ''} -Dmaven.repo.local=${join(caches, 'maven')}`.trim(),
     TMPDIR: tmp,
     TMP: tmp,
