@@ -65,6 +65,8 @@ export interface Recording {
   readonly homeDir: string;
   /** See PrepareCallsRequest. */
   readonly longCommandMs: number;
+  /** Set, to the run's id, for a command that runs again if it is cut off. */
+  readonly repeatsIn?: string | undefined;
 }
 
 export interface CallIo {

@@ -81,6 +81,13 @@ test("a person's edit between calls is never a command's, wherever it is made", 
   expect(await run('true')).toEqual([]);
 });
 
+test('a check that runs again has the changes of the try that was cut off', async () => {
+  space.scope = { ...space.scope, recording: { ...space.scope.recording, repeatsIn: 'run' } };
+  await run('printf a >> log');
+  expect(await run('printf a >> log')).toEqual(['log: none to "aa"']);
+  expect(await run('printf b >> log')).toEqual(['log: "aa" to "aab"']);
+});
+
 test('an index that is locked, damaged or deleted is built again', async () => {
   space.put({ a: '0' });
   await run('true');

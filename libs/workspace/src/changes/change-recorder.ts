@@ -40,6 +40,8 @@ export interface ChangeScope extends Recording, IndexPlace {
 export interface RecordedCall extends ChangeScope {
   /** It reports its own changes, as `write` and `edit` do. */
   readonly isSelfReporting: boolean;
+  /** The same for each try of a command that runs again. Its changes count from the first. */
+  readonly repeatKey: string | undefined;
   /** Where the sandbox lets it write. Undefined outside the sandbox. */
   readonly writable: readonly string[] | undefined;
   /** The files and folders that its command names. */
@@ -72,9 +74,9 @@ export class ChangeRecorder {
   readonly #refusals = new LRUCache<string, TooLargeError>({ max: MAX_REMEMBERED, ttl: RETRY_MS });
   readonly #warnedSessions = new LRUCache<string, true>({ max: MAX_REMEMBERED });
   /** By session: the mark of its latest call, which is of no more use once the next begins. */
-  readonly #marks = new LRUCache<string, () => Promise<void>>({
+  readonly #marks = new LRUCache<string, { index: ChangeIndex; name: string }>({
     max: MAX_REMEMBERED,
-    dispose: (unmark) => void unmark().catch(() => undefined),
+    dispose: ({ index, name }) => void index.unmark(name).catch(() => undefined),
   });
   readonly #warming = new Set<Promise<unknown>>();
 
@@ -121,7 +123,10 @@ export class ChangeRecorder {
     }
 
     const startedAtMs = Date.now();
-    const result = await work();
+    const result = await work().catch((error: unknown) => {
+      this.#callSpans.delete(span);
+      throw error;
+    });
     const isLong = Date.now() - startedAtMs > call.longCommandMs;
     try {
       const save: SaveVersion = (content) => io.saveBlob([content]);
@@ -233,8 +238,10 @@ export class ChangeRecorder {
       (job) => job.rootSessionId !== call.rootSessionId && overlaps(job.cwd),
     );
     if (call.isSelfReporting) return span;
-    const name = basename(ticket);
-    this.#marks.set(call.sessionId, () => index.unmark(name));
+    const name = call.repeatKey ?? basename(ticket);
+    if (this.#marks.get(call.sessionId)?.name !== name) this.#marks.set(call.sessionId, { index, name });
+    const ofFirstTry = call.repeatKey && (await index.readMark(name));
+    if (ofFirstTry) return Object.assign(span, { snapshot: ofFirstTry, sinceMs: 0, isFromWatch: false });
     await index.mark(name).catch(() => undefined);
     return span;
   }

@@ -4,6 +4,7 @@ import type { Access } from '../approval/access';
 import { findCommandPaths } from '../approval/command-paths';
 import { type Policy, policyForTool } from '../approval/rules';
 import type { PathBase } from '../files/place';
+import { sha256Of } from '../files/regular-file';
 import type { CallScope } from '../toolbox-contract';
 import { HOLDS_SECRETS } from './change-index';
 import type { ChangeScope, RecordedCall } from './change-recorder';
@@ -49,6 +50,7 @@ export function recordedCall(
   return {
     ...scope,
     isSelfReporting: access.kind === 'write',
+    repeatKey: scope.repeatsIn && sha256Of(Buffer.from(`${scope.repeatsIn} ${command?.text}`)),
     writable: command?.isConfined ? writableInSandbox : undefined,
     async namedPaths() {
       const found = command ? await findCommandPaths(command.script, base, 'arguments').catch(() => []) : [];

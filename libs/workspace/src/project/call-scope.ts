@@ -42,7 +42,11 @@ export async function scopeOf(
     ],
     seenFiles: request.seenFiles,
     project: project.worktree && project.directory,
-    recording: { homeDir: home.dataDir, longCommandMs: request.longCommandMs },
+    recording: {
+      homeDir: home.dataDir,
+      longCommandMs: request.longCommandMs,
+      repeatsIn: request.mayRepeat ? runId : undefined,
+    },
     mcp: {
       tools: request.mcpTools,
       launchOf: async (name) => launchNamed(await knownServers(project, sources), name),
