@@ -171,8 +171,19 @@ export function testWorktrees(world) {
       const { session } = await handle.tree.fork({ worktree });
       expect(filesIn(path).lock).toBe('new\n');
       await new SessionHandle(world.link, session.id).tree.rewind({ entryId: 0, apply: true });
-      expect(filesIn(session.worktree.path).lock).toBe('old\n');
+      const { path: top, branch } = session.worktree;
+      expect([filesIn(top).lock, git(source, 'show', `${branch}:lock`)]).toEqual(['old\n', 'old']);
     }
+  });
+
+  test('a session that leaves its worktree hears where its work is', async () => {
+    const source = repository();
+    const { handle, branch, id } = await inWorktree(source);
+    await work(handle, bash('touch made'));
+    const stays = `hasn't landed, and stays on the branch ${branch}.`;
+    expect((await world.cluster.cli(['session', 'move', id, source])).stdout).toContain(stays);
+    await work(handle);
+    expect(JSON.stringify(world.model.lastRequest.messages)).toContain(stays);
   });
 
   test('a conflict changes nothing, until the agent has resolved it in its worktree', async () => {

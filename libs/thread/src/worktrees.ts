@@ -23,8 +23,15 @@ export function isWritingFiles({ rewind, worktree }: Run): boolean {
 export function noWorktreeError(): CoppiceError {
   return new CoppiceError(
     ProblemCode.CONFLICT,
-    'The session has no worktree, so its changes are in its directory already. `--worktree` starts a session in one.',
+    'The session has no worktree: it changes the files of its directory itself. `--worktree` starts a session in one.',
   );
+}
+
+/** For a session that leaves its worktree. Empty if no work stays behind. */
+export function workLeftBehind({ worktree, changeSize }: Session): string {
+  return worktree && !worktree.landed && changeSize?.files
+    ? `The work so far hasn't landed, and stays on the branch ${worktree.branch}.`
+    : '';
 }
 
 /** A side thread, or an agent in its parent's worktree, leaves that to the session whose work is under way there. */

@@ -71,30 +71,36 @@ export async function findChanges(
   }
 }
 
-/** Returns the entries that go with the final reply. A failure here mustn't cost that reply, so it is a warning. */
+/** Returns the entries that go with the final reply. A failure here mustn't cost that reply. */
 export async function closeTurn(runner: Runner, execution: Execution): Promise<EntryBody['kind'][]> {
   const { session, run, jobs, context, interruptions } = execution;
-  const entries: EntryBody['kind'][] = [];
   const hadJobs = [session.jobs, session.endedJobs, jobs?.started, jobs?.earlier].some(
     (list) => list?.length,
   );
-  const commits = commitsWorktree(session) && run.steps > 0;
+  const fileChanges = hadJobs
+    ? await findChanges(runner, execution, { take: true }).catch((error: unknown) => {
+        if (interruptions.isInterruption(error)) throw error;
+        return [];
+      })
+    : [];
+  const prompt = context.find(({ runId, body }) => runId === run.id && body?.kind?.$case === 'userMessage')
+    ?.body?.kind;
+  const title = prompt?.$case === 'userMessage' && titleOf(prompt.userMessage);
+  if (run.steps > 0) await commitWorktree(runner, execution, title || session.title || 'Work');
+  return fileChanges.length > 0 ? [{ $case: 'note', note: jobChangesNote(fileChanges) }] : [];
+}
+
+/** Brings the branch up to date, if the session has one. A failure is a warning. */
+export async function commitWorktree(runner: Runner, execution: Execution, message: string): Promise<void> {
+  const { session, interruptions } = execution;
+  if (!commitsWorktree(session)) return;
   try {
-    const fileChanges = hadJobs ? await findChanges(runner, execution, { take: true }) : [];
-    if (fileChanges.length > 0) entries.push({ $case: 'note', note: jobChangesNote(fileChanges) });
-    if (!commits) return entries;
-    const prompt = context.find(({ runId, body }) => runId === run.id && body?.kind?.$case === 'userMessage')
-      ?.body?.kind;
-    const message =
-      (prompt?.$case === 'userMessage' && titleOf(prompt.userMessage)) || session.title || 'Work';
     const project = projectScope(runner, await accessFor(runner, session), session);
     await runner.host.commitWorktree({ project, message }, { signal: interruptions.leaveSignal });
   } catch (error) {
     if (interruptions.isInterruption(error)) throw error;
-    if (commits)
-      execution.warn([`This turn's work isn't on ${session.worktree?.branch} yet. ${describeError(error)}`]);
+    execution.warn([`The latest changes aren't on ${session.worktree?.branch} yet. ${describeError(error)}`]);
   }
-  return entries;
 }
 
 export function jobChangesNote(fileChanges: FileChange[]): Note {

@@ -8,7 +8,7 @@ import {
   type Session,
   type SettingsChange,
 } from '@coppice/protocol';
-import { goalText, modelText, oneLine, projectOfSession, toolsText } from '@coppice/thread';
+import { goalText, modelText, oneLine, projectOfSession, toolsText, workLeftBehind } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { UsageError } from '../../failure';
 import { openSession } from '../../gateway';
@@ -91,9 +91,10 @@ export async function rename(cli: Cli, [id, ...words]: string[]): Promise<Report
 
 export async function move(cli: Cli, [id, directory]: string[]): Promise<Report> {
   if (!directory) throw new UsageError('The directory is empty. For this one, give a dot.');
-  const { handle } = await openSession(cli, id);
+  const { handle, session } = await openSession(cli, id);
   const moved = await handle.move(await sessionDirectory(directory));
-  return { json: sessionJson(moved), lines: [`It works in ${moved.cwd}.`] };
+  const leftBehind = moved.worktree ? '' : workLeftBehind(session);
+  return { json: sessionJson(moved), lines: [`It works in ${moved.cwd}. ${leftBehind}`.trimEnd()] };
 }
 
 export async function deleteSession(cli: Cli, [id]: string[]): Promise<Report> {

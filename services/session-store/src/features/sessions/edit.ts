@@ -10,6 +10,7 @@ import {
   type McpServer,
   McpServers,
   type MoveSessionRequest,
+  Note,
   ProblemCode,
   type QueueModes,
   type ReloadSessionRequest,
@@ -19,6 +20,7 @@ import {
   type SetMcpServersRequest,
   type SetQueueModesRequest,
 } from '@coppice/protocol';
+import { workLeftBehind } from '@coppice/thread';
 import { changeSession } from '../../change/change-session';
 import type { SessionChange } from '../../change/session-change';
 import type { Store } from '../../change/store';
@@ -75,6 +77,8 @@ export function moveSession(store: Store, { sessionId, cwd }: MoveSessionRequest
     const from = change.session.cwd;
     if (cwd === from) return change.session;
     checkIdle(change.session, 'move it');
+    const text = workLeftBehind(change.session);
+    if (text) change.append({ $case: 'note', note: Note.create({ source: 'worktree', text }) });
     change.append({ $case: 'directoryChange', directoryChange: { from, to: cwd } });
     // The instructions name the directory, and what was approved was approved there.
     forgetInstructions(change);
