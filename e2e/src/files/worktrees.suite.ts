@@ -122,6 +122,14 @@ export function testWorktrees(world) {
     expect(git(source, 'diff', '--name-only', 'HEAD', branch)).toBe('later-hidden');
   });
 
+  test('a staged secret stays off the first branch of a repository with no commit', async () => {
+    const source = world.newDirectory();
+    git(source, 'init', '--quiet');
+    putFiles(source, { a: '', '.env': 'KEY=1' });
+    git(source, 'add', '--all');
+    expect(git(source, 'ls-tree', '--name-only', (await inWorktree(source)).branch)).toBe('a');
+  });
+
   test("a filter that the agent turns on doesn't run", async () => {
     const source = repository();
     git(source, 'config', 'filter.strip.clean', 'sh strip.sh');
@@ -210,6 +218,16 @@ export function testWorktrees(world) {
     rmSync(join(source, 'ignored'));
     await handle.worktree.land();
     expect(filesIn(source)).toEqual({ a: 'both\n', b: 'agent\n', c: 'person\n', ignored: 'agent\n' });
+
+    // A fork from before all that mustn't take the person's side back out.
+    const { session } = await handle.tree.fork({
+      scope: { $case: 'beforeEntryId', beforeEntryId: 1 },
+      worktree: {},
+    });
+    expect(await new SessionHandle(world.link, session.id).worktree.previewLanding()).toMatchObject({
+      files: [],
+      conflicts: [],
+    });
   });
 
   test('a fork has the files as they were at its entry, and lands where its source does', async () => {

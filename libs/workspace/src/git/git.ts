@@ -194,6 +194,13 @@ export class Git {
     await update(['--add', '--remove', '--replace'], added);
   }
 
+  /** Gives these paths of the index the versions that a commit has, or none. */
+  async resetIndex(paths: readonly GitPath[], commit = 'HEAD'): Promise<void> {
+    if (paths.length === 0) return;
+    const args = ['reset', '--quiet', '--pathspec-from-file=-', '--pathspec-file-nul', commit];
+    await this.with({ GIT_LITERAL_PATHSPECS: '1' }).run([...args, '--'], joinPaths(paths));
+  }
+
   /** Folders are among the changes. A path that is a file on one side and a folder on the other comes twice. */
   async diffTrees(before: string, after: string): Promise<TreeChange[]> {
     const fields = await this.paths(['diff-tree', '-r', '-t', '-z', '--no-renames', before, after]);

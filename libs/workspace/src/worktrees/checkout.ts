@@ -153,10 +153,7 @@ export class Checkout {
         if (!reason && entry.isUnstaged) (entry.isDeleted ? removed : added).push(entry.path);
       }
       await this.#checkFilters(added);
-      if (toUnstage.length > 0)
-        await git
-          .with({ GIT_LITERAL_PATHSPECS: '1' })
-          .run(['reset', '--quiet', '--pathspec-from-file=-', '--pathspec-file-nul'], joinPaths(toUnstage));
+      await git.resetIndex(toUnstage);
       await git.updateIndex(removed, added);
       const tree = await git.text(['write-tree']);
       return await use({ tree, leftOut, git, adoptIndex: () => rename(copy, index) });

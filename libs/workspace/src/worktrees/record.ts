@@ -17,6 +17,8 @@ export interface WorktreeRecord {
   readonly deny: readonly ApprovalRule[];
   /** The commit whose files the source has had. All that differs from it is still to land. */
   readonly base: string;
+  /** The base before any landing or merge. */
+  readonly firstBase: string;
   /** The branch's last known commit, in case the branch is deleted. */
   readonly tip: string;
   /** `absent` also stands for a folder that a crash left half made or half removed. */

@@ -13,7 +13,7 @@ import {
 } from '@coppice/protocol';
 import { isWithin } from '@coppice/tools';
 import { asGitPath, type Git, joinPaths } from '../git/git';
-import { type Checkout, NESTED_REPOSITORY, refusal } from './checkout';
+import { type Checkout, type FilesNow, NESTED_REPOSITORY, refusal } from './checkout';
 import { deniedBy, isSecretPath } from './privacy';
 import { readRecord, recordFolder, saveRecord, type WorktreeRecord } from './record';
 
@@ -51,16 +51,11 @@ export async function startWorktrees(start: Start): Promise<Placement[]> {
   if (missing.length === 0) return records.flatMap((record) => record?.placement ?? []);
 
   const isDenied = await deniedBy(start.deny, { ...start, top: origin.top }, origin.git.env);
-  const { tip, brought } = await origin.withFilesNow(
+  const { tip, base, brought } = await origin.withFilesNow(
     (path) => isDenied(path) || (forkOf?.brought.includes(path) ?? isSecretPath(origin.top, path)),
-    async ({ git, tree, leftOut }) => ({
-      tip: await origin.commitOnHead(
-        start.earlierFiles.length > 0
-          ? await withEarlierFiles(git, origin.top, cwd, start.earlierFiles)
-          : tree,
-        'Uncommitted work when the worktree began',
-      ),
-      brought: leftOut.filter(({ reason }) => reason !== NESTED_REPOSITORY).map(({ path }) => path),
+    async (files) => ({
+      ...(await firstCommits(start, files)),
+      brought: files.leftOut.filter(({ reason }) => reason !== NESTED_REPOSITORY).map(({ path }) => path),
     }),
   );
   const source = forkOf?.placement.worktree.source ?? origin.top;
@@ -87,7 +82,8 @@ export async function startWorktrees(start: Start): Promise<Placement[]> {
       brought,
       deny: start.deny,
       tip,
-      base: forkOf?.base ?? tip,
+      base,
+      firstBase: forkOf?.firstBase ?? tip,
       state: 'absent',
       usedAtMs: Date.now(),
       unresolved: forkOf?.unresolved ?? [],
@@ -98,6 +94,30 @@ export async function startWorktrees(start: Start): Promise<Placement[]> {
     records[start.worktrees.indexOf(wanted)] = record;
   }
   return records.flatMap((record) => record?.placement ?? []);
+}
+
+async function firstCommits(
+  { origin, cwd, earlierFiles, forkOf }: Start,
+  { git, tree: treeNow }: FilesNow,
+): Promise<Pick<WorktreeRecord, 'tip' | 'base'>> {
+  const tree = earlierFiles.length > 0 ? await withEarlierFiles(git, origin.top, cwd, earlierFiles) : treeNow;
+  const tip = await origin.commitOnHead(tree, 'Uncommitted work when the worktree began');
+  if (!forkOf || tree === treeNow || forkOf.base === forkOf.firstBase)
+    return { tip, base: forkOf?.base ?? tip };
+
+  // The earlier files lack what has since landed, or been merged from the source. From the present base, a landing
+  // would take that out of the source.
+  const rewound = (await git.diffTrees(treeNow, tree)).filter(
+    ({ before, after }) => (before ?? after)?.kind !== 'folder',
+  );
+  await git.run(['read-tree', forkOf.base]);
+  await git.resetIndex(
+    rewound.map(({ path }) => path),
+    forkOf.firstBase,
+  );
+  const base = await git.commitTree(await git.text(['write-tree']), [forkOf.base], 'The base of a fork');
+  // As a parent, it is safe from git's gc.
+  return { base, tip: await origin.commitAsUser(tree, [tip, base], 'Begin a fork') };
 }
 
 function branchOf({ id, branch, title }: WantedWorktree): string {

@@ -79,7 +79,10 @@ export class Worktrees {
         // What the setup of a new worktree makes is none of the session's work, so it doesn't land.
         const isNew = (await held.tip()) === held.record.base;
         await held.commit('Set the worktree up');
-        await held.update({ state: 'set-up', ...(isNew && { base: await held.tip() }) });
+        const { base, firstBase } = held.record;
+        const tip = await held.tip();
+        const bases = isNew && { base: tip, firstBase: firstBase === base ? tip : firstBase };
+        await held.update({ state: 'set-up', ...bases });
       }
       if (Date.now() - held.record.usedAtMs > USE_PRECISION_MS)
         await held.update({ usedAtMs: Date.now(), homeDir: project.home.dataDir });
