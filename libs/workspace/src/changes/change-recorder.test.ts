@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ApprovalRule, LIMITS } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Workspace } from '../workspace.test-support';
 
 let space;
@@ -86,6 +86,17 @@ test('a check that runs again has the changes of the try that was cut off', asyn
   await run('printf a >> log');
   expect(await run('printf a >> log')).toEqual(['log: none to "aa"']);
   expect(await run('printf b >> log')).toEqual(['log: "aa" to "aab"']);
+});
+
+test('a call is recorded even if it is noticed meanwhile that the folder has become a repository', async () => {
+  await run('git init -q');
+  const now = performance.now.bind(performance);
+  const clock = vi.spyOn(performance, 'now');
+  onTestFinished(() => clock.mockRestore());
+  const onOutput = () => clock.mockImplementation(() => now() + 11 * 60 * 1000);
+  const { fileChanges } = await space.call('bash', { command: 'echo later; touch a' }, { onOutput });
+  expect(fileChanges).toMatchObject([{ path: 'a', unrecorded: '' }]);
+  expect(await run('printf b > a')).toEqual(['a: "" to "b"']);
 });
 
 test('an index that is locked, damaged or deleted is built again', async () => {

@@ -88,7 +88,7 @@ export class ChangeRecorder {
   /** Begins to build a directory's index, so that the first command needn't wait for all of that. */
   warm(scope: IndexPlace): void {
     if (this.#indexes.has(scope)) return;
-    const warming: Promise<unknown> = this.#beginSpan(scope)
+    const warming: Promise<unknown> = this.#beginSpan(scope, undefined)
       .catch(() => undefined)
       .finally(() => this.#warming.delete(warming));
     this.#warming.add(warming);
@@ -160,7 +160,7 @@ export class ChangeRecorder {
   async findJobChanges(scope: ChangeScope, save: SaveVersion, take: boolean): Promise<FileChange[]> {
     if (!this.#jobSpans.has(jobKey(scope))) return [];
     const hasJobs = this.#hasJobs(scope);
-    const now = await this.#beginSpan(scope);
+    const now = await this.#beginSpan(scope, this.#jobSpans.get(jobKey(scope)));
     const changes = await this.#jobChanges(scope, save, now.snapshot);
     if (take) this.#setJobSpan(scope, hasJobs ? now : undefined);
     return changes;
@@ -200,10 +200,11 @@ export class ChangeRecorder {
       for (const [path, version] of writes) othersWrites.set(path, version);
   }
 
-  async #beginSpan(scope: IndexPlace, isOfCall = false): Promise<Span> {
+  /** It keeps the index of the span that it ends, though the directory may have become a repository since. */
+  async #beginSpan(scope: IndexPlace, earlier: Span | undefined, isOfCall = false): Promise<Span> {
     const refusal = this.#refusals.get(scope.cwd);
     if (refusal) throw refusal;
-    const index = await this.#indexes.indexOf(scope);
+    const index = earlier?.index ?? (await this.#indexes.indexOf(scope));
     const isInUse = [...this.#callSpans, ...this.#jobSpans.values()].some((other) => other.index === index);
     const starting = { othersWrites: new Map([...this.#pendingWrites].flatMap((writes) => [...writes])) };
     this.#startingSpans.add(starting);
@@ -227,7 +228,7 @@ export class ChangeRecorder {
   }
 
   async #beginCall(call: RecordedCall, { ticket = '' }: CallIo): Promise<Span> {
-    const span = await this.#beginSpan(call, true);
+    const span = await this.#beginSpan(call, this.#jobSpans.get(jobKey(call)), true);
     const { index } = span;
     const { root } = index.folder;
     const overlaps = (folder: string): boolean => isWithin(root, folder) || isWithin(folder, root);
@@ -249,7 +250,7 @@ export class ChangeRecorder {
   async #endCall(call: RecordedCall, span: Span): Promise<FoundChange[]> {
     // Before the scan, or a job that ends during it would lose its last changes.
     const hasJobs = this.#hasJobs(call);
-    const now = await this.#beginSpan(call);
+    const now = await this.#beginSpan(call, span);
     this.#setJobSpan(call, hasJobs ? now : undefined);
     const mayWrite = (path: string): boolean =>
       call.writable?.some((folder) => isWithin(folder, path)) ?? true;
