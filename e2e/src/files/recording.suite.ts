@@ -64,6 +64,9 @@ export function testRecording(world) {
     ]);
     expect((await handle.read()).changeSize).toEqual({ files: 6, linesAdded: 2, linesRemoved: 2 });
 
+    const { files } = await handle.tree.rewind({ entryId: 0, paths: ['new.js'] });
+    expect(files.map(({ path }) => path)).toEqual(['new.js', 'old.js']);
+
     const head = git(cwd, 'rev-parse', 'HEAD');
     expect(await handle.tree.rewind({ entryId: 0, apply: true })).toMatchObject({ laterCommits: 1 });
     expect([filesIn(cwd), git(cwd, 'rev-parse', 'HEAD'), await changes()]).toEqual([original, head, []]);

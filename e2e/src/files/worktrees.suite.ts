@@ -178,9 +178,10 @@ export function testWorktrees(world) {
     for (const worktree of [{}, undefined]) {
       const { session } = await handle.tree.fork({ worktree });
       expect(filesIn(path).lock).toBe('new\n');
-      await new SessionHandle(world.link, session.id).tree.rewind({ entryId: 0, apply: true });
       const { path: top, branch } = session.worktree;
-      expect([filesIn(top).lock, git(source, 'show', `${branch}:lock`)]).toEqual(['old\n', 'old']);
+      const tip = git(source, 'rev-parse', branch);
+      await new SessionHandle(world.link, session.id).tree.rewind({ entryId: 0, apply: true });
+      expect([filesIn(top).lock, git(source, 'rev-parse', branch)]).toEqual(['old\n', tip]);
     }
   });
 

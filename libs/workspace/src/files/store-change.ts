@@ -1,5 +1,5 @@
 import { type BlobRef, FileChange } from '@coppice/protocol';
-import { looksBinary, type Masker } from '@coppice/tools';
+import type { Masker } from '@coppice/tools';
 import type { FileVersion } from './restore-file';
 
 export type SaveVersion = (content: Buffer) => BlobRef | Promise<BlobRef>;
@@ -19,9 +19,7 @@ export async function storeChange(
   { path, before, after, newFolders }: VersionChange,
 ): Promise<FileChange> {
   const holdsSecret = (version: FileVersion | undefined): boolean =>
-    version !== undefined &&
-    !looksBinary(version.content) &&
-    masker.find(version.content.toString()).length > 0;
+    version !== undefined && masker.find(version.content.toString()).length > 0;
   return FileChange.create({
     path,
     before: before && (await save(before.content)),

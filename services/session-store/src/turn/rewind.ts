@@ -15,11 +15,12 @@ import {
   type Worktree,
 } from '@coppice/protocol';
 import { laterCommitsText, REWIND_FOCUS } from '@coppice/thread';
+import { changedFiles } from '@coppice/tools';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
 import { readEntry, readVisible } from '../rows/entries';
-import { readDirectoryChanges, readFileTrails } from '../rows/file-trails';
+import { readChanges, readDirectoryChanges, readFileTrails } from '../rows/file-trails';
 import { type Destination, findForkCut, findRewindDestination, moveLeaf } from './leaf';
 import { beginRun, completeRun, findRun } from './runs';
 import { checkIdle } from './settings';
@@ -30,10 +31,10 @@ const MAX_NOTED_FILES = 50;
 
 export function planRewind(store: Store, request: PlanRewindRequest): Promise<PlanRewindResponse> {
   const { sessionId, realDirectories } = request;
-  const wanted = new Set(request.paths);
   return changeSession(store, sessionId, async (change) => {
     const { sql, session, stored } = change;
     const { afterId, ...destination } = await (request.fork ? planForFork : planForSession)(change, request);
+    const wanted = await withOtherNames(change, afterId, request.paths);
     const moves = await readDirectoryChanges(sql, session, afterId);
     const locate = (changedIn: number, path: string): string | undefined => {
       if (wanted.size > 0 && !wanted.has(path)) return undefined;
@@ -61,6 +62,19 @@ export function planRewind(store: Store, request: PlanRewindRequest): Promise<Pl
       earlierDirectories: [...new Set(moves.map(({ from }) => from))],
     };
   });
+}
+
+/** A renamed file goes back under both of its names, or else it would be gone, or be there twice. */
+async function withOtherNames(
+  { sql, session }: SessionChange,
+  afterId: number,
+  paths: readonly string[],
+): Promise<Set<string>> {
+  const wanted = new Set(paths);
+  if (wanted.size === 0) return wanted;
+  for (const { path, oldPath } of changedFiles((await readChanges(sql, session.id, { afterId })).values()))
+    if (oldPath && (wanted.has(path) || wanted.has(oldPath))) wanted.add(path).add(oldPath);
+  return wanted;
 }
 
 /** The changes after `afterId` are undone. */

@@ -14,7 +14,7 @@ import {
 import { retryWhileUnavailable } from '@coppice/runtime';
 import { changesMode, fileOutcomeOf, versionBefore } from '@coppice/thread';
 import type { Runner } from '../runner';
-import { commitWorktree, findChanges, jobChangesNote } from '../turn/files';
+import { findChanges, jobChangesNote } from '../turn/files';
 import { examineFiles, FAILURE_BYTES, FILES_AT_ONCE } from './examine';
 
 export function beginRewind(runner: Runner, execution: Execution): Promise<() => Promise<void>> {
@@ -52,7 +52,6 @@ async function writeFiles(runner: Runner, execution: Execution, work: RewindWork
   const others = writes.filter(([, { change }]) => change?.after);
   for (let start = 0; start < others.length; start += FILES_AT_ONCE)
     await Promise.all(others.slice(start, start + FILES_AT_ONCE).map(write));
-  if (writes.length > 0) await commitWorktree(runner, execution, 'Put files back');
 
   const files = work.files.map((file) => ({ ...file, leftAlone: failures.get(file.path) ?? file.leftAlone }));
   const failed = files.filter(({ path }) => failures.has(path));

@@ -91,7 +91,7 @@ export async function closeTurn(runner: Runner, execution: Execution): Promise<E
 }
 
 /** Brings the branch up to date, if the session has one. A failure is a warning. */
-export async function commitWorktree(runner: Runner, execution: Execution, message: string): Promise<void> {
+async function commitWorktree(runner: Runner, execution: Execution, message: string): Promise<void> {
   const { session, interruptions } = execution;
   if (!commitsWorktree(session)) return;
   try {

@@ -159,6 +159,7 @@ describe('an export', () => {
         .flatMap(({ fileChanges = [] }) => fileChanges)
         .filter(({ before, after }) => before || after);
       expect(kept.map(({ path }) => path)).toEqual(['plain.ts']);
+      expect(file.match(/so the export left it out/g)).toHaveLength(4);
       expect(file).toContain(`blob:${results[1].fullOutput.sha256}`);
       const { warnings } = await importFile(store, saved(file));
       expect(warnings.map(({ problem }) => problem)).toEqual(

@@ -66,6 +66,7 @@ export class Redactor {
   };
 
   async #change(change: FileChange): Promise<FileChange> {
+    if (!change.before && !change.after) return change;
     const isFileOfSecrets = this.#isFileOfSecrets(change.path);
     const path = posix.resolve(this.#cwd, change.path);
     let isWithheld = change.mayHoldSecret || isFileOfSecrets || this.#withheldPaths.has(path);
@@ -78,7 +79,8 @@ export class Redactor {
     }
     if (!isWithheld) return change;
     this.#withheldPaths.add(path);
-    return { ...change, before: undefined, after: undefined, mayHoldSecret: true };
+    const unrecorded = 'it may hold a secret, so the export left it out';
+    return { ...change, before: undefined, after: undefined, mayHoldSecret: true, unrecorded };
   }
 
   #isFileOfSecrets(path: string): boolean {

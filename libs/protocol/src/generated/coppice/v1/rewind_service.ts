@@ -61,7 +61,10 @@ export interface RewindRequest {
   force: boolean;
   /** The leaf stays on the summary that Navigate took to this entry. A CONFLICT if the leaf is anywhere else. */
   keepSummary: boolean;
-  /** Only these files, as GetChanges names them. The conversation then stays where it is, and the model is told. */
+  /**
+   * Only these files, as GetChanges names them; a renamed one goes back to its old name. The conversation then
+   * stays where it is, and the model is told.
+   */
   paths: string[];
 }
 
