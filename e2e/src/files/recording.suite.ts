@@ -134,6 +134,21 @@ export function testRecording(world) {
     );
   });
 
+  test('a file comes back where a command has left an empty folder', async () => {
+    const { cwd, work, rewind } = await begin({ lib: 'a file' });
+    await work(bash('rm lib; mkdir lib'));
+    expect([await rewind({ entryId: 0 }), filesIn(cwd)]).toEqual([[], { lib: 'a file' }]);
+  });
+
+  test('a private file that is forced back over a new one is private again', async () => {
+    const { cwd, work, rewind } = await begin({ notes: 'private' });
+    chmodSync(join(cwd, 'notes'), 0o600);
+    await work(bash('rm notes'));
+    putFiles(cwd, { notes: 'by hand' });
+    await rewind({ entryId: 0, force: true });
+    expect(filesIn(cwd, { modes: true })).toEqual({ notes: '600 private' });
+  });
+
   test('a change during a long command is a conflict', async () => {
     const { cwd, session, script, changes, rewind } = await begin({ a: 'old' }, { longCommandSeconds: 0 });
     const signals = world.newDirectory();

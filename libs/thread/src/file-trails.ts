@@ -124,7 +124,8 @@ function usableChanges(body: EntryBody): FileChange[] {
 
 function joined(first: FileChange, next: FileChange): FileChange {
   // Until the session sets a mode, the file's is its user's, who may have changed it.
-  const hasUsersMode = first.after && first.afterMode === undefined && next.before && !next.beforeIsLink;
+  const isSameFile = !first.editedBetween && versionAfter(first) === versionBefore(next);
+  const hasUsersMode = isSameFile && first.after && !first.afterIsLink && first.afterMode === undefined;
   return {
     ...first,
     mode: hasUsersMode ? next.mode : first.mode,

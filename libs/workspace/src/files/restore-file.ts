@@ -1,4 +1,4 @@
-import { lstat, readlink, rmdir, unlink } from 'node:fs/promises';
+import { lstat, readdir, readlink, rmdir, unlink } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { versionOf } from '@coppice/thread';
 import { hasErrorCode, locate, showPath, unlessMissing } from './place';
@@ -54,6 +54,14 @@ export class RecordedFile {
     return file && { ...file, isLink: false };
   }
 
+  async isEmptyFolder(): Promise<boolean> {
+    const isReached = await this.#realFolder().then(
+      (folder) => folder === dirname(this.path),
+      () => false,
+    );
+    return isReached && (await readdir(this.path).catch(() => undefined))?.length === 0;
+  }
+
   countMissingFolders(): Promise<number> {
     return countMissingFolders(this.path);
   }
@@ -62,8 +70,9 @@ export class RecordedFile {
   replace({ expectedVersion, wanted, setsMode, writeId, madeFolders }: Replacement): Promise<void> {
     return fileLocks.runExclusive(this.path, async () => {
       // A file and a folder may trade places, and a repeat finds that done.
-      if (!wanted && (await this.#realFolder()) !== dirname(this.path)) return;
-      if ((await unlessMissing(lstat(this.path)))?.isDirectory()) {
+      const isReached = (await this.#realFolder()) === dirname(this.path);
+      if (!wanted && !isReached) return;
+      if (isReached && (await unlessMissing(lstat(this.path)))?.isDirectory()) {
         if (!wanted) return;
         if (expectedVersion === '') await rmdir(this.path);
       }

@@ -38,7 +38,8 @@ export async function readRecordedFile({
       mode: file?.mode,
     });
   } catch (error) {
-    return ReadRecordedFileResponse.create({ name, failure: describeError(error) });
+    const isEmptyFolder = await recorded.isEmptyFolder();
+    return ReadRecordedFileResponse.create({ name, failure: describeError(error), isEmptyFolder });
   }
 }
 

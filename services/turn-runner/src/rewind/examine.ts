@@ -42,7 +42,7 @@ interface Finding {
   readonly trail: FileTrail;
   readonly change: FileChange;
   readonly now: ReadRecordedFileResponse;
-  /** A folder or a symlink is in its way, which this rewind deletes. */
+  /** A folder or a symlink is in its way, which this rewind removes. */
   readonly isInTheWay: boolean;
   readonly report: RewoundFile;
 }
@@ -182,8 +182,9 @@ async function findAll(
     .flatMap(({ report }) => (report.action === RewindAction.DELETE && !report.leftAlone ? report.path : []));
   const nestsWithDeleted = nestsWith(deleted);
   return found.flatMap((each) => {
-    const { name, failure } = each.now;
-    const isInTheWay = failure !== '' && nestsWithDeleted(name);
+    const { name, failure, isEmptyFolder } = each.now;
+    // No record has an empty folder, so one may be left where the session had deleted a file.
+    const isInTheWay = (failure !== '' && nestsWithDeleted(name)) || (isEmptyFolder && !each.change.after);
     return judged(
       isInTheWay ? { ...each, isInTheWay, now: ReadRecordedFileResponse.create({ name }) } : each,
     );
@@ -220,11 +221,12 @@ function restoresMode(change: FileChange, now: ReadRecordedFileResponse): boolea
 }
 
 /** `saved` is what the file holds now, unless that is the version that the session left. */
-function changeToMake({ change, now, trail }: Finding, saved: BlobRef | undefined): FileChange {
+function changeToMake({ change, now, trail, report }: Finding, saved: BlobRef | undefined): FileChange {
   const before = saved ?? (now.version === '' ? undefined : change.after);
   const beforeIsLink = now.file?.isLink ?? (before !== undefined && change.afterIsLink);
   const isNewFile = before === undefined || beforeIsLink;
-  const setsMode = change.before && !change.beforeIsLink && (isNewFile || restoresMode(change, now));
+  const isReplaced = isNewFile || (report.conflict && now.mode !== change.mode);
+  const setsMode = change.before && !change.beforeIsLink && (isReplaced || restoresMode(change, now));
   return FileChange.create({
     ...{ path: now.name, before, beforeIsLink, mode: now.mode, newFolders: now.missingFolders },
     ...{

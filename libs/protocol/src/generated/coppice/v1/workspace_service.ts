@@ -496,6 +496,8 @@ export interface ReadRecordedFileResponse {
   /** How many of the folders above it don't exist. */
   missingFolders: number;
   mode: number;
+  /** With `failure`: a folder is there, and has nothing in it. */
+  isEmptyFolder: boolean;
 }
 
 export interface DiffRecordedFileRequest {
@@ -7046,7 +7048,7 @@ export const ReadRecordedFileRequest: MessageFns<ReadRecordedFileRequest> = {
 };
 
 function createBaseReadRecordedFileResponse(): ReadRecordedFileResponse {
-  return { name: "", version: "", file: undefined, failure: "", missingFolders: 0, mode: 0 };
+  return { name: "", version: "", file: undefined, failure: "", missingFolders: 0, mode: 0, isEmptyFolder: false };
 }
 
 export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
@@ -7068,6 +7070,9 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
     }
     if (message.mode !== 0) {
       writer.uint32(48).uint32(message.mode);
+    }
+    if (message.isEmptyFolder !== false) {
+      writer.uint32(56).bool(message.isEmptyFolder);
     }
     return writer;
   },
@@ -7133,6 +7138,14 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
             message.mode = reader.uint32();
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.isEmptyFolder = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -7157,6 +7170,11 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
         ? globalThis.Number(object.missing_folders)
         : 0,
       mode: isSet(object.mode) ? globalThis.Number(object.mode) : 0,
+      isEmptyFolder: isSet(object.isEmptyFolder)
+        ? globalThis.Boolean(object.isEmptyFolder)
+        : isSet(object.is_empty_folder)
+        ? globalThis.Boolean(object.is_empty_folder)
+        : false,
     };
   },
 
@@ -7180,6 +7198,9 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
     if (message.mode !== 0) {
       obj.mode = Math.round(message.mode);
     }
+    if (message.isEmptyFolder !== false) {
+      obj.isEmptyFolder = message.isEmptyFolder;
+    }
     return obj;
   },
 
@@ -7196,6 +7217,7 @@ export const ReadRecordedFileResponse: MessageFns<ReadRecordedFileResponse> = {
     message.failure = object.failure ?? "";
     message.missingFolders = object.missingFolders ?? 0;
     message.mode = object.mode ?? 0;
+    message.isEmptyFolder = object.isEmptyFolder ?? false;
     return message;
   },
 };
