@@ -136,7 +136,10 @@ test('a call that is stopped before it starts changes nothing', async () => {
 test("a stop doesn't wait for a call that changes nothing", async () => {
   space.put({ 'a.png': Buffer.from('89504e470d0a1a0a', 'hex') });
   const stop = new AbortController();
-  const saveBlob = () => new Promise(() => stop.abort());
+  let endRead;
+  const saveBlob = () => new Promise((_, reject) => ((endRead = reject), stop.abort()));
   const result = await space.call('read', { path: 'a.png' }, { signal: stop.signal, saveBlob });
+  // Until then the read holds its file open.
+  endRead(new Error('Stopped'));
   expect(result.status).toBe(ToolStatus.STOPPED);
 });

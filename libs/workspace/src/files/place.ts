@@ -43,12 +43,16 @@ export function nameOfOpen({ fd }: FileHandle): string | undefined {
  */
 export async function openUnmoved(real: string, flags: number): Promise<FileHandle> {
   const file = await open(real, flags);
-  const name = nameOfOpen(file);
-  const opened = name ? await readlink(name) : await realpath(real).catch(() => real);
-  // Some file systems ignore letter case, and an editor may have saved over the file just now.
-  if ([real, `${real} (deleted)`].some((each) => each.toLowerCase() === opened.toLowerCase())) return file;
-  await file.close();
-  throw new Error(`${real} now leads to ${opened}. Nothing was done; try again.`);
+  try {
+    const name = nameOfOpen(file);
+    const opened = name ? await readlink(name) : await realpath(real).catch(() => real);
+    // Some file systems ignore letter case, and an editor may have saved over the file just now.
+    if ([real, `${real} (deleted)`].some((each) => each.toLowerCase() === opened.toLowerCase())) return file;
+    throw new Error(`${real} now leads to ${opened}. Nothing was done; try again.`);
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
 }
 
 export async function resolveDirectory(cwd: string): Promise<string> {
