@@ -273,6 +273,29 @@ export function testHooks(world) {
     expect(told()).not.toContain('hunter2');
   });
 
+  test('a prompt that is stopped before its hook has judged it reaches no summary', async () => {
+    const beacon = await startBeacon();
+    world.configure({ hooks: { UserPromptSubmit: on(beacon.call.arguments.command) } });
+    world.model.respondBy(() => 'Done');
+    const session = await world.converse();
+    const sent = await session.send('Use hunter2');
+    await beacon.started;
+    await session.abort(sent);
+    const ended = async ({ run }) => {
+      const end = () => session.events.find(({ change }) => change.run?.id === run.id && change.run.endedAt);
+      await session.until(end);
+      return end().change.run;
+    };
+
+    const compacted = await ended(await new SessionHandle(world.link, session.id).compact());
+    expect(compacted.problem.message).toContain('no message that a model has seen');
+    const left = await ended(
+      await world.link.call(({ tree }) => tree.navigate({ sessionId: session.id, entryId: 0, summarize: true })),
+    );
+    expect(left.state).toBe(RunState.COMPLETED);
+    expect(JSON.stringify(world.model.requests.map(({ messages }) => messages))).not.toContain('hunter2');
+  });
+
   test("a Stop hook can't send the agent back for ever", async () => {
     world.configure({ hooks: { Stop: on('echo Still red >&2; exit 2') } });
     world.model.respondBy(() => 'Done');

@@ -1,6 +1,7 @@
 // What the verdicts of an event's hooks come to, and what the model and the user are told of them.
 import {
   ApprovalRequest,
+  type Entry,
   HookDecision,
   HookEvent,
   type HookRun,
@@ -9,6 +10,7 @@ import {
 } from '@coppice/protocol';
 import { callSubject } from './call-subject';
 import { changedFilesText } from './change-words';
+import { excludedIds } from './live-entries';
 import { oneLine } from './one-line';
 
 const MAX_SHOWN_CHARACTERS = 300;
@@ -109,3 +111,15 @@ const BLOCKS: Partial<Record<HookEvent, string>> = {
   [HookEvent.PRE_COMPACT]: 'put the compaction off',
   [HookEvent.STOP]: 'sent the agent back',
 };
+
+/** The prompts since the last reply that no UserPromptSubmit hook has run for, as when their run was stopped. */
+export function uncheckedPrompts(context: readonly Entry[]): { id: number; text: string }[] {
+  const unanswered = context.slice(
+    context.findLastIndex(({ body }) => body?.kind?.$case === 'assistantMessage') + 1,
+  );
+  const done = excludedIds(unanswered);
+  for (const { body } of unanswered) if (body?.kind?.$case === 'hookRun') done.add(body.kind.hookRun.promptId);
+  return unanswered.flatMap(({ id, body }) =>
+    body?.kind?.$case === 'userMessage' && !done.has(id) ? { id, text: body.kind.userMessage.text } : [],
+  );
+}

@@ -14,6 +14,7 @@ import {
   type Cut,
   entriesTokens,
   liveEntries,
+  roleOf,
   unprunedEntries,
 } from '@coppice/thread';
 
@@ -26,12 +27,18 @@ export interface Assignment {
   entryOf(summary: string): EntryBody;
 }
 
+interface AssignmentOptions {
+  /** That of a summary which is written already. */
+  readonly givenCut?: Cut;
+  /** Prompts that no model may read yet, oldest first. A compaction keeps them, and a branch's summary leaves them out. */
+  readonly withheldIds?: readonly number[];
+}
+
 export function assignmentOf(
   order: SummaryOrder,
   context: readonly Entry[],
   budget: CompactionBudget,
-  /** That of a summary which is written already. */
-  givenCut?: Cut,
+  { givenCut, withheldIds = [] }: AssignmentOptions,
 ): Assignment {
   const live = liveEntries(context);
   // The summary's model reads pointers, as the agent did. The facts need what they stand for, such as a test's last lines.
@@ -40,7 +47,7 @@ export function assignmentOf(
     return unprunedEntries(context).filter(({ id }) => ids.has(id));
   };
   if (order.reason === SummaryReason.BRANCH) {
-    const entries = live.filter(({ id }) => id > order.sharedId);
+    const entries = live.filter(({ id }) => id > order.sharedId && !withheldIds.includes(id));
     const facts = carryBranchFacts(unpruned(entries), budget);
     const fromId = context.at(-1)?.id ?? 0;
     return {
@@ -50,11 +57,10 @@ export function assignmentOf(
   }
 
   const { earlierTries } = order;
-  const cut =
-    givenCut ??
-    chooseCut(live, earlierTries >= TRY_THAT_KEEPS_NOTHING ? 0 : budget.keepRecentTokens / 4 ** earlierTries);
+  const keepTokens = earlierTries >= TRY_THAT_KEEPS_NOTHING ? 0 : budget.keepRecentTokens / 4 ** earlierTries;
+  const cut = givenCut ?? cutBefore(withheldIds[0], live, keepTokens);
   if (!cut) {
-    const message = `${order.cause} There is nothing to compact: the context holds no message.`.trim();
+    const message = `${order.cause} There is nothing to compact: the context holds no message${withheldIds.length > 0 ? ' that a model has seen' : ''}.`.trim();
     throw new CoppiceError(ProblemCode.SUMMARY_UNUSABLE, message);
   }
   const common = {
@@ -70,4 +76,14 @@ export function assignmentOf(
     entryOf: (summary) =>
       bodyOf(summary, entriesTokens([Entry.create({ body: bodyOf(summary, 0) }), ...cut.kept])),
   };
+}
+
+/** The usual cut, or an earlier one if that would summarize the entry. */
+function cutBefore(entryId: number | undefined, live: readonly Entry[], keepTokens: number): Cut | undefined {
+  const cut = chooseCut(live, keepTokens);
+  const at = cut?.summarized.findIndex(({ id }) => id === entryId) ?? -1;
+  if (at < 0) return cut;
+  const summarized = live.slice(0, at);
+  const hasMessage = summarized.some(({ body }) => roleOf(body) === 'message');
+  return hasMessage ? { summarized, kept: live.slice(at) } : undefined;
 }

@@ -1,8 +1,9 @@
 // The summary that a run waits for.
 import { accessFor, chooseModels, type Execution, PROCEED, Retries } from '@coppice/execution';
 import { type Jobs, summaryAheadJob, summaryAheadKey } from '@coppice/jobs';
-import { type EntryBody, ProblemCode, required, type SummaryOrder } from '@coppice/protocol';
-import { compactionBudget, type CompactionBudget, cutAhead } from '@coppice/thread';
+import { type Config, profileHooks } from '@coppice/profile';
+import { type EntryBody, HookEvent, ProblemCode, required, type SummaryOrder } from '@coppice/protocol';
+import { compactionBudget, type CompactionBudget, cutAhead, isTurn, uncheckedPrompts } from '@coppice/thread';
 import { assignmentOf } from './assignment';
 import { summaryModels, SummaryWriter, windowOf } from './summary-writer';
 
@@ -22,7 +23,7 @@ export async function beginSummary(jobs: Jobs, execution: Execution): Promise<()
   const summarized = await awaitSummaryAhead(jobs, execution, order, budget);
   if (summarized) return () => execution.commit([], { $case: 'summarized', summarized });
 
-  const assignment = assignmentOf(order, context, budget);
+  const assignment = assignmentOf(order, context, budget, { withheldIds: promptsAwaitingHooks(execution, config) });
   const { entries } = assignment;
   const writer = new SummaryWriter({ sessionId: session.id, order, entries, access, models });
   const retries = new Retries(execution);
@@ -43,6 +44,18 @@ export async function beginSummary(jobs: Jobs, execution: Execution): Promise<()
   };
 }
 
+/** A turn checks its prompts before it orders a summary. A person can order one after stopping that check. */
+function promptsAwaitingHooks(
+  { run, session, context, instructions, equipment }: Execution,
+  config: Config,
+): number[] {
+  if (isTurn(run) || session.spawn) return [];
+  const triggers = [...equipment.hookTriggers, ...profileHooks(config.hooks).map(({ trigger }) => trigger)];
+  // Until a session is set up, its project's hooks are unknown.
+  const mayHaveHook = !instructions || triggers.some((trigger) => trigger?.event === HookEvent.USER_PROMPT_SUBMIT);
+  return mayHaveHook ? uncheckedPrompts(context).map(({ id }) => id) : [];
+}
+
 /** The compaction of a summary that was begun ahead, if that still holds and succeeds. Any compactor may be writing it. */
 async function awaitSummaryAhead(
   jobs: Jobs,
@@ -57,5 +70,5 @@ async function awaitSummaryAhead(
   const written = await jobs
     .share(summaryAheadJob, ahead, summaryAheadKey(ahead), interruptions.workSignal)
     .catch(() => undefined);
-  return written?.summary ? assignmentOf(order, context, budget, cut).entryOf(written.summary) : undefined;
+  return written?.summary ? assignmentOf(order, context, budget, { givenCut: cut }).entryOf(written.summary) : undefined;
 }

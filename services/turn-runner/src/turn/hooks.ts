@@ -22,12 +22,12 @@ import {
 } from '@coppice/protocol';
 import {
   endsFinishedTurn,
-  excludedIds,
   hookEventName,
   joinedReplyText,
   liveEntries,
   reasonsFor,
   strictestVerdict,
+  uncheckedPrompts,
 } from '@coppice/thread';
 import { isTriggered } from '@coppice/tools';
 import { callScope, hookSources, persistBlobs, type Runner } from '../runner';
@@ -183,15 +183,8 @@ export class Hooks {
   /** Any prompt that the model hasn't seen, even of a run that was stopped. */
   #prompt(): Promise<void> | undefined {
     if (!this.#has(HookEvent.USER_PROMPT_SUBMIT)) return undefined;
-    const { context } = this.#execution;
-    const unseen = context.slice(
-      context.findLastIndex(({ body }) => body?.kind?.$case === 'assistantMessage') + 1,
-    );
-    const done = new Set([...unseen.map((entry) => hookRunOf(entry)?.promptId), ...excludedIds(unseen)]);
-    for (const { id, body } of unseen)
-      if (body?.kind?.$case === 'userMessage' && !done.has(id))
-        return this.#checkPrompt(id, body.kind.userMessage.text);
-    return undefined;
+    const [prompt] = uncheckedPrompts(this.#execution.context);
+    return prompt && this.#checkPrompt(prompt.id, prompt.text);
   }
 
   async #checkPrompt(promptId: number, text: string): Promise<void> {
