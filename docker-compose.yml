@@ -278,6 +278,9 @@ services:
       COPPICE_TOKEN_FILE: /run/secrets/owner/secret
       # For `docker compose exec gateway coppice …`.
       COPPICE_GATEWAY: unix:/run/gateway/gateway.sock
+      # For channels.
+      HTTPS_PROXY:
+      NO_PROXY:
     ports:
       - '${COPPICE_PUBLISH:-127.0.0.1:7420}:7420'
       - '${COPPICE_PUBLISH_DASHBOARD:-127.0.0.1:7421}:7421'

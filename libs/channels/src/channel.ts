@@ -11,13 +11,15 @@ import {
   type ReadEventsRequest,
   type ReadEventsResponse,
 } from '@coppice/protocol';
-import type { Connection, Deadline, KeyedMutex, Logger } from '@coppice/runtime';
+import type { Connection, Deadline, Environment, KeyedMutex, Logger } from '@coppice/runtime';
 import type { Client } from 'nice-grpc';
 import type { Poster } from './poster';
 
 export interface ChannelOptions {
   readonly channel: ChatChannel;
   readonly tokens: BotTokens;
+  /** For its proxy settings. */
+  readonly env: Environment;
   readonly lease: ChannelLease;
   /** False once the lease may have run out, as after the machine has slept. */
   readonly isHeld: () => boolean;

@@ -4,8 +4,6 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { watchProfile } from '@coppice/client/in-process';
 import {
-  type BotTokens,
-  type ChatChannel,
   ChatPlatform,
   CoppiceError,
   describeError,
@@ -15,6 +13,7 @@ import {
 import { KeyedMutex, type Logger, silentLogger } from '@coppice/runtime';
 import { type Channel, type ChannelOptions, readerOf } from './channel';
 import { Inbox } from './inbox';
+import { networkOf } from './network';
 import { sendDueTasks, sendNotices } from './notices';
 import { catchUp } from './outbox';
 import {
@@ -40,20 +39,19 @@ export interface RunningChannel {
   stop(): Promise<void>;
 }
 
+type BotAccess = Pick<ChannelOptions, 'channel' | 'tokens' | 'env'>;
+
 /** Each platform's library is loaded only for a channel on it. */
-async function openPlatform(
-  { platform, apiUrl }: ChatChannel,
-  tokens: BotTokens,
-  log: Logger,
-): Promise<Platform> {
-  return platform === ChatPlatform.SLACK
-    ? new (await import('./slack')).Slack(tokens, apiUrl, log)
-    : new (await import('./telegram')).Telegram(tokens, apiUrl);
+async function openPlatform({ channel, tokens, env }: BotAccess, log: Logger): Promise<Platform> {
+  const network = networkOf(env);
+  return channel.platform === ChatPlatform.SLACK
+    ? new (await import('./slack')).Slack(tokens, channel.apiUrl, network, log)
+    : new (await import('./telegram')).Telegram(tokens, channel.apiUrl, network);
 }
 
 /** Whose tokens these are. A failure isn't one for the caller's client to retry. */
-export async function checkBot(channel: ChatChannel, tokens: BotTokens, signal: AbortSignal): Promise<Bot> {
-  const platform = await openPlatform(channel, tokens, silentLogger);
+export async function checkBot(access: BotAccess, signal: AbortSignal): Promise<Bot> {
+  const platform = await openPlatform(access, silentLogger);
   return platform
     .identify(AbortSignal.any([signal, AbortSignal.timeout(CHECK_TIMEOUT_MS)]))
     .catch((error: unknown) => {
@@ -66,7 +64,14 @@ export async function checkBot(channel: ChatChannel, tokens: BotTokens, signal: 
 }
 
 export async function startChannel(options: ChannelOptions): Promise<RunningChannel> {
-  return new ChannelRunner(options, await openPlatform(options.channel, options.tokens, options.log));
+  try {
+    return new ChannelRunner(options, await openPlatform(options, options.log));
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.BAD_CONFIG)) throw error;
+    // A wrong variable lasts until a restart. `coppice channel list` shows it, and the other channels go on.
+    await options.store.reportChannel({ lease: options.lease, online: false, problem: error.message });
+    return { deliver: () => undefined, stop: () => Promise.resolve() };
+  }
 }
 
 class ChannelRunner implements RunningChannel {

@@ -14,6 +14,7 @@ import {
   type WebClientOptions,
 } from '@slack/web-api';
 import { spansOf } from './chat-text';
+import type { Network } from './network';
 import {
   ADD_AGAIN,
   type Bot,
@@ -78,9 +79,11 @@ export class Slack implements Platform {
   readonly #tokens: BotTokens;
   readonly #options: WebClientOptions;
   readonly #web: WebClient;
+  readonly #network: Network;
   readonly #log: Logger;
 
-  constructor(tokens: BotTokens, apiUrl: string, log: Logger) {
+  constructor(tokens: BotTokens, apiUrl: string, network: Network, log: Logger) {
+    this.#network = network;
     this.#tokens = tokens;
     this.#log = log;
     // The channel does all waiting and retrying.
@@ -89,6 +92,7 @@ export class Slack implements Platform {
       retryConfig: { retries: 0 },
       rejectRateLimitedCalls: true,
       timeout: TIMEOUT_MS,
+      fetch: network.fetch,
     };
     this.#web = new WebClient(tokens.bot, { ...this.#options, logger: SILENT });
   }
@@ -112,6 +116,7 @@ export class Slack implements Platform {
       appToken: this.#tokens.app,
       autoReconnectEnabled: false,
       clientOptions: { ...this.#options },
+      dispatcher: this.#network.dispatcher,
       logger: SILENT,
     });
     const receiving = new Set<Promise<unknown>>();
@@ -205,7 +210,7 @@ export class Slack implements Platform {
       const isSlacks = url?.protocol === 'https:' && url.hostname.endsWith('.slack.com');
       if (!url || !(isSlacks || url.origin === new URL(this.#web.slackApiUrl).origin))
         throw new PlatformError("It isn't kept on Slack.", { retryable: false });
-      const response = await fetch(url, { signal, headers: { authorization: `Bearer ${this.#tokens.bot}` } });
+      const response = await this.#network.fetch(url, { signal, headers: { authorization: `Bearer ${this.#tokens.bot}` } });
       // Without the scope, Slack answers with its page for signing in.
       if (response.redirected && !response.url.includes('/files'))
         throw new PlatformError('The Slack app lacks the scope files:read.', { retryable: false });

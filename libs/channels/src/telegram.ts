@@ -3,6 +3,7 @@ import type { BotTokens } from '@coppice/protocol';
 import { Api, type ApiClientOptions, GrammyError, HttpError } from 'grammy';
 import type { Document, Message, MessageEntity, Update, User } from 'grammy/types';
 import { type Span, spansOf } from './chat-text';
+import type { Network } from './network';
 import {
   ADD_AGAIN,
   type Bot,
@@ -35,13 +36,15 @@ export class Telegram implements Platform {
   readonly maxTextLength: number = MAX_TEXT_LENGTH;
   readonly #api: Api;
   readonly #filesUrl: string;
+  readonly #network: Network;
 
-  constructor({ bot }: BotTokens, apiUrl: string) {
+  constructor({ bot }: BotTokens, apiUrl: string, network: Network) {
+    this.#network = network;
     const apiRoot = apiUrl || API_URL;
     this.#api = new Api(bot, {
       apiRoot,
       timeoutSeconds: 2 * POLL_SECONDS,
-      fetch: nodeFetch as unknown as ApiClientOptions['fetch'],
+      fetch: fetchForGrammy(network) as unknown as ApiClientOptions['fetch'],
     });
     this.#filesUrl = `${apiRoot}/file/bot${bot}`;
   }
@@ -138,7 +141,7 @@ export class Telegram implements Platform {
     if (!file) return [];
     const open = async (signal: AbortSignal): Promise<Response> => {
       const { file_path: path } = await explained(this.#api.getFile(file.file_id, signal as Signal));
-      return fetch(`${this.#filesUrl}/${path}`, { signal });
+      return this.#network.fetch(`${this.#filesUrl}/${path}`, { signal });
     };
     const [name, mediaType] = document
       ? [document.file_name ?? 'file', document.mime_type]
@@ -148,11 +151,13 @@ export class Telegram implements Platform {
 }
 
 /** In place of grammY's node-fetch, which knows a signal by its class's name, and so refuses one in the bundle. */
-function nodeFetch(url: string, { method, headers, body, signal }: RequestInit): Promise<Response> {
-  const ending = new AbortController();
-  signal?.addEventListener('abort', () => ending.abort());
-  if (signal?.aborted) ending.abort();
-  return fetch(url, { method, headers, body, signal: ending.signal, redirect: 'error' });
+function fetchForGrammy({ fetch }: Network): (url: string, init: RequestInit) => Promise<Response> {
+  return (url, { method, headers, body, signal }) => {
+    const ending = new AbortController();
+    signal?.addEventListener('abort', () => ending.abort());
+    if (signal?.aborted) ending.abort();
+    return fetch(url, { method, headers, body, signal: ending.signal, redirect: 'error' });
+  };
 }
 
 /** Telegram marks where a text names the bot, as in `@bot` or `/help@bot`. The same letters in code don't count. */

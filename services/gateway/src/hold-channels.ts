@@ -8,6 +8,7 @@ import { type Caller, hasProblem, ProblemCode, required, type SaveChannelRequest
 import { type Connection, connectInProcess, type Service } from '@coppice/runtime';
 import { bindPublic, type PublicApi } from './api/bind-public';
 import { callOf, type Gateway } from './gateway';
+import { profileEnvironment } from './sessions/environment';
 
 const LEASE_TTL_MS = 10_000;
 const RENEW_MS = 2500;
@@ -51,6 +52,7 @@ export async function holdChannels(
       const started = await startChannel({
         channel,
         tokens: required(held.tokens, 'the tokens'),
+        env: await profileEnvironment(gateway, channel.profile),
         lease: { channelId: channel.id, holder },
         isHeld: () => Date.now() < heldUntilMs,
         store: channelStore,

@@ -9,6 +9,7 @@ import {
   NewSession,
 } from '@coppice/protocol';
 import { authorizeProfile } from '../auth/authorize';
+import { profileEnvironment } from '../sessions/environment';
 import { prepareSession } from '../sessions/prepare';
 import { checkBytes, checkShortName, invalid, quote } from '../validation';
 import { publicApi } from './bind-public';
@@ -31,7 +32,7 @@ export const channelApi = publicApi(ChannelServiceDefinition, {
     await prepareSession(call, '', session);
     const channel = ChatChannel.create({ id: randomUUID(), profile, name, platform, apiUrl, session });
     const { checkBot } = await import('@coppice/channels');
-    const bot = await checkBot(channel, tokens, call.signal);
+    const bot = await checkBot({ channel, tokens, env: await profileEnvironment(call, profile) }, call.signal);
     return call.channelStore.saveChannel(
       { channel: { ...channel, botId: bot.id, botName: bot.name }, tokens },
       call.asCaller,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type CompactSessionRequest, isOwner } from '@coppice/protocol';
-import { borrowedId } from '@coppice/runtime';
-import type { Call } from '../gateway';
+import { borrowedId, type Environment } from '@coppice/runtime';
+import type { Call, Gateway } from '../gateway';
 import { checkBytes } from '../validation';
 
 const MAX_FOCUS_BYTES = 4096;
@@ -48,4 +48,9 @@ export function prepareSummary<Request extends CompactSessionRequest>(call: Call
   if (acceptsEnvironment(call, request.environment))
     call.environments.remember(borrowedId(request.sessionId, runId), request.environment);
   return { ...request, focus: request.focus.trim(), runId, environment: {} };
+}
+
+/** For what the gateway does for a profile by itself, such as running a channel. */
+export async function profileEnvironment({ environments }: Gateway, profile: string): Promise<Environment> {
+  return (await environments.find([], profile, ''))?.env ?? process.env;
 }
