@@ -11,12 +11,18 @@ const INTERNAL_FILES = [
   'backup_store_service.proto',
   'batch_store_service.proto',
   'bus.proto',
+  'channel_store_service.proto',
   'gateway_store_service.proto',
   'gc_store_service.proto',
   'store_service.proto', // Only release 0.1.0 has it.
   'stored.proto',
   'worker_store_service.proto',
+  'workspace_calls.proto',
+  'workspace_files.proto',
+  'workspace_hooks.proto',
+  'workspace_project.proto',
   'workspace_service.proto',
+  'workspace_worktrees.proto',
 ];
 
 /** What the latest release stores. Each brings along the messages that it holds. */

@@ -20,7 +20,7 @@ export function projectMemoryName(projectRoot: string): MemoryName {
 }
 
 /** What the user tells the model in each of the profile's sessions. */
-export function profileInstructionsPath(home: Home, profile: string): string {
+function profileInstructionsPath(home: Home, profile: string): string {
   return join(profileDir(home, profile), 'AGENTS.md');
 }
 

@@ -2,6 +2,12 @@ import { EventEmitter, once } from 'node:events';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
+/** As a request to a host carries it: protobuf's maps can't hold `undefined`. */
+export function environmentMessage(env: Environment): { values: Record<string, string> } {
+  const set = Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return { values: Object.fromEntries(set) };
+}
+
 export interface FoundEnvironment {
   readonly env: Environment;
   /** It is a login's, and no client's. */

@@ -2,15 +2,9 @@ import { type Bus, connectHost } from '@coppice/bus';
 import { gcJob } from '@coppice/jobs';
 import { GcReport, type RunGcRequest } from '@coppice/protocol';
 import { type Connection, type Service, SERVICE_ATTRIBUTE, traced } from '@coppice/runtime';
-import { archiveSessions } from './duties/archive-sessions';
-import { collectWorktrees } from './duties/collect-worktrees';
-import type { Duty } from './duties/duty';
-import { maintainDatabase } from './duties/maintain-database';
-import { reclaimStorage } from './duties/reclaim-storage';
+import { DUTIES } from './duties';
 import { followSchedule, type ScheduleOptions } from './follow-schedule';
 
-/** In order. The database comes last, so that its vacuum reclaims what the others have deleted. */
-const DUTIES: readonly Duty[] = [reclaimStorage, archiveSessions, collectWorktrees, maintainDatabase];
 /** With less, gc could take a blob in the moment between its upload and the message that refers to it. */
 const MIN_WRITE_GRACE_MINUTES = 1;
 

@@ -160,6 +160,10 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
     );
   }
 
+  function callForEmpty<Request>(operation: Operation<Request, void>): Handler<Request, object> {
+    return call((store, request) => operation(store, request).then(() => ({})));
+  }
+
   return [
     bind(SessionServiceDefinition, {
       createSession: callFor('session', createSession),
@@ -172,14 +176,12 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       getContext: call(getContext),
       configureSession: callFor('session', configureSession),
       reloadSession: callFor('session', reloadSession),
-      setMcpServers: call((store, request) => setMcpServers(store, request).then(() => ({}))),
+      setMcpServers: callForEmpty(setMcpServers),
       renameSession: callFor('session', renameSession),
       changeGoal: callFor('session', changeGoal),
       addNote: callFor('session', addNote),
       moveSession: callFor('session', moveSession),
-      deleteSession: call((store, request) =>
-        deleteSession(withOwnersOverride(store), request).then(() => ({})),
-      ),
+      deleteSession: callForEmpty((store, request) => deleteSession(withOwnersOverride(store), request)),
     }),
     bind(TreeServiceDefinition, {
       readTree: call(readTree),
@@ -253,27 +255,27 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       getTask: callFor('task', getTask),
       listTasks: call(listTasks),
       updateTask: callFor('task', updateTask),
-      removeTask: call((store, request) => removeTask(store, request).then(() => ({}))),
+      removeTask: callForEmpty(removeTask),
     }),
     bind(ChannelServiceDefinition, {
       addChannel: servedByGateway,
       listChannels: callFor('channels', listChannels),
-      removeChannel: call((store, request) => removeChannel(store, request).then(() => ({}))),
+      removeChannel: callForEmpty(removeChannel),
       acceptPairing: call(acceptPairing),
-      removePairing: call((store, request) => removePairing(store, request).then(() => ({}))),
+      removePairing: callForEmpty(removePairing),
       joinChat: callFor('member', joinChat),
     }),
     bind(ChannelStoreServiceDefinition, {
       saveChannel: callFor('channel', saveChannel),
       holdChannels: call(holdChannels),
-      reportChannel: call((store, request) => reportChannel(store, request).then(() => ({}))),
+      reportChannel: callForEmpty(reportChannel),
       meetSender: call(meetSender),
       findDeliveries: call(findDeliveries),
       saveChat: call(saveChat),
-      saveNotices: call((store, request) => saveNotices(store, request).then(() => ({}))),
-      noteDueTask: call((store, request) => noteDueTask(store, request).then(() => ({}))),
+      saveNotices: callForEmpty(saveNotices),
+      noteDueTask: callForEmpty(noteDueTask),
       readChat: callFor('chat', readChat),
-      bindChat: call((store, request) => bindChat(store, request).then(() => ({}))),
+      bindChat: callForEmpty(bindChat),
       noteMessage: callFor('note', noteMessage),
     }),
     bind(TokenServiceDefinition, {
@@ -285,14 +287,14 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
     }),
     bind(TeamServiceDefinition, {
       listHosts: call(listHosts),
-      removeHost: call((store, request) => removeHost(store, request).then(() => ({}))),
+      removeHost: callForEmpty(removeHost),
       getCaller: servedByGateway,
       revokeOwnToken: call((store) => revokeToken(store, { name: store.caller.tokenName })),
     }),
     bind(WorkerStoreServiceDefinition, {
       claimRun: call(claimRun),
       commitStep: call(commitStep),
-      giveUpRun: call((store, request) => giveUpRun(store, request).then(() => ({}))),
+      giveUpRun: callForEmpty(giveUpRun),
       renewLeases: call(({ sql }, request) => renewLeases(sql, request)),
       readInstructions: call(({ sql }, { sessionId }) => readInstructions(sql, sessionId)),
       readMcpServers: call(({ sql }, { sessionId }) => readMcpServers(sql, sessionId)),
@@ -309,14 +311,14 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
       findRevoked: callFor('sha256s', findRevoked),
       saveInvitation: callFor('invitation', saveInvitation),
       useInvitation: callFor('token', useInvitation),
-      saveHost: call((store, request) => saveHost(store, request).then(() => ({}))),
+      saveHost: callForEmpty(saveHost),
       readHost: callFor('host', readHost),
       saveSignIn: call(saveSignIn),
       findSignIn: callFor('tokenSha256', findSignIn),
       endSignIn: call(endSignIn),
       readDueSchedule: call(readDueSchedule),
       orderWorktree: call(orderWorktree),
-      takeTick: call((store, request) => takeTick(store, request).then(() => ({}))),
+      takeTick: callForEmpty(takeTick),
     }),
     bind(GcStoreServiceDefinition, {
       reclaimStorage: call(reclaimStorage),

@@ -4,12 +4,10 @@ import {
   ContextPart,
   ContextPartKind,
   ContextUse,
-  type ContextUseReply,
   type Entry,
   Equipment,
   type Session,
   splitEffort,
-  toProblem,
 } from '@coppice/protocol';
 import {
   compactionBudget,
@@ -25,15 +23,7 @@ import { modeInstructions, tokensOfTool, toolDefinitions } from './turn/request'
 /** Under the time that the gateway waits. */
 const READ_TIMEOUT_MS = 9000;
 
-export async function answerContextUse(runner: SharedRunner, session: Session): Promise<ContextUseReply> {
-  try {
-    return { problem: undefined, use: await measure(runner, session) };
-  } catch (error) {
-    return { problem: toProblem(error), use: undefined };
-  }
-}
-
-async function measure(runner: SharedRunner, session: Session): Promise<ContextUse> {
+export async function measureContext(runner: SharedRunner, session: Session): Promise<ContextUse> {
   const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
   const [access, context, stored] = await Promise.all([
     accessFor(runner, session),

@@ -8,24 +8,28 @@ import {
   modelCheck,
   owedRuns,
   preflight,
+  type Query,
   requestFrame,
   rewind,
+  type Subscription,
   usableModels,
 } from '@coppice/bus';
 import { createWorker, Executions, type WorkerOptions } from '@coppice/execution';
 import {
   BlobServiceDefinition,
   HostUse,
+  type Problem,
   required,
   SearchServiceDefinition,
   TaskServiceDefinition,
+  toProblem,
 } from '@coppice/protocol';
 import type { Service } from '@coppice/runtime';
-import { answerContextUse } from './context-use';
+import { measureContext } from './context-use';
 import { answerModelCheck, checkSession, offeredModels, requestFrameOf } from './queries';
 import { previewRewind } from './rewind/examine';
 import { beginRewind } from './rewind/run';
-import { type Runner, type SharedRunner, withHost } from './runner';
+import { type Answered, type Runner, type SharedRunner, withHost } from './runner';
 import { Scripts } from './script-pool';
 import {
   answerCommands,
@@ -56,20 +60,32 @@ export async function startTurnRunner(
     ),
   );
   const runnerFor = (use = HostUse.create()): Runner => withHost(runner, use.host, () => [use.person]);
+  const respond = <Question, Reply extends { problem: Problem | undefined }>(
+    query: Query<Question, Reply>,
+    answer: (question: Question) => Promise<NoInfer<Answered<Reply>>>,
+  ): Promise<Subscription> =>
+    bus.respond(query, async (question) => {
+      const empty = query.reply.decode(new Uint8Array());
+      try {
+        return { ...empty, ...(await answer(question)) };
+      } catch (error) {
+        return { ...empty, problem: toProblem(error) };
+      }
+    });
   const intake = await Promise.all([
-    bus.respond(preflight, (query) => checkSession(runnerFor(query.hostUse), query)),
-    bus.respond(rewind, ({ request, hostUse }) =>
+    respond(preflight, (query) => checkSession(runnerFor(query.hostUse), query)),
+    respond(rewind, ({ request, hostUse }) =>
       previewRewind(runnerFor(hostUse), required(request, 'the request')),
     ),
     bus.respond(requestFrame, ({ session }) => requestFrameOf(runner, required(session, 'the session'))),
-    bus.respond(contextUse, ({ session }) => answerContextUse(runner, required(session, 'the session'))),
-    bus.respond(usableModels, (query) => offeredModels(runner, query)),
-    bus.respond(modelCheck, (query) => answerModelCheck(runner, query)),
-    bus.respond(directoryCommands, (query) => answerCommands(runnerFor(query.setup?.hostUse), query)),
-    bus.respond(mcpCheck, (query) => answerMcpCheck(runnerFor(query.hostUse), query)),
-    bus.respond(mcpStates, (query) => answerMcpStates(runnerFor(query.hostUse), query)),
-    bus.respond(mcpPrompt, (query) => answerMcpPrompt(runnerFor(query.setup?.hostUse), query)),
-    bus.respond(mcpSignIn, (query) => answerMcpSignIn(runnerFor(query.setup?.hostUse), query)),
+    respond(contextUse, async ({ session }) => ({ use: await measureContext(runner, required(session, 'the session')) })),
+    respond(usableModels, (query) => offeredModels(runner, query)),
+    respond(modelCheck, (query) => answerModelCheck(runner, query)),
+    respond(directoryCommands, (query) => answerCommands(runnerFor(query.setup?.hostUse), query)),
+    respond(mcpCheck, (query) => answerMcpCheck(runnerFor(query.hostUse), query)),
+    respond(mcpStates, (query) => answerMcpStates(runnerFor(query.hostUse), query)),
+    respond(mcpPrompt, (query) => answerMcpPrompt(runnerFor(query.setup?.hostUse), query)),
+    respond(mcpSignIn, (query) => answerMcpSignIn(runnerFor(query.setup?.hostUse), query)),
     // A wake-up is acknowledged at once: if this runner dies before its claim, the sweep sends another.
     bus.consume(owedRuns, async (owed) => void executions.wake(owed)),
   ]);

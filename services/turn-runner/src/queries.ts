@@ -17,10 +17,9 @@ import {
   type RequestFrame,
   type Session,
   type ToolSet,
-  toProblem,
 } from '@coppice/protocol';
 import { TOOL_KINDS } from '@coppice/thread';
-import { type Runner, type SharedRunner } from './runner';
+import type { Answered, Runner, SharedRunner } from './runner';
 import { checkPriced, modeInstructions, toolDefinitions } from './turn/request';
 
 /** Well under the time that the gateway waits for the whole check. */
@@ -30,21 +29,17 @@ const DIRECTORY_CHECK_MS = 1500;
 export async function checkSession(
   runner: Runner,
   { sessionId, profile, cwd, model, tools, needsPrices }: PreflightQuery,
-): Promise<PreflightReply> {
-  try {
+): Promise<Answered<PreflightReply>> {
     if (cwd) await checkDirectory(runner, cwd);
     if (tools) checkTools(tools);
-    if (model === undefined) return { problem: undefined, model: '' };
+    if (model === undefined) return { model: '' };
     const { name, models } = await chooseModels(
       model,
       [],
       await accessFor(runner, { id: sessionId, profile, cwd }),
     );
     if (needsPrices && models[0]) checkPriced(models[0]);
-    return { problem: undefined, model: name };
-  } catch (error) {
-    return { problem: toProblem(error), model: '' };
-  }
+    return { model: name };
 }
 
 function checkTools({ names }: ToolSet): void {
@@ -69,27 +64,18 @@ async function checkDirectory({ host }: Runner, path: string): Promise<void> {
 export async function offeredModels(
   runner: SharedRunner,
   { profile, environmentId, query }: ModelsQuery,
-): Promise<ModelsReply> {
-  try {
+): Promise<Answered<ModelsReply>> {
     return {
-      problem: undefined,
       models: await listModels(await accessFor(runner, { id: environmentId, profile }), query),
     };
-  } catch (error) {
-    return { problem: toProblem(error), models: [] };
-  }
 }
 
 export async function answerModelCheck(
   runner: SharedRunner,
   { profile, environmentId, model, timeoutMs }: ModelCheckQuery,
-): Promise<ModelCheckReply> {
-  try {
+): Promise<Answered<ModelCheckReply>> {
     const access = await accessFor(runner, { id: environmentId, profile });
-    return { problem: undefined, check: await checkModel(model, access, AbortSignal.timeout(timeoutMs)) };
-  } catch (error) {
-    return { problem: toProblem(error), check: undefined };
-  }
+    return { check: await checkModel(model, access, AbortSignal.timeout(timeoutMs)) };
 }
 
 /** For a prediction that is sent as a fork of the session, and so must begin as the session's own requests do. */

@@ -17,7 +17,7 @@ import {
   type Session,
   type TaskServiceDefinition,
 } from '@coppice/protocol';
-import { type Deadline, retryWhileUnavailable } from '@coppice/runtime';
+import { type Deadline, environmentMessage, retryWhileUnavailable } from '@coppice/runtime';
 import { blobBatches } from '@coppice/thread';
 import type { Client } from 'nice-grpc';
 import type { Scripts } from './script-pool';
@@ -48,6 +48,9 @@ export interface Runner extends SharedRunner {
   readonly isHostPersonal: boolean;
 }
 
+/** The reply to a gateway's question that succeeds. A failure is thrown, and becomes the reply's `problem`. */
+export type Answered<Reply> = Omit<Reply, 'problem'>;
+
 /** `name` is as `Session.host` has it. */
 export function withHost(runner: SharedRunner, name: string, people: () => string[]): Runner {
   return {
@@ -65,7 +68,6 @@ export function projectScope(
   { profile, env, hasOwnEnv }: Access,
   { id = '', spawn, cwd, worktree, project = '' }: Pick<Session, 'cwd'> & Partial<Session>,
 ): ProjectScope {
-  const values = Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined);
   const passEnv = isHostPersonal ? [] : profile.config.tools.passEnv;
   return {
     sessionId: spawn?.rootId ?? id,
@@ -74,7 +76,7 @@ export function projectScope(
     project,
     profile: profile.name,
     home,
-    environment: hasOwnEnv && !isHostPersonal ? { values: Object.fromEntries(values) } : undefined,
+    environment: hasOwnEnv && !isHostPersonal ? environmentMessage(env) : undefined,
     keyVariables: keyVariables(profile.config).filter((name) => !passEnv.includes(name)),
   };
 }

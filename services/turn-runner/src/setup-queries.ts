@@ -18,15 +18,13 @@ import {
   ProblemCode,
   required,
   type SetupQuery,
-  toProblem,
 } from '@coppice/protocol';
-import { mcpSources, projectScope, type Runner } from './runner';
+import { type Answered, mcpSources, projectScope, type Runner } from './runner';
 
 export async function answerCommands(
   runner: Runner,
   { setup, ...wanted }: CommandsQuery,
-): Promise<CommandsReply> {
-  try {
+): Promise<Answered<CommandsReply>> {
     const query = required(setup, 'the set-up');
     const project = projectScope(runner, await accessOf(runner, query), { cwd: query.cwd });
     const [found, prompts] = await Promise.all([
@@ -41,23 +39,15 @@ export async function answerCommands(
     const commands = all.sort((a, b) => (a.name < b.name ? -1 : 1)).slice(0, wanted.limit);
     const hasMore = found.nextCursor !== '' || all.length > commands.length;
     const nextCursor = hasMore ? (commands.at(-1)?.name ?? '') : '';
-    return { problem: undefined, found: { ...found, commands, nextCursor } };
-  } catch (error) {
-    return { problem: toProblem(error), found: undefined };
-  }
+    return { found: { ...found, commands, nextCursor } };
 }
 
-export async function answerMcpCheck(runner: Runner, query: SetupQuery): Promise<McpCheckReply> {
-  try {
+export async function answerMcpCheck(runner: Runner, query: SetupQuery): Promise<Answered<McpCheckReply>> {
     const { check } = await runner.host.surveyMcpServers(await mcpScope(runner, query));
-    return { problem: undefined, check };
-  } catch (error) {
-    return { problem: toProblem(error), check: undefined };
-  }
+    return { check };
 }
 
-export async function answerMcpStates(runner: Runner, query: SetupQuery): Promise<McpStatesReply> {
-  try {
+export async function answerMcpStates(runner: Runner, query: SetupQuery): Promise<Answered<McpStatesReply>> {
     const [described, stored] = await Promise.all([
       runner.host.describeMcpServers({ scope: await mcpScope(runner, query) }),
       query.session && runner.store.readInstructions({ sessionId: query.session.id }),
@@ -65,34 +55,23 @@ export async function answerMcpStates(runner: Runner, query: SetupQuery): Promis
     const tools = stored?.equipment?.mcpTools;
     const list = required(described.list, 'the list');
     const servers = list.servers.map((server) => (tools ? withSessionTools(server, tools) : server));
-    return { problem: undefined, list: { ...list, servers } };
-  } catch (error) {
-    return { problem: toProblem(error), list: undefined };
-  }
+    return { list: { ...list, servers } };
 }
 
 export async function answerMcpPrompt(
   runner: Runner,
   { setup, ...wanted }: McpPromptQuery,
-): Promise<McpPromptReply> {
-  try {
+): Promise<Answered<McpPromptReply>> {
     const scope = await mcpScope(runner, required(setup, 'the set-up'));
-    return { problem: undefined, prompt: await runner.host.getMcpPrompt({ ...wanted, scope }) };
-  } catch (error) {
-    return { problem: toProblem(error), prompt: undefined };
-  }
+    return { prompt: await runner.host.getMcpPrompt({ ...wanted, scope }) };
 }
 
 export async function answerMcpSignIn(
   runner: Runner,
   { setup, ...wanted }: McpSignInQuery,
-): Promise<McpSignInReply> {
-  try {
+): Promise<Answered<McpSignInReply>> {
     const scope = await mcpScope(runner, required(setup, 'the set-up'));
-    return { problem: undefined, ...(await runner.host.actOnMcpSignIn({ ...wanted, scope })) };
-  } catch (error) {
-    return { problem: toProblem(error), result: undefined };
-  }
+    return runner.host.actOnMcpSignIn({ ...wanted, scope });
 }
 
 /** Prompt files are listed even if the session's own directory is gone, or its client's servers are refused. */

@@ -89,7 +89,7 @@ export async function compareSnapshots(index: ChangeIndex, comparison: Compariso
   return [...found, ...shown.map(([path, reason]) => unrecordedChange(absolute(path), reason))];
 }
 
-export function unrecordedChange(path: string, unrecorded: string): FoundChange {
+function unrecordedChange(path: string, unrecorded: string): FoundChange {
   return { path, before: undefined, after: undefined, newFolders: 0, unrecorded };
 }
 

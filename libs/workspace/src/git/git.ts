@@ -16,7 +16,7 @@ const SETTINGS = [
 ];
 
 export const COPPICE_EMAIL = 'coppice@localhost';
-export const COMMITTED_BY_COPPICE = { GIT_COMMITTER_NAME: 'Coppice', GIT_COMMITTER_EMAIL: COPPICE_EMAIL };
+const COMMITTED_BY_COPPICE = { GIT_COMMITTER_NAME: 'Coppice', GIT_COMMITTER_EMAIL: COPPICE_EMAIL };
 export const AUTHORED_BY_COPPICE = { GIT_AUTHOR_NAME: 'Coppice', GIT_AUTHOR_EMAIL: COPPICE_EMAIL };
 
 /** A path from the top of a work tree, with a character for each byte, so that any file name survives. */

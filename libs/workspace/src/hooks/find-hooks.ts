@@ -9,7 +9,7 @@ import {
   type HookSources,
   required,
 } from '@coppice/protocol';
-import { pathInWorktree, type Project } from '../project/environment';
+import { type Project, trustWithWorktree } from '../project/environment';
 
 export interface KnownHook {
   readonly hook: Hook;
@@ -28,17 +28,14 @@ export async function knownHooks(
 ): Promise<{ hooks: KnownHook[]; warnings: string[] }> {
   const hooks: KnownHook[] = profileHooks.map((hook) => ({ hook, projectDir: project.cwd }));
   const warnings: string[] = [];
-  const inherited = Object.entries(trustedDigests).map(
-    ([path, digest]) => [pathInWorktree(project, path), digest] as const,
-  );
-  const digests = new Map([...inherited, ...Object.entries(trustedDigests)]);
+  const digests = trustWithWorktree(project, trustedDigests);
   const trust = `\`coppice trust${project.profile === DEFAULT_PROFILE ? '' : ` --profile ${project.profile}`}\``;
   for (const file of await findHookFiles(project.cwd)) {
     if (!needsTrust(file)) {
       warnings.push(...file.warnings);
       continue;
     }
-    const trusted = digests.get(file.path);
+    const trusted = digests[file.path];
     if (trusted === undefined) {
       if (file.problem) warnings.push(`The directory's hooks were skipped. ${file.problem}`);
       else

@@ -1,4 +1,4 @@
-import { describeError, VERSION } from '@coppice/protocol';
+import { VERSION } from '@coppice/protocol';
 import { type KnownSecret, Masker } from '@coppice/tools';
 import {
   type CallToolResult,
@@ -20,7 +20,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { within } from '../process/within';
 import type { CallIo } from '../toolbox-contract';
-import { givenSecrets, type McpLaunch, SignInNeeded } from './launch';
+import { describeWithCause, givenSecrets, type McpLaunch, SignInNeeded } from './launch';
 import {
   type Extras,
   type ListedPrompt,
@@ -301,6 +301,5 @@ function reasonOf(error: unknown, timeoutSeconds: number): string {
     return `It refused access (HTTP ${error.status}). Check its \`headers\`, and what the account may do.`;
   if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
     return `It gave no answer within ${timeoutSeconds} s.`;
-  const cause = error instanceof Error && error.cause ? `: ${describeError(error.cause)}` : '';
-  return `${describeError(error)}${cause}`.replace(/\.?$/, '.');
+  return describeWithCause(error).replace(/\.?$/, '.');
 }

@@ -17,7 +17,7 @@ import {
   type McpSources,
 } from '@coppice/protocol';
 import { quoteWords } from '@coppice/tools';
-import { pathInWorktree, type Project } from '../project/environment';
+import { type Project, trustWithWorktree } from '../project/environment';
 import { configOf, launchOf, withVariables } from './configure';
 import type { McpLaunch } from './launch';
 
@@ -128,12 +128,8 @@ export function launchNamed({ servers, warnings }: KnownServers, name: string): 
   }
 }
 
-/** What is trusted in a checkout is trusted in its worktrees, for as long as the file is the same. */
 function whyUntrusted(file: ProjectServers, { trustedDigests }: McpSources, project: Project): string {
-  const inherited = Object.entries(trustedDigests).map(
-    ([path, digest]) => [pathInWorktree(project, path), digest] as const,
-  );
-  const trust = trustOf(file, { ...Object.fromEntries(inherited), ...trustedDigests });
+  const trust = trustOf(file, trustWithWorktree(project, trustedDigests));
   if (trust === 'trusted') return '';
   const state = trust === 'changed' ? 'has changed since you trusted it' : "isn't trusted";
   const command = commandLine(project, 'trust');

@@ -1,5 +1,5 @@
 import type { McpServerConfig } from '@coppice/profile';
-import type { McpEndpoint, McpProgram } from '@coppice/protocol';
+import { describeError, type McpEndpoint, type McpProgram } from '@coppice/protocol';
 import { looksSecret, secretsOfVariable } from '@coppice/thread';
 import type { KnownSecret } from '@coppice/tools';
 
@@ -63,4 +63,10 @@ export function givenSecrets(
       ? [{ name, value: value.replace(/^\w+ (?=\S+$)/, '') }]
       : []),
   ]);
+}
+
+/** A failed fetch says only "fetch failed", and has its reason as its cause. */
+export function describeWithCause(error: unknown): string {
+  const cause = error instanceof Error && error.cause ? `: ${describeError(error.cause)}` : '';
+  return describeError(error) + cause;
 }

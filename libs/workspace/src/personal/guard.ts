@@ -25,7 +25,7 @@ import {
   required,
   type WorkspaceServiceDefinition,
 } from '@coppice/protocol';
-import type { Environment, FoundEnvironment } from '@coppice/runtime';
+import { type Environment, environmentMessage, type FoundEnvironment } from '@coppice/runtime';
 import { checkModeAllowed, checkServed } from '@coppice/thread';
 import { isWithin } from '@coppice/tools';
 import type { CallContext, ServiceImplementation } from 'nice-grpc';
@@ -244,12 +244,11 @@ class Guard {
   async #withOwnSettings(scope: ProjectScope, env: Environment): Promise<ProjectScope> {
     const { config } = await this.profile();
     const ownKeys = Object.values(config.providers).flatMap(({ apiKeyEnv }) => apiKeyEnv ?? []);
-    const values = Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined);
     return {
       ...scope,
       home: this.#owner.home,
       profile: DEFAULT_PROFILE,
-      environment: { values: Object.fromEntries(values) },
+      environment: environmentMessage(env),
       keyVariables: [...scope.keyVariables, ...ownKeys].filter(
         (name) => !config.tools.passEnv.includes(name),
       ),

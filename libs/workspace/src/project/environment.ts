@@ -106,3 +106,9 @@ export function pathInWorktree(project: Project, path: string): string {
   if (!worktree || !top) return path;
   return isWithin(top, path) ? join(worktree.path, relative(top, path)) : path;
 }
+
+/** What is trusted in a checkout is trusted in its worktree, for as long as the file is the same. By path. */
+export function trustWithWorktree(project: Project, digests: Record<string, string>): Record<string, string> {
+  const inherited = Object.entries(digests).map(([path, digest]) => [pathInWorktree(project, path), digest] as const);
+  return { ...Object.fromEntries(inherited), ...digests };
+}

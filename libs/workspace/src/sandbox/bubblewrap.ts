@@ -2,12 +2,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { accessSync, closeSync, constants, readFileSync } from 'node:fs';
-import { readdir, readFile, readlink, statfs } from 'node:fs/promises';
 import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { required } from '@coppice/protocol';
 import { type Program, WRAPPER } from '../process/command';
 import { killGroup } from '../process/watchdog';
@@ -16,17 +14,13 @@ import type { Backend, Confined, ConfinedFiles, SessionNetwork } from './backend
 import { type GuardOrders, HOLDER, type HolderReply, type ToHolder } from './holder';
 import { hasLandlockForSockets, onlySocketsIn } from './machine-sockets';
 import { planMounts, planReaderMounts } from './mounts';
+import { namespaceEnded, Processes } from './processes';
 import { SECCOMP_FILTER } from './seccomp';
 
 const TERM_GRACE_MS = 1000;
-const END_POLL_MS = 5;
-/** A process that waits on a dead network drive can't be ended. */
-const MAX_END_POLLS = 2000;
 const START_TRIES = 3;
 const STARTED = 'sandbox-started';
 const STRAYS_EXIT_CODE = 97;
-/** ext4, XFS and Btrfs, by their magic numbers. */
-const DISK_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e];
 const CAP_SYS_ADMIN = 21n;
 /** After the command's own four. */
 const [ARGS_FD, INFO_FD, SECCOMP_FD, FIRST_MOUNT_FD] = [4, 5, 6, 7];
@@ -316,63 +310,4 @@ function complaintIn(stderr: Readable): Promise<string | undefined> {
     stderr.on('data', (chunk: Buffer) => (said += chunk.toString()).includes(STARTED) && resolve(undefined));
     stderr.once('close', () => resolve(said.trim() || 'bwrap ended without a word.'));
   });
-}
-
-/** The first process of a namespace becomes a zombie only when all the others are gone. */
-async function namespaceEnded(initPid: number): Promise<void> {
-  const isAlive = async (): Promise<boolean> =>
-    /\) [^ZX] [^)]*$/.test(await readOrEmpty(`/proc/${initPid}/stat`));
-  for (let polls = 0; polls < MAX_END_POLLS && (await isAlive()); polls++) await sleep(END_POLL_MS);
-}
-
-/** One command's processes, as its own /proc lists them. */
-class Processes {
-  readonly #initPid: Promise<number>;
-  readonly #isRunning: () => boolean;
-
-  constructor(initPid: Promise<number>, isRunning: () => boolean) {
-    this.#initPid = initPid;
-    this.#isRunning = isRunning;
-  }
-
-  async listeningPorts(): Promise<number[]> {
-    const tables = await Promise.all(
-      ['tcp', 'tcp6'].map(async (name) => readOrEmpty(`/proc/${await this.#initPid}/net/${name}`)),
-    );
-    const listening = tables
-      .flatMap((table) => table.split('\n'))
-      .map((line) => line.trim().split(/\s+/))
-      .filter((columns) => columns[3] === '0A')
-      .map((columns) => ({
-        port: parseInt(columns[1]?.slice(-4) ?? '', 16),
-        link: `socket:[${columns[9]}]`,
-      }));
-    const open = await this.#each(async (folder) => {
-      const fds = await readdir(`${folder}/fd`).catch(() => []);
-      return Promise.all(fds.map((fd) => readlink(`${folder}/fd/${fd}`).catch(() => '')));
-    });
-    const links = new Set(open.flat());
-    return [...new Set(listening.filter(({ link }) => links.has(link)).map(({ port }) => port))];
-  }
-
-  /** A parent takes over the count of a child that it has waited for. NaN where a count can't be read. */
-  async writtenBytes(folder: string): Promise<number> {
-    // Writes to other file systems may count only among all writes, those to sockets included.
-    const isOnDisk = DISK_FILE_SYSTEMS.includes((await statfs(folder).catch(() => undefined))?.type ?? 0);
-    const counter = isOnDisk ? /^write_bytes: (\d+)/m : /^wchar: (\d+)/m;
-    const counts = await this.#each(async (each) =>
-      Number(counter.exec(await readOrEmpty(`${each}/io`))?.[1]),
-    );
-    return counts.length === 0 ? NaN : counts.reduce((sum, count) => sum + count);
-  }
-
-  async #each<Result>(read: (folder: string) => Promise<Result>): Promise<Result[]> {
-    const proc = `/proc/${await this.#initPid}/root/proc`;
-    const names = this.#isRunning() ? await readdir(proc).catch(() => []) : [];
-    return Promise.all(names.filter((name) => /^\d+$/.test(name)).map((pid) => read(`${proc}/${pid}`)));
-  }
-}
-
-function readOrEmpty(path: string): Promise<string> {
-  return readFile(path, 'utf8').catch(() => '');
 }

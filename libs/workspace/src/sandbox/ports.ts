@@ -4,8 +4,8 @@ import { type AddressInfo, connect, createServer, type Server, type Socket } fro
 import type { DomainPattern } from '@coppice/tools';
 import type { SessionNetwork } from './backend';
 import { isLoopback } from './connections';
-import { join } from './proxy';
-import { opened } from './route';
+import { pipeBothWays } from './proxy';
+import { whenConnected } from './route';
 
 const POLL_MS = 1000;
 
@@ -73,7 +73,7 @@ export class BridgedPorts {
     }
     for (const [port, host] of wanted) {
       if (this.#servers.has(port)) continue;
-      const open = (): Promise<Socket> => opened(connect({ port, host, autoSelectFamily: true }));
+      const open = (): Promise<Socket> => whenConnected(connect({ port, host, autoSelectFamily: true }));
       // It fails if one of the session's own servers has the port.
       const listening = this.#network.listen(port).catch(() => undefined);
       this.#servers.set(
@@ -96,7 +96,7 @@ function relay(server: Server, open: () => Promise<Socket>): Server {
     client.allowHalfOpen = true;
     client.on('error', () => undefined);
     open().then(
-      (socket) => join(client, socket),
+      (socket) => pipeBothWays(client, socket),
       () => client.destroy(),
     );
   });

@@ -32,7 +32,7 @@ export function serveProxy(listener: Server, options: ProxyOptions): () => void 
       (socket) => {
         client.write('HTTP/1.1 200 Connection established\r\n\r\n');
         socket.write(head);
-        join(client, socket);
+        pipeBothWays(client, socket);
       },
       (error: unknown) => {
         const { status, text } = refusalOf(error);
@@ -77,7 +77,7 @@ export function withProxy(env: Environment, port: number, { allow }: DomainRules
 }
 
 /** Carries bytes both ways. One side may finish sending and still wait for the answer. */
-export function join(one: Duplex, other: Duplex): void {
+export function pipeBothWays(one: Duplex, other: Duplex): void {
   // A client may have left while it waited, and newer Nodes throw on a pipeline into a closed stream.
   if (one.destroyed || other.destroyed) {
     one.destroy();

@@ -136,10 +136,10 @@ function secure(socket: Socket, host: string): Socket {
 
 /** An abort destroys the socket with an error, perhaps when nothing listens any more. */
 function dial(host: string, port: number, signal: AbortSignal | undefined): Promise<Socket> {
-  return opened(connect({ host, port, signal }).on('error', () => undefined));
+  return whenConnected(connect({ host, port, signal }).on('error', () => undefined));
 }
 
-export async function opened(socket: Socket): Promise<Socket> {
+export async function whenConnected(socket: Socket): Promise<Socket> {
   await once(socket, 'connect');
   return socket;
 }

@@ -7,6 +7,7 @@ import { AUTORUN_PATTERNS } from '@coppice/tools';
 import { launchWatched, type Program } from '../process/command';
 import type { Backend, Confined, ConfinedFiles, SessionNetwork } from './backend';
 import type { FileRule } from './file-rules';
+import { whenConnected } from './route';
 
 /** What ordinary programs need. The keychain, the pasteboard and the service that opens applications are left out. */
 const BASE = `(version 1)
@@ -74,9 +75,7 @@ class SharedLoopback implements SessionNetwork {
 
   async connect(port: number): Promise<Socket> {
     if (this.#closedPorts().includes(port)) throw new Error(`Port ${port} is the machine's.`);
-    const socket = connect({ port, host: 'localhost', autoSelectFamily: true });
-    await once(socket, 'connect');
-    return socket;
+    return whenConnected(connect({ port, host: 'localhost', autoSelectFamily: true }));
   }
 
   launch(program: Program, files: ConfinedFiles): Promise<Confined> {

@@ -20,7 +20,7 @@ import { disabledFilters } from '../git/read-only';
 import { type IsPrivate, isSecretPath } from './privacy';
 
 /** Hosting services refuse a branch with a larger file. */
-export const MAX_COMMITTED_BYTES = 100 * 1024 * 1024;
+const MAX_COMMITTED_BYTES = 100 * 1024 * 1024;
 export const NESTED_REPOSITORY = 'it is a repository of its own';
 const KEPT_OUT_OF_GIT = 'its changes are kept out of git';
 /** `git merge-tree --write-tree` came with this version. */

@@ -4,9 +4,9 @@ import { permittedProfile, requireAllProfiles } from '../auth/authorize';
 import { askForModelCheck, askForModels } from '../sessions/ask-runners';
 import { checkBytes } from '../validation';
 import { publicApi } from './bind-public';
-import { pageOfNames } from './page-of-names';
 
 const MAX_NAME_BYTES = 200;
+const MAX_PAGE_NAMES = 1000;
 
 export const profileApi = publicApi(ProfileServiceDefinition, {
   async listProfiles({ home, caller }, request) {
@@ -44,3 +44,13 @@ export const profileApi = publicApi(ProfileServiceDefinition, {
     return { profile: { name }, created };
   },
 });
+
+/** For a list that is in memory. The cursor is a name, so a change between pages repeats none and skips none. */
+function pageOfNames(
+  names: readonly string[],
+  { cursor, limit }: { cursor: string; limit: number },
+): { page: string[]; nextCursor: string } {
+  const rest = names.filter((name) => name > cursor).sort();
+  const page = rest.slice(0, Math.min(limit || MAX_PAGE_NAMES, MAX_PAGE_NAMES));
+  return { page, nextCursor: page.length < rest.length ? (page.at(-1) ?? '') : '' };
+}

@@ -15,6 +15,7 @@ import {
   type Session,
   type StartWorktreesRequest,
 } from '@coppice/protocol';
+import { environmentMessage } from '@coppice/runtime';
 import { ALL_FILES, blobBatches, changesAnything, totalBytes } from '@coppice/thread';
 import type { Call } from '../gateway';
 import { useHost } from './hosts';
@@ -32,12 +33,9 @@ export function hostScope(
   environmentId = id,
 ): ProjectScope {
   const environment = isOwner(call.caller) && !host ? call.environments.lookup(environmentId) : undefined;
-  const values = Object.entries(environment ?? {}).filter(
-    (entry): entry is [string, string] => entry[1] !== undefined,
-  );
   return ProjectScope.create({
     ...{ sessionId: id, cwd, profile, worktree, project, home: call.home },
-    environment: environment && { values: Object.fromEntries(values) },
+    environment: environment && environmentMessage(environment),
   });
 }
 

@@ -19,6 +19,18 @@ export function idAfter(cursor: string): string {
   return id ?? '00000000-0000-0000-0000-000000000000';
 }
 
+/** Where a list in the order of names goes on. */
+export function nameAfter(cursor: string): string {
+  const [name = ''] = cursor ? decodeCursor(cursor, /^[\w-]{1,64}$/) : [];
+  return name;
+}
+
+/** For rows that were read with a limit of one more than the page's. Empty on the last page. */
+export function nextCursorOf<Row>(rows: readonly Row[], limit: number, keyOf: (row: Row) => string | number): string {
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return last ? encodeCursor(keyOf(last)) : '';
+}
+
 /** The fields of a cursor, whose text must have the given shape. */
 export function decodeCursor(cursor: string, shape: RegExp): string[] {
   const text = Buffer.from(cursor, 'base64url').toString();

@@ -15,10 +15,9 @@ import {
 } from '@coppice/protocol';
 import { checkServed } from '@coppice/thread';
 import type { Store } from '../change/store';
-import { decodeCursor, encodeCursor, pageLimit } from '../database/paging';
+import { nameAfter, nextCursorOf, pageLimit } from '../database/paging';
 import { findHost, type HostRow, noSuchHost, toHost } from '../rows/hosts';
 
-const CURSOR_SHAPE = /^[\w-]{1,64}$/;
 
 export async function saveHost(store: Store, { name, version, terms }: SaveHostRequest): Promise<void> {
   const { sql, caller } = store;
@@ -64,16 +63,15 @@ export async function readHost({ sql, caller }: Store, { name }: ReadHostRequest
 
 export async function listHosts({ sql }: Store, request: ListHostsRequest): Promise<ListHostsResponse> {
   const limit = pageLimit(request.limit, 200);
-  const [after = ''] = request.cursor ? decodeCursor(request.cursor, CURSOR_SHAPE) : [];
+  const after = nameAfter(request.cursor);
   const rows = await sql<
     HostRow[]
   >`select * from hosts where name > ${after} order by name limit ${limit + 1}`;
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
   const hosts = rows.slice(0, limit).map((row) => {
     const isRevoked = row.token_name === null && row.owner !== OWNER_TOKEN_NAME;
     return { ...toHost(row), problem: isRevoked ? 'Its token has been revoked.' : '' };
   });
-  return { hosts, nextCursor: last ? encodeCursor(last.name) : '' };
+  return { hosts, nextCursor: nextCursorOf(rows, limit, ({ name }) => name) };
 }
 
 export async function removeHost({ sql, caller }: Store, { host: name }: RemoveHostRequest): Promise<void> {

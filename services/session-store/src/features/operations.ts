@@ -8,7 +8,7 @@ import {
   type Usage,
 } from '@coppice/protocol';
 import type { Store } from '../change/store';
-import { encodeCursor, idAfter, pageLimit } from '../database/paging';
+import { idAfter, nextCursorOf, pageLimit } from '../database/paging';
 import { toSession } from '../rows/sessions';
 
 const USUAL_DAYS = 30;
@@ -27,8 +27,7 @@ export async function listWork(
     where session_id > ${idAfter(request.cursor)}
       and deleted_at is null and (${profiles.length === 0} or profile = any(${profiles}::text[]))
     order by session_id limit ${limit + 1}`;
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { sessions: rows.slice(0, limit).map(toSession), nextCursor: last ? encodeCursor(last.id) : '' };
+  return { sessions: rows.slice(0, limit).map(toSession), nextCursor: nextCursorOf(rows, limit, ({ id }) => id) };
 }
 
 export async function getSpend(

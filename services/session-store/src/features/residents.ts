@@ -29,7 +29,7 @@ import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
 import { violatedConstraint } from '../database/errors';
-import { decodeCursor, encodeCursor } from '../database/paging';
+import { nameAfter, nextCursorOf } from '../database/paging';
 import type { Sql, Statement } from '../database/sql';
 import { withOwnersOverride } from '../rows/hosts';
 import { readOrCreateSession, toSession } from '../rows/sessions';
@@ -94,12 +94,11 @@ export async function listResidents(
   request: ListResidentsRequest,
 ): Promise<ListResidentsResponse> {
   const limit = Math.min(request.limit || MAX_PAGE, MAX_PAGE);
-  const [after = ''] = request.cursor ? decodeCursor(request.cursor, /^[\w-]{1,64}$/) : [];
+  const after = nameAfter(request.cursor);
   const rows = await sql<{ name: string; record: Uint8Array }[]>`
     select name, sessions.record from schedules join sessions on sessions.id = session_id
     where schedules.profile = ${request.profile} and name > ${after} order by name limit ${limit + 1}`;
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { sessions: rows.slice(0, limit).map(toSession), nextCursor: last ? encodeCursor(last.name) : '' };
+  return { sessions: rows.slice(0, limit).map(toSession), nextCursor: nextCursorOf(rows, limit, ({ name }) => name) };
 }
 
 async function changeNamed(

@@ -28,14 +28,13 @@ import type { Logger } from '@coppice/runtime';
 import { clockTime, sessionIdOfTick } from '@coppice/thread';
 import type { Store } from '../change/store';
 import { violatedConstraint } from '../database/errors';
-import { decodeCursor, encodeCursor } from '../database/paging';
+import { nameAfter, nextCursorOf } from '../database/paging';
 import type { Sql, Statement } from '../database/sql';
 import { emptySession, findSessionRow, type SessionRow } from '../rows/sessions';
 import { submitInput } from '../turn/submit';
 import { wakeDueResidents } from './residents';
 import { type TokenRow, toToken } from './tokens';
 
-const CURSOR_SHAPE = /^[\w-]{1,64}$/;
 /** With the longest prompts, a page stays under 16 MB. */
 const MAX_PAGE = 200;
 const SWEEP_INTERVAL_MS = 5000;
@@ -85,12 +84,11 @@ export async function listSchedules(
   request: ListSchedulesRequest,
 ): Promise<ListSchedulesResponse> {
   const limit = Math.min(request.limit || MAX_PAGE, MAX_PAGE);
-  const [after = ''] = request.cursor ? decodeCursor(request.cursor, CURSOR_SHAPE) : [];
+  const after = nameAfter(request.cursor);
   const found = await schedulesFrom(
     sql`select * from schedules where profile = ${request.profile} and name > ${after} and session_id is null order by name limit ${limit + 1}`,
   );
-  const last = found.length > limit ? found[limit - 1] : undefined;
-  return { schedules: found.slice(0, limit), nextCursor: last ? encodeCursor(last.name) : '' };
+  return { schedules: found.slice(0, limit), nextCursor: nextCursorOf(found, limit, ({ name }) => name) };
 }
 
 export async function readDueSchedule(

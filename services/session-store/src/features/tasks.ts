@@ -20,7 +20,7 @@ import {
 import { staleTask } from '@coppice/thread';
 import type { Store } from '../change/store';
 import { violatedConstraint } from '../database/errors';
-import { decodeCursor, encodeCursor } from '../database/paging';
+import { decodeCursor, nextCursorOf } from '../database/paging';
 import type { Sql, Statement } from '../database/sql';
 import { noSuchSession, readSession } from '../rows/sessions';
 import { submitInput } from '../turn/submit';
@@ -65,8 +65,7 @@ export async function listTasks(
       and ${before ? sql`number < ${Number(before)}` : sql`true`}
       order by number desc limit ${limit + 1}`,
   );
-  const last = found.length > limit ? found[limit - 1] : undefined;
-  return { tasks: found.slice(0, limit), nextCursor: last ? encodeCursor(last.number) : '' };
+  return { tasks: found.slice(0, limit), nextCursor: nextCursorOf(found, limit, ({ number }) => number) };
 }
 
 export async function addTask(store: Store, request: AddTaskRequest): Promise<Task> {

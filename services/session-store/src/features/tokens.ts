@@ -22,10 +22,9 @@ import {
 } from '@coppice/protocol';
 import { hashSecret } from '@coppice/runtime';
 import type { Store } from '../change/store';
-import { decodeCursor, encodeCursor, pageLimit } from '../database/paging';
+import { nameAfter, nextCursorOf, pageLimit } from '../database/paging';
 import { type Sql, type Statement } from '../database/sql';
 
-const CURSOR_SHAPE = /^[\w-]{1,64}$/;
 
 export async function createToken({ sql }: Store, request: CreateTokenRequest): Promise<CreateTokenResponse> {
   const { name } = request;
@@ -63,17 +62,16 @@ export async function updateToken({ sql }: Store, request: UpdateTokenRequest): 
 
 export async function listTokens({ sql }: Store, request: ListTokensRequest): Promise<ListTokensResponse> {
   const limit = pageLimit(request.limit, 200);
-  const [after = ''] = request.cursor ? decodeCursor(request.cursor, CURSOR_SHAPE) : [];
+  const after = nameAfter(request.cursor);
   const rows = await sql<
     TokenRow[]
   >`select * from tokens where name > ${after} order by name limit ${limit + 1}`;
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
   const unused = await sql<InvitationRow[]>`
     select * from invitations where ${after === ''} and token_sha256 is null and expires_at > now()
     order by expires_at limit ${limit}`;
   return {
     tokens: rows.slice(0, limit).map(toToken),
-    nextCursor: last ? encodeCursor(last.name) : '',
+    nextCursor: nextCursorOf(rows, limit, ({ name }) => name),
     invitations: unused.map(toInvitation),
   };
 }

@@ -19,7 +19,6 @@ import {
   RewindReply,
   type RewindRequest,
   RewoundFile,
-  toProblem,
 } from '@coppice/protocol';
 import {
   ALL_FILES,
@@ -47,11 +46,8 @@ interface Finding {
   readonly report: RewoundFile;
 }
 
-export function previewRewind(runner: Runner, request: RewindRequest): Promise<RewindReply> {
-  return examineFiles(runner, { ...request, apply: false }).then(
-    ({ reply }) => reply,
-    (error: unknown) => RewindReply.create({ problem: toProblem(error) }),
-  );
+export async function previewRewind(runner: Runner, request: RewindRequest): Promise<RewindReply> {
+  return (await examineFiles(runner, { ...request, apply: false })).reply;
 }
 
 /** With `apply` it stores the files that would be replaced, and makes no diffs. */

@@ -12,7 +12,7 @@ import {
 import { wholeTextOf } from '@coppice/thread';
 import { clip, memoryFileOf, RECALL, REMEMBER } from '@coppice/tools';
 import { projectScope, type Runner } from '../runner';
-import { stayQuiet, useTasks, wakeAt } from './personal-tools';
+import { stayQuiet, useTasks, wakeAt } from './task-and-resident-tools';
 
 // Small, since this is read where the window has already run out once.
 const PAGE_CHARACTERS = 8000;

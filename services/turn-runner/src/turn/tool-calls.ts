@@ -27,6 +27,7 @@ import { hookApproval, seenFiles, strictestVerdict, toolKindOf } from '@coppice/
 import { CODE, type Masker, NO_MASKS } from '@coppice/tools';
 import { advanceTicket } from '@coppice/bus';
 import { callScope, mcpSourcesOfSession, readWholeBlob, type Runner } from '../runner';
+import { taskOf } from './delegation';
 import { findChanges } from './files';
 import { type CallEnd, followCall } from './follow-call';
 import { Hooks } from './hooks';
@@ -36,7 +37,6 @@ import { maskerForHost, maskerForRunner, maskPrepared, maskResult } from './mask
 import { allowedTools } from './request';
 import { runInRunner } from './runner-tools';
 import { advanceScript, endOfLostEdit } from './scripts';
-import { taskOf } from './tasks';
 
 /** Bounds the files that are open at once, and the size of one commit. */
 const MAX_CALLS_AT_ONCE = 8;

@@ -6,14 +6,13 @@ import {
   secretsOfMcpGrant,
   withLogins,
 } from '@coppice/profile';
-import { describeError } from '@coppice/protocol';
 import {
   computeScopeUnion,
   extractWWWAuthenticateParams,
   type FetchLike,
   OAuthError,
 } from '@modelcontextprotocol/client';
-import { type EndpointTarget, loginUrl, SignInNeeded, type SignInSettings } from '../launch';
+import { describeWithCause, type EndpointTarget, loginUrl, SignInNeeded, type SignInSettings } from '../launch';
 import { refreshGrant } from './grant';
 
 /** After these, the same refresh would never work. */
@@ -117,8 +116,7 @@ export class Authorizer {
       );
       return grant;
     }).catch((error: unknown) => {
-      const cause = error instanceof Error && error.cause ? `: ${describeError(error.cause)}` : '';
-      throw new RefreshFailed(`Its token couldn't be refreshed: ${describeError(error)}${cause}`);
+      throw new RefreshFailed(`Its token couldn't be refreshed: ${describeWithCause(error)}`);
     });
   }
 

@@ -1,6 +1,6 @@
 // The authorization code flow of the MCP specification, in the SDK's steps.
 import { type Environment, type McpLogin, readLogins } from '@coppice/profile';
-import { describeError, type McpSignInAnswer, type McpSignInStart } from '@coppice/protocol';
+import { type McpSignInAnswer, type McpSignInStart } from '@coppice/protocol';
 import { proxiedFetch } from '@coppice/runtime/proxied-fetch';
 import { oneLine } from '@coppice/thread';
 import { Masker } from '@coppice/tools';
@@ -17,7 +17,7 @@ import {
   selectClientAuthMethod,
   startAuthorization,
 } from '@modelcontextprotocol/client';
-import { type EndpointTarget, givenSecrets, loginUrl, type SignInSettings } from '../launch';
+import { describeWithCause, type EndpointTarget, givenSecrets, loginUrl, type SignInSettings } from '../launch';
 import { tokenFields } from './grant';
 import { checkAddress, issuerFetch } from './issuer-fetch';
 
@@ -37,8 +37,7 @@ export async function startSignIn(
 ): Promise<StartedSignIn> {
   const secrets = givenSecrets({ target }, 'failure');
   const explain = (error: unknown): never => {
-    const cause = error instanceof Error && error.cause ? `: ${describeError(error.cause)}` : '';
-    const reason = oneLine(new Masker(secrets).mask(`${describeError(error)}${cause}`), SHOWN_CHARACTERS);
+    const reason = oneLine(new Masker(secrets).mask(describeWithCause(error)), SHOWN_CHARACTERS);
     throw new Error(`The sign-in failed, and nothing was saved. ${reason}`.toWellFormed());
   };
   if (settings.clientSecret) secrets.push({ name: 'mcp-client-secret', value: settings.clientSecret });

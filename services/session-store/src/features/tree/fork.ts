@@ -18,7 +18,7 @@ import { personalHost } from '@coppice/thread';
 import { changeSession } from '../../change/change-session';
 import type { SessionChange } from '../../change/session-change';
 import type { Store } from '../../change/store';
-import { encodeCursor, idAfter, pageLimit } from '../../database/paging';
+import { idAfter, nextCursorOf, pageLimit } from '../../database/paging';
 import { positionAt } from '../../rows/paths';
 import { findSessionRow, readSession, type SessionRow } from '../../rows/sessions';
 import { findForkCut } from '../../turn/leaf';
@@ -144,6 +144,5 @@ export async function listForks(store: Store, request: ListForksRequest): Promis
     const isFork = session?.parentId === sessionId && session.kind === SessionKind.CHAT;
     return isFork && mayUseProfile(caller, session.profile) ? { session, entryId: firstLeafId } : [];
   });
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { forks, nextCursor: last ? encodeCursor(last.id) : '' };
+  return { forks, nextCursor: nextCursorOf(rows, limit, ({ id }) => id) };
 }

@@ -1,4 +1,4 @@
-// The tools for the user's list of tasks, and for a resident's sleep.
+// The tools for the user's list of tasks, and for a resident's alarm and quiet wakings.
 import type { Execution } from '@coppice/execution';
 import {
   derivedId,
