@@ -290,7 +290,9 @@ export function testHooks(world) {
     const compacted = await ended(await new SessionHandle(world.link, session.id).compact());
     expect(compacted.problem.message).toContain('no message that a model has seen');
     const left = await ended(
-      await world.link.call(({ tree }) => tree.navigate({ sessionId: session.id, entryId: 0, summarize: true })),
+      await world.link.call(({ tree }) =>
+        tree.navigate({ sessionId: session.id, entryId: 0, summarize: true }),
+      ),
     );
     expect(left.state).toBe(RunState.COMPLETED);
     expect(JSON.stringify(world.model.requests.map(({ messages }) => messages))).not.toContain('hunter2');

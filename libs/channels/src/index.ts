@@ -3,13 +3,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { watchProfile } from '@coppice/client/in-process';
-import {
-  ChatPlatform,
-  CoppiceError,
-  describeError,
-  hasProblem,
-  ProblemCode,
-} from '@coppice/protocol';
+import { ChatPlatform, CoppiceError, describeError, hasProblem, ProblemCode } from '@coppice/protocol';
 import { KeyedMutex, type Logger, silentLogger } from '@coppice/runtime';
 import { type Channel, type ChannelOptions, readerOf } from './channel';
 import { Inbox } from './inbox';
@@ -81,9 +75,9 @@ class ChannelRunner implements RunningChannel {
   readonly #loops: Promise<unknown>;
   /** By a chat and its session, or by a person. */
   readonly #deliveries = new Map<string, Promise<void>>();
-  /** By the same: why the platform refuses it, and when to try again. */
+  /** By a delivery's key: why the platform refuses it, and when to try again. */
   readonly #refusals = new Map<string, { problem: string; untilMs: number }>();
-  /** Those of them that may have begun before the latest change. */
+  /** The deliveries that may have begun before the latest change, and so are looked for again. */
   readonly #outdated = new Set<string>();
   /** Undefined while it is connected. */
   #linkProblem: string | undefined = '';

@@ -14,7 +14,9 @@ let server, address, tunnels, env;
 
 beforeEach(async () => {
   tunnels = [];
-  server = createServer((_, response) => response.end(JSON.stringify({ ok: true, url: `wss://${address}/` })));
+  server = createServer((_, response) =>
+    response.end(JSON.stringify({ ok: true, url: `wss://${address}/` })),
+  );
   server.on('connect', ({ url }, socket) => {
     tunnels.push(url);
     socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
@@ -25,12 +27,15 @@ beforeEach(async () => {
 });
 afterEach(() => server.close().closeAllConnections());
 
-test.each(['TELEGRAM', 'SLACK'])('%s is reached through HTTPS_PROXY, unless NO_PROXY names it', async (name) => {
-  const channel = { platform: ChatPlatform[name], apiUrl: `https://${address}` };
-  for (const each of [env, { ...env, NO_PROXY: '127.0.0.1' }])
-    await expect(checkBot({ channel, tokens, env: each }, signal)).rejects.toThrow("can't be reached");
-  expect(tunnels).toEqual([address]);
-});
+test.each(['TELEGRAM', 'SLACK'])(
+  '%s is reached through HTTPS_PROXY, unless NO_PROXY names it',
+  async (name) => {
+    const channel = { platform: ChatPlatform[name], apiUrl: `https://${address}` };
+    for (const each of [env, { ...env, NO_PROXY: '127.0.0.1' }])
+      await expect(checkBot({ channel, tokens, env: each }, signal)).rejects.toThrow("can't be reached");
+    expect(tunnels).toEqual([address]);
+  },
+);
 
 test("so is Slack's socket", async () => {
   const slack = new Slack(tokens, `http://${address}`, networkOf(env), silentLogger);

@@ -79,7 +79,7 @@ export async function sendNotices(channel: Channel, userId: string): Promise<voi
       if (!notice || !notices.kinds.includes(notice.kind) || notice.at.getTime() < sinceMs) continue;
       const { topic } = notice;
       if (notices.sent.some((sent) => sent.sessionId === session.id && sent.topic === topic)) continue;
-      // The chat's own session has told it all.
+      // A session that is bound to this chat has already sent it everything.
       const { chat } = await channel.store.readChat({
         channelId: channel.channel.id,
         chatId,

@@ -58,7 +58,7 @@ class Outbox {
     const { readEvents, reader } = this.#channel;
     const { sessionId } = this.#chat;
     const session = await new SessionHandle(reader, sessionId).read();
-    // The chat's messages go to another session by now.
+    // The chat's messages now go to another session, so the resident's say who they are from.
     if (session.resident && !this.#chat.isCurrent)
       this.#heading = `From ${session.resident.name}. To answer, first send /resume ${sessionId.slice(0, 8)}\n\n`;
     if (this.#chat.owesQuestion) await this.#askOwed(askingOf(session));

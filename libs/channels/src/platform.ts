@@ -7,12 +7,12 @@ export interface Bot {
 }
 
 export interface Sender {
-  /** A thread's is its chat's, a slash, and its own. */
+  /** For a thread, it is `CHAT/THREAD`. */
   readonly chatId: string;
   readonly userId: string;
 }
 
-/** In a group, only a message that addresses the bot is one. */
+/** In a group, only the messages that address the bot are passed on. */
 export interface IncomingMessage extends Sender {
   /** Unique for the bot, and the same if the platform sends the message again. */
   readonly id: string;

@@ -27,7 +27,7 @@ import {
   splitChatId,
 } from './platform';
 
-/** That of a section, which a message with buttons is. */
+/** Slack's limit for a section block, which a message with buttons uses. */
 const MAX_TEXT_LENGTH = 3000;
 const MAX_LABEL_LENGTH = 75;
 /** Slack allows about a message a second in a channel. */
@@ -210,7 +210,10 @@ export class Slack implements Platform {
       const isSlacks = url?.protocol === 'https:' && url.hostname.endsWith('.slack.com');
       if (!url || !(isSlacks || url.origin === new URL(this.#web.slackApiUrl).origin))
         throw new PlatformError("It isn't kept on Slack.", { retryable: false });
-      const response = await this.#network.fetch(url, { signal, headers: { authorization: `Bearer ${this.#tokens.bot}` } });
+      const response = await this.#network.fetch(url, {
+        signal,
+        headers: { authorization: `Bearer ${this.#tokens.bot}` },
+      });
       // Without the scope, Slack answers with its page for signing in.
       if (response.redirected && !response.url.includes('/files'))
         throw new PlatformError('The Slack app lacks the scope files:read.', { retryable: false });

@@ -64,7 +64,7 @@ export class Telegram implements Platform {
       const wanted = { offset, timeout, allowed_updates: ['message', 'callback_query'] as const };
       const updates = await explained(this.#api.getUpdates(wanted, signal as Signal));
       receiver.connected();
-      // After a failure the rest of that chat's wait, so that they keep their order when all come again.
+      // A chat's updates are taken in turn. A failure skips the later ones, so they keep their order when all come again.
       const chats = new Map<number | undefined, Promise<void>>();
       for (const update of updates) {
         const chat = (update.message ?? update.callback_query?.message)?.chat.id;

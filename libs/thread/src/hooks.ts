@@ -118,7 +118,8 @@ export function uncheckedPrompts(context: readonly Entry[]): { id: number; text:
     context.findLastIndex(({ body }) => body?.kind?.$case === 'assistantMessage') + 1,
   );
   const done = excludedIds(unanswered);
-  for (const { body } of unanswered) if (body?.kind?.$case === 'hookRun') done.add(body.kind.hookRun.promptId);
+  for (const { body } of unanswered)
+    if (body?.kind?.$case === 'hookRun') done.add(body.kind.hookRun.promptId);
   return unanswered.flatMap(({ id, body }) =>
     body?.kind?.$case === 'userMessage' && !done.has(id) ? { id, text: body.kind.userMessage.text } : [],
   );

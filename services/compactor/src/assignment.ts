@@ -60,7 +60,8 @@ export function assignmentOf(
   const keepTokens = earlierTries >= TRY_THAT_KEEPS_NOTHING ? 0 : budget.keepRecentTokens / 4 ** earlierTries;
   const cut = givenCut ?? cutBefore(withheldIds[0], live, keepTokens);
   if (!cut) {
-    const message = `${order.cause} There is nothing to compact: the context holds no message${withheldIds.length > 0 ? ' that a model has seen' : ''}.`.trim();
+    const what = withheldIds.length > 0 ? 'no message that a model has seen' : 'no message';
+    const message = `${order.cause} There is nothing to compact: the context holds ${what}.`.trim();
     throw new CoppiceError(ProblemCode.SUMMARY_UNUSABLE, message);
   }
   const common = {

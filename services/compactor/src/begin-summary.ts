@@ -23,7 +23,9 @@ export async function beginSummary(jobs: Jobs, execution: Execution): Promise<()
   const summarized = await awaitSummaryAhead(jobs, execution, order, budget);
   if (summarized) return () => execution.commit([], { $case: 'summarized', summarized });
 
-  const assignment = assignmentOf(order, context, budget, { withheldIds: promptsAwaitingHooks(execution, config) });
+  const assignment = assignmentOf(order, context, budget, {
+    withheldIds: promptsAwaitingHooks(execution, config),
+  });
   const { entries } = assignment;
   const writer = new SummaryWriter({ sessionId: session.id, order, entries, access, models });
   const retries = new Retries(execution);
@@ -52,7 +54,8 @@ function promptsAwaitingHooks(
   if (isTurn(run) || session.spawn) return [];
   const triggers = [...equipment.hookTriggers, ...profileHooks(config.hooks).map(({ trigger }) => trigger)];
   // Until a session is set up, its project's hooks are unknown.
-  const mayHaveHook = !instructions || triggers.some((trigger) => trigger?.event === HookEvent.USER_PROMPT_SUBMIT);
+  const mayHaveHook =
+    !instructions || triggers.some((trigger) => trigger?.event === HookEvent.USER_PROMPT_SUBMIT);
   return mayHaveHook ? uncheckedPrompts(context).map(({ id }) => id) : [];
 }
 
@@ -70,5 +73,7 @@ async function awaitSummaryAhead(
   const written = await jobs
     .share(summaryAheadJob, ahead, summaryAheadKey(ahead), interruptions.workSignal)
     .catch(() => undefined);
-  return written?.summary ? assignmentOf(order, context, budget, { givenCut: cut }).entryOf(written.summary) : undefined;
+  return written?.summary
+    ? assignmentOf(order, context, budget, { givenCut: cut }).entryOf(written.summary)
+    : undefined;
 }

@@ -68,7 +68,7 @@ export class SummaryWriter {
     this.#task = task;
     const { order, entries, access, models } = task;
     const settings = access.profile.config.compaction;
-    // An overflow gives only a bound on the window, and a reasoning model needs room before its first word.
+    // At least 8,000: an overflow gives only a bound on the window, and a model's reasoning counts as output.
     this.#summaryTokens = compactionBudget(
       Math.min(...models.map(windowOf), Math.max(order.contextWindow, 8000)),
       settings,

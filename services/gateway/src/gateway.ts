@@ -7,7 +7,7 @@ import { Metadata } from 'nice-grpc';
 import type { SignIns } from './auth/sign-ins';
 import type { StoreClients } from './store-clients';
 
-export interface Entrance {
+export interface TcpListener {
   /** host:port */
   readonly address: string;
   readonly tls?: TlsIdentity | undefined;
@@ -20,7 +20,7 @@ export interface Gateway extends StoreClients {
   readonly dashboardUrl: string;
   readonly bus: Bus;
   /** The listener that other machines reach, once it is bound. */
-  readonly entrance: () => Entrance | undefined;
+  readonly tcpListener: () => TcpListener | undefined;
   readonly jobs: Jobs;
   readonly home: Home;
   readonly environments: SessionEnvironments;

@@ -12,7 +12,7 @@ import { profileEnvironment } from './sessions/environment';
 
 const LEASE_TTL_MS = 10_000;
 const RENEW_MS = 2500;
-/** With no channel, this only repairs a lost announcement of the first. */
+/** How often to look while there is no channel, in case the announcement of a new one was lost. */
 const LOOK_AGAIN_MS = 60_000;
 
 /** `holder` is the same after a restart only where no other gateway can be running. */

@@ -69,7 +69,8 @@ async function* linkPersonalHost(
 ): AsyncGenerator<Partial<LinkHostResponse>> {
   const { caller, store, signal, asCaller } = call;
   const { name, version, terms } = checkHello(caller, hello);
-  // The name comes first, so that only its owner learns of its instances. A standby's terms mustn't count.
+  // The name is claimed first, so that only its owner learns of other instances. The terms are saved only once this
+  // instance is admitted.
   await store.saveHost({ name, version }, asCaller);
   await admit(call, name, hello, signal);
   await store.saveHost({ name, version, terms }, asCaller);
@@ -105,7 +106,7 @@ export function isHost({ metadata }: CallContext, hostToken: string | undefined)
   return sameSecret(bearerToken(metadata), hostToken);
 }
 
-/** One owner: a second instance is turned away for as long as the first answers. */
+/** A second instance of a host is refused for as long as the first answers. */
 async function admit(
   { bus }: Gateway,
   name: string,

@@ -22,7 +22,7 @@ import { isInvited, joinBinding } from './auth/invitations';
 import { type Revocations, watchRevocations } from './auth/revocations';
 import { SignIns } from './auth/sign-ins';
 import { sweepRestores } from './backup/settle';
-import type { Entrance, Gateway } from './gateway';
+import type { TcpListener, Gateway } from './gateway';
 import { holdChannels } from './hold-channels';
 import { hostLinkBinding, isHost } from './host-link';
 import { takeTicks } from './sessions/take-ticks';
@@ -59,13 +59,13 @@ export interface GatewayOptions {
 export async function startGateway(options: GatewayOptions): Promise<Service & { addresses: string[] }> {
   const { store, bus, jobs, home, environments, log, web } = options;
   const clients = storeClients(store);
-  let entrance: Entrance | undefined;
+  let tcpListener: TcpListener | undefined;
   const gateway: Gateway = {
     ...clients,
     signIns: new SignIns(clients.store, options.ownerToken),
     dashboardUrl: web ? dashboardUrlOf(web) : '',
     bus,
-    entrance: () => entrance,
+    tcpListener: () => tcpListener,
     jobs,
     home,
     environments,
@@ -98,7 +98,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
     for (const listener of options.listeners) {
       const server = await listen(gateway, listener, options, revocations, check);
       servers.push(server);
-      if (!server.address.startsWith('unix:')) entrance ??= { address: server.address, tls: listener.tls };
+      if (!server.address.startsWith('unix:')) tcpListener ??= { address: server.address, tls: listener.tls };
     }
   } catch (error) {
     await stop();

@@ -1,7 +1,16 @@
 // The parts of a gc run.
 import type { HostClient } from '@coppice/bus';
 import { type Config, type Home, listProfiles, loadProfile } from '@coppice/profile';
-import { ArchiveReport, describeError, type GcReport, GcStoreServiceDefinition, hasProblem, ProblemCode, required, type RunGcRequest } from '@coppice/protocol';
+import {
+  ArchiveReport,
+  describeError,
+  type GcReport,
+  GcStoreServiceDefinition,
+  hasProblem,
+  ProblemCode,
+  required,
+  type RunGcRequest,
+} from '@coppice/protocol';
 import type { Connection } from '@coppice/runtime';
 
 const MINUTES_A_DAY = 24 * 60;

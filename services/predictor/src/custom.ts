@@ -13,7 +13,7 @@ Write the message as this user would, in their language and manner: one line, of
 /** The next message follows from the last few, and a prediction is paid for after every turn. */
 const MAX_CONVERSATION_BYTES = 32_000;
 const FRAME_BYTES = Buffer.byteLength(JSON_DEMAND) + 100;
-/** A model that reasons needs room before its first word. */
+/** A model's reasoning counts as output. */
 const MAX_OUTPUT_TOKENS = 8000;
 
 export async function customInquiry(subject: Subject): Promise<Inquiry> {

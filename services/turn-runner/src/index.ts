@@ -78,7 +78,9 @@ export async function startTurnRunner(
       previewRewind(runnerFor(hostUse), required(request, 'the request')),
     ),
     bus.respond(requestFrame, ({ session }) => requestFrameOf(runner, required(session, 'the session'))),
-    respond(contextUse, async ({ session }) => ({ use: await measureContext(runner, required(session, 'the session')) })),
+    respond(contextUse, async ({ session }) => ({
+      use: await measureContext(runner, required(session, 'the session')),
+    })),
     respond(usableModels, (query) => offeredModels(runner, query)),
     respond(modelCheck, (query) => answerModelCheck(runner, query)),
     respond(directoryCommands, (query) => answerCommands(runnerFor(query.setup?.hostUse), query)),

@@ -30,16 +30,16 @@ export async function checkSession(
   runner: Runner,
   { sessionId, profile, cwd, model, tools, needsPrices }: PreflightQuery,
 ): Promise<Answered<PreflightReply>> {
-    if (cwd) await checkDirectory(runner, cwd);
-    if (tools) checkTools(tools);
-    if (model === undefined) return { model: '' };
-    const { name, models } = await chooseModels(
-      model,
-      [],
-      await accessFor(runner, { id: sessionId, profile, cwd }),
-    );
-    if (needsPrices && models[0]) checkPriced(models[0]);
-    return { model: name };
+  if (cwd) await checkDirectory(runner, cwd);
+  if (tools) checkTools(tools);
+  if (model === undefined) return { model: '' };
+  const { name, models } = await chooseModels(
+    model,
+    [],
+    await accessFor(runner, { id: sessionId, profile, cwd }),
+  );
+  if (needsPrices && models[0]) checkPriced(models[0]);
+  return { model: name };
 }
 
 function checkTools({ names }: ToolSet): void {
@@ -65,17 +65,17 @@ export async function offeredModels(
   runner: SharedRunner,
   { profile, environmentId, query }: ModelsQuery,
 ): Promise<Answered<ModelsReply>> {
-    return {
-      models: await listModels(await accessFor(runner, { id: environmentId, profile }), query),
-    };
+  return {
+    models: await listModels(await accessFor(runner, { id: environmentId, profile }), query),
+  };
 }
 
 export async function answerModelCheck(
   runner: SharedRunner,
   { profile, environmentId, model, timeoutMs }: ModelCheckQuery,
 ): Promise<Answered<ModelCheckReply>> {
-    const access = await accessFor(runner, { id: environmentId, profile });
-    return { check: await checkModel(model, access, AbortSignal.timeout(timeoutMs)) };
+  const access = await accessFor(runner, { id: environmentId, profile });
+  return { check: await checkModel(model, access, AbortSignal.timeout(timeoutMs)) };
 }
 
 /** For a prediction that is sent as a fork of the session, and so must begin as the session's own requests do. */

@@ -25,53 +25,50 @@ export async function answerCommands(
   runner: Runner,
   { setup, ...wanted }: CommandsQuery,
 ): Promise<Answered<CommandsReply>> {
-    const query = required(setup, 'the set-up');
-    const project = projectScope(runner, await accessOf(runner, query), { cwd: query.cwd });
-    const [found, prompts] = await Promise.all([
-      runner.host.findCommands({ ...wanted, project }),
-      wanted.name ? [] : mcpPrompts(runner, query),
-    ]);
-    const taken = new Set(found.commands.map(({ name }) => name));
-    const all = [
-      ...found.commands,
-      ...prompts.filter(({ name }) => name > wanted.cursor && !taken.has(name)),
-    ];
-    const commands = all.sort((a, b) => (a.name < b.name ? -1 : 1)).slice(0, wanted.limit);
-    const hasMore = found.nextCursor !== '' || all.length > commands.length;
-    const nextCursor = hasMore ? (commands.at(-1)?.name ?? '') : '';
-    return { found: { ...found, commands, nextCursor } };
+  const query = required(setup, 'the set-up');
+  const project = projectScope(runner, await accessOf(runner, query), { cwd: query.cwd });
+  const [found, prompts] = await Promise.all([
+    runner.host.findCommands({ ...wanted, project }),
+    wanted.name ? [] : mcpPrompts(runner, query),
+  ]);
+  const taken = new Set(found.commands.map(({ name }) => name));
+  const all = [...found.commands, ...prompts.filter(({ name }) => name > wanted.cursor && !taken.has(name))];
+  const commands = all.sort((a, b) => (a.name < b.name ? -1 : 1)).slice(0, wanted.limit);
+  const hasMore = found.nextCursor !== '' || all.length > commands.length;
+  const nextCursor = hasMore ? (commands.at(-1)?.name ?? '') : '';
+  return { found: { ...found, commands, nextCursor } };
 }
 
 export async function answerMcpCheck(runner: Runner, query: SetupQuery): Promise<Answered<McpCheckReply>> {
-    const { check } = await runner.host.surveyMcpServers(await mcpScope(runner, query));
-    return { check };
+  const { check } = await runner.host.surveyMcpServers(await mcpScope(runner, query));
+  return { check };
 }
 
 export async function answerMcpStates(runner: Runner, query: SetupQuery): Promise<Answered<McpStatesReply>> {
-    const [described, stored] = await Promise.all([
-      runner.host.describeMcpServers({ scope: await mcpScope(runner, query) }),
-      query.session && runner.store.readInstructions({ sessionId: query.session.id }),
-    ]);
-    const tools = stored?.equipment?.mcpTools;
-    const list = required(described.list, 'the list');
-    const servers = list.servers.map((server) => (tools ? withSessionTools(server, tools) : server));
-    return { list: { ...list, servers } };
+  const [described, stored] = await Promise.all([
+    runner.host.describeMcpServers({ scope: await mcpScope(runner, query) }),
+    query.session && runner.store.readInstructions({ sessionId: query.session.id }),
+  ]);
+  const tools = stored?.equipment?.mcpTools;
+  const list = required(described.list, 'the list');
+  const servers = list.servers.map((server) => (tools ? withSessionTools(server, tools) : server));
+  return { list: { ...list, servers } };
 }
 
 export async function answerMcpPrompt(
   runner: Runner,
   { setup, ...wanted }: McpPromptQuery,
 ): Promise<Answered<McpPromptReply>> {
-    const scope = await mcpScope(runner, required(setup, 'the set-up'));
-    return { prompt: await runner.host.getMcpPrompt({ ...wanted, scope }) };
+  const scope = await mcpScope(runner, required(setup, 'the set-up'));
+  return { prompt: await runner.host.getMcpPrompt({ ...wanted, scope }) };
 }
 
 export async function answerMcpSignIn(
   runner: Runner,
   { setup, ...wanted }: McpSignInQuery,
 ): Promise<Answered<McpSignInReply>> {
-    const scope = await mcpScope(runner, required(setup, 'the set-up'));
-    return runner.host.actOnMcpSignIn({ ...wanted, scope });
+  const scope = await mcpScope(runner, required(setup, 'the set-up'));
+  return runner.host.actOnMcpSignIn({ ...wanted, scope });
 }
 
 /** Prompt files are listed even if the session's own directory is gone, or its client's servers are refused. */

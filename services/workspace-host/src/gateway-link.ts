@@ -32,7 +32,7 @@ export interface PersonalLink {
   /** Asked before each try. */
   introduce(): Promise<Pick<LinkHostRequest, 'name' | 'terms'>>;
   onLinked(owner: string): void;
-  onTrouble(error: unknown): void;
+  onFailure(error: unknown): void;
 }
 
 /** Keeps a host linked to one of the gateways. Its calls and jobs go on while the link is down. */
@@ -106,7 +106,7 @@ export class GatewayLink implements Service {
           throw new CoppiceError(ProblemCode.UNAVAILABLE, 'The gateway closed the link.');
         } catch (error) {
           if (this.#redial.signal.aborted) break;
-          this.#personal?.onTrouble(error);
+          this.#personal?.onFailure(error);
           if (!hasProblem(error, ProblemCode.UNAVAILABLE)) longestPauseMs = LONGEST_REFUSED_PAUSE_MS;
           if (hasProblem(error, ...REFUSALS)) onRefused(error);
           // A gateway that is still starting is no reason for a warning.
@@ -114,13 +114,13 @@ export class GatewayLink implements Service {
           if (!isStarting || !hasProblem(error, ProblemCode.UNAVAILABLE)) this.#report(describeError(error));
           if (!hasProblem(error, ProblemCode.CONFLICT)) continue;
           this.#isStandby = true;
-          if (this.#hasServed) await this.#standDown();
+          if (this.#hasServed) await this.#replaceHost();
         }
       }
       const pauseMs = this.#personal
         ? Math.min(REDIAL_MS * 1.5 ** this.#failedTries++, longestPauseMs)
         : REDIAL_MS;
-      // The jitter parts two hosts that dialled at the same moment, and closed each other's links.
+      // The jitter separates two hosts that dialled at the same moment, and closed each other's links.
       await sleep(pauseMs * (0.5 + Math.random()), undefined, { signal: this.#redial.signal }).catch(
         () => undefined,
       );
@@ -168,7 +168,7 @@ export class GatewayLink implements Service {
   }
 
   /** Another instance has taken over, and has called this one's calls unknown. Nothing of them may go on. */
-  async #standDown(): Promise<void> {
+  async #replaceHost(): Promise<void> {
     const replaced = this.#host;
     this.#host = this.#createHost();
     this.#hasServed = false;

@@ -36,13 +36,13 @@ export class PersonalHost implements HostOwner {
   person = '';
   readonly #options: PersonalHostOptions;
   readonly #link: GatewayLink;
-  readonly #news = new EventEmitter().setMaxListeners(0);
+  readonly #events = new EventEmitter().setMaxListeners(0);
   readonly #bySession = new LRUCache<string, Environment>({ max: MAX_ENVIRONMENTS });
   readonly #byFolder = new LRUCache<string, Environment>({ max: MAX_ENVIRONMENTS });
   readonly #visits = new LRUCache<string, Environment>({ max: MAX_ENVIRONMENTS, ttl: VISIT_MS });
   readonly #upkeep: NodeJS.Timeout;
   #cleanUpAtMs = Date.now() + FIRST_CLEAN_UP_MS;
-  /** Those of the latest try. */
+  /** The terms that the latest try to link announced. */
   #terms: HostTerms | undefined;
   /** How the latest try went; unset while it is under way. */
   #outcome: { readonly error?: unknown } | undefined;
@@ -65,10 +65,10 @@ export class PersonalHost implements HostOwner {
         },
         onLinked: (owner) => {
           this.person = owner;
-          this.#conclude({});
+          this.#setOutcome({});
         },
-        onTrouble: (error) => {
-          this.#conclude({ error });
+        onFailure: (error) => {
+          this.#setOutcome({ error });
           if (hasProblem(error, ProblemCode.UNAUTHENTICATED))
             void this.#link.abandon().finally(() => options.onRevoked(error));
         },
@@ -77,7 +77,7 @@ export class PersonalHost implements HostOwner {
     // `ensureLinked` reports a refusal.
     this.#link.linked.catch(() => undefined);
     this.#upkeep = setInterval(() => {
-      this.#keepUp().catch((err: unknown) => log.debug({ err }, 'The upkeep failed'));
+      this.#maintain().catch((err: unknown) => log.debug({ err }, 'The upkeep failed'));
     }, UPKEEP_INTERVAL_MS);
   }
 
@@ -92,7 +92,7 @@ export class PersonalHost implements HostOwner {
       this.#outcome = undefined;
       this.#link.redial();
     }
-    if (!this.#outcome) await once(this.#news, 'outcome', { signal }).catch(() => undefined);
+    if (!this.#outcome) await once(this.#events, 'outcome', { signal }).catch(() => undefined);
     const { error } = this.#outcome ?? { error: new Error("The gateway hasn't answered yet.") };
     if (hasProblem(error, ...REFUSALS)) throw error;
     return error ? describeError(error) : '';
@@ -132,9 +132,9 @@ export class PersonalHost implements HostOwner {
     await this.#link.stop();
   }
 
-  #conclude(outcome: { error?: unknown }): void {
+  #setOutcome(outcome: { error?: unknown }): void {
     this.#outcome = outcome;
-    this.#news.emit('outcome');
+    this.#events.emit('outcome');
   }
 
   async #readTerms(): Promise<HostTerms> {
@@ -142,7 +142,7 @@ export class PersonalHost implements HostOwner {
     return { people, loosestApprovalMode: approval };
   }
 
-  async #keepUp(): Promise<void> {
+  async #maintain(): Promise<void> {
     // The policy's file may have been edited by hand.
     if (!isDeepStrictEqual(await this.#readTerms(), this.#terms)) this.#link.redial();
     if (Date.now() < this.#cleanUpAtMs) return;

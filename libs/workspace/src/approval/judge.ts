@@ -144,7 +144,7 @@ function denies(rule: Rule, { toolName, access, cwd, commandPaths }: JudgedCall)
       path === '' || ('places' in access && access.places.some((place) => isCovered(place, rule)));
     return commandPrefix === '' && isReached;
   }
-  // A rule against reading has no quarrel with a word that only looks like its path, as in a commit's message.
+  // A rule against reading doesn't cover a word that only looks like its path, as in a commit's message.
   const counts = ({ use, exists }: NamedPath): boolean =>
     rule.toolName === toolName || exists || use === 'read' || use === 'write';
   const reaches = ({ paths, unchecked }: CommandPaths): boolean =>
@@ -266,7 +266,7 @@ function objectToCommand(
   };
 }
 
-/** A command goes where a rule for its program doesn't. */
+/** A command reaches a path that a rule for its program doesn't cover. */
 interface Overreach {
   readonly command: ShellCommand | undefined;
   readonly reason: string;

@@ -95,7 +95,7 @@ export async function claudeInput(
   }
 }
 
-/** The way back. It may hold fields that the tool doesn't take. */
+/** The reverse of `claudeInput`. The result may hold fields that the tool doesn't take. */
 function ownFields(name: string, input: Fields): Fields {
   const names = Object.fromEntries(Object.entries(RENAMED[name] ?? {}).map(([own, theirs]) => [theirs, own]));
   const { timeout, edits, todos, questions, output_mode: mode, ...rest } = renamed(input, names);
@@ -181,7 +181,7 @@ export function meetsCondition(
   projectDir: string,
 ): boolean {
   const [, tool = '', pattern = '*'] = /^([\w-]+)(?:\((.*)\))?$/s.exec(condition) ?? [];
-  // There, a rule for Edit covers every tool that changes a file.
+  // In Claude Code, a rule for Edit covers every tool that changes a file.
   const names = [...hookNamesOf(call.name), ...(call.name === 'write' ? ['Edit'] : [])];
   if (!names.some((name) => name.toLowerCase() === tool.toLowerCase())) return false;
   const { command, file_path: path, url } = input;

@@ -25,7 +25,7 @@ import type { Toolbox } from '../toolbox';
 import type { CallIo, CallScope } from '../toolbox-contract';
 import { argumentsFrom, claudeInput, claudeResponse, fieldsOf, meetsCondition } from './claude-calls';
 import { type KnownHook, knownHooks } from './find-hooks';
-import { readVerdict, type Said } from './read-verdict';
+import { type ParsedVerdict, readVerdict } from './read-verdict';
 import { runHook } from './run-hook';
 
 const MAX_TEXT_BYTES = 10_000;
@@ -117,36 +117,36 @@ export class HookRuns {
     );
     const input = { ...commonInput(request, scope, cwd), ...eventInput(request, toolInput) };
 
-    const withArguments = (said: Said): Said =>
-      call && said.updatedInput && said.decision < HookDecision.FAILED
-        ? { ...said, arguments: argumentsFrom(call.name, said.updatedInput, toolInput, given) }
-        : said;
+    const withArguments = (parsed: ParsedVerdict): ParsedVerdict =>
+      call && parsed.updatedInput && parsed.decision < HookDecision.FAILED
+        ? { ...parsed, arguments: argumentsFrom(call.name, parsed.updatedInput, toolInput, given) }
+        : parsed;
     const verdictOf = async (each: KnownHook): Promise<HookVerdict> => {
       const startedAt = performance.now();
-      const failed = (reason: string): Said => ({ decision: HookDecision.FAILED, reason });
-      const saying = each.obstacle
+      const failed = (reason: string): ParsedVerdict => ({ decision: HookDecision.FAILED, reason });
+      const verdict = each.obstacle
         ? Promise.resolve(failed(`It wasn't run. ${each.obstacle}`))
         : runHook(each, { input, transcript, cwd, env: scope.env, sandbox, signal })
             .then((output) => withArguments(readVerdict(event, output)))
             .catch((error: unknown) => failed(describeError(error)));
-      running.push(saying);
+      running.push(verdict);
       const waitMs = each.hook.isAsync
         ? 0
         : event === HookEvent.NOTIFICATION
           ? NOTIFICATION_WAIT_MS
           : undefined;
-      const said: Said = (await (waitMs === undefined ? saying : within(waitMs, saying))) ?? {
+      const parsed: ParsedVerdict = (await (waitMs === undefined ? verdict : within(waitMs, verdict))) ?? {
         decision: HookDecision.STARTED,
       };
       const shown = (text = ''): string =>
         keepEnds(masker.mask(stripVTControlCharacters(text)), MAX_TEXT_BYTES);
       return HookVerdict.create({
         command: oneLine(masker.mask(each.hook.command), MAX_COMMAND_CHARACTERS),
-        decision: said.decision,
-        reason: shown(said.reason),
-        context: shown(said.context),
-        message: shown(said.message),
-        arguments: said.arguments && masker.mask(said.arguments),
+        decision: parsed.decision,
+        reason: shown(parsed.reason),
+        context: shown(parsed.context),
+        message: shown(parsed.message),
+        arguments: parsed.arguments && masker.mask(parsed.arguments),
         durationMs: Math.round(performance.now() - startedAt),
       });
     };

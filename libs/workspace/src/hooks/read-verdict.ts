@@ -43,12 +43,14 @@ export interface HookOutput {
   readonly stderr: string;
 }
 
-export interface Said extends Partial<Pick<HookVerdict, 'reason' | 'context' | 'message' | 'arguments'>> {
+export interface ParsedVerdict extends Partial<
+  Pick<HookVerdict, 'reason' | 'context' | 'message' | 'arguments'>
+> {
   readonly decision: HookDecision;
   readonly updatedInput?: Record<string, unknown> | undefined;
 }
 
-export function readVerdict(event: HookEvent, { ending, stdout, stderr }: HookOutput): Said {
+export function readVerdict(event: HookEvent, { ending, stdout, stderr }: HookOutput): ParsedVerdict {
   const code = ending.kind === 'exited' ? ending.code : undefined;
   // A test runner that is followed by `|| exit 2` has its report on stdout.
   const complaint = stderr.trim() || stdout.trim();
@@ -77,22 +79,22 @@ export function readVerdict(event: HookEvent, { ending, stdout, stderr }: HookOu
   return { decision: HookDecision.FAILED, reason: `Its output isn't valid. ${faults.join('. ')}` };
 }
 
-function fromJson(event: HookEvent, output: z.output<typeof outputSchema>): Said {
+function fromJson(event: HookEvent, output: z.output<typeof outputSchema>): ParsedVerdict {
   const specific = output.hookSpecificOutput;
-  const said = { context: specific?.additionalContext ?? '', message: output.systemMessage ?? '' };
+  const texts = { context: specific?.additionalContext ?? '', message: output.systemMessage ?? '' };
   if (output.continue === false && event !== HookEvent.NOTIFICATION)
-    return { ...said, decision: HookDecision.HALT, reason: output.stopReason ?? '' };
+    return { ...texts, decision: HookDecision.HALT, reason: output.stopReason ?? '' };
   if (event !== HookEvent.PRE_TOOL_USE) {
     const blocks = output.decision === 'block' && !CANNOT_BLOCK.includes(event);
     return {
-      ...said,
+      ...texts,
       decision: blocks ? HookDecision.BLOCK : HookDecision.PASS,
       reason: output.reason ?? '',
     };
   }
   const named = output.decision === 'block' ? 'block' : (specific?.permissionDecision ?? output.decision);
   return {
-    ...said,
+    ...texts,
     decision: named ? DECISIONS[named] : HookDecision.PASS,
     reason: specific?.permissionDecisionReason ?? output.reason ?? '',
     updatedInput: specific?.updatedInput ?? undefined,

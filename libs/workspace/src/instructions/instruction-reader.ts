@@ -13,13 +13,13 @@ import { findImports, hasOnlyImports, isSurelyPath } from './imports';
 const MAX_IMPORT_DEPTH = 5;
 const MAX_IMPORTS = 50;
 const MAX_IMPORTED_BYTES = 128 * 1024;
-/** Of one file's, since each costs a look at the disk. */
+/** How many of one file's `@path` mentions are looked up. Each costs a stat. */
 const MAX_MENTIONS = 500;
 const MAX_WARNINGS = 20;
 const GOES_ON = '(The file goes on: read it for the rest.)';
 
 /** All of its paths are after symlinks. */
-export interface Surroundings {
+export interface ProjectPlace {
   readonly cwd: string;
   /** The repository's top, or else `cwd`. */
   readonly root: string;
@@ -37,19 +37,19 @@ interface Found {
   readonly real: string;
 }
 
-/** One reading, with one allowance for imports. */
+/** The limits on imports count all the files that one reader reads. */
 export class InstructionReader {
   /** In order, and not yet masked: see `maskFile`. Two may have the same text. */
   readonly files: InstructionFile[] = [];
-  readonly #around: Surroundings;
+  readonly #place: ProjectPlace;
   /** Each is a folder and a real path. */
   readonly #visited = new Set<string>();
   #imports = 0;
   #importedBytes = 0;
   #warnings = 0;
 
-  constructor(around: Surroundings) {
-    this.#around = around;
+  constructor(place: ProjectPlace) {
+    this.#place = place;
   }
 
   /** Adds the first of the paths that has some text. */
@@ -64,7 +64,7 @@ export class InstructionReader {
 
   /** `scope` is as InstructionFile.folder has it. */
   async addFolder(folder: string, scope: string): Promise<void> {
-    const copies = copiesOf(folder, this.#around);
+    const copies = copiesOf(folder, this.#place);
     for (const names of PROJECT_NAMES) {
       const found = await Promise.all(names.flatMap((name) => copies.map((copy) => findNamed(copy, name))));
       await this.#addFirst(found.flat(), { folder: scope, ofUser: false });
@@ -93,7 +93,7 @@ export class InstructionReader {
    * what people do on purpose, but a subfolder may come from anywhere.
    */
   async #whyNotOpened({ path, real }: Found, { folder, ofUser }: Origin): Promise<string | undefined> {
-    const { known, cwd } = this.#around;
+    const { known, cwd } = this.#place;
     const isLink = real !== (ofUser ? join(await realpath(dirname(path)), basename(path)) : path);
     if (!isLink) return undefined;
     const pathClass = classifyNames([real], known);
@@ -147,18 +147,18 @@ export class InstructionReader {
 
   /** Where an import may lead, the likeliest first. The importer may be a link, or a file of the worktree's checkout. */
   #pathsOf(written: string, { path, real }: Found, { ofUser }: Origin): string[] {
-    const { known, root, checkout } = this.#around;
+    const { known, root, checkout } = this.#place;
     const expanded = written.replace(/^~(?=\/)/, () => known.userHomes[0] ?? '~');
     const paths = [path, real].map((importer) => resolve(dirname(importer), expanded));
     const inWorktree = (each: string): string =>
       checkout && isWithin(checkout, each) && !isWithin(root, each)
         ? join(root, relative(checkout, each))
         : each;
-    return [...new Set(ofUser ? paths : paths.flatMap((each) => copiesOf(inWorktree(each), this.#around)))];
+    return [...new Set(ofUser ? paths : paths.flatMap((each) => copiesOf(inWorktree(each), this.#place)))];
   }
 
   #whyNotImported({ path, real }: Found, { ofUser }: Origin, depth: number): string | undefined {
-    const pathClass = classifyNames([path, real], this.#around.known);
+    const pathClass = classifyNames([path, real], this.#place.known);
     if (pathClass === 'secret') return 'Such a file usually holds secrets.';
     if (pathClass === 'own') return "It is one of Coppice's own files.";
     if (!ofUser && !this.#isInProject(real))
@@ -173,15 +173,15 @@ export class InstructionReader {
   }
 
   #isInProject(real: string): boolean {
-    const { root, checkout = root } = this.#around;
+    const { root, checkout = root } = this.#place;
     return isWithin(root, real) || isWithin(checkout, real);
   }
 
   #isDenied(...paths: string[]): boolean {
-    return isDenied(paths, this.#around.policy);
+    return isDenied(paths, this.#place.policy);
   }
 
-  /** The model hears of it only in the system prompt. A subfolder's would hold an edit up for nothing. */
+  /** The model is told only of files in the system prompt. A note on a subfolder's would delay an edit for nothing. */
   #leaveOut(path: string, origin: Origin, warning: string, text = ''): void {
     if (this.#warnings++ < MAX_WARNINGS)
       this.#push(path, { ...origin, warning, text: origin.folder ? '' : text });
@@ -189,7 +189,7 @@ export class InstructionReader {
 
   #push(path: string, file: Partial<InstructionFile>): void {
     this.files.push(
-      InstructionFile.create({ ...file, path: file.folder ? showPath(path, this.#around.cwd) : path }),
+      InstructionFile.create({ ...file, path: file.folder ? showPath(path, this.#place.cwd) : path }),
     );
   }
 }
@@ -202,12 +202,12 @@ export function isDenied(paths: readonly string[], policy: Policy): boolean {
   return policyForTool('read', policy).deny.some((rule) => paths.some((path) => rule.covers(path)));
 }
 
-export async function mayHaveInstructions(folder: string, around: Surroundings): Promise<boolean> {
-  return (await Promise.all(copiesOf(folder, around).map(wantedNamesIn))).some((names) => names.length > 0);
+export async function mayHaveInstructions(folder: string, place: ProjectPlace): Promise<boolean> {
+  return (await Promise.all(copiesOf(folder, place).map(wantedNamesIn))).some((names) => names.length > 0);
 }
 
 /** The path, and then the same in the worktree's checkout. */
-function copiesOf(path: string, { root, checkout }: Surroundings): string[] {
+function copiesOf(path: string, { root, checkout }: ProjectPlace): string[] {
   return checkout && isWithin(root, path) ? [path, join(checkout, relative(root, path))] : [path];
 }
 

@@ -10,7 +10,7 @@ import { showPath } from '../files/place';
 import { Git } from '../git/git';
 import { withoutProgramsIn } from '../git/read-only';
 import type { CallScope } from '../toolbox-contract';
-import { InstructionReader, maskFile, mayHaveInstructions, type Surroundings } from './instruction-reader';
+import { InstructionReader, maskFile, mayHaveInstructions, type ProjectPlace } from './instruction-reader';
 
 /** For one call. The rest come with a later call that reaches them. */
 const MAX_FOLDERS_LOOKED_AT = 500;
@@ -22,18 +22,18 @@ const DEPENDENCIES = /(?:^|\/)(?:node_modules|bower_components|site-packages|\.v
 
 export class SubfolderInstructions {
   readonly #scope: CallScope;
-  readonly #around: Pick<Surroundings, 'cwd' | 'known' | 'policy'>;
+  readonly #place: Pick<ProjectPlace, 'cwd' | 'known' | 'policy'>;
   readonly #access: Access;
   readonly #masker: Masker;
 
   constructor(
     scope: CallScope,
-    around: Pick<Surroundings, 'cwd' | 'known' | 'policy'>,
+    place: Pick<ProjectPlace, 'cwd' | 'known' | 'policy'>,
     access: Access,
     masker: Masker,
   ) {
     this.#scope = scope;
-    this.#around = around;
+    this.#place = place;
     this.#access = access;
     this.#masker = masker;
   }
@@ -43,14 +43,14 @@ export class SubfolderInstructions {
     const access = this.#access;
     if (access.kind !== 'write' || this.#scope.isForScript) return undefined;
     // Outside the session's directory, nothing is read until the user has approved.
-    const paths = access.places.map(({ real }) => real).filter((path) => isWithin(this.#around.cwd, path));
+    const paths = access.places.map(({ real }) => real).filter((path) => isWithin(this.#place.cwd, path));
     const found = await this.#find(paths);
     return found?.files.some(isForModel) ? found : undefined;
   }
 
   /** It never rejects, since the call has run. */
   async addTo(result: ToolResult): Promise<ToolResult> {
-    const changed = result.fileChanges.map(({ path }) => resolve(this.#around.cwd, path));
+    const changed = result.fileChanges.map(({ path }) => resolve(this.#place.cwd, path));
     const instructions = await this.#namedPaths()
       .then((named) => this.#find([...named, ...changed.map((path) => dirname(path))]))
       .catch(() => undefined);
@@ -61,7 +61,7 @@ export class SubfolderInstructions {
     const access = this.#access;
     if ('places' in access) return access.places.map(({ real }) => real);
     if (access.kind !== 'command' || !this.#scope.knownInstructions) return [];
-    const base = { cwd: this.#around.cwd, home: this.#scope.env['HOME'] };
+    const base = { cwd: this.#place.cwd, home: this.#scope.env['HOME'] };
     return (await findCommandPaths(access.script, base, 'arguments'))
       .flatMap(({ command, paths }) =>
         paths.filter(({ use }) => use !== 'none' || CHANGES_DIRECTORY.has(command?.[0] ?? '')),
@@ -73,16 +73,16 @@ export class SubfolderInstructions {
   /** Takes paths after symlinks, so a link out of the project leads to no folder of it. */
   async #find(paths: readonly string[]): Promise<Instructions | undefined> {
     const { knownInstructions, checkout } = this.#scope;
-    const { cwd } = this.#around;
+    const { cwd } = this.#place;
     if (!knownInstructions || paths.every((path) => isWithin(path, cwd))) return undefined;
     const [root = cwd] = await projectFolders(cwd);
-    const around = { ...this.#around, root, checkout };
+    const place = { ...this.#place, root, checkout };
     const files: InstructionFile[] = [];
     let brought = 0;
-    for (const folder of foldersOnTheWay(paths, around)) {
-      if (!(await mayHaveInstructions(folder, around)) || isPrivate(classifyPath(`${folder}/`, around.known)))
+    for (const folder of foldersOnTheWay(paths, place)) {
+      if (!(await mayHaveInstructions(folder, place)) || isPrivate(classifyPath(`${folder}/`, place.known)))
         continue;
-      const reader = new InstructionReader(around);
+      const reader = new InstructionReader(place);
       await reader.addFolder(folder, showPath(folder, cwd));
       const added = newInstructions(reader.files, [...knownInstructions, ...files]);
       if (added.length === 0 || (await this.#isIgnored(folder, root))) continue;
@@ -102,7 +102,7 @@ export class SubfolderInstructions {
 }
 
 /** Each path and the folders above it, outermost first, but for those that the system prompt covers. */
-function foldersOnTheWay(paths: readonly string[], { root, cwd }: Surroundings): string[] {
+function foldersOnTheWay(paths: readonly string[], { root, cwd }: ProjectPlace): string[] {
   const folders = new Set<string>();
   for (const path of paths) {
     if (!isWithin(root, path) || folders.size >= MAX_FOLDERS_LOOKED_AT) continue;

@@ -35,13 +35,13 @@ import { Authorizer, isAboutToken } from './oauth/authorizer';
 import { ProgramTransport } from './program-transport';
 
 /**
- * However much progress a call reports. The shorter limits aren't left to the SDK, which counts time in which this
- * process was frozen.
+ * The limit for a call, however much progress it reports. The shorter limits aren't left to the SDK, which counts
+ * time in which this process was frozen.
  */
 const LONGEST_WAIT = { timeout: 3_600_000 };
-const FAREWELL_MS = 1000;
+const END_SESSION_MS = 1000;
 const SHOWN_CHARACTERS = 1000;
-const IN_DOUBT = '\nThe call may have taken effect.';
+const MAY_HAVE_RUN = '\nThe call may have taken effect.';
 
 type RequestIo = Pick<CallIo, 'signal' | 'onOutput'>;
 
@@ -50,7 +50,7 @@ export class McpConnection {
   #client = newClient('legacy');
   #transport: Transport;
   #closing: Promise<void> | undefined;
-  #isInDoubt = false;
+  #isPinging = false;
   readonly #launch: McpLaunch;
   readonly #authorizer: Authorizer | undefined;
 
@@ -104,7 +104,7 @@ export class McpConnection {
     // The input's schema says which arguments go into headers too. Given the output's, the SDK would throw away the
     // result of a call that has run if it strays from that.
     const toolDefinition = { name, inputSchema };
-    return this.#request(io, IN_DOUBT, (options) =>
+    return this.#request(io, MAY_HAVE_RUN, (options) =>
       this.#client.callTool({ name, arguments: { ...args } }, { ...options, toolDefinition }),
     );
   }
@@ -218,8 +218,8 @@ export class McpConnection {
 
   /** Over HTTP a server's death shows only as a broken stream, and a call would wait out its whole time. */
   async #closeIfGone(): Promise<void> {
-    if (this.#isInDoubt || this.#closing) return;
-    this.#isInDoubt = true;
+    if (this.#isPinging || this.#closing) return;
+    this.#isPinging = true;
     // Revision 2026-07-28 has no ping.
     const answer =
       this.#client.getProtocolEra() === 'modern'
@@ -228,13 +228,13 @@ export class McpConnection {
     await inTime<unknown>(this.#launch.timeoutSeconds, answer).catch((error: unknown) =>
       error instanceof ProtocolError ? undefined : this.close(),
     );
-    this.#isInDoubt = false;
+    this.#isPinging = false;
   }
 
   async #end(): Promise<void> {
     if (this.#transport instanceof StreamableHTTPClientTransport)
       await within(
-        FAREWELL_MS,
+        END_SESSION_MS,
         this.#transport.terminateSession().catch(() => undefined),
       );
     await this.#transport.close();
@@ -246,8 +246,10 @@ export class McpConnection {
     const reason = masker
       .mask(this.#program?.ending ?? reasonOf(error, timeoutSeconds))
       .slice(0, SHOWN_CHARACTERS);
-    const lastWords = this.isOpen ? '' : masker.mask(this.#program?.lastWords ?? '').slice(-SHOWN_CHARACTERS);
-    const said = lastWords && `\nIts last output:\n${lastWords}`;
+    const lastOutput = this.isOpen
+      ? ''
+      : masker.mask(this.#program?.lastOutput ?? '').slice(-SHOWN_CHARACTERS);
+    const said = lastOutput && `\nIts last output:\n${lastOutput}`;
     const Failure = error instanceof SignInNeeded ? SignInNeeded : Error;
     return new Failure(
       `The MCP server ${this.#launch.name} ${what}. ${reason}${said}${advice}`.toWellFormed(),

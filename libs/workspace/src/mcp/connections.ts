@@ -9,7 +9,7 @@ const KEEP_MS = { listing: MINUTE_MS, call: 30 * MINUTE_MS };
 const MAX_IDLE = 32;
 const MAX_FAILURES = 4096;
 
-type Standing = Pick<McpServerCheck, 'state' | 'problem'>;
+type ServerStatus = Pick<McpServerCheck, 'state' | 'problem'>;
 
 interface Holder {
   readonly sessionId: string;
@@ -29,13 +29,13 @@ interface Kept extends Holder {
 
 /**
  * The host's connections to MCP servers. Each session has its own, since a server may hold state, such as a browser's
- * page. One is opened when it is needed, so a server that has died or been let go is simply started again.
+ * page. One is opened when it is needed, so a server that has died or was stopped while idle is simply started again.
  */
 export class McpConnections {
   readonly #kept = new Map<string, Kept>();
   readonly #live = new Set<McpConnection>();
-  /** Each stands until its server is next used. */
-  readonly #failures = new LRUCache<string, Holder & Standing>({ max: MAX_FAILURES });
+  /** A failure is reported until its server is next used. */
+  readonly #failures = new LRUCache<string, Holder & ServerStatus>({ max: MAX_FAILURES });
   #isClosed = false;
 
   async use<Result>(
@@ -51,7 +51,7 @@ export class McpConnections {
     if (!kept?.connection.isOpen || settingsOf(kept.launch) !== settingsOf(launch)) {
       const connection = new McpConnection(launch);
       this.#live.add(connection);
-      const opened = this.#letGo(key).then(() => connection.open(signal));
+      const opened = this.#release(key).then(() => connection.open(signal));
       kept = { sessionId, launch, connection, opened, isStarting: true, users: 0, keepMs: 0, expiresAtMs: 0 };
       this.#kept.set(key, kept);
     }
@@ -70,16 +70,16 @@ export class McpConnections {
       }
       throw error;
     } finally {
-      if (--kept.users === 0) await this.#rest(key, kept);
+      if (--kept.users === 0) await this.#keepIdle(key, kept);
     }
   }
 
   /** Undefined if the session has no usable connection to the server as it is configured now, and none has failed. */
-  standingOf(
+  statusOf(
     sessionId: string,
     { name, id }: Pick<McpLaunch, 'name' | 'id'>,
     isSignedOut = false,
-  ): Standing | undefined {
+  ): ServerStatus | undefined {
     const failure = this.#failures.peek(keyOf(sessionId, name));
     if (failure?.launch.id === id) return { state: failure.state, problem: failure.problem };
     const kept = this.#kept.get(keyOf(sessionId, name));
@@ -108,24 +108,24 @@ export class McpConnections {
   async #forget(isMeant: (holder: Holder) => boolean, others: McpConnection[] = []): Promise<void> {
     for (const [key, failure] of [...this.#failures]) if (isMeant(failure)) this.#failures.delete(key);
     await Promise.all([
-      ...[...this.#kept].flatMap(([key, kept]) => (isMeant(kept) ? this.#letGo(key) : [])),
+      ...[...this.#kept].flatMap(([key, kept]) => (isMeant(kept) ? this.#release(key) : [])),
       ...others.map((connection) => this.#end(connection)),
     ]);
   }
 
-  async #rest(key: string, kept: Kept): Promise<void> {
+  async #keepIdle(key: string, kept: Kept): Promise<void> {
     if (this.#kept.get(key) !== kept) return this.#end(kept.connection);
-    if (!kept.connection.isOpen) return this.#letGo(key);
-    kept.timer = setTimeout(() => void this.#letGo(key), kept.keepMs).unref();
+    if (!kept.connection.isOpen) return this.#release(key);
+    kept.timer = setTimeout(() => void this.#release(key), kept.keepMs).unref();
     kept.expiresAtMs = performance.now() + kept.keepMs;
     const soonestFirst = [...this.#kept]
       .filter(([, { users }]) => users === 0)
       .sort(([, a], [, b]) => a.expiresAtMs - b.expiresAtMs);
-    for (const [surplus] of soonestFirst.slice(0, -MAX_IDLE)) void this.#letGo(surplus);
+    for (const [surplus] of soonestFirst.slice(0, -MAX_IDLE)) void this.#release(surplus);
   }
 
   /** One that is in use ends when that use does. */
-  async #letGo(key: string): Promise<void> {
+  async #release(key: string): Promise<void> {
     const kept = this.#kept.get(key);
     this.#kept.delete(key);
     clearTimeout(kept?.timer);

@@ -13,7 +13,7 @@ import { startWatchdog, type Watchdog } from '../process/watchdog';
 import { within } from '../process/within';
 import type { ProgramTarget } from './launch';
 
-/** For a server to exit by itself once its stdin closes, and for its last words once it has. */
+/** For a server to exit by itself once its stdin closes, and for its last output once it has. */
 const GRACE_MS = 500;
 const KEPT_STDERR_BYTES = 64 * 1024;
 
@@ -37,7 +37,7 @@ export class ProgramTransport implements Transport {
     this.#target = target;
   }
 
-  get lastWords(): string {
+  get lastOutput(): string {
     return this.#errorOutput.contents().toString().trim();
   }
 

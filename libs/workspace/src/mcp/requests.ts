@@ -76,7 +76,7 @@ export class McpRequests {
   }
 
   async describe({ scope }: DescribeMcpServersRequest): Promise<DescribeMcpServersResponse> {
-    const { project, known, sessionId } = await this.#look(scope);
+    const { project, known, sessionId } = await this.#findServers(scope);
     const described = await Promise.all(
       byName(known).map(async ([name, server]) => {
         const offer = await readOffer(project, server.id);
@@ -98,7 +98,7 @@ export class McpRequests {
     { scope, name, typed }: GetMcpPromptRequest,
     signal: AbortSignal,
   ): Promise<GetMcpPromptResponse> {
-    const { project, known, sessionId: given } = await this.#look(scope);
+    const { project, known, sessionId: given } = await this.#findServers(scope);
     const wanted = name.toLowerCase();
     const prefixOf = (server: string): string =>
       mcpServerPrefix(nameMcpTool(server, '', new Set())).toLowerCase();
@@ -124,12 +124,12 @@ export class McpRequests {
   }
 
   async actOnSignIn({ scope, name, step }: ActOnMcpSignInRequest): Promise<ChangeMcpSignInResponse> {
-    const { project, known } = await this.#look(scope);
+    const { project, known } = await this.#findServers(scope);
     return this.#signIns.act(project, known, name, required(step, 'the step')).catch(explain);
   }
 
   /** A worktree whose folder is gone isn't checked out just for this. */
-  async #look(
+  async #findServers(
     scope: McpScope | undefined,
   ): Promise<{ project: Project; known: KnownServers; sessionId: string }> {
     const { project: given, sources, sessionId } = required(scope, 'the scope');
@@ -155,8 +155,8 @@ export class McpRequests {
     server: KnownServer,
     offer: Offer | undefined,
   ): Promise<McpServerCheck> {
-    const standing = (isSignedOut?: boolean): Partial<McpServerCheck> | undefined =>
-      this.#connections.standingOf(sessionId, { name, id: server.id }, isSignedOut);
+    const status = (isSignedOut?: boolean): Partial<McpServerCheck> | undefined =>
+      this.#connections.statusOf(sessionId, { name, id: server.id }, isSignedOut);
     const prompts = offer?.prompts.map((prompt) => prompt.name) ?? [];
     const check = McpServerCheck.create({
       ...offer,
@@ -167,7 +167,7 @@ export class McpRequests {
     });
     try {
       const { target } = server.launch();
-      if (target.type === 'stdio' || !target.signIn) return { ...check, ...standing() };
+      if (target.type === 'stdio' || !target.signIn) return { ...check, ...status() };
       const { dir, command, callbackPort = 0 } = target.signIn;
       const login = (await readLogins(dir)).mcp.find(({ url }) => url === loginUrl(target));
       const ended = {
@@ -175,9 +175,9 @@ export class McpRequests {
         problem: `Its sign-in has ended. Run \`${command}\`.`,
       };
       const isSignedOut = login !== undefined && !login.grant;
-      return { ...check, callbackPort, ...(isSignedOut && ended), ...standing(isSignedOut) };
+      return { ...check, callbackPort, ...(isSignedOut && ended), ...status(isSignedOut) };
     } catch (error) {
-      return { ...check, state: McpServerState.FAILED, problem: describeError(error), ...standing() };
+      return { ...check, state: McpServerState.FAILED, problem: describeError(error), ...status() };
     }
   }
 }

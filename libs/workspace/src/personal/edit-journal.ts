@@ -37,7 +37,7 @@ export class EditJournal {
     this.#begin();
     const content = Buffer.from(FindChangesResponse.encode(record).finish());
     await saveFile(join(await realpath(this.#folder), basename(ticket)), content);
-    // Or a power cut could keep the edit and lose its entry.
+    // Without this, a power cut could keep the edit and lose its entry.
     const folder = await open(this.#folder);
     await folder.sync().finally(() => folder.close());
   }
@@ -53,7 +53,7 @@ export class EditJournal {
     rm(this.#pathOf(ticket), { force: true }).catch(() => undefined);
   }
 
-  /** Those of instances that died, and of runs that nobody went on with. */
+  /** Removes the entries of instances that died, and of runs that were never continued. */
   async removeOld(): Promise<void> {
     for (const name of (await unlessMissing(readdir(this.#folder))) ?? []) {
       const savedAtMs = (await unlessMissing(stat(this.#pathOf(name))))?.mtimeMs ?? 0;

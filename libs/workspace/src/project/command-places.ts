@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { type Environment, projectFolders, userDir } from '@coppice/profile';
 import { CommandKind } from '@coppice/protocol';
 
-export interface Surroundings {
+export interface CommandScope {
   readonly cwd: string;
   readonly profileDir: string;
   readonly env: Environment;
@@ -16,7 +16,7 @@ export interface Place {
 }
 
 /** Where commands are kept. Of two with one name, that of the earlier place wins. */
-export async function commandPlaces({ cwd, profileDir, env }: Surroundings): Promise<Place[]> {
+export async function commandPlaces({ cwd, profileDir, env }: CommandScope): Promise<Place[]> {
   const folders = await projectFolders(cwd);
   const user = userDir(env);
   const claude = env['CLAUDE_CONFIG_DIR'] || join(user, '.claude');

@@ -109,6 +109,8 @@ export function pathInWorktree(project: Project, path: string): string {
 
 /** What is trusted in a checkout is trusted in its worktree, for as long as the file is the same. By path. */
 export function trustWithWorktree(project: Project, digests: Record<string, string>): Record<string, string> {
-  const inherited = Object.entries(digests).map(([path, digest]) => [pathInWorktree(project, path), digest] as const);
+  const inherited = Object.entries(digests).map(
+    ([path, digest]) => [pathInWorktree(project, path), digest] as const,
+  );
   return { ...Object.fromEntries(inherited), ...digests };
 }

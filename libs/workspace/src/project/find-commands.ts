@@ -2,7 +2,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
 import { isStrayLink, readWhole, STRAY_LINK } from '@coppice/profile';
 import { type Command, CommandKind, describeError } from '@coppice/protocol';
-import { commandPlaces, type Place, type Surroundings } from './command-places';
+import { commandPlaces, type Place, type CommandScope } from './command-places';
 import { splitFrontMatter } from './front-matter';
 
 const MAX_FILE_BYTES = 256 * 1024;
@@ -22,8 +22,8 @@ export interface CommandFile extends Command {
 }
 
 /** The prompt files and skills of a directory and its user, the nearest first. A bad file is one with a problem. */
-export async function findCommands(surroundings: Surroundings): Promise<CommandFile[]> {
-  const places = await commandPlaces(surroundings);
+export async function findCommands(scope: CommandScope): Promise<CommandFile[]> {
+  const places = await commandPlaces(scope);
   const found = await Promise.all(places.map(readPlace));
   const byName = new Map<string, CommandFile>();
   for (const command of found.flat()) if (!byName.has(command.name)) byName.set(command.name, command);

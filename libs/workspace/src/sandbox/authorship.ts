@@ -65,7 +65,7 @@ export class Authorship {
       for (const file of files) this.#seenEmptyAtMs.set(keyOf(file), lookedAtMs);
       return 'empty';
     }
-    // A symlink takes no writing, and a hard link leaves its source where it was.
+    // Only for regular files: making a symlink writes no bytes.
     if (filled.every((stats) => stats.isFile()) && (await this.#wroteNothingSince(filled))) return 'person';
     const isOld = files.every((stats) => stats.nlink === 1 && bornAtMs(stats) < missed.startMs);
     // A look misses what is in a folder that is closed, or that changes under it.

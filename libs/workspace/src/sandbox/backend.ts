@@ -10,7 +10,7 @@ export interface Backend {
   /** The session's temporary folder stands in for /tmp. */
   readonly replacesTmp: boolean;
   /** What to do about a probe that failed with this message. */
-  cureFor(failure: string): string;
+  adviceFor(failure: string): string;
   openNetwork(): Promise<SessionNetwork>;
   /** What to put before a program of Coppice's own, so that it writes nothing and reads only what the rules allow. */
   readerPrefix(rules: readonly FileRule[], cwd: string): string[];
@@ -24,8 +24,8 @@ export interface SessionNetwork {
   /** Rejects unless one of the commands listens there. */
   connect(port: number): Promise<Socket>;
   launch(program: Program, files: ConfinedFiles): Promise<Confined>;
-  /** Has a guard's work finished even if the host is killed. Undefined takes the orders back. */
-  leaveOrders?(guard: string, orders: GuardOrders | undefined): void;
+  /** Tells another process how to finish a guard's work if the host is killed. Undefined cancels that. */
+  setGuardOrders?(guard: string, orders: GuardOrders | undefined): void;
   close(): void;
 }
 

@@ -43,7 +43,7 @@ interface Programs {
   readonly bwrap: string;
   readonly nsenter: string;
   readonly bash: string;
-  /** Root can make namespaces without one, and so keeps its way with other users' files. */
+  /** Root can make namespaces without one, and so keeps its access to other users' files. */
   readonly needsUserNamespace: boolean;
 }
 
@@ -52,7 +52,7 @@ export function bubblewrap(hostPath: string): Backend {
   return {
     guardsByName: false,
     replacesTmp: true,
-    cureFor,
+    adviceFor,
     async openNetwork() {
       const programs = findPrograms(hostPath);
       return NetworkNamespace.open(programs, await (findingPerl ??= findPerlForLandlock(hostPath)));
@@ -65,10 +65,13 @@ export function bubblewrap(hostPath: string): Backend {
 }
 
 function isolation(needsUserNamespace: boolean): string[] {
-  const rootsWay = ['CAP_DAC_OVERRIDE', 'CAP_FOWNER', 'CAP_CHOWN'].flatMap((name) => ['--cap-add', name]);
+  const rootCapabilities = ['CAP_DAC_OVERRIDE', 'CAP_FOWNER', 'CAP_CHOWN'].flatMap((name) => [
+    '--cap-add',
+    name,
+  ]);
   return [
     ...['--unshare-pid', '--unshare-ipc', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'],
-    ...(needsUserNamespace ? ['--unshare-user'] : rootsWay),
+    ...(needsUserNamespace ? ['--unshare-user'] : rootCapabilities),
   ];
 }
 
@@ -102,7 +105,7 @@ function findProgram(name: string, hostPath: string): string {
   throw new Error(`${name} isn't installed`);
 }
 
-function cureFor(failure: string): string {
+function adviceFor(failure: string): string {
   const reads = (path: string, pattern: RegExp): boolean => {
     try {
       return pattern.test(readFileSync(path, 'utf8'));
@@ -172,7 +175,7 @@ class NetworkNamespace implements SessionNetwork {
     return this.#ask({ connect: port }) as Promise<Socket>;
   }
 
-  leaveOrders(guard: string, orders: GuardOrders | undefined): void {
+  setGuardOrders(guard: string, orders: GuardOrders | undefined): void {
     this.#tell({ guard, orders });
   }
 

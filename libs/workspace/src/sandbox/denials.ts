@@ -3,11 +3,11 @@ const MAX_QUOTED_CHARACTERS = 200;
 /** A message may begin in one piece of output and end in the next. */
 const OVERLAP_CHARACTERS = 300;
 
-const WAY_OUT =
+const UNSANDBOXED_ADVICE =
   'If the task needs this, call bash again with unsandboxed: true and a reason, which asks the user.';
 
 /** The kernel tells only the program what it refused, so these are known by what programs print. */
-const SIGNS: readonly { readonly pattern: RegExp; readonly rule: string }[] = [
+const DENIAL_PATTERNS: readonly { readonly pattern: RegExp; readonly rule: string }[] = [
   {
     pattern: /Read-only file system|\bEROFS\b|(?:resource busy|\bEBUSY\b|Operation not permitted)/i,
     rule: "The sandbox lets commands write only in the session's directory and the temporary folder, and not to .git or to files that run by themselves.",
@@ -33,7 +33,7 @@ export class Denials {
   readonly #seen = new Set<string>();
   #overlap = '';
   #isInLine = false;
-  #offersWayOut = false;
+  #advisesUnsandboxed = false;
 
   /** A job's notes are live. Those of any other command follow its output, where no cut loses them. */
   constructor(write: (text: string) => void, isLive: boolean, hiddenPaths: readonly string[]) {
@@ -44,10 +44,10 @@ export class Denials {
     );
   }
 
-  /** A note on a connection offers no way out: the user has decided, or it names a better way. */
-  add(note: string, { offersWayOut = true } = {}): void {
+  /** A note on a connection doesn't advise `unsandboxed`: the user has decided, or the note has better advice. */
+  add(note: string, { advisesUnsandboxed = true } = {}): void {
     if (this.#noted.has(note) || this.#noted.size >= MAX_NOTES) return;
-    this.#offersWayOut ||= offersWayOut;
+    this.#advisesUnsandboxed ||= advisesUnsandboxed;
     this.#noted.add(note);
     this.#unwritten.push(note);
     if (this.#isLive) this.#flush();
@@ -64,7 +64,7 @@ export class Denials {
     const text = this.#overlap + chunk.toString();
     this.#overlap = text.slice(-OVERLAP_CHARACTERS);
     this.#isInLine = !text.endsWith('\n');
-    for (const { pattern, rule } of SIGNS)
+    for (const { pattern, rule } of DENIAL_PATTERNS)
       if (!this.#seen.has(rule) && pattern.test(text)) this.#seen.add(rule);
     for (const [path, failure] of this.#hidden)
       if (text.includes(path) && failure.test(text)) this.addHidden(path);
@@ -72,15 +72,16 @@ export class Denials {
 
   /** A command that succeeded may only have quoted such a message, unless it says that it couldn't write. */
   finish(hasFailed: boolean): void {
-    for (const { rule } of hasFailed ? SIGNS : SIGNS.slice(0, 1)) if (this.#seen.has(rule)) this.add(rule);
+    for (const { rule } of hasFailed ? DENIAL_PATTERNS : DENIAL_PATTERNS.slice(0, 1))
+      if (this.#seen.has(rule)) this.add(rule);
     this.#flush();
   }
 
   #flush(): void {
     const notes = this.#unwritten.splice(0);
     if (notes.length === 0) return;
-    if (this.#offersWayOut) notes.push(WAY_OUT);
+    if (this.#advisesUnsandboxed) notes.push(UNSANDBOXED_ADVICE);
     this.#write(`${this.#isInLine ? '\n' : ''}[${notes.join(' ')}]\n`);
-    this.#isInLine = this.#offersWayOut = false;
+    this.#isInLine = this.#advisesUnsandboxed = false;
   }
 }

@@ -171,12 +171,12 @@ export class GlobMatches {
       const { glob } = splitGlob(rule.path);
       if (glob === '') return [rule.base];
       if (indexed.some((root) => isWithin(root, rule.base))) return [];
-      return glob.includes('**') ? this.#walkSeldom(rule, scope) : walkFor(rule, [rule.base], glob);
+      return glob.includes('**') ? this.#walkCached(rule, scope) : walkFor(rule, [rule.base], glob);
     });
     return (await Promise.all(found)).flat();
   }
 
-  #walkSeldom(rule: Rule, { writable, known }: FileScope): Promise<string[]> {
+  #walkCached(rule: Rule, { writable, known }: FileScope): Promise<string[]> {
     const places = [...writable, ...known.userHomes];
     // All of a machine is too much, and what a person means to hide is in their own folders.
     const roots = rule.base === '/' ? [...new Set(places)] : [rule.base];

@@ -41,8 +41,8 @@ const INSTALLED = {
   POETRY_VIRTUALENVS_PATH: 'pypoetry/virtualenvs',
 };
 
-/** Each of these calls would stop a command for a question that isn't about the work. */
-const NO_CALLS_HOME = {
+/** Update checks and telemetry would each stop a command to ask for a domain. */
+const NO_TELEMETRY = {
   npm_config_update_notifier: 'false',
   NO_UPDATE_NOTIFIER: '1',
   PIP_DISABLE_PIP_VERSION_CHECK: '1',
@@ -120,7 +120,7 @@ export async function withOwnFolders(env: Environment, caches: string, tmp: stri
   const kept = Object.entries(env).filter(([name]) => !(name.toLowerCase() in CACHES));
   const [pyenv] = await Promise.all([skipPyenvRehash(env, caches), linkCargoSettings(env, caches)]);
   return {
-    ...NO_CALLS_HOME,
+    ...NO_TELEMETRY,
     ...Object.fromEntries([...installed, ...kept, ...moved]),
     ...pyenv,
     // Even `git status` has LFS store a changed file, which it would do in `.git`.
@@ -132,7 +132,7 @@ export async function withOwnFolders(env: Environment, caches: string, tmp: stri
   };
 }
 
-/** Cargo keeps its settings, such as a mirror, with its cache. Only a new folder is written to: a command may own an old one. */
+/** Cargo keeps its settings with its cache. Only a new folder gets the link: a command may have changed an old one. */
 async function linkCargoSettings(env: Environment, caches: string): Promise<void> {
   const own = join(caches, CACHES.CARGO_HOME);
   const settings = join(env['CARGO_HOME'] || join(userDir(env), '.cargo'), 'config.toml');

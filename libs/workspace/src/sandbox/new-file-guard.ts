@@ -25,7 +25,7 @@ import type { SessionNetwork } from './backend';
 import type { GuardedQuery } from './file-rules';
 import { type FolderIndex, type Listed, MAX_FOLDERS } from './folder-index';
 
-/** A build changes thousands of names, and each needs no look of its own. */
+/** A build changes thousands of names, so changes are checked in batches. */
 const GATHER_MS = 10;
 /** For what no watch reports: a file that is filled, or a folder for which the system had no watch left. */
 const LOOK_AGAIN_MS = 1000;
@@ -54,7 +54,7 @@ type Author = 'approved' | 'guarded' | undefined;
 /** The guards of all running commands. */
 export class NewFileGuards {
   readonly #guards = new Set<NewFileGuard>();
-  /** The paths that calls are changing now, by the user's leave or under a guard of their own. */
+  /** The paths that calls are changing now, with the user's approval or under a guard of their own. */
   readonly #changing = new Set<{ readonly paths: readonly string[]; readonly isApproved: boolean }>();
   /** The identities of what was moved out. Only a person can bring one back. */
   readonly #movedOut = new Set<string>();
@@ -141,7 +141,7 @@ class NewFileGuard {
     this.#authorship = new Authorship(options.index.root, this.#startedAtMs, options.writtenBytes);
     this.#settled = new Map(before.map(({ path, target }) => [path, target]));
     options.index.listeners.add(this.#onChange);
-    this.#leaveOrders();
+    this.#sendOrders();
   }
 
   check(isLast = false): Promise<void> {
@@ -155,7 +155,7 @@ class NewFileGuard {
     await this.check(true);
     index.listeners.delete(this.#onChange);
     clearTimeout(this.#gathering);
-    network.leaveOrders?.(this.#id, undefined);
+    network.setGuardOrders?.(this.#id, undefined);
   }
 
   readonly #onChange = (path: string): void => {
@@ -166,9 +166,9 @@ class NewFileGuard {
     }, GATHER_MS);
   };
 
-  #leaveOrders(): void {
+  #sendOrders(): void {
     const { index, query, keepIn, network } = this.#options;
-    network.leaveOrders?.(this.#id, {
+    network.setGuardOrders?.(this.#id, {
       ...query.patterns,
       root: index.root,
       maxFolders: MAX_FOLDERS,
@@ -219,7 +219,7 @@ class NewFileGuard {
       this.#settled.set(path, target);
       hasSettled = true;
     }
-    if (hasSettled) this.#leaveOrders();
+    if (hasSettled) this.#sendOrders();
   }
 
   /** A command may take the rights away from a folder. Tests do so for a moment, so deeper ones wait for its end. */

@@ -20,7 +20,7 @@ echo x > allowed && echo wrote
 (: <> "/dev/tcp/127.0.0.1/$2" && echo proxy) 2>/dev/null
 `;
 
-/** Has a sandboxed command try what must work and what must not. Returns what is wrong and the cure, or nothing. */
+/** Has a sandboxed command try what must work and what must not. Returns what is wrong, with advice, or nothing. */
 export async function probeSandbox(backend: Backend, makeFolder: () => Promise<string>): Promise<string> {
   const machine = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
   let network: SessionNetwork | undefined;
@@ -33,7 +33,7 @@ export async function probeSandbox(backend: Backend, makeFolder: () => Promise<s
     return '';
   } catch (error) {
     const failure = describeError(error).replace(/\.$/, '');
-    return `The sandbox doesn't work on this machine: ${failure}. ${backend.cureFor(failure)}`;
+    return `The sandbox doesn't work on this machine: ${failure}. ${backend.adviceFor(failure)}`;
   } finally {
     machine.close();
     network?.close();
@@ -55,7 +55,7 @@ async function tryCommand(network: SessionNetwork, folder: string, machinePort: 
   const proxyPort = (proxy.address() as AddressInfo).port;
   let output = '';
   const ending = await runCommand({
-    // The two loopbacks choose their ports apart, so they may choose the same.
+    // The two loopbacks choose their ports independently, so both may get the same one.
     argv: [
       'bash',
       '-c',

@@ -52,7 +52,7 @@ export function serveProxy(listener: Server, options: ProxyOptions): () => void 
   };
 }
 
-/** The variables that send a command's programs to its proxy. The user's own proxy may have a password, and goes. */
+/** The variables that send a command's programs to its proxy. The user's own are removed: they may hold a password. */
 export function withProxy(env: Environment, port: number, { allow }: DomainRules): Environment {
   const url = `http://127.0.0.1:${port}`;
   // A rule for all of the machine's loopback can be kept only by the proxy.
@@ -68,7 +68,7 @@ export function withProxy(env: Environment, port: number, { allow }: DomainRules
         [name.toUpperCase(), value],
       ]),
     ),
-    // Over any proxy in their own settings, which they couldn't reach.
+    // These override a proxy in npm's or Yarn's own settings, which a command couldn't reach.
     npm_config_proxy: url,
     npm_config_https_proxy: url,
     YARN_HTTPS_PROXY: url,

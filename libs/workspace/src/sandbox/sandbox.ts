@@ -93,7 +93,7 @@ export class Sandbox {
     this.#folders = new SandboxFolders(hostEnv);
   }
 
-  /** Why the sandbox doesn't work on this machine, and the cure. Empty if it works. */
+  /** Why the sandbox doesn't work on this machine, and what to do about it. Empty if it works. */
   problem(): Promise<string> {
     return (this.#probing ??= this.#probe());
   }
@@ -176,7 +176,7 @@ export class Sandbox {
       return {
         child: confined.child,
         sweep: async () => {
-          // While its processes can still show that a new file isn't theirs.
+          // Before the processes end: their counts of written bytes can show that a new file isn't theirs.
           if (!call.ask || spec.signal.aborted) await this.guards.check();
           return confined.sweep();
         },
@@ -185,7 +185,7 @@ export class Sandbox {
           if (gate.asking)
             denials.add(
               `The command ended while the user was being asked about ${gate.asking}. If they allow it, run it again.`,
-              { offersWayOut: false },
+              { advisesUnsandboxed: false },
             );
           await cleanUp();
           denials.finish(hasFailed);
@@ -238,7 +238,7 @@ export class Sandbox {
         gate,
         network,
         env: spec.env,
-        onBlocked: (note) => denials.add(note, { offersWayOut: false }),
+        onBlocked: (note) => denials.add(note, { advisesUnsandboxed: false }),
       }),
     );
 

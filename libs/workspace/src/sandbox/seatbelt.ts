@@ -35,7 +35,7 @@ const proxyPorts = new Map<SessionNetwork, Set<number>>();
 export const seatbelt: Backend = {
   guardsByName: true,
   replacesTmp: false,
-  cureFor: () => "It needs /usr/bin/sandbox-exec, which doesn't work inside another sandbox.",
+  adviceFor: () => "It needs /usr/bin/sandbox-exec, which doesn't work inside another sandbox.",
   readerPrefix(rules) {
     const profile = [BASE, ...rules.map(fileRuleText), THROUGH_HIDDEN_FOLDERS];
     return ['/usr/bin/sandbox-exec', '-p', profile.join('\n')];
@@ -107,7 +107,7 @@ export function seatbeltProfile(
       `(deny file-write* (require-all (subpath ${quote(project)}) (require-not (regex #"/node_modules/")) ` +
       `(require-any ${anywhere.map((pattern) => `(regex #"/${regexOf(pattern)}")`).join(' ')})))`,
   );
-  // Or a folder with a guarded name in it could be renamed, filled, and renamed back.
+  // Otherwise a folder with a guarded name in it could be renamed, filled, and renamed back.
   const parents = projects.flatMap((project) =>
     [...new Set(anywhere.flatMap((pattern) => /^([^/]+)\/./.exec(pattern)?.[1] ?? []))].map(
       (name) => `(deny file-write-create file-write-unlink (literal ${quote(`${project}/${name}`)}))`,

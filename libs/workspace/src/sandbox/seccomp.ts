@@ -19,7 +19,7 @@ const ABIS: Record<string, Abi> = {
   ia32: { id: 0x40000003, socket: 359, ioctl: 54, missing: [286, 287, 288, 357, 374], socketcall: 102 },
   arm: { id: 0x40000028, socket: 281, ioctl: 54, missing: [309, 310, 311, 386, 388] },
 };
-/** What it carries out passes no filter. */
+/** Operations that go through io_uring bypass seccomp. */
 const IO_URING = [425, 426, 427];
 const FIRST_X32_CALL = 0x40000000;
 /** Unix, IPv4, IPv6 and netlink. Some others, such as vsock, take no notice of a network namespace. */
@@ -51,7 +51,7 @@ export const SECCOMP_FILTER: Buffer | undefined =
       ])
     : undefined;
 
-/** Programs take these errors for an older kernel's, and go another way. */
+/** An older kernel gives the same errors, so programs fall back on other calls. */
 function filterFor({ socket, ioctl, missing, socketcall }: Abi): Block {
   const noFamily = fail('EAFNOSUPPORT');
   return [

@@ -133,7 +133,7 @@ export async function unpack(
   await checkout.git.run(['unpack-objects', '-q', '--strict'], Buffer.from(packed));
   const left = leftCheckouts.find((each) => each.host === host && each.top === checkout.top);
   const base = left ? await baseIn(files, commit, left) : commit;
-  // As parents, the bases are safe from git's gc.
+  // The bases are made parents of the first commit, so that git's gc keeps them.
   const loose: string[] = [];
   for (const each of new Set([base, ...leftCheckouts.map((other) => other.base)]))
     if (!(await isAncestor(checkout.git, each, tip))) loose.push(each);

@@ -121,7 +121,7 @@ async function firstCommits(
     forkOf.firstBase,
   );
   const base = await git.commitTree(await git.text(['write-tree']), [forkOf.base], 'The base of a fork');
-  // As a parent, it is safe from git's gc.
+  // The base is made a parent of the tip, so that git's gc keeps it.
   return { base, tip: await origin.commitAsUser(tree, [tip, base], 'Begin a fork') };
 }
 

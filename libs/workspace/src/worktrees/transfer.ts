@@ -60,7 +60,7 @@ export async function transferFiles(
       wanted: after && { content: versions.read(after), mode: afterMode, isLink },
       setsMode: changesMode(change),
       writeId: id,
-      // As git does.
+      // Folders that become empty are removed, as git does.
       madeFolders: Infinity,
     });
   };

@@ -26,7 +26,7 @@ export class HeldWorktree {
   private constructor(
     /** Any checkout of its repository. */
     readonly repository: Checkout,
-    /** That of its record. */
+    /** The folder that holds its record. */
     readonly folder: string,
     record: WorktreeRecord,
     readonly env: Environment,

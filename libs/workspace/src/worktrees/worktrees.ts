@@ -39,8 +39,8 @@ const DAY_MS = 24 * 60 * 60 * 1000;
 /** The time of last use is saved no more often, since gc counts in days. */
 const USE_PRECISION_MS = 60_000;
 
-/** What else goes on at the host. */
-export interface Surroundings {
+/** What the worktrees need of the rest of the host. */
+export interface WorktreeHost {
   readonly isPersonal: boolean;
   readonly aroundWrites: AroundWrites;
   /** Whether a command or a background command runs in the folder. */
@@ -51,15 +51,15 @@ export class Worktrees {
   /** Where they are all kept. */
   readonly folder: string;
   readonly #hostEnv: Environment;
-  readonly #surroundings: Surroundings;
+  readonly #host: WorktreeHost;
   readonly #locks = new KeyedMutex();
 
-  constructor(hostEnv: Environment, surroundings: Surroundings) {
+  constructor(hostEnv: Environment, host: WorktreeHost) {
     const base = hostEnv['XDG_DATA_HOME'] ?? '';
     // Beside Coppice's home and not in it, which sessions may not touch.
     this.folder = join(isAbsolute(base) ? base : join(userDir(hostEnv), '.local/share'), 'coppice-worktrees');
     this.#hostEnv = hostEnv;
-    this.#surroundings = surroundings;
+    this.#host = host;
   }
 
   async start(project: Project, request: StartWorktreesRequest): Promise<Placement[]> {
@@ -129,7 +129,7 @@ export class Worktrees {
       cwd,
       deny,
       project: project.directory,
-      homeDir: this.#keeperOf(project.home),
+      homeDir: this.#ownerOf(project.home),
       folder: this.folder,
     };
   }
@@ -148,7 +148,7 @@ export class Worktrees {
         await held.update({ state: 'set-up', ...bases });
       }
       if (Date.now() - held.record.usedAtMs > USE_PRECISION_MS)
-        await held.update({ usedAtMs: Date.now(), homeDir: this.#keeperOf(project.home) });
+        await held.update({ usedAtMs: Date.now(), homeDir: this.#ownerOf(project.home) });
       return held.record.state !== 'set-up';
     });
   }
@@ -163,11 +163,7 @@ export class Worktrees {
     return this.#hold(project, async (held) => {
       const { lastAction } = held.record;
       if (lastAction?.id === id) return lastAction.landing;
-      const landings = new Landings(
-        held,
-        new Masker(await project.secrets()),
-        this.#surroundings.aroundWrites,
-      );
+      const landings = new Landings(held, new Masker(await project.secrets()), this.#host.aroundWrites);
       const inTurn = (work: () => Promise<Landing>): Promise<Landing> =>
         this.#locks.runExclusive(held.repository.commonDir, work);
       switch (action) {
@@ -191,7 +187,7 @@ export class Worktrees {
   async collect({ home, unusedDays, apply }: CollectWorktreesRequest): Promise<WorktreeReport> {
     const report: WorktreeReport = { removed: [], kept: [] };
     const isUnused = ({ homeDir, usedAtMs }: WorktreeRecord): boolean =>
-      home !== undefined && homeDir === this.#keeperOf(home) && Date.now() - usedAtMs >= unusedDays * DAY_MS;
+      home !== undefined && homeDir === this.#ownerOf(home) && Date.now() - usedAtMs >= unusedDays * DAY_MS;
     for (const { placement } of (await this.#listRecords()).filter(isUnused)) {
       const { worktree } = placement;
       await this.#hold({ worktree, toolEnv: this.#hostEnv }, async (held) => {
@@ -205,12 +201,12 @@ export class Worktrees {
   }
 
   /** A home's embedded process and its personal host each clear only their own: neither sees the other's commands. */
-  #keeperOf({ dataDir }: Project['home']): string {
-    return this.#surroundings.isPersonal ? `${dataDir}#personal` : dataDir;
+  #ownerOf({ dataDir }: Project['home']): string {
+    return this.#host.isPersonal ? `${dataDir}#personal` : dataDir;
   }
 
   async #checkRemovable(held: HeldWorktree, force: boolean): Promise<void> {
-    if (this.#surroundings.isBusy(held.worktree.path))
+    if (this.#host.isBusy(held.worktree.path))
       throw new CoppiceError(ProblemCode.CONFLICT, 'A command is running in the worktree. Stop it first.');
     const unsaved = held.isCheckedOut && !force ? await held.findUnsaved() : [];
     if (unsaved.length === 0) return;
@@ -228,7 +224,7 @@ export class Worktrees {
       .runExclusive(worktree.id, async () => {
         const env = withoutProgramsIn([worktree.path, worktree.source], project.toolEnv);
         const held = await HeldWorktree.find(worktree, env);
-        await new Landings(held, NO_MASKS, this.#surroundings.aroundWrites).finishTransfer();
+        await new Landings(held, NO_MASKS, this.#host.aroundWrites).finishTransfer();
         return work(held);
       })
       .catch(explain);

@@ -32,7 +32,10 @@ export const channelApi = publicApi(ChannelServiceDefinition, {
     await prepareSession(call, '', session);
     const channel = ChatChannel.create({ id: randomUUID(), profile, name, platform, apiUrl, session });
     const { checkBot } = await import('@coppice/channels');
-    const bot = await checkBot({ channel, tokens, env: await profileEnvironment(call, profile) }, call.signal);
+    const bot = await checkBot(
+      { channel, tokens, env: await profileEnvironment(call, profile) },
+      call.signal,
+    );
     return call.channelStore.saveChannel(
       { channel: { ...channel, botId: bot.id, botName: bot.name }, tokens },
       call.asCaller,

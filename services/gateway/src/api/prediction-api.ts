@@ -54,7 +54,7 @@ export const predictionApi = publicApi(PredictionServiceDefinition, {
   },
 });
 
-/** A predictor that is away is an outcome, or clients would ride it out as they do a lost gateway. */
+/** A missing predictor is reported as an outcome. Clients would retry an error, as they do for a lost gateway. */
 async function order(call: Call, wanted: PredictionOrder, settings: string): Promise<Prediction> {
   const key = derivedId(wanted.sessionId, String(wanted.leafId), settings);
   try {

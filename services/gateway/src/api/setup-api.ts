@@ -33,7 +33,7 @@ const MAX_NAME_BYTES = 1024;
 const MAX_STEP_BYTES = 16 * 1024;
 const MIN_STATE_LENGTH = 16;
 
-interface Where extends Omit<ListMcpServersRequest, 'sessionId'> {
+interface SetupScope extends Omit<ListMcpServersRequest, 'sessionId'> {
   readonly session: Session | undefined;
 }
 
@@ -45,23 +45,23 @@ export const setupApi = publicApi(SetupServiceDefinition, {
     const { cursor } = request;
     checkBytes('The cursor', cursor, MAX_NAME_BYTES);
     const limit = Math.min(request.limit || MAX_PAGE_COMMANDS, MAX_PAGE_COMMANDS);
-    const where = await checkWhere(call, request);
-    const { commands, nextCursor } = await askForCommands(call, where, { name: '', limit, cursor });
+    const scope = await checkSetupScope(call, request);
+    const { commands, nextCursor } = await askForCommands(call, scope, { name: '', limit, cursor });
     return { commands, nextCursor };
   },
 
   async expandCommand(call, request) {
-    const where = await checkWhere(call, request);
+    const scope = await checkSetupScope(call, request);
     const { text } = request;
     checkText(text);
     const slash = parseSlashCommand(text);
     if (!slash) return { text, command: undefined };
-    const { commands, body } = await askForCommands(call, where, { name: slash.name, limit: 1, cursor: '' });
+    const { commands, body } = await askForCommands(call, scope, { name: slash.name, limit: 1, cursor: '' });
     const [command] = commands;
     if (command) return { text: expandCommand(command, body, slash.typed), command };
     if (!isMcpName(slash.name)) return { text, command: undefined };
     checkBytes("The text after an MCP prompt's name", slash.typed, MAX_PROMPT_ARGUMENT_BYTES);
-    const { prompt } = await askRunner(call, where, 'the MCP servers', (setup) =>
+    const { prompt } = await askRunner(call, scope, 'the MCP servers', (setup) =>
       call.bus.ask(mcpPrompt, { ...slash, setup }, SERVER_TIMEOUT_MS),
     );
     return prompt?.command ? prompt : { text, command: undefined };
@@ -80,15 +80,15 @@ export const setupApi = publicApi(SetupServiceDefinition, {
   },
 
   async checkMcpServers(call, request) {
-    const where = await checkWhere(call, { ...request, sessionId: '' });
-    const { check } = await askRunner(call, where, 'the MCP servers', (setup) =>
+    const scope = await checkSetupScope(call, { ...request, sessionId: '' });
+    const { check } = await askRunner(call, scope, 'the MCP servers', (setup) =>
       call.bus.ask(mcpCheck, setup, SERVER_TIMEOUT_MS),
     );
     return required(check, 'the check');
   },
 
   async listMcpServers(call, request) {
-    const { list } = await askRunner(call, await checkWhere(call, request), 'the MCP servers', (setup) =>
+    const { list } = await askRunner(call, await checkSetupScope(call, request), 'the MCP servers', (setup) =>
       call.bus.ask(mcpStates, setup, COMMANDS_TIMEOUT_MS),
     );
     return required(list, 'the list');
@@ -96,20 +96,20 @@ export const setupApi = publicApi(SetupServiceDefinition, {
 
   async changeMcpSignIn(call, request) {
     const { name, step } = request;
-    const where = await checkWhere(call, request);
+    const scope = await checkSetupScope(call, request);
     // Everyone who works there then acts under that account. A personal host checks for itself.
-    if (!where.host) checkMayChangeSetting(call.caller, ['mcpServers']);
+    if (!scope.host) checkMayChangeSetting(call.caller, ['mcpServers']);
     requireField('name', name);
     checkBytes('The name', name, MAX_NAME_BYTES);
     checkStep(step);
-    const { result } = await askRunner(call, where, 'the MCP servers', (setup) =>
+    const { result } = await askRunner(call, scope, 'the MCP servers', (setup) =>
       call.bus.ask(mcpSignIn, { setup, name, step }, SERVER_TIMEOUT_MS),
     );
     return required(result, 'the result');
   },
 });
 
-async function checkWhere(call: Call, request: ListMcpServersRequest): Promise<Where> {
+async function checkSetupScope(call: Call, request: ListMcpServersRequest): Promise<SetupScope> {
   const { cwd, environment, sessionId } = request;
   const [profile, host] = [permittedProfile(call.caller, request.profile), personalHost(request.host)];
   const session = sessionId ? await readSession(call, sessionId) : undefined;
@@ -133,7 +133,7 @@ function checkStep(step: McpSignInStep | undefined): void {
 
 function askRunner<Reply extends { problem: Problem | undefined }>(
   call: Call,
-  { profile, host, cwd, environment, session }: Where,
+  { profile, host, cwd, environment, session }: SetupScope,
   subject: string,
   ask: (setup: SetupQuery) => Promise<Reply | undefined>,
 ): Promise<Reply> {
@@ -144,10 +144,10 @@ function askRunner<Reply extends { problem: Problem | undefined }>(
 
 async function askForCommands(
   call: Call,
-  where: Where,
+  scope: SetupScope,
   wanted: Omit<CommandsQuery, 'setup'>,
 ): Promise<FindCommandsResponse> {
-  const { found } = await askRunner(call, where, 'the commands', (setup) =>
+  const { found } = await askRunner(call, scope, 'the commands', (setup) =>
     call.bus.ask(directoryCommands, { ...wanted, setup }, COMMANDS_TIMEOUT_MS),
   );
   return required(found, 'the commands');

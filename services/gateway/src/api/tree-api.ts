@@ -75,7 +75,7 @@ async function forkSession(call: Call, request: ForkSessionRequest): Promise<For
   }
 }
 
-/** What one profile lets run unasked says nothing of another. */
+/** A fork keeps its source's approval mode only in the same profile, and on the same host. */
 async function modesOfFork(
   call: Call,
   source: Session,
@@ -85,7 +85,6 @@ async function modesOfFork(
   checkEnum('The approval mode', ApprovalMode, approvalMode);
   if (profile === '' || profile === source.profile) {
     const { steering, followUp } = required(source.queueModes, 'queue modes');
-    // Nor does what one machine lets run.
     const approval = host === source.host ? source.approvalMode : undefined;
     const inherited = { approval, steeringMode: steering, followUpMode: followUp };
     return resolveModes(call, host, inherited, approvalMode, queueModes);

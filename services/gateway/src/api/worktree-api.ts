@@ -36,18 +36,22 @@ export const worktreeApi = publicApi(WorktreeServiceDefinition, {
   },
 
   async land(call, request) {
-    const landing = await carryOut(call, request, { action: landingAction(request.undo) });
+    const landing = await runWorktreeOrder(call, request, { action: landingAction(request.undo) });
     return { landing, session: await readSession(call, request.sessionId) };
   },
 
   async discardWorktree(call, request) {
-    await carryOut(call, request, { action: WorktreeAction.DISCARD, force: request.force });
+    await runWorktreeOrder(call, request, { action: WorktreeAction.DISCARD, force: request.force });
     return { session: await readSession(call, request.sessionId) };
   },
 
   async resolveConflicts(call, { sessionId, runId: given, environment }) {
     const runId = given || randomUUID();
-    const { conflicts } = await carryOut(call, { sessionId, runId }, { action: WorktreeAction.MERGE_SOURCE });
+    const { conflicts } = await runWorktreeOrder(
+      call,
+      { sessionId, runId },
+      { action: WorktreeAction.MERGE_SOURCE },
+    );
     if (conflicts.length === 0) return { conflicts, status: undefined };
     const message = { text: resolvePrompt(conflicts) };
     const input = SubmitInputRequest.create({
@@ -68,7 +72,7 @@ function landingAction(undo: boolean): WorktreeAction {
   return undo ? WorktreeAction.UNDO_LANDING : WorktreeAction.LAND;
 }
 
-async function carryOut(
+async function runWorktreeOrder(
   call: Call,
   { sessionId, runId }: { sessionId: string; runId: string },
   order: Partial<WorktreeOrder>,

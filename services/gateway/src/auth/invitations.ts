@@ -14,7 +14,7 @@ import {
 } from '@coppice/protocol';
 import { bearerToken, bind, type Binding, hashSecret } from '@coppice/runtime';
 import type { CallContext } from 'nice-grpc';
-import type { Call, Entrance, Gateway } from '../gateway';
+import type { Call, Gateway, TcpListener } from '../gateway';
 import { invalid, quote, SHA256 } from '../validation';
 
 const SECRET_PREFIX = 'i_';
@@ -30,10 +30,11 @@ export async function createInvitation(
   const lifetimeSeconds = request.lifetimeSeconds || DAY_SECONDS;
   if (lifetimeSeconds > MAX_LIFETIME_DAYS * DAY_SECONDS)
     throw invalid(`An invitation can last up to ${MAX_LIFETIME_DAYS} days.`);
-  const entrance = call.entrance();
-  if (!entrance) throw new CoppiceError(ProblemCode.UNAVAILABLE, 'This gateway listens on no TCP port yet.');
-  const { address, tls } = chooseAddress(entrance, request.address.trim());
-  const pinned = tls ? findSelfSigned(entrance) : undefined;
+  const tcpListener = call.tcpListener();
+  if (!tcpListener)
+    throw new CoppiceError(ProblemCode.UNAVAILABLE, 'This gateway listens on no TCP port yet.');
+  const { address, tls } = chooseAddress(tcpListener, request.address.trim());
+  const pinned = tls ? findSelfSigned(tcpListener) : undefined;
   const secret = SECRET_PREFIX + randomBytes(24).toString('base64url');
   const { invitation } = await call.store.saveInvitation(
     { sha256: hashSecret(secret), token, lifetimeSeconds },
@@ -50,13 +51,13 @@ export async function createInvitation(
   };
 }
 
-function chooseAddress(entrance: Entrance, named: string): Pick<InvitationCode, 'address' | 'tls'> {
-  const [, , ownHost = '', ownPort] = ADDRESS.exec(entrance.address) ?? [];
+function chooseAddress(tcpListener: TcpListener, named: string): Pick<InvitationCode, 'address' | 'tls'> {
+  const [, , ownHost = '', ownPort] = ADDRESS.exec(tcpListener.address) ?? [];
   const [, scheme, host, port] = ADDRESS.exec(named || reachableName(ownHost)) ?? [];
   if (!host || Number(port ?? 1) < 1 || Number(port) > 65535)
     throw invalid(`${quote(named)} is no address. Write host, host:port or https://host:port.`);
   const address = `${host}:${port ?? (scheme ? 443 : ownPort)}`;
-  const tls = scheme !== undefined || entrance.tls !== undefined;
+  const tls = scheme !== undefined || tcpListener.tls !== undefined;
   if (tls || isLoopbackAddress(address)) return { address, tls };
   throw new CoppiceError(
     ProblemCode.BAD_CONFIG,
@@ -73,7 +74,7 @@ function reachableName(host: string): string {
 }
 
 /** One that an authority has signed is renewed now and then, which would break a pin. */
-function findSelfSigned({ tls }: Entrance): X509Certificate | undefined {
+function findSelfSigned({ tls }: TcpListener): X509Certificate | undefined {
   const certificate = tls && new X509Certificate(tls.cert);
   return certificate?.verify(certificate.publicKey) ? certificate : undefined;
 }

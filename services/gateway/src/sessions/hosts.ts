@@ -1,10 +1,10 @@
-// The gateway's way to the hosts, each named as `Session.host` has it.
+// The gateway's clients of the hosts, each named as `Session.host` has it.
 import { connectHost, type HostClient } from '@coppice/bus';
 import { type Host, type HostUse, required } from '@coppice/protocol';
 import { checkMayUseServer } from '@coppice/thread';
 import type { Call } from '../gateway';
 
-/** Rides out a host that is linking again. */
+/** How long to wait for a host that is linking again. */
 const PATIENCE_MS = 1000;
 
 /** For a runner's question on the caller's behalf. A personal host checks for itself whom it serves. */

@@ -26,7 +26,11 @@ export function nameAfter(cursor: string): string {
 }
 
 /** For rows that were read with a limit of one more than the page's. Empty on the last page. */
-export function nextCursorOf<Row>(rows: readonly Row[], limit: number, keyOf: (row: Row) => string | number): string {
+export function nextCursorOf<Row>(
+  rows: readonly Row[],
+  limit: number,
+  keyOf: (row: Row) => string | number,
+): string {
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return last ? encodeCursor(keyOf(last)) : '';
 }

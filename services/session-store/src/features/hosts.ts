@@ -18,7 +18,6 @@ import type { Store } from '../change/store';
 import { nameAfter, nextCursorOf, pageLimit } from '../database/paging';
 import { findHost, type HostRow, noSuchHost, toHost } from '../rows/hosts';
 
-
 export async function saveHost(store: Store, { name, version, terms }: SaveHostRequest): Promise<void> {
   const { sql, caller } = store;
   const tokenName = isOwner(caller) ? null : caller.tokenName;

@@ -27,7 +27,10 @@ export async function listWork(
     where session_id > ${idAfter(request.cursor)}
       and deleted_at is null and (${profiles.length === 0} or profile = any(${profiles}::text[]))
     order by session_id limit ${limit + 1}`;
-  return { sessions: rows.slice(0, limit).map(toSession), nextCursor: nextCursorOf(rows, limit, ({ id }) => id) };
+  return {
+    sessions: rows.slice(0, limit).map(toSession),
+    nextCursor: nextCursorOf(rows, limit, ({ id }) => id),
+  };
 }
 
 export async function getSpend(

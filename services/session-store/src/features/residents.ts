@@ -98,7 +98,10 @@ export async function listResidents(
   const rows = await sql<{ name: string; record: Uint8Array }[]>`
     select name, sessions.record from schedules join sessions on sessions.id = session_id
     where schedules.profile = ${request.profile} and name > ${after} order by name limit ${limit + 1}`;
-  return { sessions: rows.slice(0, limit).map(toSession), nextCursor: nextCursorOf(rows, limit, ({ name }) => name) };
+  return {
+    sessions: rows.slice(0, limit).map(toSession),
+    nextCursor: nextCursorOf(rows, limit, ({ name }) => name),
+  };
 }
 
 async function changeNamed(
@@ -127,7 +130,7 @@ export function changeResident(store: Store, request: ChangeResidentRequest): Pr
   return changeNamed(onlyPauses ? withOwnersOverride(store) : store, request, (change, before) => {
     const terms: ResidentTerms = { ...before.terms, ...Object.fromEntries(given) };
     const isResumed = before.paused && paused === false;
-    // What a pause skipped isn't made up for.
+    // The ticks that a pause skipped don't run afterwards.
     const isRetimed =
       isResumed || terms.cron !== before.terms?.cron || terms.timeZone !== before.terms?.timeZone;
     updateResident(change, {

@@ -112,9 +112,10 @@ export async function takeTick(store: Store, request: TakeTickRequest): Promise<
   const schedule = required(request.schedule, 'the schedule');
   const preparation = required(request.preparation, 'the preparation');
   try {
-    if (await isAtWork(sql, schedule))
-      await moveOn(sql, schedule, { skippedTicks: schedule.skippedTicks + 1, problem: undefined });
-    else if (preparation.$case === 'problem') await moveOn(sql, schedule, { problem: preparation.problem });
+    if (await isLastSessionBusy(sql, schedule))
+      await advanceSchedule(sql, schedule, { skippedTicks: schedule.skippedTicks + 1, problem: undefined });
+    else if (preparation.$case === 'problem')
+      await advanceSchedule(sql, schedule, { problem: preparation.problem });
     else await beginSession(store, schedule, preparation.session);
   } catch (error) {
     // Its host no longer serves whoever added it, or not in that mode.
@@ -124,7 +125,7 @@ export async function takeTick(store: Store, request: TakeTickRequest): Promise<
   }
 }
 
-async function isAtWork(sql: Sql, { lastSessionId }: Schedule): Promise<boolean> {
+async function isLastSessionBusy(sql: Sql, { lastSessionId }: Schedule): Promise<boolean> {
   return (
     lastSessionId !== '' && (await sql`select from sessions where id = ${lastSessionId} and busy`).length > 0
   );
@@ -147,7 +148,7 @@ async function beginSession(store: Store, schedule: Schedule, wanted: NewSession
   await submitInput(store, request, {
     read: async () =>
       (await findSessionRow(store, sessionId)) ?? newSession(store, sessionId, schedule, wanted),
-    onAdmit: (change) => change.write(moveOn(store.sql, schedule, begun)),
+    onAdmit: (change) => change.write(advanceSchedule(store.sql, schedule, begun)),
   });
 }
 
@@ -162,7 +163,7 @@ function newSession({ caller }: Store, id: string, schedule: Schedule, wanted: N
   return { stored: { ...stored, session }, revision: 0, overdueMs: 0 };
 }
 
-function moveOn(sql: Sql, schedule: Schedule, outcome: Partial<Schedule>): Statement {
+function advanceSchedule(sql: Sql, schedule: Schedule, outcome: Partial<Schedule>): Statement {
   const nextTickAt = nextTickOf(schedule);
   return sql`
     update schedules

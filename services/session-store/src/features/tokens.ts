@@ -25,7 +25,6 @@ import type { Store } from '../change/store';
 import { nameAfter, nextCursorOf, pageLimit } from '../database/paging';
 import { type Sql, type Statement } from '../database/sql';
 
-
 export async function createToken({ sql }: Store, request: CreateTokenRequest): Promise<CreateTokenResponse> {
   const { name } = request;
   const secret = NAMED_TOKEN_PREFIX + randomBytes(32).toString('hex');

@@ -95,7 +95,7 @@ function applyJobs(
 }
 
 /** For an idle session that leaves its host, which then ends its jobs. */
-export function leaveJobsBehind(change: SessionChange): void {
+export function endJobsForMove(change: SessionChange): void {
   const { id, jobs } = change.session;
   change.stored.jobsRevision = undefined;
   if (jobs.length === 0) return;

@@ -29,12 +29,12 @@ export function updateResident(change: SessionChange, fields: Partial<Resident> 
     where session_id = ${session.id}`);
 }
 
-export function hasSpentItsDay({ session, now }: SessionChange): boolean {
+export function isOverDailyCost({ session, now }: SessionChange): boolean {
   return session.resident !== undefined && residentBudgetUsd(session, now) <= 0;
 }
 
 export function checkDailyCost(change: SessionChange): void {
-  if (!hasSpentItsDay(change)) return;
+  if (!isOverDailyCost(change)) return;
   const { name, terms } = required(change.session.resident, 'the resident');
   throw new CoppiceError(
     ProblemCode.COST_LIMIT,
@@ -64,7 +64,7 @@ export function endResidentRun(change: SessionChange, problem: Problem | undefin
   if (!resident) return '';
   // An outage passes, and so does the day.
   const lasts =
-    problem && !problem.retryable && problem.code !== ProblemCode.STOPPED && !hasSpentItsDay(change);
+    problem && !problem.retryable && problem.code !== ProblemCode.STOPPED && !isOverDailyCost(change);
   const failedWakings = problem ? resident.failedWakings + Number(change.run.waking && lasts) : 0;
   const pauses = lasts && failedWakings >= MAX_FAILED_WAKINGS && !resident.paused;
   const failures = `${failedWakings} wakings in a row have failed`;

@@ -38,7 +38,7 @@ import { noteEndedJobs } from './background-jobs';
 import { measureChanges } from './change-size';
 import { deliverInputs, deliverSteering, holdQueues, readWaiting, type Waiting } from './inputs';
 import { closeRound } from './loop-detection';
-import { beginResidentRun, endQuietly, endResidentRun, hasSpentItsDay } from './residents';
+import { beginResidentRun, endQuietly, endResidentRun, isOverDailyCost } from './residents';
 import { closeAllCalls } from './tool-calls';
 
 /** How long a queued run may go unclaimed before the sweep announces it again. */
@@ -249,7 +249,7 @@ async function endRun(change: SessionChange, state: RunState, problem: Problem |
   };
   putRun(change, ended);
   change.stored.progress = undefined;
-  if (hasSpentItsDay(change)) holdQueues(change);
+  if (isOverDailyCost(change)) holdQueues(change);
   if (!change.session.queuesHeld && change.session.pendingInputs > 0)
     await beginRunFromInputs(change, await readWaiting(change));
   else if (

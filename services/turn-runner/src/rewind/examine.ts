@@ -251,7 +251,7 @@ function foldersMadeFor({ change }: FileTrail, cwd: string): string[] {
   return folders;
 }
 
-/** A folder was made for one file, and may be emptied by the deletion of another. */
+/** Counts the folders above a path that the session made, for whichever file. A deletion may leave them empty. */
 function countMadeFolders(path: string, made: ReadonlySet<string>): number {
   return made.has(dirname(path)) ? 1 + countMadeFolders(dirname(path), made) : 0;
 }

@@ -36,7 +36,7 @@ export async function openWorktree(runner: Runner, execution: Execution): Promis
   // No entry may come between a reply and the results of its calls.
   if (execution.openCalls.length === 0) await execution.commit([{ $case: 'note', note }], PROCEED);
   if (!execution.holdsRun) return;
-  // What the user has done there by hand must land, so it mustn't pass for the setup's.
+  // What the setup changes never lands, so the user's own edits there are committed before it.
   await runner.host.commitWorktree({ project, message: 'Work before the setup' }, options);
   // An install needs its registry. But an agent's worktree may run what that agent's parent has just written.
   const result = await runUsersCommand(runner, execution, access, {

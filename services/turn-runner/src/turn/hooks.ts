@@ -40,13 +40,13 @@ type Produced = EntryBody['kind'][];
 
 type Occasion = Partial<Pick<RunHooksRequest, 'cause' | 'text' | 'call' | 'result'>> & { promptId?: number };
 
-/** Scripts read it at these, to see what was said. */
+/** The hooks of these events get a transcript. */
 const TRANSCRIPT_EVENTS: readonly HookEvent[] = [
   HookEvent.STOP,
   HookEvent.PRE_COMPACT,
   HookEvent.NOTIFICATION,
 ];
-/** A side thread or an agent isn't the work that these watch over. */
+/** These hooks don't run for a side thread or an agent. */
 const OWN_SESSION_EVENTS: readonly HookEvent[] = [
   HookEvent.SESSION_START,
   HookEvent.STOP,
@@ -65,7 +65,7 @@ export class Hooks {
     this.#runner = runner;
     this.#execution = execution;
     this.#access = access;
-    // The profile's hold at once. The host has the others, and named them when the session was set up.
+    // A change to the profile's hooks holds at once. The host named the project's when the session was set up.
     const own = runner.isHostPersonal ? [] : profileHooks(access.profile.config.hooks);
     this.#triggers = [...execution.equipment.hookTriggers, ...own.flatMap(({ trigger }) => trigger ?? [])];
   }
@@ -226,7 +226,7 @@ export class Hooks {
     return execution.commit([...closing, ...produced, ...notified], FINISH);
   }
 
-  /** What it tells of mustn't be lost to a host that is away. */
+  /** A failure is ignored, so that a host that is offline doesn't cost the question or the answer. */
   async #notify(cause: string, text: string): Promise<Produced> {
     if (!this.#has(HookEvent.NOTIFICATION, cause)) return [];
     return this.#run(HookEvent.NOTIFICATION, { cause, text }).then(
@@ -245,7 +245,7 @@ export class Hooks {
     const { session, run, context, interruptions } = execution;
     const record = HookRun.create({ event, callId: occasion.call?.id, promptId });
     if (!this.#has(event, occasion.call?.name ?? occasion.cause)) return record;
-    // Steering may join a run that is taken over, so the leaf names only the occasions that nothing else does.
+    // The id must be the same after a takeover. Steering can move the leaf, so that is used only if nothing else fits.
     const place = occasion.call?.id ?? (promptId || (event === HookEvent.STOP ? 0 : session.leafId));
     const request = {
       ...occasion,

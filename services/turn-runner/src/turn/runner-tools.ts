@@ -14,7 +14,7 @@ import { clip, memoryFileOf, RECALL, REMEMBER } from '@coppice/tools';
 import { projectScope, type Runner } from '../runner';
 import { stayQuiet, useTasks, wakeAt } from './task-and-resident-tools';
 
-// Small, since this is read where the window has already run out once.
+// Small, since `recall` is used in sessions that have already filled the model's window.
 const PAGE_CHARACTERS = 8000;
 const NEIGHBOUR_CHARACTERS = 600;
 const HITS_A_SEARCH = 10;

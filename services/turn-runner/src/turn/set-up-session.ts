@@ -106,7 +106,7 @@ export async function setUpSession(runner: Runner, execution: Execution): Promis
   if (warnings.length > 0) await execution.commit([], PROCEED);
 }
 
-/** With the memory that goes with it. */
+/** The project's instructions and skills, and the memory files. */
 async function readProject(
   runner: Runner,
   { session, interruptions }: Execution,

@@ -12,7 +12,13 @@ import {
   type FetchLike,
   OAuthError,
 } from '@modelcontextprotocol/client';
-import { describeWithCause, type EndpointTarget, loginUrl, SignInNeeded, type SignInSettings } from '../launch';
+import {
+  describeWithCause,
+  type EndpointTarget,
+  loginUrl,
+  SignInNeeded,
+  type SignInSettings,
+} from '../launch';
 import { refreshGrant } from './grant';
 
 /** After these, the same refresh would never work. */

@@ -17,7 +17,13 @@ import {
   selectClientAuthMethod,
   startAuthorization,
 } from '@modelcontextprotocol/client';
-import { describeWithCause, type EndpointTarget, givenSecrets, loginUrl, type SignInSettings } from '../launch';
+import {
+  describeWithCause,
+  type EndpointTarget,
+  givenSecrets,
+  loginUrl,
+  type SignInSettings,
+} from '../launch';
 import { tokenFields } from './grant';
 import { checkAddress, issuerFetch } from './issuer-fetch';
 
@@ -57,7 +63,7 @@ async function begin(
   const { resourceMetadataUrl, scope: demanded } = await challengeOf(target);
   const found = await discoverOAuthServerInfo(url, { resourceMetadataUrl, fetchFn });
   const metadata = checkIssuer(found.authorizationServerMetadata, url);
-  // The query may hold a key, which is no business of the issuer's.
+  // The query may hold a key, so the issuer doesn't get it.
   const resource = found.resourceMetadata?.resource ?? Object.assign(new URL(url), { search: '' }).href;
   // Otherwise one server could have us fetch it a token for another.
   if (!checkResourceAllowed({ requestedResource: url, configuredResource: resource }))

@@ -81,13 +81,13 @@ export async function bindChat(
             on conflict (channel_id, chat_id, session_id) do update set is_current = true`,
         ]
       : []),
-    sql`delete from channel_chats where ${isOfChat} and ${hasLeft(store)}`,
+    sql`delete from channel_chats where ${isOfChat} and ${isChatDone(store)}`,
   ]);
   if (isWaiting) store.bus.publish(channelChanges, {});
 }
 
-/** A session that its chat has moved on from, and that owes it nothing. A resident may always have more to say. */
-function hasLeft({ sql }: Store): Statement {
+/** The chat has another session now, and has been sent all of this one. A resident's row stays, since it will wake again. */
+function isChatDone({ sql }: Store): Statement {
   return sql`
     not is_current and not exists (select from sessions where id = session_id and busy)
     and not exists (select from schedules where schedules.session_id = channel_chats.session_id)
@@ -136,7 +136,7 @@ export async function saveChat(store: Store, request: SaveChatRequest): Promise<
     from channels where id = channel_id and holder = ${lease.holder} and ${isOfChat}
     returning is_current`;
   if (!row) await checkHolder(sql, lease);
-  else if (!row.is_current) await sql`delete from channel_chats where ${isOfChat} and ${hasLeft(store)}`;
+  else if (!row.is_current) await sql`delete from channel_chats where ${isOfChat} and ${isChatDone(store)}`;
   return { isGone: !row };
 }
 

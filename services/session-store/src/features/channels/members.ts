@@ -19,11 +19,11 @@ import type { Store } from '../../change/store';
 import type { Sql } from '../../database/sql';
 import { type TokenRow, toToken } from '../tokens';
 
-/** Without those that look alike. */
+/** Characters that look alike are left out. */
 const CODE_LETTERS = 'ABCDEFGHJKMNPQRSTVWXYZ23456789';
 const CODE_LENGTH = 8;
 const CODE_LIFETIME_HOURS = 24;
-/** Anyone can write to a bot. */
+/** A limit on strangers with codes, since anyone can write to a bot. */
 const MAX_WAITING = 100;
 const MAX_PERSON_LENGTH = 32;
 

@@ -23,7 +23,7 @@ type Verdict = 'skippedActive' | 'keptNewestGlobal' | 'keptNewestPerCwd' | 'kept
 /** Archiving is one commit to a session's row. Its rollout follows, as it does any other change. */
 export async function archiveSessions(store: Store, request: ArchiveSessionsRequest): Promise<ArchiveReport> {
   const report = ArchiveReport.create();
-  // Each kind has places of its own, so that a burst of spawned sessions pushes out no chat.
+  // Each kind is ranked by itself, so that a burst of spawned sessions gets no chat archived.
   for (const kind of enumNames(SessionKind)) {
     const judge = judgeBy(request, Date.now());
     for await (const session of newestFirst(store.sql, request.profile, kind)) {
@@ -36,7 +36,7 @@ export async function archiveSessions(store: Store, request: ArchiveSessionsRequ
   return report;
 }
 
-/** The judge is to be given the newest first. */
+/** The function that this returns must get the sessions newest first. */
 function judgeBy(rules: ArchiveSessionsRequest, nowMs: number): (session: Session) => Verdict {
   let rank = 0;
   const ranksByCwd = new Map<string, number>();

@@ -5,7 +5,7 @@ import { requestStop } from '../../turn/stop';
 import { clearQueue } from '../queues';
 import { deleteSession } from '../sessions/edit';
 
-/** Deletes the temporary side threads that haven't changed for a day. Their clients would have, and were killed. */
+/** Deletes the temporary side threads that haven't changed for a day. A client deletes its own, unless it is killed. */
 export async function sweepSideThreads(store: Store, apply: boolean): Promise<SweepReport> {
   const rows = await store.sql<{ record: Uint8Array }[]>`
     select record from sessions

@@ -12,7 +12,7 @@ import { hostName, personalHost, workLeftBehind } from '@coppice/thread';
 import { changeSession } from '../../change/change-session';
 import type { SessionChange } from '../../change/session-change';
 import type { Store } from '../../change/store';
-import { leaveJobsBehind } from '../../turn/background-jobs';
+import { endJobsForMove } from '../../turn/background-jobs';
 import { readWaiting, releaseQueues } from '../../turn/inputs';
 import { beginRunFromInputs } from '../../turn/runs';
 import { checkIdle, forgetInstructions } from '../../turn/settings';
@@ -53,7 +53,7 @@ async function moveToHost(
     );
   const unfinished = continueTurn ? await findUnfinishedEntry(change) : undefined;
 
-  leaveJobsBehind(change);
+  endJobsForMove(change);
   changeDirectory(change, cwd, personalHost(host));
   change.updateSession({ project, worktree, approvalMode });
   // An editor's servers were programs of the other machine.
