@@ -68,7 +68,7 @@ export class McpRequests {
       }
       const warnings = [...known.warnings, ...surveys.flatMap((survey) => survey.warnings)];
       return {
-        surveys: surveys.map((survey) => ({ ...survey, path: known.servers.get(survey.server)?.path ?? '' })),
+        surveys,
         warnings,
         check: scope.sessionId ? undefined : { servers, warnings, unusedServers: known.unused },
       };

@@ -20,7 +20,7 @@ const MAX_WARNING_CHARACTERS = 1000;
 /** Of all of a session's servers. Every request carries them. */
 const MAX_DEFINITION_BYTES = 512 * 1024;
 
-export interface ServerSurvey extends Omit<McpSurvey, 'path'> {
+export interface ServerSurvey extends McpSurvey {
   /** Unset if it has a problem. */
   readonly offer?: Offer;
   /** What was left out, and why. */

@@ -52,13 +52,10 @@ export function planRewind(store: Store, request: PlanRewindRequest): Promise<Pl
     }
     const next = await readEntry(sql, sessionId, Math.max(destination.entryId, 1));
     return {
-      ...{
-        session,
-        files,
-        message: destination.message,
-        tipId: destination.leafId,
-        since: next?.createdAt ?? change.now,
-      },
+      session,
+      files,
+      message: destination.message,
+      since: next?.createdAt ?? change.now,
       earlierDirectories: [...new Set(moves.map(({ from }) => from))],
     };
   });

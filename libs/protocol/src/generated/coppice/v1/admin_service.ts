@@ -34,7 +34,7 @@ export interface GetSandboxStatusRequest {
 }
 
 export interface GetSandboxStatusResponse {
-  /** Why it doesn't, and the cure. Empty if it does. */
+  /** Why it doesn't, and what to do about it. Empty if it does. */
   problem: string;
 }
 

@@ -25,7 +25,7 @@ export const ProblemCode = {
   LEASE_LOST: 13,
   /** HOST_OFFLINE - The workspace host, which has the files and runs the commands, doesn't answer. */
   HOST_OFFLINE: 14,
-  /** SANDBOX_UNAVAILABLE - The mode sandbox was asked for, and doesn't work on the host. The message has the cure. */
+  /** SANDBOX_UNAVAILABLE - The mode sandbox was asked for, and doesn't work on the host. The message says what to do. */
   SANDBOX_UNAVAILABLE: 15,
   /** WORKTREE_REFUSED - A worktree can't be made, set up or used, as for a folder that is no git repository. */
   WORKTREE_REFUSED: 16,

@@ -69,11 +69,7 @@ export interface PlanRewindResponse {
   /** Those that the session has left since the entry. If there are any, ask again with `real_directories`. */
   earlierDirectories: string[];
   /** When the entry was made. */
-  since:
-    | Date
-    | undefined;
-  /** With `fork`: the end of the path that it takes. */
-  tipId: number;
+  since: Date | undefined;
 }
 
 /** All that a session has done to one file since some moment. */
@@ -1005,7 +1001,7 @@ export const PlanRewindRequest_RealDirectoriesEntry: MessageFns<PlanRewindReques
 };
 
 function createBasePlanRewindResponse(): PlanRewindResponse {
-  return { session: undefined, message: undefined, files: [], earlierDirectories: [], since: undefined, tipId: 0 };
+  return { session: undefined, message: undefined, files: [], earlierDirectories: [], since: undefined };
 }
 
 export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
@@ -1024,9 +1020,6 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
     }
     if (message.since !== undefined) {
       Timestamp.encode(toTimestamp(message.since), writer.uint32(66).fork()).join();
-    }
-    if (message.tipId !== 0) {
-      writer.uint32(72).uint64(message.tipId);
     }
     return writer;
   },
@@ -1084,14 +1077,6 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
             message.since = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
-          case 9: {
-            if (tag !== 72) {
-              break;
-            }
-
-            message.tipId = longToNumber(reader.uint64());
-            continue;
-          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1115,11 +1100,6 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
         ? object.earlier_directories.map((e: any) => globalThis.String(e))
         : [],
       since: isSet(object.since) ? fromJsonTimestamp(object.since) : undefined,
-      tipId: isSet(object.tipId)
-        ? globalThis.Number(object.tipId)
-        : isSet(object.tip_id)
-        ? globalThis.Number(object.tip_id)
-        : 0,
     };
   },
 
@@ -1140,9 +1120,6 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
     if (message.since !== undefined) {
       obj.since = message.since.toISOString();
     }
-    if (message.tipId !== 0) {
-      obj.tipId = Math.round(message.tipId);
-    }
     return obj;
   },
 
@@ -1160,7 +1137,6 @@ export const PlanRewindResponse: MessageFns<PlanRewindResponse> = {
     message.files = object.files?.map((e) => FileTrail.fromPartial(e)) || [];
     message.earlierDirectories = object.earlierDirectories?.map((e) => e) || [];
     message.since = object.since ?? undefined;
-    message.tipId = object.tipId ?? 0;
     return message;
   },
 };

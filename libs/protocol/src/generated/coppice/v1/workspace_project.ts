@@ -300,8 +300,6 @@ export interface ActOnMcpSignInResponse {
 /** What one MCP server offers. */
 export interface McpSurvey {
   server: string;
-  /** The file that configures it; empty for a client's. */
-  path: string;
   tools: McpTool[];
   /** What it wants a model to know. */
   instructions: string;
@@ -4310,16 +4308,13 @@ export const ActOnMcpSignInResponse: MessageFns<ActOnMcpSignInResponse> = {
 };
 
 function createBaseMcpSurvey(): McpSurvey {
-  return { server: "", path: "", tools: [], instructions: "", problem: "" };
+  return { server: "", tools: [], instructions: "", problem: "" };
 }
 
 export const McpSurvey: MessageFns<McpSurvey> = {
   encode(message: McpSurvey, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.server !== "") {
       writer.uint32(10).string(message.server);
-    }
-    if (message.path !== "") {
-      writer.uint32(18).string(message.path);
     }
     for (const v of message.tools) {
       McpTool.encode(v!, writer.uint32(26).fork()).join();
@@ -4352,14 +4347,6 @@ export const McpSurvey: MessageFns<McpSurvey> = {
             }
 
             message.server = reader.string();
-            continue;
-          }
-          case 2: {
-            if (tag !== 18) {
-              break;
-            }
-
-            message.path = reader.string();
             continue;
           }
           case 3: {
@@ -4401,7 +4388,6 @@ export const McpSurvey: MessageFns<McpSurvey> = {
   fromJSON(object: any): McpSurvey {
     return {
       server: isSet(object.server) ? globalThis.String(object.server) : "",
-      path: isSet(object.path) ? globalThis.String(object.path) : "",
       tools: globalThis.Array.isArray(object?.tools) ? object.tools.map((e: any) => McpTool.fromJSON(e)) : [],
       instructions: isSet(object.instructions) ? globalThis.String(object.instructions) : "",
       problem: isSet(object.problem) ? globalThis.String(object.problem) : "",
@@ -4412,9 +4398,6 @@ export const McpSurvey: MessageFns<McpSurvey> = {
     const obj: any = {};
     if (message.server !== "") {
       obj.server = message.server;
-    }
-    if (message.path !== "") {
-      obj.path = message.path;
     }
     if (message.tools?.length) {
       obj.tools = message.tools.map((e) => McpTool.toJSON(e));
@@ -4434,7 +4417,6 @@ export const McpSurvey: MessageFns<McpSurvey> = {
   fromPartial(object: DeepPartial<McpSurvey>): McpSurvey {
     const message = createBaseMcpSurvey();
     message.server = object.server ?? "";
-    message.path = object.path ?? "";
     message.tools = object.tools?.map((e) => McpTool.fromPartial(e)) || [];
     message.instructions = object.instructions ?? "";
     message.problem = object.problem ?? "";

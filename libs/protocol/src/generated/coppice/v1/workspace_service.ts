@@ -103,7 +103,7 @@ export interface CheckSandboxRequest {
 }
 
 export interface CheckSandboxResponse {
-  /** Why it doesn't, and the cure. Empty if it works. */
+  /** Why it doesn't, and what to do about it. Empty if it works. */
   problem: string;
 }
 
