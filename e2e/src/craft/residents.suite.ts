@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Residents, SessionHandle } from '@coppice/client';
-import { Queue } from '@coppice/protocol';
+import { Queue, TreeFilter } from '@coppice/protocol';
+import { presentEntry } from '@coppice/thread';
 import { expect, test } from 'vitest';
 import { call, results } from '../support/agent-script';
 import { commitFiles } from '../support/project';
@@ -84,6 +85,14 @@ export function testResidents(world) {
     ]);
     expect(told().match(/You woke/g)).toHaveLength(1);
     expect(told()).toMatch(/log\.txt/);
+    const prompts = (await session.context()).filter(({ body }) => body.kind.$case === 'userMessage');
+    expect(prompts.map((entry) => presentEntry(entry))).toMatchObject([
+      { type: 'prompt', text: 'Hi' },
+      { type: 'notice', text: expect.stringMatching(/^Woke at .*, at the user's request\.$/) },
+      { type: 'prompt', text: 'And now?' },
+    ]);
+    const nodes = await session.tree.nodes({ filter: TreeFilter.USER_ONLY }).all();
+    expect(nodes.map(({ waking }) => waking)).toEqual([false, true, true, false]);
 
     // Steering joins the waking, which then has to answer.
     const steered = world.model.holdAfter('');

@@ -12,7 +12,7 @@ export function testChanges(world, dashboard) {
     await page.getByRole('dialog').waitFor({ state: 'detached' });
   }
 
-  test('changes show as they are made, comments outlast a reload, and a file is put back and returns', async () => {
+  test('changes show as they are made, comments and a review outlast a reload, and a file is put back and returns', async () => {
     const cwd = world.newDirectory();
     putFiles(cwd, { 'a.ts': 'let one;\n', b: 'old\n' });
     const session = await world.converse({ cwd });
@@ -26,8 +26,15 @@ export function testChanges(world, dashboard) {
 
     await page.locator('.diff-line code').getByText('<b>two</b>').click();
     await page.getByLabel('Comment on a.ts:2').fill('No markup');
+    const reviewing = world.model.holdAfter('');
+    await button(page, 'Review').press('Space');
+    await page.getByText('A fresh agent is looking').waitFor();
+    await reviewing.reached;
     await page.reload();
     await expectTexts(page.getByLabel('Comment on a.ts:2'), ['No markup']);
+    await page.getByText('A fresh agent is looking').waitFor();
+    reviewing.release('It lacks a test');
+    await page.getByRole('region', { name: 'Review' }).getByText('It lacks a test').waitFor();
 
     await button(page.locator('[data-path=b]'), 'Put back…').press('Space');
     await page.locator('dialog .primary:enabled').waitFor();

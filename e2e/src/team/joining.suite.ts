@@ -75,7 +75,10 @@ export function testJoining(team) {
   });
 
   test("a person's second machine gets a token of its own, which leaving revokes", async () => {
-    const { code } = (await owner('invite', 'colleague', '--json')).json;
+    const { json, stderr } = await owner('invite', 'colleague', '--json');
+    const { code } = json;
+    // This gateway has TLS already.
+    expect(stderr).toContain('set gateway.host to 0.0.0.0, and restart');
     const second = new Machine(world.cluster);
     expect((await second.cli(['join', code, '--name', 'colleague-laptop'])).stderr).toContain(
       'The host name colleague-laptop belongs to another token.',

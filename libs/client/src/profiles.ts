@@ -16,7 +16,7 @@ import {
   type Session,
   type SessionTool,
 } from '@coppice/protocol';
-import { chosenTools, hostName, parseSlashCommand, type ToolChoice } from '@coppice/thread';
+import { chosenTools, hostName, parseSlashCommand, personalHost, type ToolChoice } from '@coppice/thread';
 import type { Link } from './link';
 import { PagedList } from './paging';
 
@@ -152,4 +152,15 @@ export async function changeMcpSignIn(
 ): Promise<ChangeMcpSignInResponse> {
   const request = { ...(await setupRequest(link, location)), name, step: { kind } };
   return link.call(({ setup }) => setup.changeMcpSignIn(request), signal);
+}
+
+/** Why the sandbox doesn't work on a location's host. Empty if it does, and undefined if the host can't be asked. */
+export async function readSandboxProblem(link: Link, location: SessionLocation): Promise<string | undefined> {
+  const host = personalHost(hostAt(link, location));
+  try {
+    return (await link.call(({ admin }) => admin.getSandboxStatus({ host }))).problem;
+  } catch (error) {
+    if (!isOutOfReach(error)) throw error;
+    return undefined;
+  }
 }

@@ -17,18 +17,25 @@ export interface ReviewOptions {
   readonly model?: string;
   /** Stops the reviewer. */
   readonly signal?: AbortSignal;
-  /** Is given the id of the reviewer's side thread, for a client that shows it at work. */
-  readonly onStart?: (sessionId: string) => void;
 }
 
-/**
- * Has a fresh agent look a session's changes over, and returns its findings, in Markdown. It works in a side thread
- * with none of the conversation, which can only read, and is deleted afterwards.
- */
+/** Has a fresh agent look a session's changes over, and returns its findings, in Markdown. */
 export async function reviewChanges(
   link: Link,
   sessionId: string,
-  { focus, turnEntryId, model, signal, onStart }: ReviewOptions = {},
+  options: ReviewOptions = {},
+): Promise<string> {
+  return finishReview(link, await startReview(link, sessionId, options), options.signal);
+}
+
+/**
+ * Returns the id of the reviewer: a side thread with none of the conversation, which can only read. It goes on without
+ * this client, and any client can pass the id to `finishReview`.
+ */
+export async function startReview(
+  link: Link,
+  sessionId: string,
+  { focus, turnEntryId, model, signal }: ReviewOptions,
 ): Promise<string> {
   const source = new SessionHandle(link, sessionId);
   const { items: files } = await source.changes.files({ turnEntryId }).take(MAX_FILES);
@@ -45,8 +52,19 @@ export async function reviewChanges(
     // The fork has the selection that the session began with.
     const settings = SettingsChange.create(model ? { model } : { model: selection?.model || undefined });
     const message = { text: reviewPrompt({ prompts, files, focus }), attachments: [] };
-    const started = await reviewer.send(message, { settings, unattended: true, signal });
-    onStart?.(session.id);
+    await reviewer.send(message, { id: reviewer.id, settings, unattended: true, signal });
+    return reviewer.id;
+  } catch (error) {
+    await deleteReviewer(reviewer);
+    throw error;
+  }
+}
+
+/** Waits for the findings, and deletes the reviewer. The signal stops it. */
+export async function finishReview(link: Link, reviewerId: string, signal?: AbortSignal): Promise<string> {
+  const reviewer = new SessionHandle(link, reviewerId);
+  try {
+    const started = await reviewer.status({ id: reviewerId });
     const { run, answer } = await reviewer.wait(started, signal).catch(async (error: unknown) => {
       if (signal?.aborted) await reviewer.withdraw(started);
       throw error;
@@ -54,9 +72,13 @@ export async function reviewChanges(
     if (run?.problem) throw CoppiceError.from(run.problem);
     return answer;
   } finally {
-    // It is temporary, so gc deletes one that is left.
-    await reviewer.delete().catch(() => undefined);
+    await deleteReviewer(reviewer);
   }
+}
+
+/** It is temporary, so gc deletes one that is left. */
+function deleteReviewer(reviewer: SessionHandle): Promise<void> {
+  return reviewer.delete().catch(() => undefined);
 }
 
 /** The prompts that led to the changes. A compaction may have taken the first one out of the context. */

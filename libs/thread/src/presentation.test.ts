@@ -42,6 +42,12 @@ test('a command is its own title, and any other call begins with its name', () =
   ]);
 });
 
+test("a waking's text is a prompt once a person has sent it", () => {
+  const { body } = entry('userMessage', { text: 'You woke at noon.', waking: true });
+  expect(presentEntry(Entry.create({ body }))).toEqual({ type: 'notice', text: 'Woke at noon.' });
+  expect(presentEntry(Entry.create({ body: { ...body, author: 'owner' } })).type).toBe('prompt');
+});
+
 test('a stop is told once', () => {
   const [stopped, finished] = [StopReason.STOPPED, StopReason.TOOL_CALLS].map((stopReason) =>
     entry('assistantMessage', { stopReason }),

@@ -26,6 +26,7 @@ import { instructionsForUser } from './instructions';
 import { oneLine } from './one-line';
 import { personAndHost, type SessionCreator, shownPerson } from './people';
 import { replyText } from './request/reply-text';
+import { isWaking } from './residents';
 import { toolCallsOf } from './session-events';
 import { reminderText, resultTextForUser } from './text-for-user';
 import { type ToolKind, toolKindOf } from './tool-kinds';
@@ -195,7 +196,9 @@ export function presentEntry({ body }: Entry, previous?: Entry, session?: Sessio
   const signed = (text: string): string => (author ? `${text} (by ${author})` : text);
   switch (kind?.$case) {
     case 'userMessage':
-      return { type: 'prompt', ...kind.userMessage, author };
+      return isWaking(body)
+        ? { type: 'notice', text: previewOf(body) }
+        : { type: 'prompt', ...kind.userMessage, author };
     case 'assistantMessage':
       return presentReply(kind.assistantMessage);
     case 'toolResult':

@@ -1,5 +1,5 @@
 // A resident's day: what it has used, when it may wake next, and how that is put to a person.
-import { required, type Resident, type Session } from '@coppice/protocol';
+import { type EntryBody, required, type Resident, type Session } from '@coppice/protocol';
 import { clockTime, clockTimeAndZone, parseTime } from './clock-time';
 import { plural } from './words';
 
@@ -11,6 +11,11 @@ export interface ResidentUse {
   readonly date: string;
   readonly wakings: number;
   readonly costUsd: number;
+}
+
+/** A person may send a waking's text again after a rewind. It is then their own prompt. */
+export function isWaking(body: EntryBody | undefined): boolean {
+  return body?.kind?.$case === 'userMessage' && body.kind.userMessage.waking === true && !body.author;
 }
 
 /** What it has used on the day of that time. */

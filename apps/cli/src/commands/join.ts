@@ -52,16 +52,16 @@ export async function invite(cli: Cli, [name = '']: string[], flags: InviteFlags
     lines: [`coppice join ${code}`],
     notes: [
       `Send that line to ${token.name}, privately. It works once, until ${clockTime(expiresAt)}, and leads to ${address}. ${place}`,
-      ...(isLoopbackAddress(address.replace('https://', ''))
-        ? [
-            styled(
-              'yellow',
-              'Only this machine reaches that address. For others, set gateway.host to 0.0.0.0 and gateway.tls to auto, and restart the gateway.',
-            ),
-          ]
-        : []),
+      ...loopbackNotes(address),
     ],
   };
+}
+
+function loopbackNotes(address: string): Line[] {
+  if (!isLoopbackAddress(address.replace('https://', ''))) return [];
+  const tls = address.startsWith('https://') ? '' : ' and gateway.tls to auto';
+  const advice = `For others, set gateway.host to 0.0.0.0${tls}, and restart the gateway.`;
+  return [styled('yellow', `Only this machine reaches that address. ${advice}`)];
 }
 
 export async function join(cli: Cli, [given]: string[], { name }: { name?: string }): Promise<Report> {

@@ -11,7 +11,7 @@ import {
   type Holdup,
 } from '@coppice/protocol';
 import { problemJson } from '../failure';
-import { hostName, kindName } from '@coppice/thread';
+import { hostName, isWaking, kindName } from '@coppice/thread';
 import { fileChangeJson } from './changes';
 import {
   attachmentJson,
@@ -33,6 +33,7 @@ export function entryJson(entry: Entry): object {
     createdAt: entry.createdAt ?? null,
     kind: kindName(entry.body),
     author: entry.body?.author ?? null,
+    ...(isWaking(entry.body) && { waking: true }),
     ...bodyJson(entry.body?.kind),
   };
 }

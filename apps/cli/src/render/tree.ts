@@ -29,10 +29,11 @@ export function treeLines(rows: readonly TreeRow[], view: TreeView, columns = In
 }
 
 export function headOf(
-  { id, kind, label, author, onActivePath }: TreeNode,
+  { id, kind, label, author, waking, onActivePath }: TreeNode,
   { leafId, viewer }: TreeView,
 ): Span[] {
-  const [speaker, style] = SPEAKERS[kind] ?? [kind.replaceAll('-', ' '), 'yellow'];
+  const shownKind = waking ? 'waking' : kind;
+  const [speaker, style] = SPEAKERS[shownKind] ?? [shownKind.replaceAll('-', ' '), 'yellow'];
   const isOthers = kind === 'user-message' && author !== '' && author !== viewer;
   return [
     id === leafId ? '▶ ' : onActivePath ? '• ' : '  ',

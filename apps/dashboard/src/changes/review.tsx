@@ -1,8 +1,8 @@
-import { reviewChanges, type ReviewOptions } from '@coppice/client/browser';
-import type { Session } from '@coppice/protocol';
+import { finishReview, type ReviewOptions, startReview } from '@coppice/client/browser';
+import { hasProblem, ProblemCode, type Session } from '@coppice/protocol';
 import { findingsMessage } from '@coppice/thread';
 import { ScanSearch } from 'lucide-react';
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import { sendMessage } from '../composer/outbox';
 import { link } from '../gateway/link';
@@ -19,15 +19,30 @@ function findingsOf(sessionId: string): Cell<string> {
   return unsent('findings', sessionId, '');
 }
 
-export function startReview(sessionId: string, options: Pick<ReviewOptions, 'focus' | 'turnEntryId'>): void {
+/** The id of the agent that is at work. It is stored, since that agent goes on through a reload. */
+function reviewerOf(sessionId: string): Cell<string> {
+  return unsent('reviewer', sessionId, '');
+}
+
+/** Takes up the review that an earlier load of the page began, if there is one. */
+export function beginReview(
+  sessionId: string,
+  options: Pick<ReviewOptions, 'focus' | 'turnEntryId'> = {},
+): void {
   if (underWay.get()[sessionId]) return;
   const stop = new AbortController();
+  const { signal } = stop;
+  const reviewer = reviewerOf(sessionId);
+  async function review(): Promise<void> {
+    const reviewerId = reviewer.get() || (await startReview(link, sessionId, { ...options, signal }));
+    reviewer.set(reviewerId);
+    const findings = await finishReview(link, reviewerId, signal).finally(() => reviewer.set(''));
+    findingsOf(sessionId).set(findings.trim() || 'The reviewer gave no answer.');
+  }
+
   underWay.set({ ...underWay.get(), [sessionId]: stop });
-  void reviewChanges(link, sessionId, { ...options, signal: stop.signal })
-    .then(
-      (findings) => findingsOf(sessionId).set(findings.trim() || 'The reviewer gave no answer.'),
-      (error: unknown) => stop.signal.aborted || notify(error),
-    )
+  void review()
+    .catch((error: unknown) => signal.aborted || hasProblem(error, ProblemCode.STOPPED) || notify(error))
     .finally(() => underWay.set({ ...underWay.get(), [sessionId]: undefined }));
 }
 
@@ -42,7 +57,7 @@ export function ReviewButton({
     <button
       title="Have a fresh agent, which can only read, look these changes over"
       aria-busy={useCell(underWay)[sessionId] !== undefined}
-      onClick={() => startReview(sessionId, { turnEntryId })}
+      onClick={() => beginReview(sessionId, { turnEntryId })}
     >
       <ScanSearch /> Review
     </button>
@@ -53,6 +68,10 @@ export function ReviewBar({ session }: { session: Session }): ReactNode {
   const stop = useCell(underWay)[session.id];
   const cell = findingsOf(session.id);
   const findings = useCell(cell);
+  const reviewerId = useCell(reviewerOf(session.id));
+  useEffect(() => {
+    if (reviewerOf(session.id).get()) beginReview(session.id);
+  }, [session.id, reviewerId]);
 
   function send(): void {
     sendMessage(session, { text: findingsMessage(findings), attachments: [] }, { isVerbatim: true });
@@ -63,7 +82,9 @@ export function ReviewBar({ session }: { session: Session }): ReactNode {
   if (stop)
     return (
       <div className="choices" role="status">
-        <span className="status running">A fresh agent is looking the changes over</span>
+        <span className="status running">
+          {reviewerId ? 'A fresh agent is looking the changes over' : 'Starting the review'}
+        </span>
         <button onClick={() => stop.abort()}>Stop</button>
       </div>
     );

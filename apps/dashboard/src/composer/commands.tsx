@@ -23,7 +23,7 @@ import { hostName, parseSlashCommand, projectOfSession, sessionText } from '@cop
 import type { ReactNode } from 'react';
 import { navigate } from 'wouter/use-browser-location';
 import { AttemptsDialog } from '../attempts/attempt-fields';
-import { startReview } from '../changes/review';
+import { beginReview } from '../changes/review';
 import { downloadExport } from '../gateway/files';
 import { changeNow, handleOf, link, outage } from '../gateway/link';
 import { useRead } from '../gateway/requests';
@@ -73,7 +73,7 @@ function commandUi(session: Session): CommandUi {
       navigate(`/sessions/${id}/changes${turn ? `?turn=${turn}` : ''}`);
     },
     review: (focus) => {
-      startReview(id, { focus });
+      beginReview(id, { focus });
       navigate(`/sessions/${id}/changes`);
     },
     land: () => openLanding(session),

@@ -60,6 +60,7 @@ const KINDS = [
   'returned',
   'unattended',
   'comments',
+  'reviewer',
   'findings',
   'put-back',
 ] as const;

@@ -48,7 +48,7 @@ const SPEAKERS: Readonly<Record<string, string>> = {
 
 export function TreeView({ session }: { session: Session }): ReactNode {
   const canWrite = useCanWrite();
-  // A node doesn't say who wrote it, and in a team that may not be the reader.
+  // In a team, the reader may not be the author.
   const speakers = usePersonAndHost(session) ? { ...SPEAKERS, 'user-message': 'User' } : SPEAKERS;
   const sessionId = session.id;
   const [filter, setFilter] = useState<TreeFilter>(TreeFilter.UNSPECIFIED);
@@ -175,7 +175,9 @@ function NodeText({
 }): ReactNode {
   return (
     <>
-      <span className="kind">{speakers[node.kind] ?? node.kind.replaceAll('-', ' ')}</span>{' '}
+      <span className="kind">
+        {node.waking ? 'Waking' : (speakers[node.kind] ?? node.kind.replaceAll('-', ' '))}
+      </span>{' '}
       {node.label && (
         <span className="label">
           <Tag /> <span className="clipped">{showControls(node.label)}</span>

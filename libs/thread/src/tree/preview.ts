@@ -13,6 +13,7 @@ import { hookEventName } from '../hooks';
 import { oneLine } from '../one-line';
 import { plainStart } from '../plain-text';
 import { replyText } from '../request';
+import { isWaking } from '../residents';
 import { toolCallsOf } from '../session-events';
 import { tokens } from '../words';
 import { reminderText } from '../text-for-user';
@@ -23,7 +24,9 @@ const READ_CHARACTERS = 8 * MAX_PREVIEW_CHARACTERS;
 
 /** An entry on one line. */
 export function previewOf(body: EntryBody | undefined): string {
-  return oneLine(describe(body?.kind), MAX_PREVIEW_CHARACTERS);
+  const text = describe(body?.kind);
+  // A waking's text speaks to the model.
+  return oneLine(isWaking(body) ? text.replace(/^You woke/, 'Woke') : text, MAX_PREVIEW_CHARACTERS);
 }
 
 export function wasCutShort({ stopReason }: AssistantMessage): boolean {

@@ -1,6 +1,7 @@
 import { type Html, html, renderCode, renderMarkdown, showControls } from '@coppice/markup';
 import type { Entry, ReplyPart } from '@coppice/protocol';
 import {
+  isWaking,
   kindName,
   onlyCallsTools,
   presentEntry,
@@ -20,7 +21,7 @@ export function renderEntry(entry: Entry, session?: SessionCreator): Html {
     id,
     parentId,
     at: createdAt,
-    kind: kindName(body),
+    kind: isWaking(body) ? 'waking' : kindName(body),
     role: roleOf(body),
     preview: previewOf(body),
     isToolWork: kind?.$case === 'toolResult' || (body && onlyCallsTools(body)) || undefined,

@@ -171,7 +171,7 @@ async function wake(change: SessionChange, submissionId: string, cause: string):
   updateResident(change, { tickAt: nextTickOf(terms, now), alarm: hasRung ? undefined : alarm });
   const request = SubmitInputRequest.create({ submissionId, queue: Queue.FOLLOW_UP });
   const text = `You woke at ${clockTimeAndZone(now, terms?.timeZone)}, ${hasRung ? 'by your alarm' : cause}.`;
-  await admitInput(change, request, { text, attachments: [] }, { waking: true });
+  await admitInput(change, request, { text, attachments: [], waking: true }, { waking: true });
   // The model wrote these, so they mustn't pass for the user's words.
   const own = [hasRung && alarm.reason && `Your alarm: ${alarm.reason}`, note && `Your note: ${note}`].filter(
     Boolean,

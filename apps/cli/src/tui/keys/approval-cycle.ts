@@ -1,9 +1,9 @@
-import { APPROVAL_NOTES } from '@coppice/client';
+import { APPROVAL_NOTES, readSandboxProblem } from '@coppice/client';
 import { ApprovalMode, enumName } from '@coppice/protocol';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import type { Outbox } from '../input/outbox';
-import { modesInUse, sandboxProblem } from '../settings/session-settings';
+import { modesInUse } from '../settings/session-settings';
 
 /** From the mode that asks most to the one that asks least. */
 const ORDER = [ApprovalMode.ASK, ApprovalMode.ASK_COMMAND, ApprovalMode.SANDBOX, ApprovalMode.AUTO];
@@ -57,7 +57,8 @@ export class ApprovalCycle {
   /** Passes over the sandbox where it doesn't work. */
   async #after(mode: ApprovalMode): Promise<ApprovalMode> {
     const next = ORDER[ORDER.findIndex((other) => other === mode) + 1] ?? ApprovalMode.ASK;
-    const problem = next === ApprovalMode.SANDBOX && (await sandboxProblem(this.#tui));
+    const problem =
+      next === ApprovalMode.SANDBOX && (await readSandboxProblem(this.#tui.link, this.#tui.current));
     if (!problem) return next;
     if (!this.#hasSaidWhyNoSandbox) this.#tui.notice(styled('yellow', problem));
     this.#hasSaidWhyNoSandbox = true;

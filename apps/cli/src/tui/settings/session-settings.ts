@@ -2,6 +2,7 @@ import {
   APPROVAL_NOTES,
   EFFORT_NAMES,
   listProfileTools,
+  readSandboxProblem,
   runSlashCommand,
   switchToTools,
 } from '@coppice/client';
@@ -10,8 +11,6 @@ import {
   enumName,
   enumNames,
   enumValue,
-  hasProblem,
-  ProblemCode,
   QueueMode,
   type Session,
   type SessionTool,
@@ -88,17 +87,9 @@ export async function modesInUse(tui: TuiContext): Promise<Pick<Session, 'approv
 
 /** What the gateway gives a new session whose profile names no mode. */
 async function defaultMode(tui: TuiContext): Promise<ApprovalMode> {
-  return (await sandboxProblem(tui)) === '' ? ApprovalMode.SANDBOX : ApprovalMode.ASK_COMMAND;
-}
-
-/** Empty if the sandbox works, and undefined while the host is offline. */
-export async function sandboxProblem({ link }: TuiContext): Promise<string | undefined> {
-  try {
-    return (await link.call(({ admin }) => admin.getSandboxStatus({}))).problem;
-  } catch (error) {
-    if (!hasProblem(error, ProblemCode.HOST_OFFLINE)) throw error;
-    return undefined;
-  }
+  return (await readSandboxProblem(tui.link, tui.current)) === ''
+    ? ApprovalMode.SANDBOX
+    : ApprovalMode.ASK_COMMAND;
 }
 
 export async function pickTools(tui: TuiContext): Promise<void> {

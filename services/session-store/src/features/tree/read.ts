@@ -11,6 +11,7 @@ import {
   type TreeNode,
 } from '@coppice/protocol';
 import {
+  isWaking,
   kindName,
   kindsShownBy,
   onlyCallsTools,
@@ -124,6 +125,7 @@ function nodeOf({ id, parentId, createdAt, body }: Entry, label: string, onActiv
     onActivePath,
     kind: kindName(body),
     preview: previewOf(body),
+    waking: isWaking(body),
     author: body?.author ?? '',
   };
 }

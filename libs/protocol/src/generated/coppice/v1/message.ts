@@ -268,6 +268,8 @@ export interface Attachment {
 export interface UserMessage {
   text: string;
   attachments: Attachment[];
+  /** The store wrote it, to wake a resident. It counts only in an entry that has no author. */
+  waking?: boolean | undefined;
 }
 
 /** One reply of a model. */
@@ -645,7 +647,7 @@ export const Attachment: MessageFns<Attachment> = {
 };
 
 function createBaseUserMessage(): UserMessage {
-  return { text: "", attachments: [] };
+  return { text: "", attachments: [], waking: undefined };
 }
 
 export const UserMessage: MessageFns<UserMessage> = {
@@ -655,6 +657,9 @@ export const UserMessage: MessageFns<UserMessage> = {
     }
     for (const v of message.attachments) {
       Attachment.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.waking !== undefined) {
+      writer.uint32(24).bool(message.waking);
     }
     return writer;
   },
@@ -688,6 +693,14 @@ export const UserMessage: MessageFns<UserMessage> = {
             message.attachments.push(Attachment.decode(reader, reader.uint32()));
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.waking = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -706,6 +719,7 @@ export const UserMessage: MessageFns<UserMessage> = {
       attachments: globalThis.Array.isArray(object?.attachments)
         ? object.attachments.map((e: any) => Attachment.fromJSON(e))
         : [],
+      waking: isSet(object.waking) ? globalThis.Boolean(object.waking) : undefined,
     };
   },
 
@@ -717,6 +731,9 @@ export const UserMessage: MessageFns<UserMessage> = {
     if (message.attachments?.length) {
       obj.attachments = message.attachments.map((e) => Attachment.toJSON(e));
     }
+    if (message.waking !== undefined) {
+      obj.waking = message.waking;
+    }
     return obj;
   },
 
@@ -727,6 +744,7 @@ export const UserMessage: MessageFns<UserMessage> = {
     const message = createBaseUserMessage();
     message.text = object.text ?? "";
     message.attachments = object.attachments?.map((e) => Attachment.fromPartial(e)) || [];
+    message.waking = object.waking ?? undefined;
     return message;
   },
 };

@@ -92,6 +92,8 @@ export interface TreeNode {
   onActivePath: boolean;
   /** See EntryBody.author. */
   author: string;
+  /** A `user-message` that woke a resident, and that no person wrote. */
+  waking: boolean;
 }
 
 /** Entries that the filter hides, each the child of the one before. They link a node to its nearest shown ancestor. */
@@ -324,6 +326,7 @@ function createBaseTreeNode(): TreeNode {
     createdAt: undefined,
     onActivePath: false,
     author: "",
+    waking: false,
   };
 }
 
@@ -352,6 +355,9 @@ export const TreeNode: MessageFns<TreeNode> = {
     }
     if (message.author !== "") {
       writer.uint32(66).string(message.author);
+    }
+    if (message.waking !== false) {
+      writer.uint32(72).bool(message.waking);
     }
     return writer;
   },
@@ -433,6 +439,14 @@ export const TreeNode: MessageFns<TreeNode> = {
             message.author = reader.string();
             continue;
           }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.waking = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -467,6 +481,7 @@ export const TreeNode: MessageFns<TreeNode> = {
         ? globalThis.Boolean(object.on_active_path)
         : false,
       author: isSet(object.author) ? globalThis.String(object.author) : "",
+      waking: isSet(object.waking) ? globalThis.Boolean(object.waking) : false,
     };
   },
 
@@ -496,6 +511,9 @@ export const TreeNode: MessageFns<TreeNode> = {
     if (message.author !== "") {
       obj.author = message.author;
     }
+    if (message.waking !== false) {
+      obj.waking = message.waking;
+    }
     return obj;
   },
 
@@ -512,6 +530,7 @@ export const TreeNode: MessageFns<TreeNode> = {
     message.createdAt = object.createdAt ?? undefined;
     message.onActivePath = object.onActivePath ?? false;
     message.author = object.author ?? "";
+    message.waking = object.waking ?? false;
     return message;
   },
 };
