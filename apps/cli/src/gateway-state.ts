@@ -1,4 +1,4 @@
-import { connect } from '@coppice/client';
+import { connect, type GatewayClient } from '@coppice/client';
 import { type GatewayEndpoint, remoteEndpoint } from '@coppice/client/launch';
 import {
   gatewayLogPath,
@@ -120,17 +120,27 @@ function processesOf(
   return { services: [...answering, ...silent], servers };
 }
 
-async function askStatus(endpoint: GatewayEndpoint): Promise<Partial<GatewayState>> {
+/** One try, with a time limit, for a command that only looks. */
+export async function callOnce<Result>(
+  endpoint: GatewayEndpoint,
+  call: (client: GatewayClient, options: { signal: AbortSignal }) => Promise<Result>,
+): Promise<Result> {
   const client = connect(endpoint);
   const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
   try {
-    return stateIn(await client.admin.getStatus({}, { signal }), endpoint);
+    return await call(client, { signal });
   } catch (error) {
-    return {
-      trouble: signal.aborted ? `It gave no answer in ${ANSWER_TIMEOUT_MS / 1000} s.` : describeError(error),
-    };
+    throw signal.aborted ? new Error(`It gave no answer in ${ANSWER_TIMEOUT_MS / 1000} s.`) : error;
   } finally {
     client.close();
+  }
+}
+
+async function askStatus(endpoint: GatewayEndpoint): Promise<Partial<GatewayState>> {
+  try {
+    return stateIn(await callOnce(endpoint, ({ admin }, options) => admin.getStatus({}, options)), endpoint);
+  } catch (error) {
+    return { trouble: describeError(error) };
   }
 }
 

@@ -6,6 +6,7 @@ import { type AttachmentSource, checkAttachmentSize } from '@coppice/client';
 import { CoppiceError, LIMITS, ProblemCode } from '@coppice/protocol';
 import { describeFileError } from './describe-file-error';
 
+const MAX_SHORT_TEXT_BYTES = 16 * 1024;
 const MEDIA_TYPES = new Map([
   ['.png', 'image/png'],
   ['.jpg', 'image/jpeg'],
@@ -64,7 +65,17 @@ export async function readAttachment(path: string): Promise<AttachmentSource> {
   };
 }
 
-export async function readBounded(
+/** For a key or a code on stdin. `what` completes "too long for". */
+export async function readShortText(stdin: AsyncIterable<Uint8Array>, what: string): Promise<string> {
+  const bytes = await readBounded(stdin, (sizeBytes) => {
+    if (sizeBytes <= MAX_SHORT_TEXT_BYTES) return;
+    const message = `That is too long for ${what}: over ${MAX_SHORT_TEXT_BYTES} bytes.`;
+    throw new CoppiceError(ProblemCode.LIMIT_EXCEEDED, message);
+  });
+  return new TextDecoder().decode(bytes);
+}
+
+async function readBounded(
   source: AsyncIterable<Uint8Array>,
   checkSize: (sizeBytes: number) => void,
 ): Promise<Buffer> {

@@ -18,7 +18,7 @@ import { UsageError } from './failure';
 import { findSessionByArgument } from './gateway';
 import { type WorktreeFlags, worktreeOf } from './program/flags';
 import { commandLine, resumeCommand, shortId } from './render/words';
-import { canPrompt, promptLine } from './screen/prompt';
+import { canPrompt, promptYesNo } from './screen/prompt';
 
 export interface ResumeFlags extends WorktreeFlags {
   /** True with no id, for the picker. */
@@ -159,5 +159,5 @@ async function forkInto(
 export async function askToMove(cli: Cli, trouble: string, here: string): Promise<boolean> {
   if (!canPrompt() || cli.format !== 'text') return false;
   cli.screen.note(trouble);
-  return /^y(es)?$/i.test((await promptLine(`Move the session to ${here}? [y/N] `))?.trim() ?? '');
+  return promptYesNo(`Move the session to ${here}?`);
 }

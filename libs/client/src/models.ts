@@ -65,6 +65,12 @@ export function modelNamed(models: readonly ModelChoice[], name: string): ModelC
   );
 }
 
+/** As in `provider/model`. Such a name may be used even if the catalogue lacks it. */
+export function isFullModelName(name: string): boolean {
+  return /^[^/\s]+\/\S+$/.test(name);
+}
+
+export const NO_MODEL_MATCHES = "No model's name has all of these words.";
 export const PRICE_UNIT = 'Prices are for a million tokens.';
 
 /** As in `200k` or `1M`, rounded down. Empty if it is unknown. */

@@ -63,6 +63,16 @@ export function newHostWaitNotice(run: Run, before: Run | undefined): string | u
   return run.holdup && !before?.holdup ? `${activityOf(run)}. ${run.holdup.message}` : undefined;
 }
 
+/** The run's warnings that it lacked `before`. */
+export function newWarnings(run: Run, before: Run | undefined): string[] {
+  return run.warnings.filter((warning) => !before?.warnings.includes(warning));
+}
+
+/** The run's wait for a retry, unless it had the same one `before`. */
+export function newRetryWait({ retry }: Run, before: Run | undefined): RetryWait | undefined {
+  return retry?.retryAt?.getTime() === before?.retry?.retryAt?.getTime() ? undefined : retry;
+}
+
 /** The wait of an unattended run, or of one of its agents, for a provider's outage or usage limit to end. */
 export function outageWaitOf(run: Run | undefined): RetryWait | undefined {
   return run?.retry?.giveUpAt ? run.retry : run?.agents.find(({ outage }) => outage)?.outage;

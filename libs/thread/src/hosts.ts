@@ -9,7 +9,7 @@ import {
   ProblemCode,
 } from '@coppice/protocol';
 
-const STRICT_TO_LOOSE: ApprovalMode[] = [
+export const MODES_STRICT_TO_LOOSE: readonly ApprovalMode[] = [
   ApprovalMode.ASK,
   ApprovalMode.ASK_COMMAND,
   ApprovalMode.SANDBOX,
@@ -27,7 +27,7 @@ export function personalHost(name: string): string {
 }
 
 export function isLooser(mode: ApprovalMode, other: ApprovalMode): boolean {
-  return STRICT_TO_LOOSE.indexOf(mode) > STRICT_TO_LOOSE.indexOf(other);
+  return MODES_STRICT_TO_LOOSE.indexOf(mode) > MODES_STRICT_TO_LOOSE.indexOf(other);
 }
 
 export function serves({ owner, terms }: Pick<Host, 'owner' | 'terms'>, person: string): boolean {

@@ -37,6 +37,7 @@ export * from './selection';
 export * from './session-events';
 export * from './session-ids';
 export * from './session-summary';
+export * from './session-words';
 export * from './summary-text';
 export * from './tasks';
 export * from './title';

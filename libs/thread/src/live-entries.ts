@@ -1,4 +1,4 @@
-import type { Entry, EntryBody, Replacement } from '@coppice/protocol';
+import type { Attachment, Entry, EntryBody, Replacement, ToolResult } from '@coppice/protocol';
 import { withPointers } from './pointers';
 
 export const LEFT_OUT_NOTE = '[The user left this result out of the context.]';
@@ -63,8 +63,11 @@ function replaced(kind: EntryBody['kind'], { parts, attachments }: Replacement):
   if (kind?.$case === 'assistantMessage')
     return { ...kind, assistantMessage: { ...kind.assistantMessage, parts } };
   if (kind?.$case !== 'toolResult') return kind;
-  const content = { text, images: attachments, diff: '', fullOutput: undefined, shownPart: undefined };
-  return { ...kind, toolResult: { ...kind.toolResult, ...content } };
+  return { ...kind, toolResult: withContent(kind.toolResult, text, attachments) };
+}
+
+function withContent(result: ToolResult, text: string, images: Attachment[]): ToolResult {
+  return { ...result, text, images, diff: '', fullOutput: undefined, shownPart: undefined };
 }
 
 function isCompaction({ body }: Entry): boolean {
@@ -82,13 +85,9 @@ function withoutExcluded(entries: readonly Entry[]): Entry[] {
     if (!excluded.has(entry.id)) return entry;
     if (kind?.$case !== 'toolResult') return [];
     // Its call stays, and must have a result.
-    const emptied = {
-      text: LEFT_OUT_NOTE,
-      images: [],
-      diff: '',
-      fullOutput: undefined,
-      shownPart: undefined,
+    return {
+      ...entry,
+      body: { kind: { ...kind, toolResult: withContent(kind.toolResult, LEFT_OUT_NOTE, []) } },
     };
-    return { ...entry, body: { kind: { ...kind, toolResult: { ...kind.toolResult, ...emptied } } } };
   });
 }

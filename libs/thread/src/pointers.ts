@@ -1,4 +1,4 @@
-// What a pruning does to the context. It stores only where it ends, and these rules say what gives way before that.
+// What a pruning does to the context. It stores only where it ends, and these rules say what is pruned before that.
 import { type Entry, type ReplyPart, type ToolCall, type ToolResult, ToolStatus } from '@coppice/protocol';
 import { callInput } from './request/call-input';
 import { toolKindOf } from './tool-kinds';
@@ -36,13 +36,13 @@ export function withPointers(entries: readonly Entry[]): readonly Entry[] {
     }
     if (kind?.$case !== 'toolResult' || kind.toolResult.scriptId) return entry;
     const result = kind.toolResult;
-    const givesWay = mayGiveWay(result) && (isBulky(result) || repeated.has(entry));
+    const isPruned = isPrunable(result) && (isBulky(result) || repeated.has(entry));
     const isCallPruned = prunedCalls.includes(result.callId);
-    if (!givesWay && !isCallPruned) return entry;
+    if (!isPruned && !isCallPruned) return entry;
     // `shownPart` and `fileChanges` tell `seenFiles` what the model knows of a file, so they go with the text.
     const toolResult = {
       ...result,
-      ...(givesWay && { text: pointerText(entry.id, result), images: [], shownPart: undefined }),
+      ...(isPruned && { text: pointerText(entry.id, result), images: [], shownPart: undefined }),
       ...(isCallPruned && { fileChanges: [] }),
     };
     const pruned = { ...kind, toolResult };
@@ -60,7 +60,7 @@ function isBulky({ text, images }: ToolResult): boolean {
   return text.length >= BULKY_CHARACTERS || images.length > 0;
 }
 
-function mayGiveWay({ toolName, status, shownPart }: ToolResult): boolean {
+function isPrunable({ toolName, status, shownPart }: ToolResult): boolean {
   const ran = status === ToolStatus.OK || status === ToolStatus.ERROR || status === ToolStatus.STOPPED;
   return ran && !KEPT_TOOLS.includes(toolName) && !INSTRUCTION_FILE.test(shownPart?.path ?? '');
 }

@@ -1,6 +1,7 @@
 import { Entry, HookEvent, Session, StopReason, ToolStatus } from '@coppice/protocol';
 import { expect, test } from 'vitest';
-import { presentCall, presentEntry, sessionText } from './presentation';
+import { presentCall, presentEntry } from './presentation';
+import { sessionText } from './session-words';
 
 const entry = ($case, value) => Entry.create({ body: { kind: { $case, [$case]: value } } });
 const result = (toolName, fields = {}) =>

@@ -5,18 +5,14 @@ import {
   type Attachment,
   type CarriedFacts,
   type Entry,
-  type Goal,
   type Note,
-  type Selection,
-  type Session,
   StopReason,
   type ToolCall,
   type ToolResult,
-  type ToolSet,
   ToolStatus,
   type UserMessage,
 } from '@coppice/protocol';
-import { JOB_SOURCE } from './background-jobs';
+import { JOB_SOURCE, OUTSIDE_SANDBOX } from './background-jobs';
 import { parseBoundedJson } from './bounded-json';
 import { callSubject } from './call-subject';
 import { changedFilesText } from './change-words';
@@ -24,14 +20,15 @@ import { checklistItemText, checklistProgress } from './checklist';
 import { hookTextForUser } from './hooks';
 import { instructionsForUser } from './instructions';
 import { oneLine } from './one-line';
-import { personAndHost, type SessionCreator, shownPerson } from './people';
+import { type SessionCreator, shownPerson } from './people';
 import { replyText } from './request/reply-text';
 import { isWaking } from './residents';
 import { toolCallsOf } from './session-events';
+import { selectionText } from './session-words';
 import { reminderText, resultTextForUser } from './text-for-user';
 import { type ToolKind, toolKindOf } from './tool-kinds';
 import { previewOf } from './tree/preview';
-import { costText, duration, plural, tokens } from './words';
+import { duration, tokens } from './words';
 import { CHECK_NOTE_SOURCE } from './worktrees';
 
 const NOTABLE_DURATION_MS = 1000;
@@ -346,7 +343,7 @@ function presentResult(result: ToolResult): ResultPresentation {
     call,
     failure,
     duration: durationMs >= NOTABLE_DURATION_MS ? duration(durationMs) : '',
-    place: result.outsideSandbox ? 'outside the sandbox' : '',
+    place: result.outsideSandbox ? OUTSIDE_SANDBOX : '',
     diff,
     changedFiles: diff === '' ? changedFilesText(result.fileChanges) : '',
     output: checklist ? checklist.items.map(checklistItemText).join('\n') : resultTextForUser(result),
@@ -382,29 +379,4 @@ function presentAnswer({ question, answer, answeredBy }: AnsweredQuestion): Answ
 function isStoppedReply(entry: Entry | undefined): boolean {
   const kind = entry?.body?.kind;
   return kind?.$case === 'assistantMessage' && kind.assistantMessage.stopReason === StopReason.STOPPED;
-}
-
-function selectionText(selection: Selection | undefined): string {
-  return `Model: ${modelText(selection)}. Tools: ${toolsText(selection?.tools)}.${selection?.planning ? ' Plan mode.' : ''}`;
-}
-
-/** A session in a few sentences. */
-export function sessionText(session: Session): string {
-  const { id, cwd, selection, counts, usage } = session;
-  const whose = personAndHost(session);
-  const history = [plural(counts?.userMessages ?? 0, 'message'), plural(counts?.toolCalls ?? 0, 'tool call')];
-  if (usage?.costUsd) history.push(costText(usage));
-  return `Session ${id}, ${whose && `of ${whose}, `}in ${cwd}. ${selectionText(selection)} So far: ${history.join(', ')}.`;
-}
-
-export function modelText(selection: Partial<Selection> | undefined): string {
-  return [selection?.model || 'the default', selection?.effort].filter(Boolean).join(':');
-}
-
-export function toolsText(tools: ToolSet | undefined): string {
-  return tools ? tools.names.join(', ') || 'none' : 'all';
-}
-
-export function goalText(goal: Goal | undefined): string {
-  return goal ? `${goal.paused ? 'Paused' : 'Active'}: ${goal.text}` : 'No goal.';
 }

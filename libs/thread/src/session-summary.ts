@@ -1,8 +1,8 @@
 // A session as one row of a table that compares several, such as attempts.
 import { type ChangeSize, RunState, type Session, WorktreeAction } from '@coppice/protocol';
 import { branchText, lineCountsText } from './change-words';
-import { modelText } from './presentation';
 import { isTurn } from './session-events';
+import { modelText } from './session-words';
 import { costText, duration } from './words';
 
 /** `suspended` needs a person. `idle` has had no turn. */

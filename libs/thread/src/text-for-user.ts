@@ -1,5 +1,6 @@
 // Results and notes are written for the model, and often end in advice on what to call next. A person is shown the
-// facts without it. That is decided here, on reading, so that it holds for what is already stored too.
+// facts without it. That is decided here, on reading, so that it holds for what is already stored too. A test checks that
+// the source still has each sentence that is listed.
 import { type Note, type ToolResult, ToolStatus } from '@coppice/protocol';
 import { type ToolKind, toolKindOf } from './tool-kinds';
 
@@ -7,7 +8,7 @@ import { type ToolKind, toolKindOf } from './tool-kinds';
 const MAX_REMARK_CHARACTERS = 4000;
 
 /** Each is taken out, with the space before it. */
-const ADVICE: readonly (string | RegExp)[] = [
+export const ADVICE: readonly (string | RegExp)[] = [
   "Don't look for a way around it.",
   /It would be denied again, so don't repeat it, .*left for the user to do\./,
   /Use your own judgement, and prefer .*what you chose, and why\./,
@@ -42,6 +43,7 @@ const ADVICE: readonly (string | RegExp)[] = [
   'Never write it back.',
   'Try fewer, or others.',
   'Leave that out.',
+  'Refer to the secret by its variable or its file, or leave it out.',
   /Leave it out, or use one of: .*/,
   'Stop one first.',
   'Do the rest yourself.',
@@ -49,7 +51,7 @@ const ADVICE: readonly (string | RegExp)[] = [
 ];
 
 /** These speak to the model as "you", or of the reader as "the user". */
-const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
+export const REWORDINGS: readonly (readonly [string | RegExp, string])[] = [
   [/Nothing was done; (read it|try) again\./, 'Nothing was done.'],
   [
     "you haven't read it, or that read has left your context",

@@ -48,3 +48,8 @@ export function ruleText({ toolName, commandPrefix, path, domain }: ApprovalRule
     .filter(Boolean)
     .join(' ');
 }
+
+/** Enough of a UUID to find it by. */
+export function shortId(id: string): string {
+  return id.slice(0, 8);
+}

@@ -15,6 +15,8 @@ import {
   keyedChoices,
   newHostWaitNotice,
   newOutageWait,
+  newRetryWait,
+  newWarnings,
   outageNotice,
   plainStart,
   presentEntry,
@@ -154,16 +156,16 @@ export class UpdateBuilder {
   run(run: Run): SessionUpdate[] {
     const before = this.#run?.id === run.id ? this.#run : undefined;
     this.#run = run;
-    const { retry, question, runningCallId } = run;
-    const isNewRetry = retry && retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
-    const updates = isNewRetry || hasEnded(run) ? this.#dropDraft() : [];
+    const { question, runningCallId } = run;
+    const retry = newRetryWait(run, before);
+    const updates = retry || hasEnded(run) ? this.#dropDraft() : [];
     const hostWait = newHostWaitNotice(run, before);
     if (hostWait) updates.push(noticeUpdate(hostWait));
     const outage = newOutageWait(run, before);
     if (outage) updates.push(noticeUpdate(outageNotice(outage)));
-    else if (isNewRetry)
+    else if (retry)
       updates.push(noticeUpdate(`Retry ${retry.attempt} of ${retry.maxAttempts}: ${retry.cause?.message}`));
-    updates.push(...run.warnings.filter((warning) => !before?.warnings.includes(warning)).map(noticeUpdate));
+    updates.push(...newWarnings(run, before).map(noticeUpdate));
     if (hasEnded(run) && run.unanswered.length > 0)
       updates.push(noticeUpdate([UNANSWERED_TITLE, ...unansweredLines(run)].join('\n- ')));
     if (question?.kind?.$case === 'clarification' && question.id !== before?.question?.id)

@@ -2,7 +2,13 @@ import { resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import type * as acp from '@agentclientprotocol/sdk';
 import type { ToolCall } from '@coppice/protocol';
-import { type CallPresentation, presentCall, type ResultPresentation, type ToolKind } from '@coppice/thread';
+import {
+  type CallPresentation,
+  parseBoundedJson,
+  presentCall,
+  type ResultPresentation,
+  type ToolKind,
+} from '@coppice/thread';
 import { parsePatch, type StructuredPatch } from 'diff';
 
 /** Editors choose an icon by it, and some approve reads unasked. */
@@ -64,7 +70,7 @@ export function fenced(output: string, language = ''): string {
 
 /** The old and the new text of each hunk. A diff that was cut short, or is of binary files, stays text. */
 export function diffContent(diff: string, cwd: string): acp.ToolCallContent[] {
-  const patch = parseDiff(diff);
+  const patch = firstPatchOf(diff);
   if (!patch?.newFileName || patch.hunks.length === 0) return outputContent(diff);
   const path = resolve(cwd, patch.newFileName.replace(/^b\//, ''));
   return patch.hunks.map(({ lines }) => ({
@@ -83,7 +89,7 @@ function sideOf(lines: readonly string[], sign: '-' | '+'): string {
     .join('');
 }
 
-function parseDiff(diff: string): StructuredPatch | undefined {
+function firstPatchOf(diff: string): StructuredPatch | undefined {
   if (/^\[The diff goes on/m.test(diff)) return undefined;
   try {
     return parsePatch(diff)[0];
@@ -94,11 +100,6 @@ function parseDiff(diff: string): StructuredPatch | undefined {
 }
 
 function parseArguments(written: string): Record<string, unknown> | undefined {
-  try {
-    const parsed: unknown = JSON.parse(written);
-    return typeof parsed === 'object' && parsed !== null ? (parsed as Record<string, unknown>) : undefined;
-  } catch {
-    // The call's result tells of that.
-    return undefined;
-  }
+  const parsed = parseBoundedJson(written);
+  return typeof parsed === 'object' && parsed !== null ? (parsed as Record<string, unknown>) : undefined;
 }

@@ -1,4 +1,4 @@
-import { directoryOn, findSession } from '@coppice/client';
+import { findSession } from '@coppice/client';
 import {
   type BotTokens,
   type ChannelStatus,
@@ -16,15 +16,12 @@ import { hostName } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
 import { openGateway } from '../gateway';
-import { type ChatFlags, settingsOf } from '../program/chat-flags';
-import { worktreeOf } from '../program/flags';
-import { readBounded } from '../read-input';
+import { type ChatFlags, newSessionOf } from '../program/chat-flags';
+import { readShortText } from '../read-input';
 import { table } from '../render/table';
 import { shortId } from '../render/words';
 import { canPrompt, promptLine } from '../screen/prompt';
 import { type Line, styled } from '../screen/screen';
-
-const MAX_TOKENS_BYTES = 4096;
 
 export async function addChannel(
   cli: Cli,
@@ -39,19 +36,14 @@ export async function addChannel(
       'Leave the token out of the command, where others could see it. It is asked for next.',
     );
   const link = await openGateway(cli);
-  const cwd = await directoryOn(link, flags.host, flags.cwd ?? '.');
+  const session = await newSessionOf(link, flags);
   const request = {
     profile: cli.profile,
     name: (given ?? kind).toLowerCase(),
     platform,
     apiUrl: flags.apiUrl,
     tokens: await readTokens(cli, platform),
-    session: {
-      ...(await link.place({ cwd, host: flags.host })),
-      role: flags.role,
-      worktree: worktreeOf(flags),
-      settings: settingsOf(flags),
-    },
+    session: await link.place(session),
   };
   const channel = required(
     (await link.call(({ channels }) => channels.addChannel(request))).channel,
@@ -59,7 +51,7 @@ export async function addChannel(
   );
   return {
     json: channelJson(channel),
-    lines: [`The channel "${channel.name}" is the bot ${channel.botName}. Its chats work in ${cwd}.`],
+    lines: [`The channel "${channel.name}" is the bot ${channel.botName}. Its chats work in ${session.cwd}.`],
     notes: [
       'Write to the bot, and give the code that it answers with to `coppice channel accept CODE --as owner`.',
     ],
@@ -73,10 +65,7 @@ async function readTokens({ stdin }: Cli, platform: ChatPlatform): Promise<BotTo
     const bot = await ask(isSlack ? "The bot's token (xoxb-…): " : "The bot's token: ");
     return { bot, app: isSlack ? await ask('The app-level token (xapp-…): ') : '' };
   }
-  const checkSize = (bytes: number): void => {
-    if (bytes > MAX_TOKENS_BYTES) throw new UsageError('That is too long for a token.');
-  };
-  const words = new TextDecoder().decode(await readBounded(stdin, checkSize)).match(/\S+/g) ?? [];
+  const words = (await readShortText(stdin, 'a token')).match(/\S+/g) ?? [];
   const isApp = (word: string): boolean => word.startsWith('xapp-');
   return { bot: words.find((word) => !isApp(word)) ?? '', app: words.find(isApp) ?? '' };
 }

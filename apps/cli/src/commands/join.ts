@@ -16,12 +16,11 @@ import { clockTime } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
 import { openGateway } from '../gateway';
-import { readBounded } from '../read-input';
+import { readShortText } from '../read-input';
 import { canPrompt, promptLine } from '../screen/prompt';
 import { type Line, styled } from '../screen/screen';
 import { type TokenFlags, wantedToken } from './token';
 
-const MAX_CODE_BYTES = 16 * 1024;
 const LEAVE_TIMEOUT_MS = 15_000;
 
 interface InviteFlags extends TokenFlags {
@@ -84,10 +83,7 @@ export async function join(cli: Cli, [given]: string[], { name }: { name?: strin
 
 async function readCode({ stdin }: Cli): Promise<string> {
   if (canPrompt()) return (await promptLine('Invitation: ')) ?? '';
-  const checkSize = (bytes: number): void => {
-    if (bytes > MAX_CODE_BYTES) throw new UsageError('That is too long for an invitation.');
-  };
-  return new TextDecoder().decode(await readBounded(stdin, checkSize));
+  return readShortText(stdin, 'an invitation');
 }
 
 /** The machine has joined whatever comes of this, so a failure is only a note. */

@@ -1,18 +1,17 @@
 import { placeText, type ProfileConfig } from '@coppice/client/config';
 import { loadProfile, type ProfileSettings } from '@coppice/profile';
-import { CoppiceError, DEFAULT_PROFILE, ProblemCode, type ProviderKey } from '@coppice/protocol';
+import { DEFAULT_PROFILE, type ProviderKey } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
 import { keySources, savedKeyNotes, separateGateway, sourceText } from '../key-sources';
 import { openProfileConfig } from '../profile-config';
-import { readBounded } from '../read-input';
+import { readShortText } from '../read-input';
 import { table } from '../render/table';
 import { commandLine } from '../render/words';
 import { canPrompt, promptLine } from '../screen/prompt';
 import { loginChatGpt, openRouterKey, removeChatGpt } from './login-browser';
 import { loginCodex, type LoginFlags } from './login-codex';
 
-const LONGEST_KEY_BYTES = 16 * 1024;
 const LIST_WIDTH = 78;
 const MOST_SUGGESTIONS = 6;
 
@@ -158,16 +157,8 @@ async function readKey(cli: Cli, config: ProfileConfig, provider: string): Promi
   const offer = signIn ? `, or Enter to continue with ${signIn} in the browser` : '';
   const key = process.stdin.isTTY
     ? await promptLine(`API key for ${provider} (it isn't shown)${offer}: `, { hidden: true })
-    : new TextDecoder().decode(await readBounded(cli.stdin, checkKeySize));
+    : await readShortText(cli.stdin, 'a key');
   if (key?.trim()) return key;
   if (signIn && key !== undefined) return undefined;
   throw new UsageError('No key was given, so nothing was saved.');
-}
-
-function checkKeySize(sizeBytes: number): void {
-  if (sizeBytes <= LONGEST_KEY_BYTES) return;
-  throw new CoppiceError(
-    ProblemCode.LIMIT_EXCEEDED,
-    `That is too long for a key: over ${LONGEST_KEY_BYTES} bytes.`,
-  );
 }

@@ -1,4 +1,4 @@
-import { findModels, PRICE_UNIT, priceText, windowText } from '@coppice/client';
+import { findModels, NO_MODEL_MATCHES, PRICE_UNIT, priceText, windowText } from '@coppice/client';
 import type { ModelChoice } from '@coppice/protocol';
 import type { Cli, Report } from '../cli';
 import { openGateway } from '../gateway';
@@ -14,7 +14,7 @@ export async function run(cli: Cli, args: string[]): Promise<Report> {
   const words = args.join(' ').trim();
   const models = await findModels(await openGateway(cli), { profile, words });
   const json = { models: models.map(modelJson) };
-  if (models.length === 0) return { json, lines: ["No model's name has all of these words."] };
+  if (models.length === 0) return { json, lines: [NO_MODEL_MATCHES] };
 
   const problems = [...new Set(models.map(({ problem }) => problem).filter(Boolean))];
   const shown = words ? problems.slice(0, MAX_PROBLEMS_OF_SEARCH) : problems;

@@ -1,16 +1,15 @@
 import { type GatewayLink, Residents, SessionHandle } from '@coppice/client';
-import { NewSession, OWNER_TOKEN_NAME, required, type ResidentTerms, type Session } from '@coppice/protocol';
+import { OWNER_TOKEN_NAME, required, type ResidentTerms, type Session } from '@coppice/protocol';
 import { clockTime, oneLine, residentStateText, residentUseText, statusLabel } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
 import { openGateway } from '../gateway';
 import { sessionJson } from '../json/sessions';
-import { type ChatFlags, settingsOf } from '../program/chat-flags';
+import { type ChatFlags, newSessionOf } from '../program/chat-flags';
 import type { FollowFlags } from '../program/flags';
 import { readText } from '../read-input';
 import { table } from '../render/table';
 import { commandLine, shortId } from '../render/words';
-import { placeOf } from '../resume';
 import { styled } from '../screen/screen';
 import { followTurn } from '../turn/follow';
 
@@ -35,11 +34,7 @@ export async function addResident(
   const brief = await readText(words, cli.stdin);
   const link = await openGateway(cli);
   const terms = termsOf({ timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, ...flags });
-  const wanted = NewSession.create({
-    ...(await placeOf(link, flags)),
-    role: flags.role,
-    settings: settingsOf(flags),
-  });
+  const wanted = await newSessionOf(link, flags);
   const session = await withChannel(cli, link, flags, () =>
     new Residents(link, cli.profile).add({ name: name.toLowerCase(), brief, terms }, wanted),
   );

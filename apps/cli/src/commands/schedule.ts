@@ -1,11 +1,10 @@
-import { directoryOn, PagedList } from '@coppice/client';
+import { PagedList } from '@coppice/client';
 import { required, type Schedule } from '@coppice/protocol';
 import { clockTime, hostName, oneLine, personalHost } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { problemJson } from '../failure';
 import { openGateway } from '../gateway';
-import { type ChatFlags, settingsOf } from '../program/chat-flags';
-import { worktreeOf } from '../program/flags';
+import { type ChatFlags, newSessionOf } from '../program/chat-flags';
 import { readText } from '../read-input';
 import { table } from '../render/table';
 import { age, plural, shortId } from '../render/words';
@@ -19,17 +18,12 @@ interface AddFlags extends ChatFlags {
 export async function addSchedule(cli: Cli, [name, ...words]: string[], flags: AddFlags): Promise<Report> {
   const prompt = await readText(words, cli.stdin);
   const link = await openGateway(cli);
-  const cwd = await directoryOn(link, flags.host, flags.cwd ?? '.');
+  const session = await newSessionOf(link, flags);
   const work = {
     cron: flags.cron,
     timeZone: flags.timeZone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
     prompt,
-    session: {
-      ...(await link.place({ cwd, host: flags.host })),
-      role: flags.role,
-      worktree: worktreeOf(flags),
-      settings: settingsOf(flags),
-    },
+    session: await link.place(session),
     maxSteps: flags.maxSteps,
     maxCostUsd: flags.maxCost,
     unattended: flags.unattended,

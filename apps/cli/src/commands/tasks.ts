@@ -1,15 +1,13 @@
 import { parseDueTime, SessionHandle, type TaskChange, TaskList } from '@coppice/client';
-import { enumName, NewSession, required, type Task, TaskState } from '@coppice/protocol';
+import { enumName, required, type Task, TaskState } from '@coppice/protocol';
 import { clockTime, isDue, oneLine, taskText } from '@coppice/thread';
 import type { Cli, Report } from '../cli';
 import { UsageError } from '../failure';
 import { openGateway } from '../gateway';
-import { type ChatFlags, settingsOf } from '../program/chat-flags';
-import { worktreeOf } from '../program/flags';
+import { type ChatFlags, newSessionOf } from '../program/chat-flags';
 import { readText } from '../read-input';
 import { table } from '../render/table';
 import { shortId } from '../render/words';
-import { placeOf } from '../resume';
 import { followTurn } from '../turn/follow';
 
 interface TaskFlags {
@@ -66,12 +64,7 @@ export async function startTask(
   const link = await openGateway(cli);
   const list = new TaskList(link, cli.profile);
   const task = await list.getToStart(number, flags.revision);
-  const session = NewSession.create({
-    ...(await placeOf(link, flags)),
-    role: flags.role,
-    worktree: worktreeOf(flags),
-    settings: settingsOf(flags),
-  });
+  const session = await newSessionOf(link, flags);
   const status = await list.start(task, session, { maxCostUsd: flags.maxCost, unattended: flags.unattended });
   return followTurn(cli, new SessionHandle(link, required(status.session, 'the session').id), status, flags);
 }
@@ -114,28 +107,8 @@ function reportOf(task: Task, verb = ''): Report {
   return { json: taskJson(task), lines: [verb + taskText(task, new Date())] };
 }
 
-function taskJson({
-  number,
-  revision,
-  text,
-  state,
-  dueAt,
-  sessionIds,
-  createdBy,
-  writtenBy,
-  createdAt,
-  updatedAt,
-}: Task): object {
-  return {
-    number,
-    revision,
-    text,
-    state: enumName(TaskState, state),
-    dueAt: dueAt ?? null,
-    sessionIds,
-    createdBy,
-    writtenBy,
-    createdAt,
-    updatedAt,
-  };
+function taskJson(task: Task): object {
+  const { number, revision, text, sessionIds, createdBy, writtenBy, createdAt, updatedAt } = task;
+  const [state, dueAt] = [enumName(TaskState, task.state), task.dueAt ?? null];
+  return { number, revision, text, state, dueAt, sessionIds, createdBy, writtenBy, createdAt, updatedAt };
 }

@@ -1,13 +1,10 @@
-import { connect } from '@coppice/client';
 import { chosenServer } from '@coppice/client/launch';
 import { loadProfile } from '@coppice/profile';
 import { ApprovalMode, DEFAULT_PROFILE } from '@coppice/protocol';
 import { Sandbox } from '@coppice/workspace/sandbox';
 import type { Cli } from '../cli';
-import { runningEndpoint } from '../gateway-state';
+import { callOnce, runningEndpoint } from '../gateway-state';
 import { type Finding, ok, problem, warning } from './finding';
-
-const ANSWER_TIMEOUT_MS = 10_000;
 
 export async function checkSandbox(cli: Cli): Promise<Finding[]> {
   const hasOwnHost = Boolean(chosenServer(cli.home, cli.env)?.hostName);
@@ -33,13 +30,8 @@ export async function checkSandbox(cli: Cli): Promise<Finding[]> {
 async function sandboxProblem(cli: Cli): Promise<string | undefined> {
   const endpoint = runningEndpoint(cli);
   if (!endpoint) return new Sandbox(cli.env).problem();
-  const client = connect(endpoint);
-  try {
-    return (await client.admin.getSandboxStatus({}, { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) }))
-      .problem;
-  } catch {
-    return undefined;
-  } finally {
-    client.close();
-  }
+  return callOnce(endpoint, ({ admin }, options) => admin.getSandboxStatus({}, options)).then(
+    ({ problem }) => problem,
+    () => undefined,
+  );
 }

@@ -1,12 +1,10 @@
-import { connect } from '@coppice/client';
 import { chosenServer, remoteEndpoint, usesRemoteGateway } from '@coppice/client/launch';
 import { BackgroundHost } from '@coppice/client/team';
 import { hostLogPath, type JoinedServer, readJoinedServer, readOwnHost } from '@coppice/profile/joined';
 import { describeError, required } from '@coppice/protocol';
 import type { Cli } from '../cli';
+import { callOnce } from '../gateway-state';
 import { type Finding, ok, problem, warning } from './finding';
-
-const ANSWER_TIMEOUT_MS = 10_000;
 
 /** Which server commands use and as whom, and how this machine's host is. It starts nothing. */
 export async function checkTeam(cli: Cli): Promise<Finding[]> {
@@ -25,16 +23,13 @@ export async function checkTeam(cli: Cli): Promise<Finding[]> {
 
 async function checkCaller({ home, env }: Cli): Promise<Finding[]> {
   const endpoint = required(remoteEndpoint(home, env), 'the remote gateway');
-  const client = connect(endpoint);
   try {
-    const { token } = await client.team.getCaller({}, { signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
+    const { token } = await callOnce(endpoint, ({ team }, options) => team.getCaller({}, options));
     const { person, readOnly } = required(token, 'the token');
     return [ok('server', `${endpoint.address}, as ${person}${readOnly ? ', for reading only' : ''}`)];
   } catch {
     // The check of the gateway says why it doesn't answer.
     return [];
-  } finally {
-    client.close();
   }
 }
 

@@ -1,4 +1,5 @@
-import { ApprovalMode, type SettingsChange } from '@coppice/protocol';
+import { directoryOn, type GatewayLink } from '@coppice/client';
+import { ApprovalMode, NewSession, type SettingsChange } from '@coppice/protocol';
 import type { ToolChoice } from '@coppice/thread';
 import { UsageError } from '../failure';
 import type { ResumeFlags } from '../resume';
@@ -23,6 +24,17 @@ export interface ChatFlags extends FollowFlags, ResumeFlags {
   readonly unattended?: boolean;
   readonly plan?: boolean;
   readonly submissionId?: string;
+}
+
+/** The session that the flags describe, for a command that starts it or saves it for later. */
+export async function newSessionOf(link: GatewayLink, flags: ChatFlags): Promise<NewSession> {
+  return NewSession.create({
+    host: flags.host,
+    cwd: await directoryOn(link, flags.host, flags.cwd ?? '.'),
+    role: flags.role,
+    worktree: worktreeOf(flags),
+    settings: settingsOf(flags),
+  });
 }
 
 export function settingsOf(flags: ChatFlags): SettingsChange {

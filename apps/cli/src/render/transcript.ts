@@ -16,6 +16,8 @@ import {
   hasEnded,
   newHostWaitNotice,
   newOutageWait,
+  newRetryWait,
+  newWarnings,
   oneLine,
   outageNotice,
   presentCall,
@@ -130,17 +132,16 @@ export class Transcript {
   run(run: Run): void {
     const before = this.#run?.id === run.id ? this.#run : undefined;
     this.#run = run;
-    for (const warning of run.warnings)
-      if (!before?.warnings.includes(warning)) this.#write(styled('yellow', warning));
+    for (const warning of newWarnings(run, before)) this.#write(styled('yellow', warning));
     if (run.question?.kind?.$case === 'approval') this.#askedDiff = run.question.kind.approval.diff;
-    const isNewRetry = run.retry && run.retry.retryAt?.getTime() !== before?.retry?.retryAt?.getTime();
-    if (isNewRetry || hasEnded(run)) this.#replies?.giveUp();
+    const retry = newRetryWait(run, before);
+    if (retry || hasEnded(run)) this.#replies?.giveUp();
     const hostWait = newHostWaitNotice(run, before);
     if (hostWait) this.#write(styled('yellow', hostWait));
     const outage = newOutageWait(run, before);
     if (outage) this.#write(styled('yellow', outageNotice(outage)));
-    else if (run.retry && isNewRetry) {
-      const { attempt, maxAttempts, delayMs, cause } = run.retry;
+    else if (retry) {
+      const { attempt, maxAttempts, delayMs, cause } = retry;
       const next = `Retry ${attempt} of ${maxAttempts} in ${duration(delayMs)}`;
       this.#write(styled('yellow', `${next}: ${cause?.message ?? 'the model failed.'}`));
     }

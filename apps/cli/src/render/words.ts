@@ -12,11 +12,6 @@ export function usageText(usage: Usage): string {
   return `${tokens(input)} tokens in${cached}, ${tokens(usage.outputTokens)} out${cost}${estimated}`;
 }
 
-/** Enough of a UUID to find it by. */
-export function shortId(id: string): string {
-  return id.slice(0, 8);
-}
-
 export const shellWord = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 

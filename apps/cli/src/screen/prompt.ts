@@ -33,6 +33,11 @@ export async function dropTypeAhead(): Promise<void> {
   stdin.off('data', drop).pause().setRawMode(false);
 }
 
+/** Anything but a yes is a no. */
+export async function promptYesNo(question: string, signal?: AbortSignal): Promise<boolean> {
+  return /^y(es)?$/i.test((await promptLine(`${question} [y/N] `, { signal }))?.trim() ?? '');
+}
+
 /** Reads a line from the terminal. Gives undefined after Ctrl+D or the signal. */
 export function promptLine(
   label: string,

@@ -19,12 +19,13 @@ import type { TuiContext, TuiServices } from './context';
 import { GrowingMarkdown } from './conversation/markdown';
 import { InputRouter } from './input/router';
 import { ApprovalCycle } from './keys/approval-cycle';
-import { Controls, DoublePress, EnterRepeats } from './keys/controls';
+import { Controls } from './keys/controls';
+import { DoublePress, EnterRepeats } from './keys/repeated-keys';
 import { NoticeScreen } from './layout/notice-screen';
 import { Dialogs, Page } from './layout/page';
 import { SessionPane } from './layout/session-pane';
 import type { Connection } from './session/connection';
-import { CurrentSession, type SessionChange } from './session/current-session';
+import { changedRun, CurrentSession, type SessionChange } from './session/current-session';
 import { GitHeadWatch } from './session/git-head';
 import { offeredModels } from './settings/offered-models';
 import { notificationFor, Terminal } from './terminal/terminal';
@@ -262,8 +263,8 @@ export class App {
         this.#pane.composer.remember(text);
       if (!session) this.#findModel().catch((error: unknown) => this.#pane.showProblem(error));
     }
-    const happened = change.kind === 'changed' ? change.event?.change : undefined;
-    const notification = happened?.$case === 'run' && notificationFor(happened.run, this.#knownQuestionId);
+    const run = changedRun(change);
+    const notification = run && notificationFor(run, this.#knownQuestionId);
     if (notification) this.#terminal.notify(notification);
     this.#knownQuestionId = session?.activeRun?.question?.id;
   }

@@ -1,8 +1,9 @@
-import { type Answer, ApprovalScope, type Question } from '@coppice/protocol';
+import type { SessionHandle } from '@coppice/client';
+import { type Answer, ApprovalScope, hasProblem, ProblemCode, type Question } from '@coppice/protocol';
 import { choicesOf, keyedChoices, typedAnswer } from '@coppice/thread';
 import { questionLines } from '../render/questions';
 import { dropTypeAhead, promptLine } from '../screen/prompt';
-import type { Screen } from '../screen/screen';
+import { type Screen, styled } from '../screen/screen';
 
 const SCOPES = new Map<string, ApprovalScope>([
   ['y', ApprovalScope.ONCE],
@@ -27,6 +28,21 @@ export async function ask(
     if (typed === undefined) return undefined;
     const answer = parseAnswer(question, typed);
     if (answer) return answer;
+  }
+}
+
+/** Another client may have answered meanwhile, which is no failure. */
+export async function sendAnswer(
+  screen: Screen,
+  handle: SessionHandle,
+  question: Question,
+  { kind }: Answer,
+): Promise<void> {
+  try {
+    await handle.answer(question.id, kind);
+  } catch (error) {
+    if (!hasProblem(error, ProblemCode.CONFLICT)) throw error;
+    screen.note(styled('yellow', `Your answer wasn't used. ${error.message}`));
   }
 }
 

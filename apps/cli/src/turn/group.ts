@@ -1,7 +1,7 @@
 // Follows several sessions at once, and ends with a table of them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type GatewayLink, SessionHandle, waitForSessions } from '@coppice/client';
-import { describeError, hasProblem, ProblemCode, type Question, type Session } from '@coppice/protocol';
+import { describeError, type Question, type Session } from '@coppice/protocol';
 import {
   activityOf,
   isSettled,
@@ -20,7 +20,7 @@ import { compactTable } from '../render/table';
 import { commandLine, shortId } from '../render/words';
 import { canPrompt, REPEAT_MS } from '../screen/prompt';
 import { type Line, styled } from '../screen/screen';
-import { ask } from './ask';
+import { ask, sendAnswer } from './ask';
 import { WaitTimeout } from './report';
 
 export interface GroupEnd {
@@ -168,9 +168,6 @@ async function askAndAnswer(
   await sleep(REPEAT_MS);
   const answer = await ask(screen, question, signal);
   if (!answer) return false;
-  await handle.answer(question.id, answer.kind).catch((error: unknown) => {
-    if (!hasProblem(error, ProblemCode.CONFLICT)) throw error;
-    screen.note(styled('yellow', `Your answer wasn't used. ${error.message}`));
-  });
+  await sendAnswer(screen, handle, question, answer);
   return true;
 }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openQuestion, type SessionHandle, type WatchItem, withAnswer } from '@coppice/client';
-import { hasProblem, type InputStatus, Outcome, ProblemCode, type Question } from '@coppice/protocol';
+import { type InputStatus, Outcome, type Question } from '@coppice/protocol';
 import type { Cli } from '../cli';
 import { canPrompt, REPEAT_MS } from '../screen/prompt';
 import { styled } from '../screen/screen';
-import { ask } from './ask';
+import { ask, sendAnswer } from './ask';
 import type { TurnView } from './view';
 
 export interface WaitEnd {
@@ -72,12 +72,7 @@ function createAsker({ screen }: Cli, handle: SessionHandle, ending: AbortContro
     prompt = undefined;
     if (!answer) return ending.abort(LEFT_UNANSWERED);
 
-    try {
-      await handle.answer(question.id, answer.kind);
-    } catch (error) {
-      if (!hasProblem(error, ProblemCode.CONFLICT)) throw error;
-      screen.note(styled('yellow', `Your answer wasn't used. ${error.message}`));
-    }
+    await sendAnswer(screen, handle, question, answer);
   };
   return {
     ask(question, isOfEarlierRun) {

@@ -1,4 +1,5 @@
 import { enumName, ExportFormat } from '@coppice/protocol';
+import { shortId } from '@coppice/thread/words';
 import { handleOf } from './link';
 
 /** A file of this type is saved and never shown, so no markup in it runs as this page. */
@@ -10,7 +11,7 @@ export function readBlob(sessionId: string, sha256: string, type?: string): Prom
 }
 
 export function downloadExport(sessionId: string, format: ExportFormat): Promise<void> {
-  const name = `coppice-${sessionId.slice(0, 8)}.${enumName(ExportFormat, format)}`;
+  const name = `coppice-${shortId(sessionId)}.${enumName(ExportFormat, format)}`;
   return download(name, handleOf(sessionId).export(format, blobOf));
 }
 

@@ -1,4 +1,12 @@
-import { findModels, modelNamed, modelNote, modelSummary, PRICE_UNIT } from '@coppice/client/browser';
+import {
+  findModels,
+  isFullModelName,
+  modelNamed,
+  modelNote,
+  modelSummary,
+  NO_MODEL_MATCHES,
+  PRICE_UNIT,
+} from '@coppice/client/browser';
 import { showControls } from '@coppice/markup';
 import { ModelChoice } from '@coppice/protocol';
 import { type FetchQueryOptions, keepPreviousData, useQuery } from '@tanstack/react-query';
@@ -7,8 +15,6 @@ import { link } from '../gateway/link';
 import { queries } from '../gateway/requests';
 import { useDebouncedText } from '../state/timers';
 import { Problem } from '../ui/notice';
-
-const FULL_NAME = /^[^/\s]+\/\S+$/;
 
 export interface ModelSearchState {
   readonly text: string;
@@ -68,7 +74,7 @@ interface Found {
 /** A session can use a model that no list has, and it stays selected until something is typed. */
 function unlistedOf({ words, models }: Found, inUse = ''): ModelChoice | undefined {
   const name = words || inUse;
-  return FULL_NAME.test(name) && !modelNamed(models, name)
+  return isFullModelName(name) && !modelNamed(models, name)
     ? ModelChoice.create({ name, ready: true })
     : undefined;
 }
@@ -169,7 +175,7 @@ export function ModelField({ search, autoFocus, onClick = search.select }: Model
 
 function statusOf({ models, selected, error }: ModelSearchState): string {
   if (error) return '';
-  if (!selected) return "No model's name has all of these words.";
+  if (!selected) return NO_MODEL_MATCHES;
   const notes = [
     models.length > MAX_ROWS && `These are the first ${MAX_ROWS} of ${models.length} matches.`,
     modelNote(selected) || (models.some(({ prices }) => prices) && PRICE_UNIT),

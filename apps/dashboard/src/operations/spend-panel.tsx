@@ -1,5 +1,6 @@
 import { showControls } from '@coppice/markup';
 import { type DailySpend, OWNER_TOKEN_NAME, type PersonSpend, Usage } from '@coppice/protocol';
+import { totalTokens } from '@coppice/thread';
 import { dollars, tokens } from '@coppice/thread/words';
 import { type ReactNode, useState } from 'react';
 import { link } from '../gateway/link';
@@ -14,8 +15,7 @@ const SERIES = 6;
 const MEASURES = {
   Cost: { of: ({ costUsd }: Usage) => costUsd, text: dollars },
   Tokens: {
-    of: (usage: Usage) =>
-      usage.inputTokens + usage.outputTokens + usage.cacheReadTokens + usage.cacheWriteTokens,
+    of: totalTokens,
     text: (count: number) =>
       count < 1e6 ? tokens(Math.round(count)) : `${Number((count / 1e6).toFixed(1))}M`,
   },
@@ -65,26 +65,19 @@ export function SpendPanel(): ReactNode {
       {spend.length > 0 && (
         <>
           <Chart spend={spend} measure={measure} seriesOf={seriesOf} />
-          <table>
-            <thead>
-              <tr>
-                <th>Model</th>
-                <th>Tokens</th>
-                <th>Cost</th>
-              </tr>
-            </thead>
-            <tbody>
-              {byModel.map(([model, own]) => (
-                <tr key={model}>
-                  <th scope="row">
-                    <span className="swatch" data-series={seriesOf(model)} /> {showControls(model)}
-                  </th>
-                  <td>{MEASURES.Tokens.text(sum(own, MEASURES.Tokens))}</td>
-                  <td>{dollars(sum(own, MEASURES.Cost))}</td>
-                </tr>
-              ))}
-            </tbody>
-          </table>
+          <SpendTable
+            heading="Model"
+            rows={byModel.map(([model, own]) => ({
+              key: model,
+              name: (
+                <>
+                  <span className="swatch" data-series={seriesOf(model)} />
+                  {showControls(model)}
+                </>
+              ),
+              spend: own,
+            }))}
+          />
           <People people={data?.people ?? []} measure={measure} />
         </>
       )}
@@ -95,25 +88,36 @@ export function SpendPanel(): ReactNode {
 /** It is left out for someone who works alone. */
 function People({ people, measure }: { people: readonly PersonSpend[]; measure: Measure }): ReactNode {
   if (people.every(({ person }) => person === '' || person === OWNER_TOKEN_NAME)) return null;
+  const rows = people
+    .toSorted((a, b) => sum([b], measure) - sum([a], measure))
+    .map((own) => ({ key: own.person, name: showControls(own.person) || 'Not recorded', spend: [own] }));
+  return <SpendTable heading="Person" rows={rows} />;
+}
+
+interface SpendRow {
+  readonly key: string;
+  readonly name: ReactNode;
+  readonly spend: readonly Pick<DailySpend, 'usage'>[];
+}
+
+function SpendTable({ heading, rows }: { heading: string; rows: readonly SpendRow[] }): ReactNode {
   return (
-    <table aria-label="By person">
+    <table aria-label={`By ${heading.toLowerCase()}`}>
       <thead>
         <tr>
-          <th>Person</th>
+          <th>{heading}</th>
           <th>Tokens</th>
           <th>Cost</th>
         </tr>
       </thead>
       <tbody>
-        {people
-          .toSorted((a, b) => sum([b], measure) - sum([a], measure))
-          .map((own) => (
-            <tr key={own.person}>
-              <th scope="row">{showControls(own.person) || 'Not recorded'}</th>
-              <td>{MEASURES.Tokens.text(sum([own], MEASURES.Tokens))}</td>
-              <td>{dollars(sum([own], MEASURES.Cost))}</td>
-            </tr>
-          ))}
+        {rows.map(({ key, name, spend }) => (
+          <tr key={key}>
+            <th scope="row">{name}</th>
+            <td>{MEASURES.Tokens.text(sum(spend, MEASURES.Tokens))}</td>
+            <td>{dollars(sum(spend, MEASURES.Cost))}</td>
+          </tr>
+        ))}
       </tbody>
     </table>
   );

@@ -4,9 +4,7 @@ import { notRewoundLines } from '@coppice/thread';
 import { navigate } from 'wouter/use-browser-location';
 import { addToDraft } from '../composer/draft';
 import { changeNow, handleOf } from '../gateway/link';
-import { attempt, notify } from '../ui/notice';
-
-const MAX_NAMED_FILES = 10;
+import { attempt, notifyLines } from '../ui/notice';
 
 /** Waiting inputs stay in the queue, held. */
 export function stopRun({ sessionId, id: runId }: Run): void {
@@ -34,7 +32,5 @@ export async function forkAndOpen(
   ).finally(() => underWay.delete(key));
   if (message) addToDraft(session.id, message);
   navigate(`/sessions/${session.id}`);
-  const lines = notRewoundLines(notRewound.slice(0, MAX_NAMED_FILES));
-  if (notRewound.length > lines.length) lines.push(`And ${notRewound.length - lines.length} more.`);
-  if (lines.length > 0) notify(lines.join('\n'));
+  notifyLines(notRewoundLines(notRewound));
 }

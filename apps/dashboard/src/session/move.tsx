@@ -1,15 +1,14 @@
-import { listPromptFiles } from '@coppice/client/browser';
+import { listPromptFiles, moveWarnings } from '@coppice/client/browser';
 import { type CoppiceError, hasProblem, ProblemCode, type Session } from '@coppice/protocol';
 import { hostName } from '@coppice/thread';
-import { type ReactNode, useState } from 'react';
+import type { ReactNode } from 'react';
 import { handleOf, link } from '../gateway/link';
 import { useRead } from '../gateway/requests';
-import { DirectoryField, HostField, useDirectories, useUsableHosts } from '../sessions/place-fields';
+import { DirectoryField, HostField, usePlace } from '../sessions/place-fields';
 import { Dialog, openDialog } from '../ui/dialog';
-import { notify } from '../ui/notice';
+import { notifyLines } from '../ui/notice';
 
 const RECHECK_MS = 3000;
-const MAX_NAMED_FILES = 10;
 
 /** Why the session's directory can't be used, if it can't. */
 export function useMissingDirectory(
@@ -37,31 +36,19 @@ export function moveSession(session: Session): void {
 
 function MoveDialog({ session }: { session: Session }): ReactNode {
   const from = hostName(session.host);
-  const hosts = useUsableHosts();
-  const [host, setHost] = useState(from);
-  const [typed, setTyped] = useState<string>();
-  const directories = useDirectories(session.profile, host);
+  const place = usePlace(session.profile, { host: from, cwd: session.cwd });
+  const { host, cwd } = place;
   const stays = host === from;
-  const cwd = typed ?? (stays ? session.cwd : (directories[0] ?? ''));
 
   async function move(): Promise<void> {
-    const { leftOut } = await handleOf(session.id).move(cwd.trim(), { host: stays ? undefined : host });
-    const lines = leftOut.slice(0, MAX_NAMED_FILES).map(({ path, reason }) => `${path}: ${reason}`);
-    if (leftOut.length > lines.length) lines.push(`And ${leftOut.length - lines.length} more.`);
-    if (lines.length > 0) notify([`These stayed on ${from}:`, ...lines].join('\n'));
+    const moved = await handleOf(session.id).move(cwd.trim(), { host: stays ? undefined : host });
+    notifyLines(moveWarnings(session, moved.session, moved.leftOut));
   }
 
   return (
     <Dialog title="Move the session" verb="Move" onSubmit={move}>
-      <HostField
-        hosts={hosts}
-        name={host}
-        onChange={(name) => {
-          setHost(name);
-          setTyped(undefined);
-        }}
-      />
-      <DirectoryField host={host} known={directories} value={cwd} onChange={setTyped} />
+      <HostField place={place} />
+      <DirectoryField place={place} />
       <p className="hint">
         {stays
           ? 'The agent works there from now on. No file is moved.'

@@ -1,5 +1,5 @@
-import { createSession, listRoles, listSessions } from '@coppice/client/browser';
-import { DEFAULT_ROLE, NewSession, SessionKind, type WorktreeOptions } from '@coppice/protocol';
+import { createSession, findSessionAtWork, listRoles } from '@coppice/client/browser';
+import { DEFAULT_ROLE, NewSession, type WorktreeOptions } from '@coppice/protocol';
 import { personalHost } from '@coppice/thread';
 import { type ReactNode, useState } from 'react';
 import { navigate } from 'wouter/use-browser-location';
@@ -10,7 +10,7 @@ import { ModelField, useModelSearch } from '../models/model-field';
 import { useDebouncedText } from '../state/timers';
 import { Check, Dialog } from '../ui/dialog';
 import { titleOf } from '../ui/words';
-import { DirectoryField, HostField, useDirectories, useUsableHosts, useUsualHost } from './place-fields';
+import { DirectoryField, HostField, usePlace } from './place-fields';
 import { useProfile } from './profile';
 
 interface NewSessionProps {
@@ -27,20 +27,15 @@ export function NewSessionDialog({
   worktree,
 }: NewSessionProps): ReactNode {
   const profile = useProfile();
-  const hosts = useUsableHosts();
-  const [chosenHost, setHost] = useState(initialHost);
-  const usualHost = useUsualHost();
-  const host = chosenHost ?? usualHost;
+  const place = usePlace(profile, { host: initialHost, cwd: initialCwd });
+  const { hosts, host, cwd } = place;
   const roles = useRead(['roles', profile], () => listRoles(link, profile)).data;
   const search = useModelSearch(profile);
-  const directories = useDirectories(profile, host);
-  const [typedCwd, setCwd] = useState(initialCwd);
   const [role, setRole] = useState(initialRole);
   const [inWorktree, setInWorktree] = useState(worktree !== undefined);
   const [isAttempts, setIsAttempts] = useState(false);
   const attempts = useAttemptsForm('new');
 
-  const cwd = typedCwd ?? directories[0] ?? '';
   const usable = search.models.filter(({ ready }) => ready);
 
   async function create(): Promise<void> {
@@ -64,16 +59,9 @@ export function NewSessionDialog({
       disabled={hosts?.length === 0}
       onSubmit={create}
     >
-      <HostField
-        hosts={hosts}
-        name={host}
-        onChange={(name) => {
-          setHost(name);
-          setCwd(undefined);
-        }}
-      />
+      <HostField place={place} />
       <div className="field-pair wide-first">
-        <DirectoryField host={host} known={directories} value={cwd} onChange={setCwd} />
+        <DirectoryField place={place} />
         <label>
           Role
           <select value={role} onChange={({ target }) => setRole(target.value)}>
@@ -126,13 +114,11 @@ function WorktreeOffer({
   cwd: typed,
 }: Pick<NewSession, 'profile' | 'host' | 'cwd'>): ReactNode {
   const cwd = useDebouncedText(typed);
-  const kinds = [SessionKind.CHAT, SessionKind.SCHEDULED];
-  const { data } = useRead(
+  const { data: busy } = useRead(
     ['neighbours', profile, host, cwd],
-    (signal) => listSessions(link, { profile, host, cwd, kinds }).page({}, signal),
+    async () => (await findSessionAtWork(link, { profile, host, cwd })) ?? null,
     { enabled: cwd !== '', gcTime: 0 },
   );
-  const busy = data?.sessions.find(({ activeRun, worktree }) => activeRun && !worktree);
   return (
     busy && (
       <p className="warning" role="status">

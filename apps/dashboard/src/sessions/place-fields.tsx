@@ -1,21 +1,21 @@
-// Where a session is to work: the fields that the dialogs for a new session and for a move share.
+// Where a session is to work: the fields that the dialogs for a new session, a task and a move share.
 import { listSessions } from '@coppice/client/browser';
 import { DEFAULT_HOST, type Host } from '@coppice/protocol';
 import { projectOfSession } from '@coppice/thread';
-import { type ReactNode, useLayoutEffect, useRef } from 'react';
+import { type ReactNode, useLayoutEffect, useRef, useState } from 'react';
 import { mayWorkOn, useHosts } from '../gateway/hosts';
 import { link } from '../gateway/link';
 import { useRead } from '../gateway/requests';
 import { useCaller } from '../gateway/sign-in';
 
 /** The hosts that serve the caller. Undefined until they are known. */
-export function useUsableHosts(): Host[] | undefined {
+function useUsableHosts(): Host[] | undefined {
   const caller = useCaller();
   return useHosts().data?.filter((host) => mayWorkOn(host, caller));
 }
 
 /** Someone who has a machine of their own mostly works there. The server's own host is the owner's, and comes first. */
-export function useUsualHost(): string {
+function useUsualHost(): string {
   const { person } = useCaller();
   const hosts = useUsableHosts();
   const own = hosts?.filter(({ owner }) => owner === person);
@@ -23,7 +23,7 @@ export function useUsualHost(): string {
 }
 
 /** Where sessions have worked on a host, the latest first, and then the other folders that it serves. */
-export function useDirectories(profile: string, host: string): string[] {
+function useDirectories(profile: string, host: string): string[] {
   const recent = useRead(['directories', profile, host], (signal) =>
     listSessions(link, { profile, host }).page({}, signal),
   );
@@ -31,14 +31,36 @@ export function useDirectories(profile: string, host: string): string[] {
   return [...new Set([...(recent.data?.sessions.map(projectOfSession) ?? []), ...folders])];
 }
 
-interface HostFieldProps {
+export interface Place {
   readonly hosts: readonly Host[] | undefined;
-  readonly name: string;
-  readonly onChange: (name: string) => void;
+  readonly host: string;
+  readonly setHost: (name: string) => void;
+  readonly directories: readonly string[];
+  /** As it stands in its field. */
+  readonly cwd: string;
+  readonly setCwd: (typed: string) => void;
+}
+
+/** Until a directory is typed, it is the initial one on the initial host, and otherwise the host's latest. */
+export function usePlace(profile: string, initial: { host?: string; cwd?: string } = {}): Place {
+  const hosts = useUsableHosts();
+  const usualHost = useUsualHost();
+  const [chosen, setChosen] = useState<{ host?: string; cwd?: string }>({});
+  const host = chosen.host ?? initial.host ?? usualHost;
+  const directories = useDirectories(profile, host);
+  const initialCwd = host === initial.host ? initial.cwd : undefined;
+  return {
+    hosts,
+    host,
+    setHost: (name) => setChosen({ host: name }),
+    directories,
+    cwd: chosen.cwd ?? initialCwd ?? directories[0] ?? '',
+    setCwd: (cwd) => setChosen({ ...chosen, cwd }),
+  };
 }
 
 /** It is left out where the server's own host is the only one. */
-export function HostField({ hosts, name, onChange }: HostFieldProps): ReactNode {
+export function HostField({ place: { hosts, host: name, setHost } }: { place: Place }): ReactNode {
   if (hosts?.length === 0)
     return (
       <p className="warning">
@@ -49,7 +71,7 @@ export function HostField({ hosts, name, onChange }: HostFieldProps): ReactNode 
   return (
     <label>
       Host
-      <select value={name} onChange={({ target }) => onChange(target.value)}>
+      <select value={name} onChange={({ target }) => setHost(target.value)}>
         {hosts.every((host) => host.name !== name) && <option disabled>{name}</option>}
         {hosts.map((host) => (
           <option key={host.name} value={host.name}>
@@ -61,20 +83,13 @@ export function HostField({ hosts, name, onChange }: HostFieldProps): ReactNode 
   );
 }
 
-interface DirectoryFieldProps {
-  readonly host: string;
-  readonly known: readonly string[];
-  readonly value: string;
-  readonly onChange: (directory: string) => void;
-}
-
-export function DirectoryField({ host, known, value, onChange }: DirectoryFieldProps): ReactNode {
+export function DirectoryField({ place: { host, directories, cwd, setCwd } }: { place: Place }): ReactNode {
   const input = useRef<HTMLInputElement>(null);
   const typed = useRef<string>(undefined);
   // A suggestion may arrive just as the user begins to type, which must then replace it.
   useLayoutEffect(() => {
-    if (value !== typed.current && input.current === document.activeElement) input.current?.select();
-  }, [value]);
+    if (cwd !== typed.current && input.current === document.activeElement) input.current?.select();
+  }, [cwd]);
   return (
     <>
       <label>
@@ -86,12 +101,12 @@ export function DirectoryField({ host, known, value, onChange }: DirectoryFieldP
           placeholder={`/path/on/${host === DEFAULT_HOST ? 'the/server' : host}`}
           autoCapitalize="off"
           spellCheck={false}
-          value={value}
-          onChange={({ target }) => onChange((typed.current = target.value))}
+          value={cwd}
+          onChange={({ target }) => setCwd((typed.current = target.value))}
         />
       </label>
       <datalist id="directories">
-        {known.map((directory) => (
+        {directories.map((directory) => (
           <option key={directory} value={directory} />
         ))}
       </datalist>

@@ -7,13 +7,7 @@ import { navigate } from 'wouter/use-browser-location';
 import { link } from '../gateway/link';
 import { queries } from '../gateway/requests';
 import { useCaller } from '../gateway/sign-in';
-import {
-  DirectoryField,
-  HostField,
-  useDirectories,
-  useUsableHosts,
-  useUsualHost,
-} from '../sessions/place-fields';
+import { DirectoryField, HostField, usePlace } from '../sessions/place-fields';
 import { Check, Dialog } from '../ui/dialog';
 
 interface TaskProps {
@@ -89,13 +83,8 @@ export function RemoveTaskDialog({ profile, task }: TaskProps): ReactNode {
 
 export function StartTaskDialog({ profile, task }: TaskProps): ReactNode {
   const { person } = useCaller();
-  const hosts = useUsableHosts();
-  const usualHost = useUsualHost();
-  const [chosenHost, setHost] = useState<string>();
-  const host = chosenHost ?? usualHost;
-  const directories = useDirectories(profile, host);
-  const [typedCwd, setCwd] = useState<string>();
-  const cwd = typedCwd ?? directories[0] ?? '';
+  const place = usePlace(profile);
+  const { hosts, host, cwd } = place;
   const [inWorktree, setInWorktree] = useState(false);
 
   async function start(list: TaskList): Promise<void> {
@@ -118,15 +107,8 @@ export function StartTaskDialog({ profile, task }: TaskProps): ReactNode {
       {task.writtenBy !== person && (
         <p className="warning">{showControls(task.writtenBy)} wrote this, and it will run as your prompt.</p>
       )}
-      <HostField
-        hosts={hosts}
-        name={host}
-        onChange={(name) => {
-          setHost(name);
-          setCwd(undefined);
-        }}
-      />
-      <DirectoryField host={host} known={directories} value={cwd} onChange={setCwd} />
+      <HostField place={place} />
+      <DirectoryField place={place} />
       <Check checked={inWorktree} onChange={setInWorktree}>
         Work in a git worktree, and land the changes later
       </Check>

@@ -2,6 +2,7 @@ import { parseDueTime, TaskList } from '@coppice/client/browser';
 import { showControls } from '@coppice/markup';
 import { type Task, TaskState } from '@coppice/protocol';
 import { clockTime, isDue } from '@coppice/thread';
+import { shortId } from '@coppice/thread/words';
 import { useMutation } from '@tanstack/react-query';
 import { Pencil, Trash2 } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
@@ -127,7 +128,7 @@ function TaskRow({ profile, task }: { profile: string; task: Task }): ReactNode 
           {dueAt && <span data-late={isLate}>{`${isLate ? 'Was due' : 'Due'} ${clockTime(dueAt)}`}</span>}
           {sessionIds.map((id) => (
             <SessionLink key={id} id={id}>
-              {`Session ${id.slice(0, 8)}`}
+              {`Session ${shortId(id)}`}
             </SessionLink>
           ))}
         </p>

@@ -39,3 +39,11 @@ export function Problem({ error }: { error: unknown }): ReactNode {
     </p>
   );
 }
+
+const MAX_LINES = 10;
+
+/** Of a long list it shows the start, and of an empty one nothing. */
+export function notifyLines(lines: readonly string[]): void {
+  const more = lines.length > MAX_LINES ? [`And ${lines.length - MAX_LINES} more.`] : [];
+  if (lines.length > 0) notify([...lines.slice(0, MAX_LINES), ...more].join('\n'));
+}

@@ -23,23 +23,17 @@ import {
   sizeOfFiles,
   summaryCells,
 } from '@coppice/thread';
+import { shortId } from '@coppice/thread/words';
 import { reviewChanges } from '../review';
 import { findAttempts } from '../session-group';
 import { type AttemptsOptions, startAttempts } from '../session-worktree';
-import {
-  type ClientWith,
-  type CommandIo,
-  type CommandPage,
-  invalid,
-  storedHandle,
-  storedSession,
-} from './client';
+import { type ClientWith, type CommandIo, invalid, storedHandle, storedSession } from './client';
 
 const MAX_SAID_FILES = 100;
 const MAX_SAID_PATCH_CHARACTERS = 40_000;
 const DEFAULT_ATTEMPTS = 2;
 
-export const ATTEMPTS_USAGE = '/attempts [N] [--model NAME]... [--check "COMMAND"] PROMPT';
+const ATTEMPTS_USAGE = '/attempts [N] [--model NAME]... [--check "COMMAND"] PROMPT';
 export const NO_ATTEMPTS = `This session has no attempts. Start some with ${ATTEMPTS_USAGE}`;
 
 /** What follows `/new` or `/fork`: `--worktree`, or `--branch NAME`, which implies it, and the other words. */
@@ -90,8 +84,7 @@ export async function turnNamed(client: Pick<CommandIo, 'link' | 'target'>, type
   return /^last$/i.test(typed) ? storedHandle(client).changes.lastTurn() : Number(typed);
 }
 
-/** The session's worktree. It throws if there is none. */
-export function worktreeOf({ worktree }: Session): Worktree {
+export function requireWorktree({ worktree }: Session): Worktree {
   if (!worktree) throw noWorktreeError();
   return worktree;
 }
@@ -102,11 +95,6 @@ export async function diff(client: ClientWith<'diff'>, typed: string): Promise<v
 
 export async function review(client: ClientWith<'review'>, focus: string): Promise<void> {
   await (client.ui.review ? client.ui.review(focus) : sayReview(client, focus));
-}
-
-/** `ui.attempts` is given the id of an attempt that was just started, or nothing to show this session's. */
-export function attempts(client: ClientWith<'attempts'>, typed: string): Promise<void> {
-  return runAttempts(client, typed, client.ui.attempts);
 }
 
 async function sayDiff(client: CommandIo, typed: string): Promise<void> {
@@ -135,7 +123,7 @@ async function sayReview(client: CommandIo, focus: string): Promise<void> {
 export async function land(client: CommandIo, typed: string): Promise<void> {
   const action = typed.toLowerCase().replace(/^--/, '');
   if (!['', 'apply', 'undo', 'resolve'].includes(action)) throw invalid('Usage: /land [apply|undo|resolve]');
-  const { source } = worktreeOf(storedSession(client.target));
+  const { source } = requireWorktree(storedSession(client.target));
   const { worktree } = storedHandle(client);
   if (action === 'resolve') {
     const { conflicts, status } = await worktree.resolveConflicts();
@@ -159,11 +147,12 @@ export async function land(client: CommandIo, typed: string): Promise<void> {
 export async function discard(client: CommandIo, typed: string): Promise<void> {
   if (!/^((--)?force)?$/i.test(typed)) throw invalid('Usage: /discard [force]');
   const session = await storedHandle(client).worktree.discard({ force: typed !== '' });
-  await client.say(discardedText(worktreeOf(session)));
+  await client.say(discardedText(requireWorktree(session)));
 }
 
-async function runAttempts(client: CommandIo, typed: string, page?: CommandPage): Promise<void> {
-  const { link, target } = client;
+/** `ui.attempts` is given the id of an attempt that was just started, or nothing to show this session's. */
+export async function attempts(client: ClientWith<'attempts'>, typed: string): Promise<void> {
+  const { link, target, ui } = client;
   if (typed === '') {
     const found = await findAttempts(link, storedSession(target));
     if (found.length === 0) throw new CoppiceError(ProblemCode.NOT_FOUND, NO_ATTEMPTS);
@@ -175,7 +164,7 @@ async function runAttempts(client: CommandIo, typed: string, page?: CommandPage)
     : { $case: 'newSession', newSession: required<NewSession>(target.upcoming, 'the new session') };
   const started = await startAttempts(link, { ...client.limits, ...options, start });
   const sessions = started.map(({ session }) => required(session, 'the session'));
-  if (page) return page(required(sessions[0], 'an attempt').id);
+  if (ui.attempts) return ui.attempts(required(sessions[0], 'an attempt').id);
   const where = projectOfSession(required(sessions[0], 'an attempt'));
   await client.say(
     `They work in worktrees of ${where}. /attempts shows how they stand.\n${attemptsText(sessions)}`,
@@ -186,7 +175,7 @@ function attemptsText(sessions: readonly Session[]): string {
   const lines = sessions.map((session) => {
     const { outcome, model, check, cost, time, branch } = summaryCells(session, new Date());
     const cells = [outcome, model, check && `check ${check}`, changeSizeText(session.changeSize), cost, time];
-    return `- ${session.id.slice(0, 8)}: ${[...cells, branch].filter(Boolean).join(' · ')}`;
+    return `- ${shortId(session.id)}: ${[...cells, branch].filter(Boolean).join(' · ')}`;
   });
   return [...lines, 'To land one, run: coppice session land ID'].join('\n');
 }

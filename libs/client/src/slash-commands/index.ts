@@ -1,12 +1,11 @@
 export { type CommandTarget, commandTargetOf, storedSession } from './client';
 export {
-  ATTEMPTS_USAGE,
   NO_ATTEMPTS,
   parseAttemptsArgument,
   parseForkArgument,
   parseWorktreeArgument,
   turnNamed,
-  worktreeOf,
+  requireWorktree,
 } from './files';
 export { lastReplyText, movedLines, moveWarnings, reloadText, SESSION_USAGE } from './session';
 export { APPROVAL_NOTES, EFFORT_NAMES, switchToModel, switchToTools } from './settings';

@@ -95,7 +95,7 @@ export function movedLines(before: Session, moved: Session, landCommand: string)
 export function moveWarnings(before: Session, moved: Session, leftOut: readonly LeftOutFile[]): string[] {
   const mode = enumName(ApprovalMode, moved.approvalMode);
   return [
-    ...leftOut.map(({ path, reason }) => `${path} stayed behind: ${reason}.`),
     ...(moved.approvalMode === before.approvalMode ? [] : [`Its approval mode there is ${mode}.`]),
+    ...leftOut.map(({ path, reason }) => `${path} stayed behind: ${reason}.`),
   ];
 }

@@ -19,11 +19,10 @@ import {
   type ToolChoice,
   toolsText,
 } from '@coppice/thread';
-import { findModels, modelNamed } from '../models';
+import { findModels, isFullModelName, modelNamed, NO_MODEL_MATCHES } from '../models';
 import { listProfileTools } from '../profiles';
 import { type ClientWith, type CommandIo, invalid, storedSession } from './client';
 
-const FULL_MODEL_NAME = /^[^/\s]+\/\S+$/;
 const MAX_NAMED_MATCHES = 10;
 
 /** Takes a model's name as it is, even if the catalogue lacks it. Other words are searched for, in `ui.model` if the client has it. */
@@ -32,7 +31,7 @@ export async function model(client: ClientWith<'model'>, typed: string): Promise
   if (typed === '') return client.say(`This session uses ${modelText(target.selection)}.`);
   const { model: words } = splitEffort(typed);
   const found = await findModels(link, { profile: target.profile, words });
-  if (modelNamed(found, words) || FULL_MODEL_NAME.test(words)) {
+  if (modelNamed(found, words) || isFullModelName(words)) {
     try {
       return await switchToModel(client, typed, found);
     } catch (error) {
@@ -41,7 +40,7 @@ export async function model(client: ClientWith<'model'>, typed: string): Promise
     }
   }
   if (ui.model) return ui.model(typed);
-  if (found.length === 0) throw invalid("No model's name has all of these words.");
+  if (found.length === 0) throw invalid(NO_MODEL_MATCHES);
   const names = found.slice(0, MAX_NAMED_MATCHES).map(({ name }) => name);
   await client.say(
     `Name one of these with /model: ${names.join(', ')}${found.length > names.length ? ', …' : '.'}`,

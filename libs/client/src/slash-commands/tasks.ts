@@ -1,5 +1,6 @@
 import { NewSession, required, type Task, TaskState } from '@coppice/protocol';
 import { projectOfSession, taskText } from '@coppice/thread';
+import { shortId } from '@coppice/thread/words';
 import { parseDueTime, TaskList } from '../tasks';
 import { type ClientWith, invalid } from './client';
 import { parseWorktreeArgument } from './files';
@@ -60,9 +61,7 @@ async function start(
     worktree,
   });
   const { id } = required((await list.start(task, wanted, limits)).session, 'the session');
-  return ui.resume
-    ? ui.resume(id)
-    : client.say(`The session ${id.slice(0, 8)} has begun on #${task.number}.`);
+  return ui.resume ? ui.resume(id) : client.say(`The session ${shortId(id)} has begun on #${task.number}.`);
 }
 
 function firstWord(text: string): [word: string, rest: string] {

@@ -60,7 +60,7 @@ class FactCollector {
     if (kind?.$case === 'toolResult') this.#addResult(kind.toolResult);
     for (const { path } of fileChangesOf({ kind })) {
       if (path === ALL_FILES) this.#filesLeftOut = true;
-      else renew(this.#modified, shownPath(path));
+      else addAsNewest(this.#modified, shownPath(path));
     }
   }
 
@@ -94,8 +94,8 @@ class FactCollector {
 
   #inherit(facts: CarriedFacts | undefined): void {
     if (!facts) return;
-    for (const path of facts.readFiles) renew(this.#read, path);
-    for (const path of facts.modifiedFiles) renew(this.#modified, path);
+    for (const path of facts.readFiles) addAsNewest(this.#read, path);
+    for (const path of facts.modifiedFiles) addAsNewest(this.#modified, path);
     for (const check of facts.checks) this.#addCheck(check);
     this.#filesLeftOut ||= facts.filesLeftOut;
     this.#checklist = facts.checklist ?? this.#checklist;
@@ -109,8 +109,9 @@ class FactCollector {
     const name = call.name.toLowerCase();
     if (typeof path === 'string' && status !== ToolStatus.ERROR) {
       const shown = shownPath(path);
-      if (name === 'read') renew(this.#read, shown);
-      if ((name === 'write' || name === 'edit') && fileChanges.length === 0) renew(this.#modified, shown);
+      if (name === 'read') addAsNewest(this.#read, shown);
+      if ((name === 'write' || name === 'edit') && fileChanges.length === 0)
+        addAsNewest(this.#modified, shown);
     }
     if (name === 'bash' && typeof command === 'string' && !background && isCheck(command)) {
       const output = text.trimEnd().slice(-CHECK_OUTPUT_CHARACTERS).toWellFormed();
@@ -124,7 +125,7 @@ class FactCollector {
   }
 }
 
-/** Completed items give way first, and then the ends of the others. No open item is left out. */
+/** Completed items are dropped first, and then the others are shortened. No open item is left out. */
 function fitChecklist(whole: Checklist, bytes: number): Checklist {
   if (checklistBytes(whole) <= bytes) return whole;
   const open = { items: whole.items.filter(isOpenItem) };
@@ -141,7 +142,7 @@ function shownPath(path: string): string {
   return oneLine(path.replace(/^\.\//, ''), 300);
 }
 
-function renew(paths: Set<string>, path: string): void {
+function addAsNewest(paths: Set<string>, path: string): void {
   paths.delete(path);
   paths.add(path);
 }

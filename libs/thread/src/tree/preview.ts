@@ -15,7 +15,7 @@ import { plainStart } from '../plain-text';
 import { replyText } from '../request';
 import { isWaking } from '../residents';
 import { toolCallsOf } from '../session-events';
-import { tokens } from '../words';
+import { plural, tokens } from '../words';
 import { reminderText } from '../text-for-user';
 
 const MAX_PREVIEW_CHARACTERS = 200;
@@ -87,7 +87,7 @@ function describe(kind: EntryBody['kind']): string {
       return `Entry ${kind.label.targetId}: ${kind.label.text || 'label cleared'}`;
     case 'leafMove': {
       const { fromId, fileChanges } = kind.leafMove;
-      const files = fileChanges.length === 1 ? '1 file' : `${fileChanges.length} files`;
+      const files = plural(fileChanges.length, 'file');
       const from = fromId === 0 ? '' : ` from entry ${fromId}`;
       return `Came here${from}${fileChanges.length > 0 ? `, and put back ${files}` : ''}`;
     }

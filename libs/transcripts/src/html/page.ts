@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { type Html, html } from '@coppice/markup';
 import { type Entry, EntryCounts, required, type Session } from '@coppice/protocol';
 import { personAndHost, shownBlobsOf } from '@coppice/thread';
+import { shortId } from '@coppice/thread/words';
 import { renderEntry } from './entry';
 import { SCRIPT, STYLE } from './viewer/assets';
 
@@ -16,7 +17,7 @@ export async function* htmlPage(
   entries: AsyncIterable<Entry>,
   readBlob: (sha256: string) => Promise<Buffer>,
 ): AsyncGenerator<string> {
-  const title = session.title || `Session ${session.id.slice(0, 8)}`;
+  const title = session.title || `Session ${shortId(session.id)}`;
   yield `<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${POLICY}">
@@ -51,7 +52,7 @@ function renderFrame(session: Session, title: string): Html {
     createdAt?.toISOString().slice(0, 10),
     counted(userMessages, 'prompt'),
     counted(toolCalls, 'tool call'),
-    id.slice(0, 8),
+    shortId(id),
   ];
   return html`<header id="top">
       <div>

@@ -7,7 +7,7 @@ import { openSession } from '../../gateway';
 import { changeSizeJson, fileDiffJson } from '../../json/changes';
 import { fileLines } from '../../render/changes';
 import { commandLine, shortId } from '../../render/words';
-import { canPrompt, dropTypeAhead, promptLine } from '../../screen/prompt';
+import { canPrompt, dropTypeAhead, promptYesNo } from '../../screen/prompt';
 import { styled } from '../../screen/screen';
 import { followTurn } from '../../turn/follow';
 
@@ -82,9 +82,7 @@ export async function review(
 async function agreesToSend({ format, screen }: Cli, signal: AbortSignal): Promise<boolean> {
   if (format !== 'text' || !screen.isWatched || !canPrompt()) return false;
   await dropTypeAhead();
-  return /^y(es)?$/i.test(
-    (await promptLine("Pass this to the session's agent? [y/N] ", { signal }))?.trim() ?? '',
-  );
+  return promptYesNo("Pass this to the session's agent?", signal);
 }
 
 async function turnOf({ changes }: SessionHandle, turn: string | undefined): Promise<number> {

@@ -16,7 +16,7 @@ import { jobJson } from '../../json/sessions';
 import type { FollowFlags } from '../../program/flags';
 import { commandLine, plural } from '../../render/words';
 import { returnedLines } from '../../returned-inputs';
-import { canPrompt, promptLine } from '../../screen/prompt';
+import { canPrompt, promptYesNo } from '../../screen/prompt';
 import { followTurn } from '../../turn/follow';
 
 interface AbortFlags {
@@ -71,11 +71,8 @@ async function endOtherJobs(
   if (!flags.jobs) {
     if (activeRun || flags.run || cli.format !== 'text') return { left: [], ended: [] };
     const left = await handle.jobs();
-    const answer =
-      left.length > 0 && canPrompt()
-        ? await promptLine(`Still running in the background: ${namesOfJobs(left)}. End that? [y/N] `)
-        : undefined;
-    if (!/^y(es)?$/i.test(answer?.trim() ?? '')) return { left, ended: [] };
+    const question = `Still running in the background: ${namesOfJobs(left)}. End that?`;
+    if (left.length === 0 || !canPrompt() || !(await promptYesNo(question))) return { left, ended: [] };
   }
   return { left: [], ended: await handle.stopJobs() };
 }

@@ -21,7 +21,7 @@ import { compactTable, fields } from '../../render/table';
 import { commandLine, plural } from '../../render/words';
 import { returnedLines } from '../../returned-inputs';
 
-export interface QueueFlags {
+interface QueueFlags {
   readonly queue?: Queue;
   readonly revision?: number;
   readonly removeAttachment?: string[];
@@ -29,7 +29,7 @@ export interface QueueFlags {
   readonly followUp?: QueueMode;
 }
 
-export interface QueueRequest {
+interface QueueRequest {
   readonly handle: SessionHandle;
   readonly session: Session;
   readonly args: string[];
@@ -37,7 +37,7 @@ export interface QueueRequest {
   readonly cli: Cli;
 }
 
-export type QueueAction = (request: QueueRequest) => Promise<Report>;
+type QueueAction = (request: QueueRequest) => Promise<Report>;
 
 interface ActionSpec {
   readonly act: QueueAction;
@@ -87,7 +87,7 @@ export async function run(
   };
 }
 
-export async function list({ cli, handle, session }: QueueRequest): Promise<Report> {
+async function list({ cli, handle, session }: QueueRequest): Promise<Report> {
   const inputs = await handle.queue.list().all();
   return {
     json: {
@@ -99,7 +99,7 @@ export async function list({ cli, handle, session }: QueueRequest): Promise<Repo
   };
 }
 
-export async function peek({ cli, handle, session }: QueueRequest): Promise<Report> {
+async function peek({ cli, handle, session }: QueueRequest): Promise<Report> {
   const { nextSteering, nextFollowUp, steeringCount, followUpCount, held } = await handle.queue.peek();
   const heads = [nextSteering, nextFollowUp].filter((input) => input !== undefined);
   return {
@@ -112,7 +112,7 @@ export async function peek({ cli, handle, session }: QueueRequest): Promise<Repo
   };
 }
 
-export async function modes({ handle, session, flags }: QueueRequest): Promise<Report> {
+async function modes({ handle, session, flags }: QueueRequest): Promise<Report> {
   const { steering, followUp } = flags;
   const isChange = steering !== undefined || followUp !== undefined;
   const now = queueModesJson(
@@ -147,7 +147,7 @@ function textOf(
   };
 }
 
-export async function clear({ handle, flags }: QueueRequest): Promise<Report> {
+async function clear({ handle, flags }: QueueRequest): Promise<Report> {
   const cleared = await handle.queue.clear(flags.queue);
   return {
     json: { inputs: cleared.map(inputJson) },
@@ -156,13 +156,13 @@ export async function clear({ handle, flags }: QueueRequest): Promise<Report> {
   };
 }
 
-export async function steer(request: QueueRequest): Promise<Report> {
+async function steer(request: QueueRequest): Promise<Report> {
   const target = targetOf(request, await findInput(request));
   const input = await request.handle.queue.steer(target);
   return changed(input, 'It now steers the running turn.');
 }
 
-export async function update(request: QueueRequest): Promise<Report> {
+async function update(request: QueueRequest): Promise<Report> {
   const text = await readText(request.args.slice(1), request.cli.stdin);
   const waiting = await findInput(request);
   const removeAttachments = (request.flags.removeAttachment ?? []).map((name) =>
@@ -172,7 +172,7 @@ export async function update(request: QueueRequest): Promise<Report> {
   return changed(input, 'Changed.');
 }
 
-export async function cancel(request: QueueRequest): Promise<Report> {
+async function cancel(request: QueueRequest): Promise<Report> {
   const target = targetOf(request, await findInput(request));
   const input = await request.handle.queue.cancel(target);
   return { ...changed(input, 'Took it out.'), lines: returnedLines([input]) };

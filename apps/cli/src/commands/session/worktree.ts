@@ -1,4 +1,4 @@
-import { type SessionHandle, waitForSessions, worktreeOf } from '@coppice/client';
+import { type SessionHandle, waitForSessions, requireWorktree } from '@coppice/client';
 import { discardedText, landingText, leftOutLines, resolvingText } from '@coppice/thread';
 import type { Cli, Report } from '../../cli';
 import { EXIT } from '../../failure';
@@ -16,7 +16,7 @@ export async function land(
   { apply = false, undo = false, resolve = false },
 ): Promise<Report> {
   const { handle, session } = await openSession(cli, id);
-  const { source } = worktreeOf(session);
+  const { source } = requireWorktree(session);
   if (resolve) return resolveConflicts(cli, handle);
   const landing = await (apply ? handle.worktree.land({ undo }) : handle.worktree.previewLanding({ undo }));
   const { files, conflicts, leftOut } = landing;
@@ -69,5 +69,5 @@ async function resolveConflicts(cli: Cli, handle: SessionHandle): Promise<Report
 export async function discard(cli: Cli, [id]: string[], { force = false }): Promise<Report> {
   const { handle } = await openSession(cli, id);
   const session = await handle.worktree.discard({ force });
-  return { json: sessionJson(session), lines: [discardedText(worktreeOf(session))] };
+  return { json: sessionJson(session), lines: [discardedText(requireWorktree(session))] };
 }

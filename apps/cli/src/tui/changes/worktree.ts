@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findSessionAtWork, SessionHandle, storedSession, worktreeOf } from '@coppice/client';
+import { findSessionAtWork, SessionHandle, storedSession, requireWorktree } from '@coppice/client';
 import type { Landing, Session, WorktreeOptions } from '@coppice/protocol';
 import { landingText, leftOutLines, oneLine, resolvingText } from '@coppice/thread';
 import { UsageError } from '../../failure';
@@ -15,7 +15,7 @@ import { drawDiff } from './diff-rows';
 
 /** Shows what would land, and lands it if the user agrees. True if it did. */
 export async function land(tui: TuiContext, session: Session): Promise<boolean> {
-  const { source, branch } = worktreeOf(session);
+  const { source, branch } = requireWorktree(session);
   const { worktree } = new SessionHandle(tui.link, session.id);
   const preview = await worktree.previewLanding();
   const isApplied = preview.conflicts.length === 0 && preview.files.length > 0;
@@ -70,7 +70,7 @@ async function agreesToLand(
 
 export async function discard(tui: TuiContext): Promise<void> {
   const session = storedSession(tui.current);
-  const { branch } = worktreeOf(session);
+  const { branch } = requireWorktree(session);
   const note = `Its work stays on the branch ${branch}. Its ignored files are deleted.`;
   if (await confirm(tui, 'Remove the worktree?', 'Remove it', note))
     await tui.current.caughtUp(await new SessionHandle(tui.link, session.id).worktree.discard());

@@ -7,8 +7,9 @@ import { createCompletion } from '../composer/completion';
 import { type Draft, isBlank } from '../composer/draft';
 import type { TuiContext, TuiServices } from '../context';
 import { keyName } from '../keys/bindings';
+import { queueRows } from '../layout/queue-rows';
 import { SessionPane } from '../layout/session-pane';
-import { queueRows, StatusLine } from '../layout/status';
+import { StatusLine } from '../layout/status';
 import { CurrentSession } from '../session/current-session';
 
 /** Opens a hidden fork where the composer was, and deletes it when the user goes back. */

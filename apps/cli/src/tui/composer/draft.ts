@@ -46,7 +46,7 @@ const MARKDOWN_IMAGE = /^!\[[^\]\n]*\]\(/;
  * What a submitted text asks for. One that begins with a path, as in `/etc/hosts is wrong`, or an image is a
  * prompt.
  */
-export function parseEntry(text: string): Typed {
+export function parseTyped(text: string): Typed {
   const slash = parseSlashCommand(text);
   if (slash) return { kind: 'command', name: slash.name.toLowerCase(), argument: slash.typed };
   const bangs = /^!!?/.exec(text)?.[0];
@@ -56,5 +56,5 @@ export function parseEntry(text: string): Typed {
 }
 
 export function readsAsCommand(text: string): boolean {
-  return parseEntry(text).kind !== 'prompt';
+  return parseTyped(text).kind !== 'prompt';
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseEntry } from './draft';
+import { parseTyped } from './draft';
 import { editablePaste, predictionRow, returnedText, submittedText } from './editor-text';
 
 const prompt = (text) => ({ text, attachments: [] });
@@ -19,7 +19,7 @@ test.each([
   const { returned, rest } = returnedText(drafts, edited);
   expect(returned + rest).toBe(shown);
   const submitted = submittedText(shown, shown);
-  expect(parseEntry(submitted).kind).toBe(kind);
+  expect(parseTyped(submitted).kind).toBe(kind);
   expect(submitted).not.toContain('␣');
 });
 
@@ -35,7 +35,7 @@ test.each([
   ['/compact', 'command'],
 ])('%j, pasted into an empty composer, is a %s', (pasted, kind) => {
   const shown = editablePaste(pasted, true);
-  expect(parseEntry(submittedText(shown, shown)).kind).toBe(kind);
+  expect(parseTyped(submittedText(shown, shown)).kind).toBe(kind);
 });
 
 test('a paste after a typed ! is left as it is', () => {

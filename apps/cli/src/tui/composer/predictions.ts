@@ -1,8 +1,9 @@
 import { SessionHandle } from '@coppice/client';
-import { describeError, type Event, type ProblemCode, RunState } from '@coppice/protocol';
+import { describeError, type ProblemCode, RunState } from '@coppice/protocol';
 import { isTurn, restsAt } from '@coppice/thread';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
+import { changedRun } from '../session/current-session';
 import type { Composer } from './composer';
 
 /** Asks for a prediction after each finished turn, and withdraws it when the session or the user moves on. */
@@ -19,7 +20,8 @@ export class Predictions {
       const { session } = tui.current;
       if (change.kind === 'switched' || (session && this.#asked && !restsAt(session, this.#asked.leafId)))
         this.dismiss();
-      if (change.kind === 'changed' && finishesTurn(change.event) && composer.isEmpty) void this.#ask();
+      const run = changedRun(change);
+      if (run?.state === RunState.COMPLETED && isTurn(run) && composer.isEmpty) void this.#ask();
     });
   }
 
@@ -52,9 +54,4 @@ export class Predictions {
       if (!request.signal.aborted) notice(styled('dim', `No prediction: ${describeError(error)}`));
     }
   }
-}
-
-function finishesTurn(event: Event | undefined): boolean {
-  const run = event?.change?.$case === 'run' ? event.change.run : undefined;
-  return run?.state === RunState.COMPLETED && isTurn(run);
 }

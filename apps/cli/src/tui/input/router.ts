@@ -1,10 +1,10 @@
 import { builtInCommand, onlyReads, runSlashCommand } from '@coppice/client';
 import { type Queue, RunState } from '@coppice/protocol';
 import { hasEnded, isTurn } from '@coppice/thread';
-import { type Draft, isBlank, parseEntry } from '../composer/draft';
+import { type Draft, isBlank, parseTyped } from '../composer/draft';
 import type { TuiContext } from '../context';
 import type { SessionPane } from '../layout/session-pane';
-import type { SessionChange } from '../session/current-session';
+import { changedRun, type SessionChange } from '../session/current-session';
 import { CommandQueue } from './command-queue';
 import { newestOf } from './outbox';
 import { Shell } from './shell';
@@ -43,7 +43,7 @@ export class InputRouter {
     const tui = this.#tui;
     const pane = this.#pane;
     if (isBlank(draft)) return;
-    const typed = parseEntry(draft.text);
+    const typed = parseTyped(draft.text);
     if (typed.kind === 'prompt') {
       const run = (): undefined => void pane.send(draft, queue);
       return commandQueue.isRunning ? commandQueue.add({ draft, needsIdle: false, run }) : run();
@@ -139,9 +139,9 @@ export class InputRouter {
   }
 
   #follow(change: SessionChange): void {
-    const happened = change.kind === 'changed' ? change.event?.change : undefined;
-    if (happened?.$case !== 'run' || this.commandQueue.waiting.length === 0) return;
-    const { run } = happened;
+    const run = changedRun(change);
+    if (!run || this.commandQueue.waiting.length === 0) return;
+
     if (hasEnded(run)) {
       if (run.state === RunState.COMPLETED) this.#pane.outbox.catchUp();
       else this.commandQueue.setHeld(true);

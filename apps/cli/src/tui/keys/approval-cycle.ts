@@ -1,12 +1,11 @@
 import { APPROVAL_NOTES, readSandboxProblem } from '@coppice/client';
 import { ApprovalMode, enumName } from '@coppice/protocol';
+import { MODES_STRICT_TO_LOOSE } from '@coppice/thread';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
 import type { Outbox } from '../input/outbox';
 import { modesInUse } from '../settings/session-settings';
 
-/** From the mode that asks most to the one that asks least. */
-const ORDER = [ApprovalMode.ASK, ApprovalMode.ASK_COMMAND, ApprovalMode.SANDBOX, ApprovalMode.AUTO];
 const SETTLE_MS = 700;
 const HINT_MS = 3000;
 
@@ -56,7 +55,7 @@ export class ApprovalCycle {
 
   /** Passes over the sandbox where it doesn't work. */
   async #after(mode: ApprovalMode): Promise<ApprovalMode> {
-    const next = ORDER[ORDER.findIndex((other) => other === mode) + 1] ?? ApprovalMode.ASK;
+    const next = MODES_STRICT_TO_LOOSE[MODES_STRICT_TO_LOOSE.indexOf(mode) + 1] ?? ApprovalMode.ASK;
     const problem =
       next === ApprovalMode.SANDBOX && (await readSandboxProblem(this.#tui.link, this.#tui.current));
     if (!problem) return next;

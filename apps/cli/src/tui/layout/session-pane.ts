@@ -1,6 +1,6 @@
 import { type RunLimits, SessionHandle } from '@coppice/client';
 import { describeError, hasProblem, ProblemCode, Queue, type Run, RunState } from '@coppice/protocol';
-import { hasEnded, isTurn } from '@coppice/thread';
+import { hasEnded, isTurn, newWarnings } from '@coppice/thread';
 import { unansweredNotes } from '../../render/questions';
 import { type Line, styled } from '../../screen/screen';
 import { Composer } from '../composer/composer';
@@ -11,7 +11,7 @@ import { Conversation } from '../conversation/conversation';
 import { Outbox } from '../input/outbox';
 import { Questions } from '../input/questions';
 import { keyName } from '../keys/bindings';
-import type { CurrentSession, SessionChange } from '../session/current-session';
+import { changedRun, type CurrentSession, type SessionChange } from '../session/current-session';
 
 export interface PaneOptions {
   readonly limits?: RunLimits;
@@ -114,20 +114,19 @@ export class SessionPane {
 
   #follow(change: SessionChange): void {
     this.conversation.show(this.current.view);
-    const happened = change.kind === 'changed' ? change.event?.change : undefined;
+    const run = changedRun(change);
     if (change.kind === 'lost') this.showProblem(change.error);
     if (change.kind === 'switched')
       this.#showEarlierEnding().catch((error: unknown) => this.showProblem(error));
-    if (happened?.$case === 'run') {
-      this.#showNewWarnings(happened.run);
-      this.#showEnding(happened.run);
+    if (run) {
+      this.#showNewWarnings(run);
+      this.#showEnding(run);
     }
     this.#services.screen.requestRender();
   }
 
   #showNewWarnings(run: Run): void {
-    const shown = this.#warnedRun?.id === run.id ? this.#warnedRun.warnings : [];
-    const added = run.warnings.filter((warning) => !shown.includes(warning));
+    const added = newWarnings(run, this.#warnedRun?.id === run.id ? this.#warnedRun : undefined);
     if (added.length === 0) return;
     this.#warnedRun = run;
     this.notice(...added.map((warning) => styled('yellow', warning)));

@@ -15,6 +15,7 @@ import {
   ProblemCode,
   QueueModes,
   required,
+  type Run,
   type Session,
   SettingsChange,
   type WorktreeOptions,
@@ -28,6 +29,12 @@ export type SessionChange =
   | { readonly kind: 'stored' }
   | { readonly kind: 'changed'; readonly event?: Event | undefined }
   | { readonly kind: 'lost'; readonly error: unknown };
+
+/** The run that the change is about, if it is about one. */
+export function changedRun(change: SessionChange): Run | undefined {
+  const happened = change.kind === 'changed' ? change.event?.change : undefined;
+  return happened?.$case === 'run' ? happened.run : undefined;
+}
 
 /** The session on the screen, or the settings of the one that the first prompt will make. */
 export class CurrentSession implements CommandTarget {

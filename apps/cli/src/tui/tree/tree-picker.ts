@@ -1,15 +1,14 @@
-import { type ForkScope, forkScopeAt, type GatewayLink, readCaller, SessionHandle } from '@coppice/client';
-import { enumName, type ReadTreeResponse, type Session, TreeFilter, type TreeNode } from '@coppice/protocol';
-import { excludedIds, layOutTree, namesMessage, textMatcher, type TreeRow } from '@coppice/thread';
+import { type GatewayLink, readCaller, SessionHandle } from '@coppice/client';
+import { enumName, type ReadTreeResponse, type Session, TreeFilter } from '@coppice/protocol';
+import { excludedIds, layOutTree, textMatcher, type TreeRow } from '@coppice/thread';
 import { headOf, type TreeView } from '../../render/tree';
 import { styled } from '../../screen/screen';
 import type { TuiContext } from '../context';
-import { type Choice, choose } from '../picker/choose';
-import { ask } from '../picker/dialogs';
 import type { Row } from '../picker/frame';
 import type { Listed } from '../picker/listing';
 import { onEnter, pick } from '../picker/picker';
-import { previewRewind, type Rewind, summaryHint, type SummaryToggle } from './navigate';
+import { openEntryMenu, START, type TreeChoice } from './entry-menu';
+import { summaryHint, type SummaryToggle } from './navigate';
 
 type Item = TreeRow | 'start';
 
@@ -122,81 +121,6 @@ function newestIndex(items: readonly Item[]): number {
   return ids.indexOf(ids.reduce((highest, id) => Math.max(highest, id), 0));
 }
 
-export type TreeChoice =
-  | { readonly kind: 'jump'; readonly entryId: number; readonly summarize: boolean }
-  | { readonly kind: 'rewind'; readonly rewind: Rewind }
-  | { readonly kind: 'fork'; readonly scope: ForkScope };
-
-type EntryAction = 'jump' | 'rewind' | 'label' | 'clearLabel' | 'leaveOut' | 'takeBack' | 'fork';
-
-const REWIND: Choice<EntryAction> = { value: 'rewind', name: 'Rewind here…', aside: 'with the files' };
-
-/** With no node, it is the menu of the start. Undefined if the user stays in the tree. */
-async function openEntryMenu(
-  tui: TuiContext,
-  sessionId: string,
-  node: TreeNode | undefined,
-  summary: SummaryToggle,
-): Promise<TreeChoice | undefined> {
-  const { tree } = new SessionHandle(tui.link, sessionId);
-  const entryId = node?.id ?? 0;
-  const action = await choose(tui, node ? node.preview : START, actionsFor(tui, node), {
-    isMenu: true,
-    actions: [
-      {
-        key: 'app.tree.menuSummary',
-        hint: () => summaryHint(summary),
-        run: () => void (summary.isOn = !summary.isOn),
-      },
-    ],
-  });
-  switch (action) {
-    case 'jump':
-      return { kind: 'jump', entryId, summarize: summary.isOn };
-    case 'rewind': {
-      const rewind = await previewRewind(tui, sessionId, entryId, summary);
-      return rewind && { kind: 'rewind', rewind };
-    }
-    case 'fork':
-      return node && { kind: 'fork', scope: forkScopeAt(node) };
-    case 'label':
-    case 'clearLabel': {
-      const text =
-        action === 'label'
-          ? await ask(tui, 'Label', { initial: node?.label, note: 'No text clears it.' })
-          : '';
-      if (text !== undefined) await tree.label(entryId, text);
-      return undefined;
-    }
-    case 'leaveOut':
-    case 'takeBack':
-      await tree.setExcluded(entryId, action === 'leaveOut');
-      return undefined;
-    case undefined:
-      return undefined;
-  }
-}
-
-function actionsFor({ current }: TuiContext, node: TreeNode | undefined): Choice<EntryAction>[] {
-  if (!node) return [{ value: 'jump', name: 'Jump here', aside: 'edit the first prompt' }, REWIND];
-  const thread = current.view?.thread ?? [];
-  const isPrompt = node.kind === 'user-message';
-  const mayLeaveOut = node.onActivePath && namesMessage(node.kind);
-  const isLeftOut = excludedIds(thread).has(node.id);
-  // What became of an entry before the loaded part of the thread isn't known here.
-  const isUnknown = !thread.some(({ id }) => id === node.id);
-  const actions: (Choice<EntryAction> | false)[] = [
-    { value: 'jump', name: 'Jump here', aside: isPrompt ? 'edit this message' : 'go on from here' },
-    { value: 'label', name: 'Label…' },
-    node.label !== '' && { value: 'clearLabel', name: 'Clear label' },
-    REWIND,
-    mayLeaveOut && !isLeftOut && { value: 'leaveOut', name: 'Leave out of the context' },
-    mayLeaveOut && (isLeftOut || isUnknown) && { value: 'takeBack', name: 'Take back into the context' },
-    { value: 'fork', name: 'Fork here', aside: 'in a new session' },
-  ];
-  return actions.filter((action) => action !== false);
-}
-
 const FIRST_PAGE_NODES = 200;
 const PAGE_NODES = 1000;
 /** Each layout is of all that was read, so a large tree is laid out again only once it has grown by half. */
@@ -221,8 +145,6 @@ async function* readTreeRows(
     yield { items, hasMore, filter: page.filter };
   }
 }
-
-const START = 'Start of the conversation';
 
 function treeRow({ node, gutter }: TreeRow, view: TreeView, isLeftOut = false): Row {
   const preview = isLeftOut ? styled('dim', `(left out) ${node.preview}`) : node.preview;

@@ -93,11 +93,11 @@ async function* readUpTo(base: Base, path: string, warn: Warn): AsyncGenerator<T
 
 async function findRollout(
   id: string,
-  heir: string,
+  ownPath: string,
   seen: ReadonlySet<string>,
   warn: Warn,
 ): Promise<Rollout | undefined> {
-  for await (const path of candidatesFor(id, heir)) {
+  for await (const path of candidatesFor(id, ownPath)) {
     if (seen.has(path)) continue;
     try {
       const header = await headerOf(path);
@@ -112,15 +112,15 @@ async function findRollout(
   return undefined;
 }
 
-/** Files with the id in their names, beside the heir and then where Codex keeps them; last, renamed ones beside it. */
-async function* candidatesFor(id: string, heir: string): AsyncGenerator<string> {
-  const folder = dirname(heir);
+/** Files with the id in their names, beside the file that inherits and then where Codex keeps them; last, renamed ones beside it. */
+async function* candidatesFor(id: string, ownPath: string): AsyncGenerator<string> {
+  const folder = dirname(ownPath);
   const isNamed = (path: string): boolean => basename(path).includes(`${id}.jsonl`);
   const names = await readdir(folder).catch(() => []);
   const beside = names.filter((name) => TRANSCRIPT_NAME.test(name)).map((name) => join(folder, name));
   yield* beside.filter(isNamed);
 
-  const home = agentFolderOf(heir);
+  const home = agentFolderOf(ownPath);
   const datedRoot = DAY_FOLDER.test(folder) ? [folder.replace(DAY_FOLDER, '') || folder] : [];
   const roots = home ? [join(home, 'sessions'), join(home, 'archived_sessions')] : datedRoot;
   yield* (await findTranscripts(roots))

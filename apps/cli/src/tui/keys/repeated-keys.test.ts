@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DoublePress, EnterRepeats } from './controls';
+import { DoublePress, EnterRepeats } from './repeated-keys';
 
 const [list, menu] = [{}, {}];
 const HELD_ENTER = '\x1b[13;1:2u';
