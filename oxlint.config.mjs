@@ -145,6 +145,8 @@ export default {
   },
   overrides: [
     { files: ['**/*.{js,mjs,cjs}'], rules: errors(['no-redeclare', 'no-undef']) },
+    // CommonJS starts sooner.
+    { files: ['bin/*.js'], rules: { 'typescript/no-require-imports': 'off' } },
     { files: ['libs/transcripts/src/html/viewer/*.js'], env: { browser: true } },
     {
       files: ['**/*.{ts,tsx}'],

@@ -10,7 +10,7 @@ export function youngHeapFlags(service: string): string[] {
   return ['--min-semi-space-size=64', '--max-semi-space-size=64'];
 }
 
-/** V8 would let the heap grow to four times what is live. This is for after the start, which it would slow. */
+/** V8 would let the heap grow to four times what is live. */
 export function keepHeapSmall(): void {
   // In a thread, the process is that of the SDK's user.
   if (isMainThread) setFlagsFromString('--heap-growing-percent=30');

@@ -46,4 +46,6 @@ async function fail(error: unknown): Promise<number> {
 for (const output of [process.stdout, process.stderr]) output.on('error', () => undefined);
 
 // A stop may have cut a start short, and what that left waiting mustn't keep the process alive.
-process.exit(await serve(process.argv.slice(2)).then(() => 0, fail));
+void serve(process.argv.slice(2))
+  .then(() => 0, fail)
+  .then((exitCode) => process.exit(exitCode));

@@ -4,6 +4,7 @@ import { readSecret } from '@coppice/profile/secrets';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import type { PartName } from './parts';
 import type { ServiceRow } from './services';
+import { MAX_SOCKET_PATH_BYTES } from './home/socket-dir';
 
 interface Setting {
   /** Completes "It must be …". */
@@ -12,9 +13,6 @@ interface Setting {
   readonly read: (text: string) => string | undefined;
   readonly optional?: true;
 }
-
-/** The longest path of a Unix socket on macOS; Linux takes four bytes more. */
-export const MAX_SOCKET_PATH_BYTES = 103;
 
 const where = (isRight: (text: string) => boolean) => (text: string) => (isRight(text) ? text : undefined);
 

@@ -425,8 +425,7 @@ test('the SDK is in a file of the bundle that nothing loads until a server is ne
   expect(holders.length).toBeGreaterThan(0);
   for (const { name, text } of holders) {
     expect(text).not.toContain('function createToolbox');
-    expect(files.filter((file) => file.text.includes(`from "./${name}"`)).map((file) => file.name)).toEqual(
-      [],
-    );
+    const loadsAtOnce = new RegExp(`^(var \\w+ = )?require\\("./${name}"`, 'm');
+    expect(files.filter((file) => loadsAtOnce.test(file.text)).map((file) => file.name)).toEqual([]);
   }
 });

@@ -1,5 +1,5 @@
 import { basename, join, relative } from 'node:path';
-import { build } from 'esbuild';
+import { build, transform } from 'esbuild';
 import { tsImport } from 'tsx/esm/api';
 import { bundleDashboard } from './bundle-dashboard.mjs';
 import { sdkDeclarations } from './declarations.mjs';
@@ -7,6 +7,15 @@ import { root } from './root.mjs';
 
 // Bundled CommonJS packages still call require for Node's own modules.
 const COMMONJS_GLOBALS = `const require = process.getBuiltinModule('module').createRequire(import.meta.url);`;
+
+const PGLITE = '@electric-sql/pglite';
+const EXTERNAL = [
+  // These find their WebAssembly and their program from where they are installed.
+  PGLITE,
+  '@vscode/ripgrep',
+  // gRPC loads this only to serve channelz and ORCA, which Coppice doesn't.
+  '@grpc/proto-loader',
+];
 
 /** Half of zod is its messages in other languages, which every process would parse. */
 const englishZod = {
@@ -29,13 +38,7 @@ async function bundleEntry(name, entryPoint, { plugins = [], ...options } = {}) 
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
-    external: [
-      // These find their WebAssembly and their program from where they are installed.
-      '@electric-sql/pglite',
-      '@vscode/ripgrep',
-      // gRPC loads this only to serve channelz and ORCA, which Coppice doesn't.
-      '@grpc/proto-loader',
-    ],
+    external: EXTERNAL,
     banner: { js: COMMONJS_GLOBALS },
     // Not in the banner, where they would clash with a module that declares its own.
     define: { __filename: 'import.meta.filename', __dirname: 'import.meta.dirname' },
@@ -47,18 +50,72 @@ async function bundleEntry(name, entryPoint, { plugins = [], ...options } = {}) 
   return outputFiles.map(({ path, contents }) => [basename(path), contents]);
 }
 
-/** A worker thread's one file, and the plugin that points the `location.ts` in its folder at that file. */
-async function bundleWorker(name, folder) {
-  const [file] = await bundleEntry(name, `${folder}/main.ts`, {
-    entryNames: '[name]-[hash]',
-    splitting: false,
-    plugins: [inlineAssets],
+/**
+ * A program that someone waits for. Its first file is a small loader, which keeps the compiled code of the others:
+ * see run-bundle.ts. V8 can do that only for scripts, and esbuild splits only modules, so each chunk is converted.
+ */
+async function bundleProgram(name, entryPoint, { importMetaUrl, ...options } = {}) {
+  const modules = await bundleEntry(name, entryPoint, {
+    entryNames: '[name]-main-[hash]',
+    banner: {},
+    ...options,
   });
+  const prelude = importMetaUrl ? `importMeta.url = ${importMetaUrl};` : '';
+  const chunks = await Promise.all(
+    modules.map(async ([file, contents]) => {
+      const { code } = await transform(contents, {
+        format: 'cjs',
+        target: 'node20.19',
+        supported: { 'dynamic-import': false },
+        define: { 'import.meta': 'importMeta' },
+        minifyWhitespace: options.minify,
+        banner: `(function (require, module, importMeta) { 'use strict'; ${prelude}`,
+        footer: '})',
+      });
+      return [file, code];
+    }),
+  );
+  const [entry] = chunks.find(([file]) => file.startsWith(`${name}-main-`));
+  const [[, loader]] = await bundleEntry(name, undefined, {
+    entryPoints: undefined,
+    stdin: {
+      contents: `import { runBundle } from './libs/runtime/src/run-bundle';
+        runBundle({ dir: __dirname, ...${JSON.stringify({ name, entry })} });`,
+      resolveDir: root,
+    },
+    format: 'cjs',
+    splitting: false,
+    banner: {},
+    define: {},
+  });
+  return [[`${name}.cjs`, loader], ...chunks];
+}
+
+/** The plugin that points the `location.ts` in a worker's folder at the first of its files. */
+function locateWorker(folder, files) {
   const setup = (bundler) =>
     bundler.onLoad({ filter: new RegExp(`${folder}/location\\.ts$`) }, () => ({
-      contents: `export const WORKER_URL = new URL('./${file[0]}', import.meta.url);`,
+      contents: `export const WORKER_URL = new URL('./${files[0][0]}', import.meta.url);`,
     }));
-  return { file, plugin: { name, setup } };
+  return { files, plugin: { name: folder, setup } };
+}
+
+async function bundleWorker(name, folder) {
+  const options = { entryNames: '[name]-[hash]', splitting: false, plugins: [inlineAssets] };
+  return locateWorker(folder, await bundleEntry(name, `${folder}/main.ts`, options));
+}
+
+/** It holds PGlite's JavaScript, which still has to find the files of its package. */
+async function bundleDatabaseWorker(name, folder) {
+  const [[, loader], ...chunks] = await bundleProgram(name, `${folder}/main.ts`, {
+    splitting: false,
+    // Already now, since PGlite has a `require` of its own, which would be taken for ours later.
+    supported: { 'dynamic-import': false },
+    external: EXTERNAL.filter((each) => each !== PGLITE),
+    importMetaUrl: `require('node:url').pathToFileURL(require.resolve('${PGLITE}')).href`,
+  });
+  // A running server must get the worker of its own build.
+  return locateWorker(folder, [[chunks[0][0].replace(/js$/, 'cjs'), loader], ...chunks]);
 }
 
 /** An `assets.ts` reads files that dist/ won't have, so it is run now and replaced with what it exports. */
@@ -124,22 +181,22 @@ export async function bundle() {
 
 async function bundlePrograms() {
   const workers = await Promise.all([
-    bundleWorker('pglite-worker', 'libs/embedded-postgres/src/worker'),
+    bundleDatabaseWorker('pglite-worker', 'libs/embedded-postgres/src/worker'),
     bundleWorker('image-worker', 'libs/models/src/attachments/worker'),
     bundleWorker('script-worker', 'libs/codemode/src/worker'),
     bundleWorker('page-worker', 'libs/workspace/src/web/worker'),
     bundleWorker('aws-worker', 'libs/models/src/apis/aws-worker'),
   ]);
   const [cli, chat, sdk, server] = await Promise.all([
-    bundleEntry('cli', 'apps/cli/src/main.ts'),
-    bundleEntry('chat', 'apps/cli/src/main.ts', { plugins: [onlyChat], minify: true }),
+    bundleProgram('cli', 'apps/cli/src/main.ts'),
+    bundleProgram('chat', 'apps/cli/src/main.ts', { plugins: [onlyChat], minify: true }),
     bundleEntry('sdk', 'apps/sdk/src/main.ts'),
-    bundleEntry('server', 'deploy/src/main.ts', {
+    bundleProgram('server', 'deploy/src/entry.ts', {
       plugins: [inlineAssets, readBuiltTemplate, namedProxyAgent, ...workers.map(({ plugin }) => plugin)],
     }),
   ]);
   return [
-    ...workers.map(({ file }) => file),
+    ...workers.flatMap(({ files }) => files),
     ...cli,
     ...chat,
     ...sdk,

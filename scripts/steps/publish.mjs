@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 
-const ENTRY_POINTS = ['cli.js', 'chat.js', 'sdk.js', 'server.js', 'dashboard.html'];
+const ENTRY_POINTS = ['cli.cjs', 'chat.cjs', 'sdk.js', 'server.cjs', 'dashboard.html'];
 /** Lists the current build. It also keeps `npm pack` from shipping the chunks of older ones. */
 const MANIFEST = '.npmignore';
 const KEEP_RETIRED_MS = 7 * 24 * 3600 * 1000;
@@ -24,7 +24,7 @@ export function publishedFiles(dist) {
 
 /**
  * Updates `dist` under processes that run from it. They see the old build or the new, and the old one's lazy
- * chunks stay for a week. The time of server.js is the build's id, so it moves only when the server's code does.
+ * chunks stay for a week. The time of server.cjs is the build's id, so it moves only when the server's code does.
  */
 export function publish(files, dist) {
   mkdirSync(dist, { recursive: true });
@@ -40,7 +40,7 @@ export function publish(files, dist) {
     ['*', ...[...files.keys()].map((name) => `!${name}`), ''].join('\n'),
   );
 
-  for (const name of readdirSync(dist).filter((name) => /\.(js|css|svg)/.test(name) && !files.has(name))) {
+  for (const name of readdirSync(dist).filter((name) => /\.(c?js|css|svg)/.test(name) && !files.has(name))) {
     const retiredAtMs = statSync(join(dist, name), { throwIfNoEntry: false })?.mtimeMs;
     if (now - retiredAtMs > KEEP_RETIRED_MS) rmSync(join(dist, name), { force: true });
   }

@@ -3,13 +3,14 @@ import { releaseReserveIfFull } from '@coppice/profile/disk-reserve';
 import { gatewayLogPath, openGatewayLog, resetStopNote } from '@coppice/profile/gateway-record';
 import { type Environment, findHome, type Home } from '@coppice/profile/home';
 import { refreshLoginScript } from '@coppice/profile/login-script';
-import { createLogger, sendLogsTo, startTracing } from '@coppice/runtime';
-import { keepHeapSmall } from '../heap';
+import { createLogger, sendLogsTo } from '@coppice/runtime/logger';
+import { startTracing } from '@coppice/runtime/start-tracing';
 import { type ClaimedHome, claimHome } from '../home/claim-home';
 import { keepReserve, usingReserveText } from '../home/reserve';
 import { Lifetime } from '../lifetime';
-import { SERVICE_NAMES, SERVICES } from '../services';
+import { preloadServices, SERVICE_NAMES, SERVICES } from '../services';
 import { keepLogBounded } from './bounded-log';
+import { openDatabase } from './open-database';
 
 /** A waiting client tries to reconnect at least once a second. */
 const RESEND_WAIT_MS = 2000;
@@ -28,12 +29,14 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     const tracing = await startTracing('coppice');
     lifetime.onStop('tracing', () => tracing.stop());
 
-    // Loaded only now, so that the losers of a race for the home end quickly.
-    const { openEmbeddedParts } = await import('./embedded-parts');
-    const { startService } = await import('../start-service');
     const resends = new AbortController();
     lifetime.signal.addEventListener('abort', () => resends.abort());
-    const parts = await openEmbeddedParts({ home, env, claimed, lifetime, resendDeadline: resends.signal });
+    const host = { home, env, claimed, lifetime, resendDeadline: resends.signal };
+    // Postgres takes longest to start, so all other code is loaded while it does.
+    const database = await openDatabase(host, preloadServices);
+    const { openEmbeddedParts } = await import('./embedded-parts');
+    const { startService } = await import('../start-service');
+    const parts = openEmbeddedParts(host, database);
     for (const row of SERVICES) await startService(row, parts, lifetime);
     await keepReserve(home, lifetime);
     if (isMainThread) followUpgrade(home, lifetime);
@@ -41,7 +44,6 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     recordReady(claimed);
     setTimeout(() => resends.abort(), RESEND_WAIT_MS);
     lifetime.log.info({ home: home.dataDir }, 'Ready');
-    keepHeapSmall();
   });
 }
 

@@ -1,6 +1,8 @@
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { MAX_SOCKET_PATH_BYTES } from '../settings';
+
+/** The longest path of a Unix socket on macOS; Linux takes four bytes more. */
+export const MAX_SOCKET_PATH_BYTES = 103;
 
 const MAX_SOCKET_NAME_BYTES = 24;
 // Not TMPDIR, which can be as long as the home.

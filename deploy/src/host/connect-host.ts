@@ -6,7 +6,6 @@ import { type Environment, findHome } from '@coppice/profile/home';
 import { CoppiceError, isLoopbackAddress, ProblemCode } from '@coppice/protocol';
 import { connectRemote, createLogger } from '@coppice/runtime';
 import { PersonalHost, type PersonalHostOptions } from '@coppice/workspace-host';
-import { keepHeapSmall } from '../heap';
 import { Lifetime } from '../lifetime';
 import { parseHostArguments, USAGE } from './arguments';
 import { type HostSetup, serveOwnHost } from './own-host';
@@ -35,7 +34,6 @@ export async function connectHost(args: string[], env: Environment): Promise<voi
     };
     const host = new PersonalHost({ ...setup, gateway, home, env, onRevoked, log: lifetime.log });
     lifetime.onStop('the host', () => host.stop().finally(() => gateway.close()));
-    keepHeapSmall();
     return host;
   };
 

@@ -1,7 +1,6 @@
 import type { Environment } from '@coppice/profile/home';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { createLogger, type Service, startTracing } from '@coppice/runtime';
-import { keepHeapSmall } from '../heap';
 import { Lifetime } from '../lifetime';
 import type { ServiceRow } from '../services';
 import { readSettings, settingsOf } from '../settings';
@@ -31,7 +30,6 @@ export async function serveService(row: ServiceRow, env: Environment): Promise<v
     lifetime.onStop('tracing', () => tracing.stop());
     service = await startService(row, remoteParts(settings, wait, lifetime), lifetime);
     lifetime.log.info('Ready');
-    keepHeapSmall();
   });
 }
 

@@ -29,10 +29,7 @@ export async function serveInProcess(env: Environment): Promise<InProcessService
     const claimed = await claimHome(home, 'embedded', lifetime);
     const database = await createTestDatabase('postgres', POSTGRES_OPTIONS);
     const resendDeadline = AbortSignal.abort();
-    const parts = await openEmbeddedParts(
-      { home, env, claimed, lifetime, resendDeadline },
-      async () => database,
-    );
+    const parts = openEmbeddedParts({ home, env, claimed, lifetime, resendDeadline }, database);
     // A session with no variables of its own would get the process's, which here are the test's.
     const environments = new SessionEnvironments({
       resendDeadline,

@@ -1,6 +1,6 @@
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
-import { disableWasmOptimizer } from './wasm-flags';
+import { setWasmFlags } from './wasm-flags';
 import { WORKER_URL } from './worker/location';
 import type { Report, Request, WorkerData } from './worker/messages';
 
@@ -17,7 +17,7 @@ export interface Engine {
 const DISK_FULL = /ENOSPC|EDQUOT|no space left|quota exceeded/i;
 
 export async function startEngine(dataDir: string): Promise<Engine> {
-  disableWasmOptimizer();
+  setWasmFlags();
   // A thread inherits its process's flags, and can't start with some of them, such as --input-type.
   const worker = new Worker(WORKER_URL, { workerData: { dataDir } satisfies WorkerData, execArgv: [] });
   const ask = (request: Request, ...ports: MessagePort[]): void => worker.postMessage(request, ports);

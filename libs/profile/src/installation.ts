@@ -20,7 +20,7 @@ export function coppiceScript(): string {
 }
 
 export function installedBuild(): Build {
-  const bundle = statSync(join(coppiceScript(), '../../dist/server.js'), { throwIfNoEntry: false });
+  const bundle = statSync(join(coppiceScript(), '../../dist/server.cjs'), { throwIfNoEntry: false });
   return { version: VERSION, builtAtMs: Math.floor(bundle?.mtimeMs ?? 0) };
 }
 

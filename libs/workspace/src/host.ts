@@ -90,8 +90,6 @@ export class WorkspaceHost {
     this.#env = env;
     this.#toolbox = new Toolbox(env);
     this.#hooks = new HookRuns(this.#toolbox);
-    // So that the first session doesn't wait for it.
-    void this.#toolbox.sandbox.problem();
     const { jobs, changes } = this.#toolbox;
     this.#worktrees = new Worktrees(env, {
       isPersonal: this.#isPersonal,

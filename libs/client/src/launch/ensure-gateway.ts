@@ -115,7 +115,7 @@ async function waitForGateway({ home, env, profile, onProgress }: LaunchOptions)
         if (stopNote) tell(stopNote);
         start = startEmbedded(home, env, profile);
       }
-      await sleep(POLL_MS);
+      await (start ? start.pause(POLL_MS) : sleep(POLL_MS));
     }
   } finally {
     start?.detach();

@@ -29,7 +29,7 @@ export async function hostGateway(home: Home, env: Environment): Promise<HostedG
   const variables = Object.entries(env).filter(
     ([key, value]) => value !== undefined && key !== 'NODE_OPTIONS',
   );
-  const thread = new Worker(join(coppiceScript(), '../../dist/server.js'), {
+  const thread = new Worker(join(coppiceScript(), '../../dist/server.cjs'), {
     argv: ['serve', 'embedded'],
     execArgv: [],
     env: { ...Object.fromEntries(variables), COPPICE_HOME: home.dataDir },

@@ -18,6 +18,8 @@ export interface BackgroundStart {
   failure?: string;
   /** It has ended because another process had the home. */
   gaveWay: boolean;
+  /** Resolves after that long, or as soon as the process says that it is ready. */
+  pause(ms: number): Promise<void>;
   /** Lets this process end while that one goes on. */
   detach(): void;
 }
@@ -54,8 +56,14 @@ export function startInBackground(
   });
   closeSync(log);
 
+  let wake: (() => void) | undefined;
   const start: BackgroundStart = {
     gaveWay: false,
+    pause: (ms) =>
+      new Promise((resolve) => {
+        wake = resolve;
+        setTimeout(resolve, ms);
+      }),
     detach() {
       child.removeAllListeners('close');
       if (child.connected) child.disconnect();
@@ -64,7 +72,7 @@ export function startInBackground(
   };
   let reason: string | undefined;
   child.on('message', (report: StartReport) => {
-    if (report.ready) return;
+    if (report.ready) return wake?.();
     reason = /^(ENOSPC|EDQUOT)\b/.test(report.reason)
       ? `The disk that holds ${home.dataDir} is full. Free some space, then try again.`
       : report.reason;

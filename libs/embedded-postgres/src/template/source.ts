@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { disableWasmOptimizer } from '../wasm-flags';
+import { setWasmFlags } from '../wasm-flags';
 import { packFolder } from './archive';
 
 /** The archive depends on these alone. The last names the version of PGlite. */
@@ -33,7 +33,7 @@ export async function readTemplate(): Promise<Buffer> {
 
 async function createEmptyDatabase(dataDir: string): Promise<void> {
   const { PGlite } = await import('@electric-sql/pglite');
-  disableWasmOptimizer();
+  setWasmFlags();
   const pglite = await PGlite.create(dataDir);
   // They are two thirds of the files, and serve only to make more databases, which PGlite couldn't open.
   for (const name of ['template0', 'template1']) {

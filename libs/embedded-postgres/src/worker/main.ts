@@ -1,5 +1,6 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { describeError, required } from '@coppice/protocol/problem';
+import type { PGlite } from '@electric-sql/pglite';
 import { DurableFs } from './durable-fs';
 import { Maintenance } from './maintenance';
 import { MessageCutter } from './message-cutter';
@@ -20,8 +21,8 @@ function die(reason: string): never {
 }
 
 const fs = new DurableFs((workerData as WorkerData).dataDir);
-const pglite = await startPglite(fs, die);
-const maintenance = new Maintenance(pglite, fs);
+let pglite: PGlite;
+let maintenance: Maintenance;
 
 let lastStep = Promise.resolve();
 function inTurn(step: () => Promise<void>): void {
@@ -83,4 +84,8 @@ parent.on('message', (request: Request) => {
     process.exit(0);
   });
 });
-report({ kind: 'ready' });
+inTurn(async () => {
+  pglite = await startPglite(fs, die);
+  maintenance = new Maintenance(pglite, fs);
+  report({ kind: 'ready' });
+});

@@ -1,0 +1,77 @@
+import { execFileSync } from 'node:child_process';
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { isReplacedBuild } from '@coppice/protocol';
+import { buildSync } from 'esbuild';
+import { beforeEach, expect, test } from 'vitest';
+
+const [{ text: LOADER }] = buildSync({
+  stdin: {
+    contents: `import { runBundle } from './run-bundle';
+      runBundle({ dir: __dirname, name: 'program', entry: process.argv[2] });`,
+    resolveDir: import.meta.dirname,
+  },
+  bundle: true,
+  platform: 'node',
+  write: false,
+}).outputFiles;
+
+let dist, tmp;
+const folderIn = (parent) => join(parent, `.coppice-code-${process.getuid()}`);
+const cacheIn = (parent) => join(folderIn(parent), readdirSync(folderIn(parent))[0]);
+const writeChunk = (name, code) => writeFileSync(join(dist, name), `(function (require, module) {${code}})`);
+const run = (entry) =>
+  execFileSync(process.execPath, [join(dist, 'program.cjs'), entry], {
+    env: { TMPDIR: tmp },
+    encoding: 'utf8',
+  }).trim();
+
+beforeEach(() => {
+  tmp = mkdtempSync(join(tmpdir(), 'bundle-'));
+  dist = join(tmp, 'dist');
+  mkdirSync(dist);
+  writeFileSync(join(dist, 'program.cjs'), LOADER);
+  writeChunk('first.js', "console.log(require('./word.js')())");
+  writeChunk('word.js', "module.exports = () => 'one'");
+});
+
+test('compiled code is used again, unless it is cut short or of another build', () => {
+  expect(run('first.js')).toBe('one');
+  // V8 compares only the lengths of the sources, so the old word shows that it compiled nothing.
+  writeChunk('word.js', "module.exports = () => 'two'");
+  const { ino } = statSync(cacheIn(dist));
+  expect(run('first.js')).toBe('one');
+  expect(statSync(cacheIn(dist)).ino).toBe(ino);
+
+  writeFileSync(cacheIn(dist), readFileSync(cacheIn(dist)).subarray(0, -1));
+  expect(run('first.js')).toBe('two');
+
+  writeChunk('word.js', "module.exports = () => 'six'");
+  writeChunk('second.js', "console.log(require('./word.js')())");
+  expect(run('second.js')).toBe('six');
+});
+
+test('a folder that others can write in is passed over', () => {
+  mkdirSync(folderIn(dist));
+  chmodSync(folderIn(dist), 0o777);
+  expect(run('first.js')).toBe('one');
+  expect(readdirSync(folderIn(dist))).toEqual([]);
+  expect(readdirSync(folderIn(tmp))).toHaveLength(1);
+});
+
+test('a chunk that an upgrade has removed is known as such', () => {
+  writeChunk(
+    'first.js',
+    "try { require('./program-GONE2345.js') } catch ({ code, message }) { console.log(JSON.stringify({ code, message })) }",
+  );
+  expect(isReplacedBuild(JSON.parse(run('first.js')))).toBe(true);
+});

@@ -1,0 +1,158 @@
+// Loads the chunks of a program in dist/, and keeps what V8 has compiled of them for the next start. Node's own cache
+// needs Node 22, and holds only a file's top level, so each start would compile every function that it calls.
+import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { cachedDataVersionTag } from 'node:v8';
+import { Script } from 'node:vm';
+
+export interface Bundle {
+  readonly dir: string;
+  /** The program's name, which stays the same from build to build. */
+  readonly name: string;
+  /** The first chunk. Its file's name holds a hash of the whole program. */
+  readonly entry: string;
+}
+
+interface Module {
+  exports: unknown;
+}
+
+/** What a chunk's file evaluates to. */
+type Chunk = (
+  require: (id: string) => unknown,
+  module: Module,
+  importMeta: Pick<ImportMeta, 'url' | 'filename' | 'dirname'>,
+) => void;
+
+/** The first line of a cache's file. The chunks' code follows, in this order. */
+interface Listing {
+  readonly entry: string;
+  readonly chunks: [name: string, bytes: number][];
+}
+
+/** By then a server has done the work that it was started for, and so has compiled the code for that too. */
+const SAVE_AFTER_MS = 5000;
+
+export function runBundle(bundle: Bundle): void {
+  const requireOutside = createRequire(join(bundle.dir, bundle.entry));
+  const modules = new Map<string, Module>();
+  let cache: CodeCache | undefined;
+
+  function load(name: string): unknown {
+    const filename = join(bundle.dir, name);
+    const source = readChunk(filename);
+    if (!cache?.isCurrent) cache = new CodeCache(bundle);
+    const chunk = cache.compile(name, source).runInThisContext() as Chunk;
+    const module = { exports: {} };
+    modules.set(name, module);
+    try {
+      chunk(requireAny, module, { url: pathToFileURL(filename).href, filename, dirname: bundle.dir });
+    } catch (error) {
+      modules.delete(name);
+      throw error;
+    }
+    return module.exports;
+  }
+
+  function readChunk(filename: string): string {
+    try {
+      return readFileSync(filename, 'utf8');
+    } catch (error) {
+      // For a chunk that an upgrade has removed, this throws the error that `isReplacedBuild` knows.
+      requireOutside.resolve(filename);
+      throw error;
+    }
+  }
+
+  const requireAny = Object.assign(
+    (id: string): unknown =>
+      id.startsWith('./') ? (modules.get(id.slice(2))?.exports ?? load(id.slice(2))) : requireOutside(id),
+    { resolve: requireOutside.resolve },
+  );
+  load(bundle.entry);
+}
+
+/** One file, for one program under one version of V8 and one set of its flags. A failure here only costs time. */
+class CodeCache {
+  readonly #tag = cachedDataVersionTag();
+  readonly #bundle: Bundle;
+  readonly #path: string | undefined;
+  readonly #stored: Map<string, Buffer>;
+  readonly #scripts = new Map<string, Script>();
+  #saveTimer: NodeJS.Timeout | undefined;
+
+  constructor(bundle: Bundle) {
+    const folder = cacheFolder(bundle.dir);
+    this.#bundle = bundle;
+    this.#path = folder && join(folder, `${bundle.name}-${this.#tag}`);
+    this.#stored = this.#read();
+  }
+
+  /** False once one of V8's flags has been changed. */
+  get isCurrent(): boolean {
+    return this.#tag === cachedDataVersionTag();
+  }
+
+  compile(name: string, source: string): Script {
+    const cachedData = this.#stored.get(name);
+    const script = new Script(source, { filename: join(this.#bundle.dir, name), cachedData });
+    this.#scripts.set(name, script);
+    if ((!cachedData || script.cachedDataRejected) && !this.#saveTimer) {
+      this.#saveTimer = setTimeout(this.#save, SAVE_AFTER_MS).unref();
+      process.once('exit', this.#save);
+    }
+    return script;
+  }
+
+  #read(): Map<string, Buffer> {
+    try {
+      const data = this.#path ? readFileSync(this.#path) : Buffer.of();
+      let offset = data.indexOf('\n') + 1;
+      const { entry, chunks } = JSON.parse(data.toString('utf8', 0, offset)) as Listing;
+      const stored = new Map(chunks.map(([name, bytes]) => [name, data.subarray(offset, (offset += bytes))]));
+      if (entry === this.#bundle.entry && offset === data.length) return stored;
+    } catch {
+      // There is none yet.
+    }
+    return new Map();
+  }
+
+  readonly #save = (): void => {
+    clearTimeout(this.#saveTimer);
+    this.#saveTimer = undefined;
+    process.off('exit', this.#save);
+    if (!this.#path || !this.isCurrent) return;
+    // Another command may have added its chunks in the meantime.
+    const code = this.#read();
+    for (const [name, script] of this.#scripts) code.set(name, script.createCachedData());
+    const chunks: Listing['chunks'] = [...code].map(([name, data]) => [name, data.length]);
+    const listing = Buffer.from(`${JSON.stringify({ entry: this.#bundle.entry, chunks })}\n`);
+    const draft = `${this.#path}.${process.pid}`;
+    try {
+      // V8 would run damaged code without a look, so a power cut must not leave any.
+      writeFileSync(draft, Buffer.concat([listing, ...code.values()]), { flag: 'wx', flush: true });
+      renameSync(draft, this.#path);
+    } catch {
+      rmSync(draft, { force: true });
+    }
+  };
+}
+
+/** Beside the program if that is the user's own, or else among the temporary files. Nobody else may write there. */
+function cacheFolder(dir: string): string | undefined {
+  const uid = process.getuid?.();
+  const parents = [...(statSync(dir).uid === uid ? [dir] : []), process.env['TMPDIR'] || '/tmp'];
+  for (const parent of parents) {
+    const folder = join(parent, `.coppice-code-${uid}`);
+    try {
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      const found = lstatSync(folder);
+      if (found.isDirectory() && found.uid === uid && (found.mode & 0o077) === 0) return folder;
+    } catch {
+      continue;
+    }
+  }
+  return undefined;
+}
