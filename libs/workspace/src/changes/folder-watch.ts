@@ -14,6 +14,11 @@ const MAX_PATHS = 100;
 
 const watching = new Set<FolderIndex>();
 
+/** Elsewhere, a change may show late: in a watch's reports, and in a file's times. */
+export async function isLocalOnLinux(folder: string): Promise<boolean> {
+  return process.platform === 'linux' && LOCAL_FILE_SYSTEMS.includes((await statfs(folder)).type);
+}
+
 export class FolderWatch {
   readonly #root: string;
   readonly #findIgnored: () => Promise<(folder: string) => boolean>;
@@ -77,9 +82,7 @@ export class FolderWatch {
 
   async #start(): Promise<FolderIndex | undefined> {
     const root = this.#root;
-    // Elsewhere the report of a change may come late.
-    if (process.platform !== 'linux' || !LOCAL_FILE_SYSTEMS.includes((await statfs(root)).type))
-      return undefined;
+    if (!(await isLocalOnLinux(root))) return undefined;
     const isIgnored = await this.#findIgnored();
     const allowed =
       Number(await readFile('/proc/sys/fs/inotify/max_user_watches', 'utf8')) * SHARE_OF_WATCHES;

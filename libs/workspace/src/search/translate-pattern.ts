@@ -1,6 +1,7 @@
 import { describeError } from '@coppice/protocol';
 import { type AST, RegExpParser, visitRegExpAST } from '@eslint-community/regexpp';
 
+export const PCRE_FLAG = '--engine=pcre2';
 /** Words and digits are ASCII, and no match begins after the line feed, which ripgrep shows to PCRE2. */
 const PCRE_PREFIX = '(?aW)(?aP)(?<!\\n)';
 
@@ -31,7 +32,7 @@ export function translatePattern(args: {
     (_, high: string, low: string) => String.fromCharCode(parseInt(high, 16), parseInt(low, 16)),
   );
   return [
-    `--engine=${pcre ? 'pcre2' : 'default'}`,
+    pcre ? PCRE_FLAG : '--engine=default',
     args.ignoreCase ? '--ignore-case' : '--case-sensitive',
     // With .* ripgrep collects one match in a line, not millions.
     `--regexp=${pcre ? PCRE_PREFIX : ''}(?:${translated}).*`,

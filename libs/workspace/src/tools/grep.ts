@@ -6,9 +6,10 @@ import { showPath, unlessMissing } from '../files/place';
 import { missingFileError, openRegularFile, readWholeFile } from '../files/regular-file';
 import { presentOutput } from '../output/present-output';
 import { type ListOptions, listPaths } from '../search/list-paths';
-import { type Line, matchLines } from '../search/match-lines';
+import { type Line, type LineQuery, matchLines } from '../search/match-lines';
 import { compileGlob } from '../search/name-matching';
 import { type Search, startSearch } from '../search/ripgrep';
+import { possibleMatches } from '../search/text-copy';
 import { translatePattern } from '../search/translate-pattern';
 import { implementTool, readingPlan, type Tool } from '../tool';
 
@@ -28,7 +29,7 @@ export const grep: Tool = implementTool(
     return readingPlan([root], context, async (io, prefix) => {
       const search = startSearch(io.signal, prefix);
       const options = { matches, includeIgnored, hidden: context.hiddenPaths([root]) };
-      const { folder, paths } = await filesToSearch(root.real, options, search);
+      const { folder, paths } = await filesToSearch(root.real, options, query, search);
       const lines = inTextFiles(folder, matchLines(folder, paths, query, search));
       const shown: string[] = [];
       const withReplacements = new Set<string>();
@@ -47,11 +48,16 @@ export const grep: Tool = implementTool(
 async function filesToSearch(
   root: string,
   options: ListOptions,
+  { patternFlags }: LineQuery,
   search: Search,
 ): Promise<{ folder: string; paths: AsyncIterable<string[]> | string[][] }> {
   const stats = await unlessMissing(stat(root));
   if (!stats) throw await missingFileError(root);
-  if (stats.isDirectory()) return { folder: root, paths: filesBelow(root, options, search) };
+  if (stats.isDirectory())
+    return {
+      folder: root,
+      paths: possibleMatches(root, filesBelow(root, options, search), patternFlags, search),
+    };
   if (!stats.isFile()) throw new Error(`${root} is a pipe, a socket or a device, not a regular file.`);
   if (stats.size > MAX_FILE_BYTES) search.notes.add(LARGE_NOTE);
   else if (await isBinary(root)) search.notes.add("Binary files weren't searched.");
