@@ -42,6 +42,8 @@ const SETTINGS = `bare = false
   fsync = none
 [status]
   showUntrackedFiles = all`;
+/** One changed file then doesn't make git write the entries of all. */
+const SPLIT_INDEX = ['core.splitIndex=true', 'splitIndex.sharedIndexExpire=1.hour.ago'];
 const ATTRIBUTES = '* -text -crlf -filter -ident -working-tree-encoding\n';
 
 export interface Snapshot {
@@ -86,6 +88,7 @@ export class ChangeIndex {
   /** As of the last scan. */
   #isWatched = false;
   #excludes: string | undefined;
+  #headTree: string | undefined;
 
   constructor(
     readonly folder: IndexedFolder,
@@ -94,7 +97,9 @@ export class ChangeIndex {
     signal: AbortSignal,
   ) {
     this.#projectGit = Git.in(folder.root, env, signal);
-    this.git = this.#projectGit.with({ GIT_DIR: gitDir, GIT_WORK_TREE: folder.root });
+    this.git = this.#projectGit
+      .with({ GIT_DIR: gitDir, GIT_WORK_TREE: folder.root })
+      .withSettings(SPLIT_INDEX);
     this.#watch = new FolderWatch(folder.root, () => findIgnoredFolders(this.git));
   }
 
@@ -169,6 +174,7 @@ export class ChangeIndex {
       writeFile(this.#path('objects/info/alternates'), repository ? `${repository.objects}\n` : ''),
     ]);
     this.#excludes = undefined;
+    this.#headTree = '';
     const tracked = repository ? await this.#projectGit.paths(['ls-files', '-z']) : [];
     const empty = { tree: '', modes: new Map(), skipped: new Map(), recent: new Map() };
     return this.#update({ ...empty, builtAtMs: Date.now(), grownBytes: 0 }, { tracked: new Set(tracked) });
@@ -178,7 +184,11 @@ export class ChangeIndex {
     const startedAtMs = Date.now();
     const { root } = this.folder;
     await this.#writeExcludes();
-    const suspects = await findSuspects(this, known, this.#watch.isActive ? hints : undefined);
+    const suspects = await findSuspects(
+      { git: this.git, gitDir: this.gitDir, prepareWalk: () => this.#pointHeadAt(known.tree) },
+      known,
+      this.#watch.isActive ? hints : undefined,
+    );
     const isFolder = folderTest(root);
     for (const path of tracked) {
       if (!suspects.has(path) && isFolder(folderOf(path))) suspects.set(path, { isTracked: false });
@@ -226,9 +236,14 @@ export class ChangeIndex {
       grownBytes: known.tree ? known.grownBytes + bytes.all : 0,
     };
     await this.#save('state', serialize(state));
-    // Last: after a crash, git then lists whatever the state may lack.
-    await this.#save('HEAD', `${await this.git.commitTree(state.tree, [], 'Snapshot')}\n`);
     return state;
+  }
+
+  /** After a crash, the index may be ahead of the state. A walk then also lists what differs between the two. */
+  async #pointHeadAt(tree: string): Promise<void> {
+    if (tree === this.#headTree) return;
+    await this.#save('HEAD', `${await this.git.commitTree(tree, [], 'Snapshot')}\n`);
+    this.#headTree = tree;
   }
 
   async #writeExcludes(): Promise<void> {

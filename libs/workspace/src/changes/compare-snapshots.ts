@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { LIMITS } from '@coppice/protocol';
 import { plural } from '@coppice/thread/words';
+import { MAX_FILE_BYTES } from '../files/regular-file';
 import { RecordedFile, type FileVersion } from '../files/restore-file';
 import type { VersionChange } from '../files/store-change';
 import {
@@ -65,7 +66,8 @@ export async function compareSnapshots(index: ChangeIndex, comparison: Compariso
 
   const sameContent = await unchangedEntries(root, withOtherMode.filter(isRecordable));
   const wanted = [...inTrees.filter(({ path }) => isRecordable(path)), ...sameContent.changes];
-  const sizes = wanted.length > 0 ? await index.git.objectSizes(idsOf(wanted)) : new Map<string, number>();
+  const mayBeTooLarge = idsOf(wanted).length * MAX_FILE_BYTES > MAX_BYTES;
+  const sizes = mayBeTooLarge ? await index.git.objectSizes(idsOf(wanted)) : new Map<string, number>();
   const kept = withinLimits(wanted, sizes, unrecorded);
   const objects = kept.length > 0 ? await index.git.readObjects(idsOf(kept)) : new Map<string, Buffer>();
 

@@ -35,6 +35,7 @@ export interface WatchHints {
 interface Index {
   readonly git: Git;
   readonly gitDir: string;
+  readonly prepareWalk: () => Promise<void>;
 }
 
 /** What the last scan saw that git's index doesn't show. */
@@ -88,7 +89,8 @@ async function fromHints(
   ]);
 }
 
-async function fromWalk({ git, gitDir }: Index): Promise<Map<GitPath, Suspect>> {
+async function fromWalk({ git, gitDir, prepareWalk }: Index): Promise<Map<GitPath, Suspect>> {
+  await prepareWalk();
   const [index, oldIndex] = [join(gitDir, 'index'), join(gitDir, 'index.old')];
   await rm(oldIndex, { force: true });
   const old = await unlessMissing(link(index, oldIndex).then(() => stat(oldIndex)));
