@@ -70,7 +70,7 @@ test.runIf(process.platform === 'linux')('calls share a shell, and its death fai
   const shell = String((await run()).stdout);
   expect(shell).not.toBe(String(process.pid));
   expect(String((await run()).stdout)).toBe(shell);
-  await expect(run({ args: [shell] })).rejects.toThrow('The shell that ran git has ended');
+  await expect(run({ args: [shell] })).rejects.toThrow("A shell of Coppice's own has ended");
   expect((await run()).exitCode).toBe(0);
 });
 

@@ -57,7 +57,7 @@ export class ProgramTransport implements Transport {
   async #launch(): Promise<void> {
     const { command, args, env, inheritedEnv } = this.#target;
     const cwd = await resolveDirectory(this.#target.cwd);
-    this.#watchdog = await startWatchdog();
+    this.#watchdog = startWatchdog();
     const child = spawn(command, args, {
       cwd,
       detached: true,

@@ -84,7 +84,7 @@ export function describeEnding(ending: Ending): string {
 
 /** A watchdog ends its processes, even if this one is killed. */
 export async function launchWatched({ argv, cwd, env }: Program): Promise<Launched> {
-  const watchdog = await startWatchdog();
+  const watchdog = startWatchdog();
   try {
     const child = spawn('/bin/sh', ['-c', WRAPPER, 'sh', ...argv], {
       cwd,

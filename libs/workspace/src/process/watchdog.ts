@@ -1,21 +1,20 @@
-import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { hasErrorCode } from '../files/place';
+import { existsSync, readFileSync } from 'node:fs';
+import { killGroup, Shell } from './shell';
 import { within } from './within';
 
 /** Reading /proc can hang on a process that is stuck in the kernel. */
 const SWEEP_LIMIT_MS = 15_000;
+/** Up to so many, asking after each new process is quicker than reading all of the machine's. */
+const FEW_PROCESSES = 64;
 
 /**
- * Reads the id of the command's first process, waits for its stdin to close, and ends the command's processes.
- * They are those of that process group or session, those with the mark ($1) in their environment, and their
+ * Defines `sweep`, which ends a command's processes, and fails if any was a stray.
+ * They are those of the process group or session $leader, those with the mark ($1) in their environment, and their
  * descendants. Linux is asked through /proc, since slim images have no ps; macOS through ps.
  * A parent is signalled before its children, or it might see them end and exit without cleaning up.
  */
 const SCRIPT = String.raw`
-read -r leader
-read -r _
 list() {
   if [ -r /proc/self/stat ]; then
     grep -lsF "$1" /proc/[0-9]*/environ | sed 's|^/proc/\([0-9]*\)/.*|marked \1|'
@@ -41,24 +40,26 @@ members() {
       exit strays
     }'
 }
-found=
-found=$(members "$1")
-strays=$?
-if [ -n "$found" ]; then
-  kill -s TERM $found
-  for pause in 0.01 0.02 0.07 0.2 0.3 0.4; do
-    sleep $pause
-    found=$(members "$1")
-    [ -n "$found" ] || break
-  done
-fi
-for try in 1 2 3 4 5; do
-  [ -n "$found" ] || break
-  kill -s KILL -- "-$leader" $found
+sweep() {
+  found=
   found=$(members "$1")
-done
-[ -z "$leader" ] || kill -s KILL -- "-$leader"
-exit $strays
+  strays=$?
+  if [ -n "$found" ]; then
+    kill -s TERM $found
+    for pause in 0.01 0.02 0.07 0.2 0.3 0.4; do
+      sleep $pause
+      found=$(members "$1")
+      [ -n "$found" ] || break
+    done
+  fi
+  for try in 1 2 3 4 5; do
+    [ -n "$found" ] || break
+    kill -s KILL -- "-$leader" $found
+    found=$(members "$1")
+  done
+  [ -z "$leader" ] || kill -s KILL -- "-$leader"
+  return $strays
+} >/dev/null 2>&1
 `;
 
 /** A shell that outlives the host just long enough to end one command's processes. */
@@ -70,39 +71,64 @@ export interface Watchdog {
   sweep(): Promise<boolean>;
 }
 
-export async function startWatchdog(): Promise<Watchdog> {
+export function startWatchdog(): Watchdog {
   // The name is unique, not the value, so that a command of a nested host carries both marks.
   const name = `TOOL_CALL_${randomBytes(12).toString('hex')}`;
-  const child = spawn('/bin/sh', ['-c', SCRIPT, 'coppice-watchdog', name], {
-    cwd: '/',
-    detached: true,
-    env: { PATH: `/usr/bin:/bin:${process.env.PATH}`, LC_ALL: 'C' },
-    stdio: ['pipe', 'ignore', 'ignore'],
-  });
-  await once(child, 'spawn');
-  const exited = new Promise((resolve) => child.once('exit', resolve));
+  const shell = Shell.take({ PATH: `/usr/bin:/bin:${process.env.PATH}`, LC_ALL: 'C' });
+  shell.tell(`${SCRIPT} leader=; trap 'sweep ${name}' EXIT`);
+  const startedBefore = countStartedProcesses();
   let leader: number | undefined;
-  // Writing fails only if someone has killed the watchdog, which `sweep` makes up for.
-  child.stdin.on('error', () => undefined);
+  let sweeping: Promise<boolean> | undefined;
+  const sweep = async (): Promise<boolean> => {
+    if (leader !== undefined && haveAllEndedSince(leader, startedBefore)) {
+      shell.tell('trap - EXIT');
+      shell.release();
+      return false;
+    }
+    const { exitCode } = shell.finishWith(`trap - EXIT; sweep ${name}`);
+    // Someone may have killed the watchdog.
+    const code = await within(
+      SWEEP_LIMIT_MS,
+      exitCode.catch(() => undefined),
+    );
+    if (code === undefined && leader !== undefined) killGroup(leader, 'SIGKILL');
+    return code === 1;
+  };
   return {
     mark: { [name]: '1' },
     guard(leaderPid) {
       leader = leaderPid;
-      child.stdin.write(`${leaderPid}\n`);
+      shell.tell(`leader=${leaderPid}`);
     },
-    async sweep() {
-      child.stdin.end();
-      await within(SWEEP_LIMIT_MS, exited);
-      if (child.exitCode === null && leader !== undefined) killGroup(leader, 'SIGKILL');
-      return child.exitCode === 1;
-    },
+    sweep: () => (sweeping ??= sweep()),
   };
 }
 
-export function killGroup(leaderPid: number, signal: NodeJS.Signals): void {
+/** Linux gives out ids in order. False if that doesn't tell, as when they may have gone round. */
+function haveAllEndedSince(firstPid: number, startedBefore: number): boolean {
+  const lastPid = (): number => numberIn('/proc/sys/kernel/ns_last_pid', /(\d+)/);
+  const count = lastPid() - firstPid + 1;
+  const areFew = (processes: number): boolean => processes > 0 && processes <= FEW_PROCESSES;
+  return (
+    areFew(count) &&
+    areFew(countStartedProcesses() - startedBefore) &&
+    Array.from({ length: count }, (_, index) => firstPid + index).every(
+      (pid) => !existsSync(`/proc/${pid}`),
+    ) &&
+    // One may have started another just before it ended.
+    lastPid() === firstPid + count - 1
+  );
+}
+
+function countStartedProcesses(): number {
+  return numberIn('/proc/stat', /^processes (\d+)/m);
+}
+
+/** NaN where the system has no such file. */
+function numberIn(path: string, pattern: RegExp): number {
   try {
-    process.kill(-leaderPid, signal);
-  } catch (error) {
-    if (!hasErrorCode(error, 'ESRCH', 'EPERM')) throw error;
+    return Number(pattern.exec(readFileSync(path, 'latin1'))?.[1]);
+  } catch {
+    return NaN;
   }
 }

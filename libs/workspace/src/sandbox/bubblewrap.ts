@@ -8,7 +8,7 @@ import type { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { required } from '@coppice/protocol';
 import { type Program, WRAPPER } from '../process/command';
-import { killGroup } from '../process/watchdog';
+import { killGroup } from '../process/shell';
 import { within } from '../process/within';
 import type { Backend, Confined, ConfinedFiles, SessionNetwork } from './backend';
 import { type GuardOrders, HOLDER, type HolderReply, type ToHolder } from './holder';

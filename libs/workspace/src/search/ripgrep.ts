@@ -1,11 +1,13 @@
-import { spawn } from 'node:child_process';
+import { finished } from 'node:stream/promises';
 import { describeError } from '@coppice/protocol';
+import { launch } from '../process/shell';
 import type { ReaderPrefix } from '../sandbox/readers';
 
 const SEARCH_TIME_LIMIT_SECONDS = 60;
 const MEMORY_LIMIT_KB = 1024 * 1024;
 /** The system enforces these limits, so they hold even if this process is killed. */
-const WITH_LIMITS = `{ ulimit -c 0; ulimit -d ${MEMORY_LIMIT_KB}; ulimit -t "$0"; } 2>/dev/null; exec "$@"`;
+const WITH_LIMITS = `{ ulimit -c 0; ulimit -d ${MEMORY_LIMIT_KB}; ulimit -t "$0"; } 2>/dev/null
+cd "$1" || exit 126; shift; exec "$@"`;
 
 export const UNFINISHED_NOTE = 'The search was too large to finish. Give a narrower path.';
 
@@ -44,15 +46,12 @@ export async function* runRipgrep(run: RipgrepRun, search: Search): AsyncGenerat
   const { args, cwd, cpuLimitSeconds = SEARCH_TIME_LIMIT_SECONDS, onMessage } = run;
   const command = [...(search.prefix?.(cwd) ?? []), await ripgrepPath(), '--no-config', ...args];
   search.signal.throwIfAborted();
-  const child = spawn('/bin/sh', ['-c', WITH_LIMITS, String(cpuLimitSeconds), ...command], {
-    cwd,
+  const child = launch({
+    argv: ['/bin/sh', '-c', WITH_LIMITS, String(cpuLimitSeconds), cwd, ...command],
     env: {},
-    stdio: ['ignore', 'pipe', 'pipe'],
   });
-  let failure: Error | undefined;
-  child.on('error', (error) => (failure = error));
-  const closed = new Promise((resolve) => child.on('close', resolve));
-  const kill = (): void => void child.kill('SIGKILL');
+  const ended = Promise.all([child.exitCode, finished(child.stderr)]).then(([code]) => code, describeError);
+  const kill = (): void => child.kill('SIGKILL');
   // A reader that was started ahead may never come back, so an abort has to free everything.
   const abort = (): void => {
     clearTimeout(timer);
@@ -74,9 +73,10 @@ export async function* runRipgrep(run: RipgrepRun, search: Search): AsyncGenerat
     unread = messages.pop() ?? '';
     for (const message of messages) if (message !== '') onMessage(message);
   });
+  let ending: number | string;
   try {
     yield* child.stdout as AsyncIterable<Buffer>;
-    await closed;
+    ending = await ended;
   } finally {
     clearTimeout(timer);
     search.signal.removeEventListener('abort', abort);
@@ -84,12 +84,11 @@ export async function* runRipgrep(run: RipgrepRun, search: Search): AsyncGenerat
   }
   search.signal.throwIfAborted();
   if (isLate) return void search.notes.add(UNFINISHED_NOTE);
-  // bubblewrap gives a signal as a shell does, and fails with 1.
-  if (child.signalCode || (child.exitCode ?? 0) > 128)
-    throw new RipgrepLimitError('The search took too much time or memory.');
-  // 1 means no match, and 2 that there was an error message.
-  if (failure || (child.exitCode ?? 0) > 2 || unread.startsWith('\nbwrap: '))
-    throw new Error(`ripgrep couldn't be run: ${failure ? describeError(failure) : unread.trim()}`);
+  if (typeof ending === 'string') throw new Error(`ripgrep couldn't be run: ${ending}`);
+  if (ending > 128) throw new RipgrepLimitError('The search took too much time or memory.');
+  // 1 means no match, or that bubblewrap failed, and 2 that there was an error message.
+  if (ending > 2 || unread.startsWith('\nbwrap: '))
+    throw new Error(`ripgrep couldn't be run: ${unread.trim()}`);
   if (unread.trim() !== '') onMessage(unread.trimEnd());
 }
 
