@@ -11,10 +11,20 @@ import { classifyPath } from '@coppice/tools';
 import { unlessMissing } from '../files/place';
 import { MAX_FILE_BYTES } from '../files/regular-file';
 import { NEW_FILE_MODE } from '../files/save-file';
-import { folderOf, Git, type GitPath, isIgnoreFile, pathAsText, pathOnDisk } from '../git/git';
+import {
+  folderOf,
+  Git,
+  type GitPath,
+  isIgnoreFile,
+  isTextPath,
+  pathAsText,
+  pathOnDisk,
+  type TreeEntry,
+} from '../git/git';
+import { type EditedTree, MAX_EDITED_FILES, readEdits } from './edited-files';
 import { FolderWatch } from './folder-watch';
 import { checkFileCount, checkNewFiles, type IndexedFolder, TooLargeError } from './indexed-folder';
-import { findSuspects, folderTest, stampOf, statOf, type WatchHints } from './suspects';
+import { findSuspects, folderTest, stampOf, statOf, type Suspect, type WatchHints } from './suspects';
 
 export const HOLDS_SECRETS = 'it holds secrets';
 
@@ -46,8 +56,7 @@ const SETTINGS = `bare = false
 const SPLIT_INDEX = ['core.splitIndex=true', 'splitIndex.sharedIndexExpire=1.hour.ago'];
 const ATTRIBUTES = '* -text -crlf -filter -ident -working-tree-encoding\n';
 
-export interface Snapshot {
-  readonly tree: string;
+export interface Snapshot extends EditedTree {
   /** The permission bits that aren't the usual ones. Git keeps only whether a file is executable. */
   readonly modes: ReadonlyMap<GitPath, number>;
   /** The files that are too large or too private for the tree. A stamp changes when its file does. */
@@ -176,7 +185,7 @@ export class ChangeIndex {
     this.#excludes = undefined;
     this.#headTree = '';
     const tracked = repository ? await this.#projectGit.paths(['ls-files', '-z']) : [];
-    const empty = { tree: '', modes: new Map(), skipped: new Map(), recent: new Map() };
+    const empty = { tree: '', edited: new Map(), modes: new Map(), skipped: new Map(), recent: new Map() };
     return this.#update({ ...empty, builtAtMs: Date.now(), grownBytes: 0 }, { tracked: new Set(tracked) });
   }
 
@@ -195,12 +204,58 @@ export class ChangeIndex {
     }
 
     if ([...suspects.keys()].some(isIgnoreFile)) this.#watch.stop();
+    // Git compares with its index, which has none of these edits. It may lack one that undoes them, too.
+    for (const path of known.edited.keys())
+      suspects.set(path, { isTracked: true, isDeleted: !isFolder(folderOf(path)), isMissedByGit: true });
 
+    const recent = new Map([...known.recent].filter(([, stamp]) => isRecent(parseFloat(stamp), startedAtMs)));
+    const current = recent.size === known.recent.size ? known : { ...known, recent };
+    const edited = known.tree && (await this.#withEdits(current, suspects, hints?.reported ?? []));
+    return edited || this.#withNewTree(current, suspects, tracked, startedAtMs);
+  }
+
+  /** Undefined unless all that has changed is the content of a few files that the tree has. */
+  async #withEdits(
+    known: State,
+    suspects: ReadonlyMap<GitPath, Suspect>,
+    reported: readonly GitPath[],
+  ): Promise<State | undefined> {
+    const { root } = this.folder;
+    if (suspects.size - known.skipped.size > MAX_EDITED_FILES) return undefined;
+    if ([...known.skipped.keys()].some((path) => !suspects.has(path))) return undefined;
+    const files = new Map<GitPath, { kind: TreeEntry['kind']; stamp: string }>();
+    let { grownBytes } = known;
+    for (const [path, { isTracked, isDeleted }] of suspects) {
+      const stats = isDeleted ? undefined : statOf(root, path);
+      if (!stats) return undefined;
+      const stamp = stampOf(stats);
+      if (stamp === known.skipped.get(path)?.stamp) continue;
+      if (stamp === known.edited.get(path)?.stamp && !reported.includes(path)) continue;
+      const isExecutable = (stats.mode & 0o100) !== 0;
+      const hasSameMode = (stats.mode & 0o777) === (known.modes.get(path) ?? usualMode(isExecutable));
+      // Git would go on listing an ignore file or a file of two names, and each of those needs a walk.
+      const isPlain = stats.isFile() && stats.nlink === 1 && !isIgnoreFile(path) && isTextPath(path);
+      if (!isTracked || !isPlain || !hasSameMode || whySkipped(root, path, stats)) return undefined;
+      files.set(path, { kind: isExecutable ? 'executable' : 'file', stamp });
+      grownBytes += stats.size;
+    }
+    if (files.size === 0) return known;
+    const edits = await readEdits(this.git, known.tree, files);
+    return edits && this.#saveState({ ...known, edited: new Map([...known.edited, ...edits]), grownBytes });
+  }
+
+  async #withNewTree(
+    known: State,
+    suspects: ReadonlyMap<GitPath, Suspect>,
+    tracked: ReadonlySet<GitPath>,
+    startedAtMs: number,
+  ): Promise<State> {
+    const { root } = this.folder;
     const added: GitPath[] = [];
     const removed: GitPath[] = [];
     const modes = new Map<GitPath, number | undefined>();
     const skipped = new Map<GitPath, { reason: string; stamp: string }>();
-    const recent = new Map([...known.recent].filter(([, stamp]) => isRecent(parseFloat(stamp), startedAtMs)));
+    const recent = new Map(known.recent);
     const bytes = { all: 0, untracked: 0 };
     let count = 0;
     for (const [path, { isTracked, isDeleted, isMissedByGit }] of suspects) {
@@ -227,14 +282,18 @@ export class ChangeIndex {
 
     checkNewFiles(added.length, bytes);
     await this.git.updateIndex(removed, added);
-    const state = {
+    return this.#saveState({
       tree: await this.git.text(['write-tree', '--missing-ok']),
+      edited: new Map(),
       modes: withChanges(known.modes, modes),
       skipped,
       recent,
       builtAtMs: known.builtAtMs,
       grownBytes: known.tree ? known.grownBytes + bytes.all : 0,
-    };
+    });
+  }
+
+  async #saveState(state: State): Promise<State> {
     await this.#save('state', serialize(state));
     return state;
   }

@@ -102,6 +102,34 @@ test('what the watch reports is enough to find every kind of change', async () =
   expect(await run('printf 3 > twin')).toEqual(['twin: "2" to "3"', 'twin2: "2" to "3"']);
 });
 
+test('edits are recorded alike before, with and after changes that need a new tree', async () => {
+  space.put({ 'd/a b': '1', 'd/-c': '1', 'é*': '1', '.env': '1' });
+  await run('true');
+  const steps = [
+    ['printf 2 > "d/a b"; printf 2 > é*', 'd/a b: "1" to "2"', 'é*: "1" to "2"'],
+    ['printf 3 > "d/a b"; touch d/-c', 'd/a b: "2" to "3"'],
+    ['printf 1 > "d/a b"', 'd/a b: "3" to "1"'],
+    [
+      'printf 2 > d/-c; printf 1 > é*; printf 1 > new',
+      'd/-c: "1" to "2"',
+      'new: none to "1"',
+      'é*: "2" to "1"',
+    ],
+    ['printf 2 > new', 'new: "1" to "2"'],
+    ['chmod 755 new', 'new: "2" to "2", 644 to 755'],
+    ['printf 3 > new', 'new: "2" to "3"'],
+    ['rm new; mkdir new; printf 1 > new/a', 'new: "3" to none', 'new/a: none to "1"'],
+    ['printf 3 > d/-c', 'd/-c: "2" to "3"'],
+    ['printf 2 > .env', '.env: it holds secrets'],
+    ['printf 4 > d/-c', 'd/-c: "3" to "4"'],
+    ['ln d/-c ../link; printf 5 > ../link', 'd/-c: "4" to "5"'],
+    ['printf 2 > "d/a b"', 'd/a b: "1" to "2"'],
+    ['mv d ..; ln -s ../d d', 'd: none to "../d"', 'd/-c: "5" to none', 'd/a b: "2" to none'],
+  ];
+  for (const [command, ...changes] of steps)
+    expect([command, ...(await run(command))]).toEqual([command, ...changes]);
+});
+
 test("a project's own program is recorded, though it has the name of one that only reads", async () => {
   space.put({ '../bin/ls': '#!/bin/sh\nprintf a > made' });
   sh('chmod +x ../bin/ls');

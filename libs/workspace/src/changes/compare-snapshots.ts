@@ -15,6 +15,7 @@ import {
   type TreeEntry,
 } from '../git/git';
 import { type ChangeIndex, type Snapshot, usualMode } from './change-index';
+import { diffEditedTrees } from './edited-files';
 import { PLACEHOLDER } from './suspects';
 
 /** Of both versions of all files of one call. The host holds them until they are stored. */
@@ -47,7 +48,7 @@ export async function compareSnapshots(index: ChangeIndex, comparison: Compariso
   if (before === after) return [];
   const { root } = index.folder;
   const absolute = (path: GitPath): string => join(root, pathAsText(path));
-  const differences = before.tree === after.tree ? [] : await index.git.diffTrees(before.tree, after.tree);
+  const differences = await diffEditedTrees(index.git, before, after);
   const inTrees = withoutEarlier(root, differences, comparison);
   const listed = new Set(inTrees.map(({ path }) => path));
 

@@ -64,15 +64,18 @@ async function fromHints(
   { skipped }: Known,
   { reported, trustsWatch }: WatchHints,
 ): Promise<Map<GitPath, Suspect> | undefined> {
-  const among = (args: string[]): Promise<GitPath[]> | GitPath[] =>
-    reported.length > 0
-      ? git.with({ GIT_LITERAL_PATHSPECS: '1' }).paths([...args, '--', ...reported.map(pathAsText)])
+  const among = (paths: readonly GitPath[], args: string[]): Promise<GitPath[]> | GitPath[] =>
+    paths.length > 0
+      ? git.with({ GIT_LITERAL_PATHSPECS: '1' }).paths([...args, '--', ...paths.map(pathAsText)])
       : [];
   const diff = ['diff-files', '--name-only', '-z'];
-  const [touched, untracked] = await Promise.all([
-    trustsWatch ? among(diff) : git.paths(diff),
-    among(['ls-files', '--others', '--exclude-standard', '-z']),
-  ]);
+  const touched = await (trustsWatch ? among(reported, diff) : git.paths(diff));
+  // Each run of git reads the whole index, and most often the first has found all that was reported.
+  const isExplained = (path: GitPath): boolean => touched.includes(path) || !lstatOf(git.cwd, path);
+  const untracked = await among(
+    reported.filter((path) => !isExplained(path)),
+    ['ls-files', '--others', '--exclude-standard', '-z'],
+  );
   const affectsOthers = (path: GitPath): boolean => {
     const stats = lstatOf(git.cwd, path);
     return isIgnoreFile(path) || (stats !== undefined && (stats.isDirectory() || stats.nlink > 1));

@@ -90,6 +90,11 @@ const KINDS = new Map<string, TreeEntry['kind']>([
   ['160000', 'submodule'],
 ]);
 
+function entryOf(mode = '', id = ''): TreeEntry | undefined {
+  const kind = KINDS.get(mode);
+  return kind && { kind, id };
+}
+
 export class GitError extends Error {
   constructor(
     message: string,
@@ -193,10 +198,6 @@ export class Git {
   /** Folders are among the changes. A path that is a file on one side and a folder on the other comes twice. */
   async diffTrees(before: string, after: string): Promise<TreeChange[]> {
     const fields = await this.paths(['diff-tree', '-r', '-t', '-z', '--no-renames', before, after]);
-    const entryOf = (mode = '', id = ''): TreeEntry | undefined => {
-      const kind = KINDS.get(mode);
-      return kind && { kind, id };
-    };
     return Array.from({ length: fields.length / 2 }, (_, index) => {
       const [oldMode, newMode, oldId, newId] = fields[index * 2]?.slice(1).split(' ') ?? [];
       return {
@@ -205,6 +206,25 @@ export class Git {
         after: entryOf(newMode, newId),
       };
     });
+  }
+
+  /** The paths must be UTF-8. One that the tree lacks is left out. */
+  async treeEntries(tree: string, paths: readonly GitPath[]): Promise<Map<GitPath, TreeEntry | undefined>> {
+    const args = ['ls-tree', '-z', tree, '--', ...paths.map(pathAsText)];
+    const lines = await this.with({ GIT_LITERAL_PATHSPECS: '1' }).paths(args);
+    return new Map(
+      lines.map((line) => {
+        const [mode, , id] = line.split(/[ \t]/, 3);
+        return [line.slice(line.indexOf('\t') + 1), entryOf(mode, id)];
+      }),
+    );
+  }
+
+  /** Gives the ids of their bytes, in order. The paths must be UTF-8. */
+  async storeFiles(paths: readonly GitPath[]): Promise<string[]> {
+    return (await this.text(['hash-object', '-w', '--no-filters', '--', ...paths.map(pathAsText)])).split(
+      '\n',
+    );
   }
 
   /** By id. A missing object is left out. */
