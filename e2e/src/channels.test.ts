@@ -110,6 +110,10 @@ describe('people', () => {
       await bot.cli(['unpair', chat.name, person]);
       const handle = new SessionHandle(world.link, session.id);
       await handle.wait(await handle.send({ text: 'in private', attachments: [] }));
+      // Only a new message asks for a code.
+      chat.sendAgain(0);
+      await chat.until(() => chat.unacknowledged === 0);
+      expect((await bot.status()).members).toMatchObject([{ person: 'owner' }]);
       chat.write('Guest', 'and now?');
       expect(await next('Guest')).toContain('Your pairing code is');
       expect(model.requests).toHaveLength(2);

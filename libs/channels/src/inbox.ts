@@ -65,10 +65,11 @@ export class Inbox {
     return this.#chats.runExclusive(message.chatId, async () => {
       const paired = await this.#pairedAs(message.userId);
       if (paired) return new Receipt(this.#channel, paired, message).take();
-      // The platform may bring it again once they are paired.
+      // The platform may bring it again minutes later. By then they have their code, and may be paired.
       const { store, lease } = this.#channel;
-      await store.noteMessage({ channelId: lease.channelId, messageId: message.id, note: { isDone: true } });
-      if (message.isOwnChat) await this.#offerCode(message);
+      const own = { isDone: true, tryId: randomUUID() };
+      const { note } = await store.noteMessage({ channelId: lease.channelId, messageId: message.id, note: own });
+      if (message.isOwnChat && note?.tryId === own.tryId) await this.#offerCode(message);
     });
   }
 
@@ -98,7 +99,7 @@ export class Inbox {
     setTimeout(() => this.#toldCodes.delete(code), CODE_PAUSE_MS).unref();
     const profile = channel.profile === DEFAULT_PROFILE ? '' : ` --profile ${channel.profile}`;
     const text = `This bot doesn't know you yet. Your pairing code is ${code}. Once its owner has run this, write again:\n\`coppice channel accept ${code}${profile}\``;
-    poster.post(chatId, { text, isMarkdown: true }).catch(() => undefined);
+    poster.post(chatId, { text, isMarkdown: true }).catch(() => this.#toldCodes.delete(code));
   }
 }
 
