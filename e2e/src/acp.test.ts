@@ -5,15 +5,14 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { statusOfRun, waitForOutcome } from '@coppice/client';
 import { coppiceScript } from '@coppice/profile/gateway-record';
-import { ApprovalScope, Outcome, SessionStatus } from '@coppice/protocol';
+import { ApprovalScope } from '@coppice/protocol';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Editor } from './support/editor';
 import { EVERYTHING } from './support/mcp/servers';
-import { EITHER_MODE, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
-const world = useWorld(EITHER_MODE);
+const world = useWorld(ANY_MODE);
 let editor;
 beforeAll(async () => {
   editor = new Editor(world.cluster);
@@ -437,29 +436,4 @@ test('a failure or a mistake is an error that names its cause', async () => {
     name: 'fake/coder',
     description: '200k context · $1 in, $10 out · default',
   });
-});
-
-test('a turn outlives the gateway, which is started again, and then the editor', async () => {
-  const { sessionId } = await newSession('auto');
-  const first = world.model.holdAfter('First try');
-  const second = world.model.holdAfter('Second try');
-  editor.prompt(sessionId, 'Go').catch(() => {});
-  await editor.until(() => editor.thread(sessionId).length > 0);
-  await world.cluster.crash('gateway');
-  first.release({ text: ', whole', toolCalls: [bash('true')] });
-  await editor.until(() => editor.thread(sessionId).at(-1).endsWith('Second try'));
-  // Embedded, the runner dies too, and the reply is asked for again.
-  expect(editor.thread(sessionId)).toEqual(
-    EITHER_MODE === 'embedded'
-      ? ['agent: First try\n\n> The unfinished reply above was given up.\n\nSecond try']
-      : ['agent: First try, whole', expect.stringMatching(/^completed: .*true/), 'agent: Second try'],
-  );
-
-  expect(await editor.hangUp()).toBe(0);
-  const { session } = await world.link.call(({ sessions }) => sessions.getSession({ sessionId }));
-  expect(session).toMatchObject({ status: SessionStatus.RUNNING, activeRun: { stopRequested: false } });
-  second.release('.');
-  expect((await waitForOutcome(world.link, statusOfRun(session.activeRun, session))).outcome).toBe(
-    Outcome.COMPLETED,
-  );
 });

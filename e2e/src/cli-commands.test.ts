@@ -1,13 +1,13 @@
-import { chmodSync, mkdirSync, statSync } from 'node:fs';
+import { mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { startFakeModel } from '@coppice/testing';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { EITHER_MODE, startClusterIn } from './support/world';
+import { ANY_MODE, startClusterIn } from './support/world';
 
 let model, cluster;
 beforeAll(async () => {
   model = await startFakeModel();
-  cluster = await startClusterIn(EITHER_MODE, { config: model.config });
+  cluster = await startClusterIn(ANY_MODE, { config: model.config });
 }, 180_000);
 afterEach(() => {
   model.reset();
@@ -121,11 +121,6 @@ test('a denial reaches the model, and "always" holds for the next session', asyn
   expect(await json('chat', 'do it again')).toMatchObject({ outcome: 'completed', answer: 'Again.' });
 });
 
-test('gc is a dry run unless it is applied', async () => {
-  expect(await json('gc')).toMatchObject({ apply: false, wal: { checkpointed: false } });
-  expect(await json('gc', '--apply')).toMatchObject({ apply: true, wal: { checkpointed: true } });
-});
-
 test('config takes a good value, and refuses a bad one', async () => {
   await json('config', 'set', 'retry.maxRetries', '5');
   expect(await json('config', 'set', 'retry.maxRetries', 'many')).toMatchObject({
@@ -188,26 +183,4 @@ test('doctor --online sends one request, and explains the answer', async () => {
     advice: expect.stringContaining('Try again'),
   });
   expect(model.requests.map((request) => request.model)).toEqual(['coder', 'thinker', 'coder']);
-});
-
-test('doctor checks each service; with the gateway stopped it names problems, and starts nothing', async () => {
-  const healthy = await json('doctor');
-  expect(healthy.checks).toContainEqual(
-    expect.objectContaining({ status: 'ok', message: expect.stringContaining('turn-runner') }),
-  );
-  expect(model.requests).toEqual([]);
-  expect(await json('gateway', 'stop')).toMatchObject({ running: false, stopped: true });
-
-  cluster.writeConfig({});
-  chmodSync(join(cluster.home, 'token'), 0o644);
-  const { exitCode, stdout } = await cluster.cli(['doctor']);
-  expect(stdout).toMatch(/problem +home .*token is open to other users.\n +Run: chmod go-rwx /);
-  expect(stdout).toMatch(/problem +model .*/);
-  expect(exitCode).toBe(1);
-  expect(await json('gateway', 'status')).toMatchObject({
-    running: false,
-    mode: null,
-    pid: null,
-    services: [],
-  });
 });

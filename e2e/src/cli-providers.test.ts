@@ -1,9 +1,9 @@
-import { writeFileSync } from 'node:fs';
+import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
-import { startCluster, startFakeModel } from '@coppice/testing';
+import { startFakeModel } from '@coppice/testing';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { EITHER_MODE } from './support/world';
+import { EITHER_MODE, startClusterIn } from './support/world';
 
 const APIS = ['anthropic', 'openai', 'google', 'openai-compatible'];
 const ANSWER = 'The note says to water the hazel.';
@@ -32,7 +32,7 @@ beforeAll(async () => {
   // A stack's runner has the variables that it was started with, and never a command's.
   const env = { ...model.env, ...aws, STALE_API_KEY: 'wrong-key' };
   const config = { providers, retry: { baseDelayMs: 1 } };
-  cluster = await startCluster(EITHER_MODE, { config, env });
+  cluster = await startClusterIn(EITHER_MODE, { config, env });
   // Only now, so that the gateway can't be given its port.
   await dead.stop();
   writeFileSync(join(cluster.workDir, 'note.txt'), 'water the hazel\n');
@@ -76,4 +76,30 @@ test("doctor, models and login agree on whether a command's key is used", async 
     models: models.find(({ name }) => name.startsWith('groq/')).ready,
     login: providers.some(({ variable }) => variable === 'GROQ_API_KEY'),
   }).toEqual({ doctor: isUsed, models: isUsed, login: isUsed });
+});
+
+test('doctor checks each service; with the gateway stopped it names problems, and starts nothing', async () => {
+  const json = async (...args) => (await cluster.cli(['--json', ...args])).json;
+  model.reset();
+  cluster.writeConfig(model.config);
+  const healthy = await json('doctor');
+  expect(healthy.checks).toContainEqual(
+    expect.objectContaining({ status: 'ok', message: expect.stringContaining('turn-runner') }),
+  );
+  expect(model.requests).toEqual([]);
+  expect(await json('gateway', 'stop')).toMatchObject({ running: false, stopped: true });
+
+  cluster.writeConfig({});
+  chmodSync(join(cluster.home, 'token'), 0o644);
+  const noAwsKeys = { AWS_ACCESS_KEY_ID: undefined, AWS_SECRET_ACCESS_KEY: undefined };
+  const { exitCode, stdout } = await cluster.cli(['doctor'], { env: noAwsKeys });
+  expect(stdout).toMatch(/problem +home .*token is open to other users.\n +Run: chmod go-rwx /);
+  expect(stdout).toMatch(/problem +model .*/);
+  expect(exitCode).toBe(1);
+  expect(await json('gateway', 'status')).toMatchObject({
+    running: false,
+    mode: null,
+    pid: null,
+    services: [],
+  });
 });

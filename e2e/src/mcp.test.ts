@@ -8,10 +8,10 @@ import { findHome } from '@coppice/profile/home';
 import { ApprovalMode, ApprovalScope, ExportFormat, ProblemCode } from '@coppice/protocol';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { EVERYTHING, serveEverything, watchUnrulyServer } from './support/mcp/servers';
-import { EITHER_MODE, useWorld } from './support/world';
+import { ANY_MODE, useWorld } from './support/world';
 
-const env = { OPENAI_API_KEY: 'provider-key', COPPICE_NATS_TOKEN: 'service-secret', USUAL: 'inherited' };
-const world = useWorld(EITHER_MODE, () => ({ env }));
+const env = { COPPICE_NATS_TOKEN: 'service-secret', USUAL: 'inherited' };
+const world = useWorld(ANY_MODE, () => ({ env }));
 let unruly;
 beforeEach(async () => void (unruly = await watchUnrulyServer()));
 
@@ -167,32 +167,6 @@ describe('a server', () => {
       "The MCP server silent didn't start. It gave no answer within 1 s.",
       "The MCP server unset can't start. It needs the variable NOT_SET, which isn't set.",
     ]);
-  });
-
-  test("inherits no secret, and doesn't outlive a killed runner; its call isn't rerun, and requests begin as before", async () => {
-    useUnruly({ env: { GIVEN: '${USUAL}/${NOT_SET:-fallback}' } });
-    const session = await world.converse();
-    const [environment] = await call(session, 'mcp__shop__env');
-    expect(JSON.parse(environment)).toMatchObject({ USUAL: 'inherited', GIVEN: 'inherited/fallback' });
-    expect(environment).not.toMatch(/COPPICE_|provider-key/);
-    const start = ({ instructions, body }) => instructions + JSON.stringify(body.tools);
-    const before = start(world.model.lastRequest);
-    expect(before).toContain('This is process');
-    expect(world.model.lastRequest.body.tools.at(-1).function.parameters).toEqual({
-      type: 'object',
-      properties: { id: { type: 'string' } },
-    });
-
-    scriptCalls('mcp__shop__hang', 'mcp__shop__count');
-    const sent = await session.send('Go');
-    await unruly.until(() => unruly.seen.hangs === 1);
-    await world.cluster.crash('workspace-host');
-    await unruly.until(() => unruly.seen.ends === 1);
-    await world.cluster.start();
-    expect(await sent.result()).toMatchObject({ outcome: 'completed' });
-    expect(results().slice(1)).toEqual([expect.stringContaining('Outcome unknown'), '1']);
-    expect(unruly.seen.hangs).toBe(1);
-    expect(start(world.model.lastRequest)).toBe(before);
   });
 
   test('is left by a stop at once, in a call or as it starts', async () => {

@@ -5,9 +5,10 @@ import { ApprovalMode, ApprovalScope, RunState, SessionKind } from '@coppice/pro
 import { findTool } from '@coppice/testing';
 import { expect } from 'vitest';
 import { scriptAcrossCrash } from '../craft/codemode.suite';
-import { respondByPrompt, task, touch } from '../support/agent-script';
+import { respondByPrompt, results, task, touch } from '../support/agent-script';
 import { startBeacon } from '../support/beacon';
 import { eventually } from '../support/eventually';
+import { watchUnrulyServer } from '../support/mcp/servers';
 import { makeRepository } from '../support/repository';
 import { EVERYTHING, useSharedCrashes } from '../support/shared-crash';
 import {
@@ -364,6 +365,43 @@ export function testRestarts(shared, mode) {
         sessions.getSession({ sessionId: session.id }),
       );
       expect(stored.jobs).toEqual([]);
+    },
+  );
+
+  testCrash(
+    'workspace-host',
+    "an MCP server inherits no secret and dies with its host; its call isn't rerun, and requests begin as before",
+    async (world, crash) => {
+      const { model } = world;
+      const server = await watchUnrulyServer();
+      const env = { GIVEN: '${USUAL}/${NOT_SET:-fallback}' };
+      world.configure({ mcpServers: { shop: { ...server.config, env, timeoutSeconds: 600 } } });
+      const scriptCalls = (...names) => {
+        for (const name of names) model.callTools([{ name: `mcp__shop__${name}`, arguments: {} }]);
+        model.replyWith('Done');
+      };
+      const start = ({ instructions, body }) => instructions + JSON.stringify(body.tools);
+      const session = await world.converse();
+      scriptCalls('env');
+      expect(await session.turn('Go')).toEqual({ outcome: 'completed', answer: 'Done' });
+      const [environment] = results(model.lastRequest);
+      expect(JSON.parse(environment)).toMatchObject({ USUAL: 'inherited', GIVEN: 'inherited/fallback' });
+      expect(environment).not.toMatch(/COPPICE_|provider-key/);
+      const before = start(model.lastRequest);
+      expect(before).toContain('This is process');
+      expect(model.lastRequest.body.tools.at(-1).function.parameters).toEqual({
+        type: 'object',
+        properties: { id: { type: 'string' } },
+      });
+
+      scriptCalls('hang', 'count');
+      const sent = await session.send('Go');
+      await server.until(() => server.seen.hangs === 1);
+      await crash(server.until(() => server.seen.ends === 1));
+      expect(await sent.result()).toMatchObject({ outcome: 'completed' });
+      expect(results(model.lastRequest).slice(1)).toEqual([expect.stringContaining('Outcome unknown'), '1']);
+      expect(server.seen.hangs).toBe(1);
+      expect(start(model.lastRequest)).toBe(before);
     },
   );
 

@@ -5,8 +5,11 @@ import { World } from './world';
 
 export const EVERYTHING = 'everything';
 
-/** It gets a profile and a model of its own. `crash` resolves when the product has been killed and is whole again. */
-type Story = (world: World, crash: () => Promise<void>) => Promise<void>;
+/**
+ * It gets a profile and a model of its own. `crash` resolves when the product has been killed and is whole again. The
+ * new start waits for `whileDown`.
+ */
+type Story = (world: World, crash: (whileDown?: Promise<void>) => Promise<void>) => Promise<void>;
 
 /**
  * Returns a kind of `test` for stories that each go through one kill -9, of a service or of `EVERYTHING`. A restart
@@ -25,11 +28,19 @@ export function useSharedCrashes(world: World): (victim: string, name: string, s
     let crash!: (recovery: Promise<void>) => void;
     const recovered = new Promise<void>((resolve) => (crash = resolve));
     const onTheirWay = new Set(group);
+    const whileDown: Promise<void>[] = [];
     for (const member of group) {
       const arrive = (): void => {
-        if (onTheirWay.delete(member) && onTheirWay.size === 0) crash(crashAndRecover(world, victim));
+        if (onTheirWay.delete(member) && onTheirWay.size === 0)
+          crash(crashAndRecover(world, victim, whileDown));
       };
-      member.outcome = inOwnProfile(world, (own) => member.story(own, () => (arrive(), recovered)));
+      member.outcome = inOwnProfile(world, (own) =>
+        member.story(own, (event) => {
+          if (event) whileDown.push(event);
+          arrive();
+          return recovered;
+        }),
+      );
       // One that fails early mustn't hold up the others.
       void member.outcome.then(arrive, arrive);
     }
@@ -45,9 +56,14 @@ export function useSharedCrashes(world: World): (victim: string, name: string, s
   };
 }
 
-async function crashAndRecover({ cluster }: World, victim: string): Promise<void> {
+async function crashAndRecover(
+  { cluster }: World,
+  victim: string,
+  whileDown: Promise<void>[],
+): Promise<void> {
   if (victim === EVERYTHING) await cluster.crashAll();
   else await Promise.all(cluster.pids(victim).map((_, index) => cluster.crash(victim, index)));
+  await Promise.all(whileDown);
   await cluster.start();
 }
 

@@ -68,7 +68,11 @@ export class Inbox {
       // The platform may bring it again minutes later. By then they have their code, and may be paired.
       const { store, lease } = this.#channel;
       const own = { isDone: true, tryId: randomUUID() };
-      const { note } = await store.noteMessage({ channelId: lease.channelId, messageId: message.id, note: own });
+      const { note } = await store.noteMessage({
+        channelId: lease.channelId,
+        messageId: message.id,
+        note: own,
+      });
       if (message.isOwnChat && note?.tryId === own.tryId) await this.#offerCode(message);
     });
   }

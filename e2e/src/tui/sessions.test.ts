@@ -8,10 +8,10 @@ import { PromptHistory } from '@coppice/profile/prompt-history';
 import { ApprovalMode, PredictionMode, QueueMode } from '@coppice/protocol';
 import { madeUpCodexToken, writeCodexAuth } from '@coppice/testing';
 import { describe, expect, test } from 'vitest';
-import { isSummaryRequest } from './support/small-window';
-import { KEY } from './support/tui';
-import { useTui } from './support/use-tui';
-import { ANY_MODE, useWorld } from './support/world';
+import { isSummaryRequest } from '../support/small-window';
+import { KEY } from '../support/tui';
+import { useTui } from '../support/use-tui';
+import { ANY_MODE, useWorld } from '../support/world';
 
 const world = useWorld(ANY_MODE);
 const openTui = useTui(world);
