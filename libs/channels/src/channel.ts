@@ -36,6 +36,8 @@ export interface Channel extends ChannelOptions {
   readonly reader: Link;
   /** By a person's id: their notices are read and written under this. */
   readonly noticeLocks: KeyedMutex;
+  /** By a chat's id: a message with buttons is sent and stored under this. */
+  readonly askingLocks: KeyedMutex;
   readonly signal: AbortSignal;
 }
 

@@ -171,16 +171,18 @@ class Receipt {
 
   /** A notice, or the message that has the buttons of the chat's session. In a thread, that is in the chat above. */
   async #repliedMessage(chat: Chat | undefined): Promise<SentMessage | undefined> {
-    const { store, lease, noticeLocks } = this.#channel;
+    const { store, lease, noticeLocks, askingLocks } = this.#channel;
     const { chatId, repliesTo, isOwnChat } = this.#message;
     if (repliesTo === undefined) return undefined;
-    const above =
-      chat ?? (await store.readChat({ channelId: lease.channelId, chatId: splitChatId(chatId).chat })).chat;
+    // A message that has just gone out may not be stored yet, so both kinds are read under their locks.
+    const aboveId = splitChatId(chatId).chat;
+    const readAbove = async (): Promise<Chat | undefined> =>
+      (await store.readChat({ channelId: lease.channelId, chatId: aboveId })).chat;
+    const above = chat ?? (await askingLocks.runExclusive(aboveId, readAbove));
     const isReplied = (sent: SentMessage | undefined): boolean => sent?.messageId === repliesTo;
     const { userId, notices } = this.#member;
     if (isReplied(above?.open)) return above?.open;
     if (!isOwnChat || !notices) return undefined;
-    // A notice that has just gone out may not be stored yet.
     const readAgain = async (): Promise<SentMessage | undefined> =>
       (await store.meetSender({ channelId: lease.channelId, userId })).paired?.member?.notices?.sent.find(
         isReplied,

@@ -91,7 +91,8 @@ class ChannelRunner implements RunningChannel {
     // Each chat that waits its turn listens to it.
     setMaxListeners(0, signal);
     const poster = new Poster(platform, options.isHeld, signal);
-    this.#channel = { ...options, poster, reader: readerOf(options), noticeLocks: new KeyedMutex(), signal };
+    const locks = { noticeLocks: new KeyedMutex(), askingLocks: new KeyedMutex() };
+    this.#channel = { ...options, ...locks, poster, reader: readerOf(options), signal };
     this.#platform = platform;
     this.#loops = Promise.all([this.#listen(), this.#watch()]);
   }

@@ -114,15 +114,20 @@ class Outbox {
     if (asking && isAskedHere && asking.topic !== this.#chat.open?.topic) {
       await this.#close(NO_LONGER_OPEN);
       const message = { ...asking, text: [...remarks, asking.text].join('\n\n') };
-      return this.#post(cursor, message, (messageId) => ({ open: this.#sent(asking, messageId) }));
+      return this.#channel.askingLocks.runExclusive(this.#chat.chatId, () =>
+        this.#post(cursor, message, (messageId) => ({ open: this.#sent(asking, messageId) })),
+      );
     }
     if (run.holdup && !before?.holdup && session.activeRun?.holdup) remarks.push(`${activityOf(run)}.`);
     await this.#post(cursor, { text: remarks.join('\n\n') });
   }
 
   async #askOwed(asking: Asking | undefined): Promise<void> {
-    const open = asking && this.#sent(asking, await this.#channel.poster.post(this.#chat.chatId, asking));
-    await this.#save({ open });
+    const { askingLocks, poster } = this.#channel;
+    const { chatId } = this.#chat;
+    await askingLocks.runExclusive(chatId, async () =>
+      this.#save({ open: asking && this.#sent(asking, await poster.post(chatId, asking)) }),
+    );
   }
 
   #sent({ topic, summary }: Asking, messageId: string): SentMessage {
