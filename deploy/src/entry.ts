@@ -1,7 +1,8 @@
 // V8 takes cached code only under the flags that it was compiled with, so they are all set before the rest is loaded.
-import { setWasmFlags } from '@coppice/embedded-postgres/wasm-flags';
+import { prepareThread } from '@coppice/embedded-postgres/thread';
 import { keepHeapSmall } from './heap';
 
 keepHeapSmall();
-if (process.argv.includes('embedded', 2)) setWasmFlags();
+// This sets flags too.
+if (process.argv[2] === 'serve' && process.argv.includes('embedded')) prepareThread();
 void import('./main');

@@ -83,9 +83,9 @@ export const SERVICES: readonly ServiceRow[] = [
 
 export const SERVICE_NAMES: readonly string[] = SERVICES.map(({ name }) => name);
 
-/** For a process that will run them all. A failure shows when its service starts. */
-export function preloadServices(): void {
-  void Promise.allSettled(Object.values(CODE).map((load) => load()));
+/** For a process that will run them all. */
+export function preloadServices(): Promise<unknown> {
+  return Promise.all(Object.values(CODE).map((load) => load()));
 }
 
 /** The arguments of `coppice` that run one service as a process. */

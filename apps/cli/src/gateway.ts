@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { findSession, GatewayLink, type LinkOptions, SessionHandle } from '@coppice/client';
 import {
   chosenServer,
-  ensureGateway,
   findGateway,
   type GatewayEndpoint,
   namedToken,
@@ -11,6 +10,7 @@ import {
 } from '@coppice/client/launch';
 import { CoppiceError, hasProblem, ProblemCode, type Session } from '@coppice/protocol';
 import type { Cli } from './cli';
+import { ensureGatewayFor } from './ensure-gateway';
 import { UsageError } from './failure';
 import { styled } from './screen/screen';
 
@@ -25,19 +25,26 @@ export interface OpenOptions {
 
 /** Finds the gateway, starting the embedded one if need be. */
 export async function openGateway(cli: Cli, options: OpenOptions = {}): Promise<GatewayLink> {
+  return linkTo(cli, await ensureGatewayFor(cli, options.onProgress), options);
+}
+
+export async function linkTo(
+  cli: Cli,
+  endpoint: GatewayEndpoint,
+  options: OpenOptions = {},
+): Promise<GatewayLink> {
   const { startsAgain = true } = options;
-  const { home, env, profile, screen } = cli;
+  const { home, env, screen } = cli;
   const say = (text: string): void => screen.note(styled('dim', text));
-  const ensure = (variables = env): Promise<GatewayEndpoint> =>
-    ensureGateway({ home, env: variables, profile, onProgress: options.onProgress ?? say });
-  const endpoint = await ensure();
   const isRemote = usesRemoteGateway(cli);
   // A stack's sessions are in its own database, so an embedded gateway can't stand in for it.
   const mayStart = (): boolean =>
     endpoint.local && (typeof startsAgain === 'boolean' ? startsAgain : startsAgain());
   const link = new GatewayLink(endpoint, {
     findAgain: async () =>
-      mayStart() || (!isRemote && findGateway(home)) ? ensure(stayingLocal(env)) : undefined,
+      mayStart() || (!isRemote && findGateway(home))
+        ? ensureGatewayFor({ ...cli, env: stayingLocal(env) }, options.onProgress)
+        : undefined,
     environment: env,
     // With no cause, the gateway itself has said what it is missing.
     onLost: ({ cause, message }) => say(`${cause ? 'Lost the gateway.' : message} Trying again…`),

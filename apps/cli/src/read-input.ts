@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { basename, extname } from 'node:path';
-import { type AttachmentSource, checkAttachmentSize } from '@coppice/client';
+import { type AttachmentSource, checkAttachmentSize } from '@coppice/client/attachments';
 import { CoppiceError, LIMITS, ProblemCode } from '@coppice/protocol';
 import { describeFileError } from './describe-file-error';
 

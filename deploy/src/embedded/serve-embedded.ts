@@ -33,7 +33,7 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     lifetime.signal.addEventListener('abort', () => resends.abort());
     const host = { home, env, claimed, lifetime, resendDeadline: resends.signal };
     // Postgres takes longest to start, so all other code is loaded while it does.
-    const database = await openDatabase(host, preloadServices);
+    const database = await openDatabase(host, () => void preload(env).catch(() => undefined));
     const { openEmbeddedParts } = await import('./embedded-parts');
     const { startService } = await import('../start-service');
     const parts = openEmbeddedParts(host, database);
@@ -45,6 +45,13 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     setTimeout(() => resends.abort(), RESEND_WAIT_MS);
     lifetime.log.info({ home: home.dataDir }, 'Ready');
   });
+}
+
+/** What the first turn needs. A failure shows when the code is used. */
+async function preload(env: Environment): Promise<void> {
+  await Promise.all([import('./embedded-parts'), import('../start-service'), preloadServices()]);
+  (await import('@coppice/workspace-host')).probeSandboxAhead(env);
+  await import('@coppice/models/preload');
 }
 
 /** Only now, when this installation has shown that it can serve the home. */

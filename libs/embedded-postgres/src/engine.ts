@@ -1,8 +1,7 @@
-import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
-import { setWasmFlags } from './wasm-flags';
-import { WORKER_URL } from './worker/location';
-import type { Report, Request, WorkerData } from './worker/messages';
+import { takeThread } from './thread';
+import type { Report, Request } from './worker/messages';
 
 /** PGlite, in a thread of its own so that a query holds up nothing else. */
 export interface Engine {
@@ -17,14 +16,12 @@ export interface Engine {
 const DISK_FULL = /ENOSPC|EDQUOT|no space left|quota exceeded/i;
 
 export async function startEngine(dataDir: string): Promise<Engine> {
-  setWasmFlags();
-  // A thread inherits its process's flags, and can't start with some of them, such as --input-type.
-  const worker = new Worker(WORKER_URL, { workerData: { dataDir } satisfies WorkerData, execArgv: [] });
+  const { worker, exited } = takeThread();
   const ask = (request: Request, ...ports: MessagePort[]): void => worker.postMessage(request, ports);
 
   let failure: CoppiceError | undefined = explainFailure(dataDir, 'its thread ended');
-  worker.on('error', (error) => (failure = explainFailure(dataDir, error)));
-  const ended = new Promise<CoppiceError | undefined>((resolve) => worker.on('exit', () => resolve(failure)));
+  const ended = exited.then((thrown) => (thrown ? explainFailure(dataDir, thrown) : failure));
+  ask({ kind: 'open', dataDir });
   await new Promise<void>((resolve, reject) => {
     worker.on('message', (report: Report) => {
       if (report.kind === 'ready') resolve();

@@ -51,8 +51,15 @@ export interface Starter {
 /** Holds the `Starter` as JSON, in the background process's environment. */
 export const STARTER_VARIABLE = 'COPPICE_STARTER';
 
-/** Left to itself, Node 24 keeps 100 MB for new objects. This flag counts only at a process's start. */
-export const SMALL_YOUNG_HEAP = '--max-semi-space-size=8';
+/**
+ * For a background process. Left to itself, Node 24 keeps 100 MB for new objects, yet begins with so little room that
+ * it collects garbage all through the start. These flags count only on a process's command line.
+ */
+export const HEAP_FLAGS = [
+  '--min-semi-space-size=8',
+  '--max-semi-space-size=8',
+  '--initial-old-space-size=64',
+];
 
 /** What a `coppice serve` process tells the process that started it. */
 export type StartReport = { readonly ready: true } | { readonly ready: false; readonly reason: string };

@@ -2,13 +2,7 @@
 // moves them changes one file of the home, and nothing that the service manager has loaded.
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import {
-  coppiceScript,
-  gatewayLogPath,
-  SMALL_YOUNG_HEAP,
-  type Starter,
-  STARTER_VARIABLE,
-} from './gateway-record';
+import { coppiceScript, gatewayLogPath, HEAP_FLAGS, type Starter, STARTER_VARIABLE } from './gateway-record';
 import type { Environment, Home } from './home';
 import { stopNotePath } from './stop-note';
 
@@ -63,7 +57,7 @@ exec >>"$log" 2>&1
 locate() { "\${SHELL:-/bin/sh}" -l -c "echo; command -v $1" </dev/null | tail -n 1; }
 [ -x "$node" ] || node=$(locate node)
 if [ -x "$node" ]; then
-  [ -f "$coppice" ] && exec "$node" ${SMALL_YOUNG_HEAP} "$coppice" serve embedded
+  [ -f "$coppice" ] && exec "$node" ${HEAP_FLAGS.join(' ')} "$coppice" serve embedded
   coppice=$(locate coppice)
   export PATH="\${node%/*}:$PATH"
   [ -x "$coppice" ] && exec "$coppice" serve embedded

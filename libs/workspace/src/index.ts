@@ -1,2 +1,3 @@
 export * from './host';
 export type { HostOwner } from './personal/guard';
+export { Sandbox } from './sandbox/sandbox';

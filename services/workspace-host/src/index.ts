@@ -1,7 +1,7 @@
 import { type Bus, joinHost } from '@coppice/bus';
 import { DEFAULT_HOST } from '@coppice/protocol';
 import type { Connection, Environment, Logger, Service } from '@coppice/runtime';
-import { WorkspaceHost } from '@coppice/workspace';
+import { Sandbox, WorkspaceHost } from '@coppice/workspace';
 import { GatewayLink } from './gateway-link';
 
 export { PersonalHost, type PersonalHostOptions } from './personal-host';
@@ -45,4 +45,9 @@ export async function startWorkspaceHost({
       await joined.close();
     },
   };
+}
+
+/** Finds out whether the sandbox works, so that the host's first session needn't wait for that. */
+export function probeSandboxAhead(hostEnv: Environment): void {
+  void new Sandbox(hostEnv).problem();
 }

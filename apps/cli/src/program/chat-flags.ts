@@ -1,4 +1,5 @@
-import { directoryOn, type GatewayLink } from '@coppice/client';
+import type { GatewayLink } from '@coppice/client';
+import { directoryOn } from '@coppice/client/directory';
 import { ApprovalMode, NewSession, type SettingsChange } from '@coppice/protocol';
 import type { ToolChoice } from '@coppice/thread';
 import { UsageError } from '../failure';

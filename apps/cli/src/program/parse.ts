@@ -99,7 +99,9 @@ export function parseCommandLine(argv: string[]): Parsed {
       define(subcommand, subspec);
     }
   };
-  define(program.argument('[prompt...]'), grammar);
+  // Defining every command takes longer than a turn, and one that comes first leaves no use for the others.
+  const first = grammar.subcommands?.find(({ usage }) => usage.split(' ')[0] === argv[0]);
+  define(program.argument('[prompt...]'), first ? { ...grammar, subcommands: [first] } : grammar);
 
   try {
     program.parse(argv, { from: 'user' });

@@ -5,7 +5,7 @@ import {
   EXIT_HOME_IN_USE,
   gatewayLogPath,
   openGatewayLog,
-  SMALL_YOUNG_HEAP,
+  HEAP_FLAGS,
   type Starter,
   STARTER_VARIABLE,
   type StartReport,
@@ -42,7 +42,7 @@ export function startInBackground(
 ): BackgroundStart {
   const log = openGatewayLog(home, logPath);
   const logOffset = fstatSync(log).size;
-  const child = spawn(process.execPath, [SMALL_YOUNG_HEAP, coppiceScript(), ...args], {
+  const child = spawn(process.execPath, [...HEAP_FLAGS, coppiceScript(), ...args], {
     // In the user's project it would keep a disk from being ejected, long after the command has ended.
     cwd: '/',
     env: {

@@ -1,10 +1,10 @@
-import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { type MessagePort, parentPort } from 'node:worker_threads';
 import { describeError, required } from '@coppice/protocol/problem';
 import type { PGlite } from '@electric-sql/pglite';
 import { DurableFs } from './durable-fs';
 import { Maintenance } from './maintenance';
 import { MessageCutter } from './message-cutter';
-import type { Report, Request, WorkerData } from './messages';
+import type { Report, Request } from './messages';
 import { startPglite } from './start-pglite';
 
 const SYNC = Uint8Array.of('S'.charCodeAt(0), 0, 0, 0, 4);
@@ -20,7 +20,6 @@ function die(reason: string): never {
   process.exit(1);
 }
 
-const fs = new DurableFs((workerData as WorkerData).dataDir);
 let pglite: PGlite;
 let maintenance: Maintenance;
 
@@ -76,16 +75,20 @@ function accept(port: MessagePort): void {
   });
 }
 
-parent.on('message', (request: Request) => {
-  if (request.kind === 'connect') return accept(request.port);
-  inTurn(async () => {
-    await pglite.close();
-    report({ kind: 'closed' });
-    process.exit(0);
-  });
-});
-inTurn(async () => {
+async function open(dataDir: string): Promise<void> {
+  const fs = new DurableFs(dataDir);
   pglite = await startPglite(fs, die);
   maintenance = new Maintenance(pglite, fs);
   report({ kind: 'ready' });
+}
+
+async function close(): Promise<void> {
+  await pglite.close();
+  report({ kind: 'closed' });
+  process.exit(0);
+}
+
+parent.on('message', (request: Request) => {
+  if (request.kind === 'connect') accept(request.port);
+  else inTurn(request.kind === 'open' ? () => open(request.dataDir) : close);
 });

@@ -25,12 +25,17 @@ interface MainLoop {
   _PostgresMainLoopOnce: () => void;
 }
 
+/** PGlite's first query lists the array types, which only its own client needs. */
+class BarePglite extends PGlite {
+  override async _initArrayTypes(): Promise<void> {}
+}
+
 /** `onFatal` must not return: Postgres's memory can't be trusted after it. */
 export async function startPglite(fs: DurableFs, onFatal: (reason: string) => never): Promise<PGlite> {
   let cause: string | undefined;
   const crash = (error: unknown): never => onFatal(cause ?? describeError(error));
 
-  const pglite = await PGlite.create({
+  const pglite = new BarePglite({
     fs,
     startParams: [
       ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
@@ -41,7 +46,8 @@ export async function startPglite(fs: DurableFs, onFatal: (reason: string) => ne
       if (line.startsWith('PANIC:')) crash(line);
       return false;
     },
-  }).catch(crash);
+  });
+  await pglite.waitReady.catch(crash);
 
   // PGlite swallows whatever its main loop throws and calls it again, for ever if Postgres has crashed.
   const module = pglite.Module as unknown as MainLoop;

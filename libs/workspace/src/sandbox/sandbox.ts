@@ -69,6 +69,9 @@ interface OpenNetwork {
   readonly bridges: BridgedPorts;
 }
 
+/** By where the programs and the folders are. A process can so have its answer before it has a host. */
+const probes = new Map<string, Promise<string>>();
+
 /** Runs commands confined. The host has one, which all sessions share. */
 export class Sandbox {
   readonly guards: NewFileGuards = new NewFileGuards();
@@ -82,7 +85,7 @@ export class Sandbox {
   readonly #domainRules = new Shared<DomainRules>(0, () => undefined);
   readonly #globs = new GlobMatches((root) => this.#indexes.peek(root));
   readonly #readers = new Readers();
-  #probing: Promise<string> | undefined;
+  readonly #probeKey: string;
 
   constructor(hostEnv: Environment) {
     const backends: Partial<Record<string, Backend>> = {
@@ -91,11 +94,14 @@ export class Sandbox {
     };
     this.#backend = backends[process.platform];
     this.#folders = new SandboxFolders(hostEnv);
+    this.#probeKey = JSON.stringify([hostEnv['PATH'], this.#folders.movedOut]);
   }
 
   /** Why the sandbox doesn't work on this machine, and what to do about it. Empty if it works. */
   problem(): Promise<string> {
-    return (this.#probing ??= this.#probe());
+    const probing = probes.get(this.#probeKey) ?? this.#probe();
+    probes.set(this.#probeKey, probing);
+    return probing;
   }
 
   foldersOf(rootSessionId: string, cwd: string): Promise<SessionFolders> {
@@ -137,7 +143,7 @@ export class Sandbox {
   }
 
   async close(): Promise<void> {
-    await this.#probing;
+    await probes.get(this.#probeKey);
     this.#networks.closeAll();
     this.#indexes.closeAll();
   }
@@ -145,7 +151,7 @@ export class Sandbox {
   async #probe(): Promise<string> {
     if (!this.#backend) return `There is no sandbox for ${process.platform}.`;
     const problem = await probeSandbox(this.#backend, () => this.#folders.makeRoot());
-    if (problem) setTimeout(() => (this.#probing = undefined), PROBE_AGAIN_MS).unref();
+    if (problem) setTimeout(() => probes.delete(this.#probeKey), PROBE_AGAIN_MS).unref();
     else this.#folders.removeUnused().catch(() => undefined);
     return problem;
   }

@@ -32,7 +32,7 @@ export class Follower {
   readonly #running: Promise<void>;
   #notifiedAt = -Infinity;
   #idling = new AbortController();
-  #sweep: { dueAt: number; after?: SweepPlace; failing?: boolean } = { dueAt: 0 };
+  #sweep: { dueAt: number; after?: SweepPlace; failing?: boolean };
   readonly #sql: Sql;
   readonly #log: Logger;
   readonly #task: FollowerTask;
@@ -43,6 +43,8 @@ export class Follower {
     this.#log = log;
     this.#task = task;
     this.#timing = { debounceMs: 500, sweepIntervalMs: 5000, ...timing };
+    // A process is often started for a turn, which the first sweep would hold up.
+    this.#sweep = { dueAt: timing.yieldsToTurns ? performance.now() + this.#timing.debounceMs : 0 };
     this.#running = this.#run();
   }
 
