@@ -40,7 +40,8 @@ function fail(message) {
 function findSources(folder) {
   if (folder !== root && existsSync(join(folder, 'package.json'))) {
     const { name, nx } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-    packages.push({ name, tag: nx?.tags?.[0], folder });
+    // One without a name only sets the type of its folder's modules.
+    if (name) packages.push({ name, tag: nx?.tags?.[0], folder });
   }
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
