@@ -15,8 +15,14 @@ const STARTERS: Record<ServerName, (options: ServerOptions) => Promise<PrivateSe
   redis: startRedis,
 };
 
-/** The lines of the three servers that an operator should see. The rest is logged at the level `debug`. */
 const TROUBLE = /\b(?:ERROR|FATAL|PANIC):|\[(?:ERR|FTL)\]| # .*(?:[Ee]rror|[Ff]ail|Can't)/;
+/** The store loses races by its constraints. It logs a violation that it didn't expect itself. */
+const VIOLATION = /\bERROR: .* violates [a-z ]+ constraint /;
+
+/** An operator should see a server's trouble, and none of its other output. */
+export function levelOf(line: string): 'warn' | 'debug' {
+  return TROUBLE.test(line) && !VIOLATION.test(line) ? 'warn' : 'debug';
+}
 
 /** `url` has no password in it. */
 export async function launchServer(
@@ -26,7 +32,7 @@ export async function launchServer(
 ): Promise<Child & { url: string }> {
   let onCrash: ((reason: string) => void) | undefined;
   const ended = new Promise<string>((resolve) => (onCrash = resolve));
-  const onOutput = (line: string): void => log[TROUBLE.test(line) ? 'warn' : 'debug']({ server: name }, line);
+  const onOutput = (line: string): void => log[levelOf(line)]({ server: name }, line);
   const server = await STARTERS[name]({ ...options, onCrash, onOutput });
   const url = new URL(server.url);
   url.password = '';

@@ -15,6 +15,7 @@ import {
 } from '@coppice/protocol';
 import { checkServed } from '@coppice/thread';
 import type { Store } from '../change/store';
+import { violatedConstraint } from '../database/errors';
 import { nameAfter, nextCursorOf, pageLimit } from '../database/paging';
 import { findHost, type HostRow, noSuchHost, toHost } from '../rows/hosts';
 
@@ -28,8 +29,16 @@ export async function saveHost(store: Store, { name, version, terms }: SaveHostR
     on conflict (name) do update
     set token_name = excluded.token_name, version = excluded.version, seen_at = now(),
         terms = coalesce(excluded.terms, hosts.terms)
-    where hosts.owner = excluded.owner and (hosts.token_name is null or hosts.token_name = excluded.token_name)`;
+    where hosts.owner = excluded.owner and (hosts.token_name is null or hosts.token_name = excluded.token_name)`.catch(
+    explainRevocation,
+  );
   if (count === 0) throw nameTaken(name);
+}
+
+/** A gateway also saves a host as its link ends, and revoking its token is one way to end that. */
+function explainRevocation(error: unknown): never {
+  if (violatedConstraint(error) !== 'hosts_token_name_fkey') throw error;
+  throw new CoppiceError(ProblemCode.UNAUTHENTICATED, 'This token has been revoked.');
 }
 
 /** Whoever takes a name gets the calls of its sessions, which outlive a removal and come back with a backup. */

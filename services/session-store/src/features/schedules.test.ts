@@ -1,4 +1,4 @@
-import { Caller, CALLER_HEADER, Schedule, SessionKind } from '@coppice/protocol';
+import { Caller, CALLER_HEADER, ProblemCode, Schedule, SessionKind } from '@coppice/protocol';
 import { describe, expect, test } from 'vitest';
 import { Metadata } from 'nice-grpc-common';
 import { ENGINES, NEW_SESSION, sessionOn, useStore } from '../../test/test-store';
@@ -52,5 +52,17 @@ describe.each(ENGINES)('%s', (engine) => {
     expect((await store.sessions.listSessions({ profile, kinds: [SessionKind.SCHEDULED] })).sessions).toEqual(
       [],
     );
+  });
+
+  test("a revoked token's host is refused, and not as a fault of the store's", async () => {
+    const metadata = Metadata({
+      [CALLER_HEADER]: Caller.encode(Caller.create({ tokenName: 'leaver', person: 'leaver' })).finish(),
+    });
+    const save = () => store.gateway.saveHost({ name: 'laptop', version: '1.0.0' }, { metadata });
+    await store.tokens.createToken({ name: 'leaver' });
+    await save();
+
+    await store.tokens.revokeToken({ name: 'leaver' });
+    await expect(save()).rejects.toMatchObject({ code: ProblemCode.UNAUTHENTICATED });
   });
 });
