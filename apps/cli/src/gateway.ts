@@ -68,9 +68,19 @@ async function checkAccess({ home, env }: Cli, link: GatewayLink): Promise<void>
         : 'Run `coppice leave`, and ask for a new invitation.';
     const advice = chosenServer(home, env)
       ? joinedAdvice
-      : 'Check COPPICE_GATEWAY (with https:// for TLS) and COPPICE_TOKEN, or unset both to work on this machine.';
+      : (certificateAdvice(error.message) ??
+        'Check COPPICE_GATEWAY (with https:// for TLS) and COPPICE_TOKEN, or unset both to work on this machine.');
     throw new CoppiceError(error.code, `${error.message}\n${advice}`, { cause: error });
   }
+}
+
+/** How OpenSSL says that no known authority has signed a certificate. */
+const UNKNOWN_AUTHORITY = /self.signed certificate|unable to (verify the first|get local issuer) certificate/;
+
+/** The cure for a failure to reach COPPICE_GATEWAY, if its certificate is the cause. */
+export function certificateAdvice(failure: string): string | undefined {
+  if (!UNKNOWN_AUTHORITY.test(failure)) return undefined;
+  return "Set COPPICE_CA_FILE to a copy of the gateway's certificate, or of the authority's that signed it.";
 }
 
 /** Finds a session of the selected profile by its id, the start of that, or its transcript's path. */

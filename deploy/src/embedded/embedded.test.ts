@@ -106,6 +106,8 @@ test('it copes with a home too long for a socket and a port in use, and speaks T
   await expect(statusOf({ ...remote, tls: undefined })).rejects.toMatchObject({
     code: ProblemCode.UNAVAILABLE,
   });
+  const env = { COPPICE_GATEWAY: `https://${remote.address}`, COPPICE_TOKEN: token };
+  expect((await cluster.cli(['profile', 'list'], { env })).stderr).toContain('Set COPPICE_CA_FILE');
 
   await stopGateway(home);
   expect([findGateway(home), existsSync(dirname(socket))]).toEqual([undefined, false]);

@@ -1,6 +1,7 @@
 import { chosenServer } from '@coppice/client/launch';
 import { VERSION } from '@coppice/protocol';
 import type { Cli } from '../cli';
+import { certificateAdvice } from '../gateway';
 import { type GatewayState, lacksHost, readGatewayState } from '../gateway-state';
 import { type Finding, ok, problem, warning } from './finding';
 
@@ -40,8 +41,12 @@ export async function checkGateway(cli: Cli): Promise<Finding[]> {
   ];
 }
 
-function adviceFor({ mode, logPath }: GatewayState): string {
-  if (mode === 'remote') return "Check COPPICE_GATEWAY and COPPICE_TOKEN, and then that gateway's logs.";
+function adviceFor({ mode, logPath, trouble }: GatewayState): string {
+  if (mode === 'remote')
+    return (
+      certificateAdvice(trouble ?? '') ??
+      "Check COPPICE_GATEWAY and COPPICE_TOKEN, and then that gateway's logs."
+    );
   if (mode === 'stack') return "See the stack's output. It restarts a service that has died.";
   return `See ${logPath}. To restart it, run: coppice gateway stop && coppice gateway start`;
 }
