@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parseCommandLine } from './parse';
 
@@ -79,4 +80,22 @@ test('a mistake keeps the format and the keys that a script expects', () => {
     followsRun: true,
   });
   expect(parse('session', 'list', '--nope', '--json')).toMatchObject({ format: 'json', followsRun: false });
+});
+
+test("every command in the manual's examples parses", () => {
+  const root = new URL('../../../../', import.meta.url);
+  const pages = readdirSync(new URL('docs', root), { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`);
+  const examples = ['README.md', ...pages]
+    .flatMap((page) => readFileSync(new URL(page, root), 'utf8').match(/^```(sh|console)\n.*?^```$/gms) ?? [])
+    .join('\n')
+    .replaceAll('\\\n', '');
+  // Each runs up to a comment, a pipe or a redirection. The server parses `host connect` itself.
+  const lines = examples.match(/(?<=(^|\$ |\$\(|&& |\| )coppice )(?!host connect)("[^"]*"|[^#|>&)\n"])*/gm);
+  const wordsOf = (line) =>
+    [...line.matchAll(/(["'])(.*?)\1|\S+/g)].map(([word, , quoted]) => quoted ?? word);
+
+  expect(lines.length).toBeGreaterThan(100);
+  expect(lines.filter((line) => parse(...wordsOf(line)).kind === 'mistake')).toEqual([]);
 });
