@@ -62,11 +62,25 @@ export async function checkScripts(trial: Trial): Promise<void> {
 }
 
 export async function checkWebFetch(trial: Trial): Promise<void> {
-  const paragraph = `<p>${PROSE}<a href="/more">More</a></p>\n`;
+  /** The end has a word, to show that all of it was read. */
+  const page = (start: string, unit: string, end: string, bytes = PAGE_BYTES): Buffer => {
+    const last = `${end}<p>Finis</p>`;
+    const count = Math.floor((bytes - start.length - last.length) / Buffer.byteLength(unit));
+    const html = start + unit.repeat(count) + last;
+    return Buffer.from(html + ' '.repeat(bytes - Buffer.byteLength(html)));
+  };
+  const row = `<tr><td><code>7</code></td><td>${PROSE}</td></tr>`;
+  const pages = {
+    '/page-of-paragraphs': page('', `<p>${PROSE}<a href="/more">More</a></p>\n`, ''),
+    '/page-with-table': page('<table>', row, '</table>'),
+    '/page-with-list': page('<ol>', `<li>${PROSE}</li>`, '</ol>'),
+    '/page-of-open-tags': page('', `<div>${PROSE}`, ''),
+    // Small enough for its main content to be looked for, which is slow in a table.
+    '/page-with-short-table': page('<table>', row, '</table>', MB / 4),
+  };
   const bodies: Record<string, Buffer> = {
     '/text': Buffer.from(filled(`${PROSE}\n`, PAGE_BYTES)),
-    '/page': Buffer.from(filled(paragraph, MB)),
-    '/page-at-limit': Buffer.from(filled(paragraph, PAGE_BYTES)),
+    ...pages,
     '/over': Buffer.alloc(PAGE_BYTES + 1, 'a'),
     '/packed': gzipSync(Buffer.alloc(256 * MB, 'a')),
     '/0': Buffer.from('Arrived'),
@@ -86,9 +100,8 @@ export async function checkWebFetch(trial: Trial): Promise<void> {
     const get = (path: string | number): Promise<ToolResult> =>
       resultOf(trial, 'web_fetch', { url: `http://${address}/${path}` });
     assertEnded(await get('text'), ToolStatus.OK, /^The build/);
-    assertEnded(await get('page'), ToolStatus.OK, /The build/);
-    // Whether this is converted within its time depends on the machine.
-    assert.match((await get('page-at-limit')).text, /^The build|Markdown: it took over 30 seconds$/);
+    for (const path of Object.keys(pages))
+      assertEnded(await get(path.slice(1)), ToolStatus.OK, /The build.*Finis/s);
     for (const path of ['over', 'packed']) assertEnded(await get(path), ToolStatus.ERROR, /limit of 5 MB/);
     assertEnded(await get(REDIRECTS), ToolStatus.OK, /Arrived/);
     assertEnded(await get(REDIRECTS + 1), ToolStatus.ERROR, /more than 10 times/);

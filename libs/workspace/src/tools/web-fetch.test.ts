@@ -52,6 +52,19 @@ test('a page comes as Markdown in its own charset, with whole links and without 
   );
 });
 
+test('a large page comes whole, without its menus and scripts', async () => {
+  const rows = Array.from({ length: 4000 }, (_, row) => `<tr><td>${row}</td><td>Row</td></tr>`).join('');
+  const html = `<title>Codes</title><nav><a href="/">Home</a></nav><script>alert(1)</script>
+    <p>See <a href="api">the API</a>. <img alt="Logo" src="data:image/png;base64,AAAA"></p>
+    <table><tr><th>Code</th><th>Name</th></tr>${rows}</table>`;
+  const { fullOutput } = await fetchPage([200, { 'content-type': 'text/html' }, html]);
+  expect(space.blobs.get(fullOutput.sha256).toString().split('\n')).toEqual([
+    ...['Codes', '', `See [the API](http://${web.address}/api). ![Logo]()`, ''],
+    ...['| Code | Name |', '| --- | --- |'],
+    ...Array.from({ length: 4000 }, (_, row) => `| ${row} | Row |`),
+  ]);
+});
+
 test.each([
   ['JSON', { 'content-type': 'application/problem+json' }, '{"a": "<b>"}', '{"a": "<b>"}'],
   ['text with a BOM', TEXT, Buffer.from('\uFEFF<p>é', 'utf16le'), '<p>é'],

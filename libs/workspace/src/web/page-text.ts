@@ -1,11 +1,12 @@
 // Turns a downloaded body into text for the model.
-import { once } from 'node:events';
+import { on } from 'node:events';
 import { MIMEType } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import { describeError } from '@coppice/protocol';
 import { clip, looksBinary } from '@coppice/tools';
 import { type Download, unlessAborted } from './download';
 import { WORKER_URL } from './worker/location';
+import type { Conversion } from './worker/main';
 
 const HTML_TYPE = /^(text\/html|application\/xhtml\+xml)$/;
 const TEXT_TYPE = /^text\/|^application\/(x-)?(json|ndjson|xml|yaml|toml|javascript|sh)$|\+(json|xml)$/;
@@ -14,6 +15,8 @@ const DECLARED_CHARSET = /<meta\s[^>]*charset\s*=\s*["']?([\w-]+)/i;
 /** Browsers look this far for a page's charset. */
 const PRESCAN_BYTES = 1024;
 const CONVERSION_MS = 30_000;
+/** Past this, the whole page will do. */
+const MAIN_CONTENT_MS = 5000;
 const CONVERSION_MEMORY_MB = 512;
 
 let lastConversion: Promise<unknown> = Promise.resolve();
@@ -50,14 +53,24 @@ async function toMarkdown(html: string, url: URL, stop: AbortSignal): Promise<st
     stderr: true,
   });
   for (const output of [worker.stdout, worker.stderr]) output.resume();
-  const late = AbortSignal.timeout(CONVERSION_MS);
+  const late = new AbortController();
+  let timer = setTimeout(() => late.abort(), CONVERSION_MS);
+  let markdown: string | undefined;
   try {
-    const [markdown] = (await once(worker, 'message', { signal: AbortSignal.any([stop, late]) })) as [string];
-    return markdown;
+    const messages = on(worker, 'message', { signal: AbortSignal.any([stop, late.signal]) });
+    for await (const [conversion] of messages as AsyncIterable<[Conversion]>) {
+      markdown = conversion.markdown;
+      if (conversion.isLast) break;
+      clearTimeout(timer);
+      timer = setTimeout(() => late.abort(), MAIN_CONTENT_MS);
+    }
+    return markdown ?? '';
   } catch (cause) {
-    const why = late.aborted ? `it took over ${CONVERSION_MS / 1000} seconds` : describeError(cause);
+    if (markdown !== undefined && !stop.aborted) return markdown;
+    const why = late.signal.aborted ? `it took over ${CONVERSION_MS / 1000} seconds` : describeError(cause);
     throw new Error(`The page couldn't be turned into Markdown: ${why}`, { cause });
   } finally {
+    clearTimeout(timer);
     await worker.on('error', () => undefined).terminate();
   }
 }
