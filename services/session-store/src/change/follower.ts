@@ -10,7 +10,7 @@ const MAX_RETRY_DELAY_MS = 600_000;
 /** A step costs much the same for one commit as for ten, so a busy store lets more of them gather. */
 const BUSY_REST = { timesTheRound: 4, maxMs: 2000 };
 /** This soon after a commit a turn is probably under way, so a backlog gets only a tenth of the time. */
-const YIELD = { withinMs: 2000, timesTheRound: 9, maxMs: 5000 };
+const YIELD = { withinMs: 2000, timesTheWork: 9, maxMs: 5000 };
 
 export interface FollowerTiming {
   /** How long commits gather before they are followed. */
@@ -31,6 +31,7 @@ export class Follower {
   readonly #stopping = new AbortController();
   readonly #running: Promise<void>;
   #notifiedAt = -Infinity;
+  #workingSince = 0;
   #idling = new AbortController();
   #sweep: { dueAt: number; after?: SweepPlace; failing?: boolean };
   readonly #sql: Sql;
@@ -67,7 +68,7 @@ export class Follower {
       let done = 0;
       for (const { id } of near) {
         let outcome: Outcome = 'more';
-        while (outcome === 'more' && !late.aborted) outcome = await this.#step(id);
+        while (outcome === 'more' && !late.aborted) outcome = await this.#step(id, async () => undefined);
         if (outcome === 'done') done++;
       }
       return done === behind.length;
@@ -87,21 +88,30 @@ export class Follower {
     let restUntil = 0;
     while (!this.#stopping.signal.aborted) {
       if (unfinished.length === 0) await this.#rest(restUntil);
-      const startedAt = performance.now();
+      const startedAt = (this.#workingSince = performance.now());
       const swept = unfinished.length < SESSIONS_A_SWEEP ? await this.#nextSweepPage() : [];
       const round = new Set([...this.#notified, ...unfinished, ...swept]);
       this.#notified.clear();
       unfinished = [];
-      for (const id of round) if ((await this.#step(id)) === 'more') unfinished.push(id);
+      for (const id of round) {
+        if ((await this.#step(id, this.#giveWay)) !== 'more') continue;
+        unfinished.push(id);
+        await this.#giveWay();
+      }
       const endedAt = performance.now();
       restUntil = endedAt + Math.min((endedAt - startedAt) * BUSY_REST.timesTheRound, BUSY_REST.maxMs);
-      if (unfinished.length > 0 && this.#timing.yieldsToTurns && endedAt - this.#notifiedAt < YIELD.withinMs)
-        await pause(
-          Math.min((endedAt - startedAt) * YIELD.timesTheRound, YIELD.maxMs),
-          this.#stopping.signal,
-        );
     }
   }
+
+  readonly #giveWay: GiveWay = async () => {
+    const now = performance.now();
+    if (this.#timing.yieldsToTurns && now - this.#notifiedAt < YIELD.withinMs)
+      await pause(
+        Math.min((now - this.#workingSince) * YIELD.timesTheWork, YIELD.maxMs),
+        this.#stopping.signal,
+      );
+    this.#workingSince = performance.now();
+  };
 
   async #rest(atLeastUntil: number): Promise<void> {
     const untilSweepMs = (): number => this.#sweep.dueAt - performance.now();
@@ -131,12 +141,12 @@ export class Follower {
   }
 
   /** A session that fails stays marked, and is skipped for twice as long each time. */
-  #step(sessionId: string): Promise<Outcome> {
+  #step(sessionId: string, giveWay: GiveWay): Promise<Outcome> {
     return this.#mutex.runExclusive(sessionId, async () => {
       const failure = this.#failures.get(sessionId);
       if (this.#stopping.signal.aborted || (failure && performance.now() < failure.retryAt)) return 'skipped';
       try {
-        const isDone = await advance(this.#sql, this.#task, sessionId);
+        const isDone = await advance(this.#sql, this.#task, sessionId, giveWay);
         this.#failures.delete(sessionId);
         return isDone ? 'done' : 'more';
       } catch (error) {
@@ -174,19 +184,25 @@ export interface Progress {
   readonly statements: Statement[];
 }
 
+/** Rests if a turn needs the database, for a time in proportion to the work since the last call. */
+export type GiveWay = () => Promise<void>;
+
 /** Work that is done after each session's commits. */
 export interface FollowerTask {
   /** As in the default of `sessions.followers_behind`. */
   readonly name: string;
-  /** Processes a few entries. It must be safe to repeat: after a crash, and on two stores at once. */
-  step(backlog: Backlog): Promise<Progress>;
+  /**
+   * Processes some entries, and calls `giveWay` often if that takes long. It must be safe to repeat: after a crash,
+   * and on two stores at once.
+   */
+  step(backlog: Backlog, giveWay: GiveWay): Promise<Progress>;
 }
 
 /** Takes one step, if one is owed, and tells whether that was the last. */
-async function advance(sql: Sql, task: FollowerTask, sessionId: string): Promise<boolean> {
+async function advance(sql: Sql, task: FollowerTask, sessionId: string, giveWay: GiveWay): Promise<boolean> {
   const backlog = await readBacklog(sql, task.name, sessionId);
   if (!backlog) return true;
-  const { reachedId, statements } = await task.step(backlog);
+  const { reachedId, statements } = await task.step(backlog, giveWay);
   const isDone = reachedId >= backlog.stored.lastEntryId;
   await sql.batch([
     // A step that a crash loses is lost whole, and taken again.

@@ -2,6 +2,7 @@ import { SweepReport } from '@coppice/protocol';
 import { violatedConstraint } from '../database/errors';
 import type { Sql, Statement } from '../database/sql';
 import { deleteEntries } from './entries';
+import { dropDeletedFromBlocks } from './search-blocks';
 
 /** The most rows that one statement reads. An embedded database has one connection, which live work needs too. */
 export const ROWS_A_STEP = 2000;
@@ -46,6 +47,7 @@ export async function findGarbage(sql: Sql, before: Date): Promise<Garbage[]> {
       or exists (select from events where session_id = sessions.id)
       or exists (select from entry_ranges where session_id = sessions.id)
       or exists (select from inputs where session_id = sessions.id)
+      or exists (select from search_blocks where owner_id = sessions.id)
     ) and not exists (select from restores where id = restore_id and active_at >= ${before})`;
   const garbage: Garbage[] = [];
   for (const { id, last_id: lastId } of owners)
@@ -132,6 +134,7 @@ export function* inSteps(spans: readonly Span[]): Iterable<Span> {
 
 export async function deleteOwnRows(sql: Sql, sessionId: string, write: Write): Promise<void> {
   await write([sql`delete from blob_references where session_id = ${sessionId} and entry_id is null`]);
+  await dropDeletedFromBlocks(sql, sessionId, write);
   for (const table of TABLES_OF_A_SESSION) {
     for (let count = ROWS_A_STEP; count === ROWS_A_STEP;) {
       const [result] = await write([

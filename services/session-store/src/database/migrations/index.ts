@@ -9,6 +9,7 @@ import { team } from './007-team';
 import { channels } from './008-channels';
 import { residentsAndTasks } from './009-residents-and-tasks';
 import { pendingList } from './010-pending-list';
+import { searchBlocks } from './011-search-blocks';
 
 /** Append only: a released migration never changes. */
 export const MIGRATIONS: readonly Migration[] = [
@@ -22,4 +23,5 @@ export const MIGRATIONS: readonly Migration[] = [
   channels,
   residentsAndTasks,
   pendingList,
+  searchBlocks,
 ];

@@ -19,7 +19,10 @@ const TABLES = {
     ...['sessions', 'session_instructions', 'entry_ranges', 'entries', 'imports', 'entry_aliases'],
     ...['inputs', 'runs', 'events', 'blobs', 'blob_chunks', 'blob_references', 'schedules', 'tasks'],
   ],
-  derived: ['profiles', 'watermarks', 'rollouts', 'search_pieces', 'search_titles', 'measured_changes'],
+  derived: [
+    ...['profiles', 'watermarks', 'rollouts', 'measured_changes'],
+    ...['search_pieces', 'search_titles', 'search_blocks', 'search_buckets'],
+  ],
   excluded: {
     tokens: 'secrets',
     sign_ins: 'secrets',

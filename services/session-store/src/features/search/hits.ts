@@ -42,6 +42,8 @@ export function newestMatches(
       from (
         select * from matching_entries(${asked()}, ${pathEndId})
         union all
+        select * from matching_in_blocks(${asked()}, ${pathEndId})
+        union all
         select * from matching_labels(${asked()}) where ${pathEndId === 0}
       ) as either
       order by entry_id desc, id desc limit ${limit}

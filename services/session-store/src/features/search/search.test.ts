@@ -11,6 +11,8 @@ import {
   sessionOn,
   useStore,
 } from '../../../test/test-store';
+import { prompt, sessionOf as imported } from '../../../test/transcripts';
+import { indexingTask } from './indexing';
 
 describe.each(ENGINES)('search on %s', (engine) => {
   const store = useStore(engine);
@@ -223,5 +225,80 @@ describe.each(ENGINES)('search on %s', (engine) => {
 
     await store.sql`delete from entries where owner_id = ${session.sessionId} and id > 2`;
     expect(await store.sql`select from search_pieces where owner_id = ${session.sessionId}`).toHaveLength(2);
+  });
+
+  describe('of a long backlog', () => {
+    const untilIndexed = async () => {
+      while ((await search('any')).indexing);
+    };
+    /** Entries 1 to 4,200, which make two blocks. */
+    async function backlogOf(texts) {
+      const entries = Array.from({ length: 4200 }, (_, index) => ({
+        kind: prompt(texts[index + 1] ?? 'hay'),
+      }));
+      const sessionId = await imported(store, entries, { profile });
+      await store.sessions.renameSession({ sessionId, title: 'long' });
+      return sessionOn(store, sessionId);
+    }
+    const blocksOf = ({ sessionId }) => store.sql`
+      select (
+        select coalesce(sum(cardinality(postings)), 0) from search_buckets where block_id = id
+      ) as postings
+      from search_blocks where owner_id = ${sessionId} order by after_id, last_id`;
+
+    it('finds what rows would, and frees the terms of what is deleted', async () => {
+      const long = await backlogOf({
+        1: 'needle thread',
+        7: 'plumless buckeroo',
+        9: 'buckeroo',
+        2000: `thread ${'hay '.repeat(20_000)} needle`,
+        2100: 'needle',
+        2101: 'needle thread',
+        4200: 'needle latest',
+      });
+      await label(long, 5, 'needle');
+      await untilIndexed();
+      expect(await blocksOf(long)).toHaveLength(2);
+      await long.turn('needle');
+      expect(await within(long, 'needle')).toEqual([4203, 4202, 4200, 2101, 2100, 2000, 5, 1]);
+      expect(await within(long, 'needle', { beforeId: 4200, limit: 2 })).toEqual([2101, 2100]);
+      expect(await within(long, 'needle thread')).toEqual([2101, 1]);
+      expect(await within(long, 'plumless')).toEqual([7]);
+      expect(await within(long, 'hay', { limit: 2 })).toEqual([4199, 4198]);
+
+      const heir = await fork(long, 'heir', { scope: { $case: 'atEntryId', atEntryId: 8 } });
+      // Past these, a rare word is looked up among all sessions at once.
+      for (let count = 0; count < 21; count++) await newSession(store, { profile });
+      expect(await found('buckeroo')).toEqual(['heir: entry 7', 'long: entry 9']);
+      expect(await found('latest')).toEqual(['long: entry 4200']);
+
+      const deleteAndCollect = async ({ sessionId }) => {
+        await store.sessions.deleteSession({ sessionId });
+        await untilIndexed();
+        await store.gc.reclaimStorage({ apply: true, writeGraceMinutes: -1 });
+      };
+      await deleteAndCollect(long);
+      // The second has only the label left.
+      expect(await blocksOf(long)).toEqual([{ postings: 9 }, { postings: 0 }]);
+      expect(await within(heir, 'needle')).toEqual([5, 1]);
+      await deleteAndCollect(heir);
+      expect(await blocksOf(long)).toEqual([]);
+    });
+
+    it('finds each entry once, whatever earlier tries have left', async () => {
+      const long = await backlogOf({ 10: 'needle', 1900: 'needle', 2000: 'needle', 2200: 'needle' });
+      await untilIndexed();
+      const stepTo = (lastEntryId) =>
+        indexingTask(store.sql).step(
+          { stored: { session: { id: long.sessionId, title: '' }, lastEntryId }, revision: 0, afterId: 0 },
+          async () => undefined,
+        );
+      for (const lastEntryId of [2100, 2300, 4000]) await stepTo(lastEntryId);
+      await store.sql`
+        delete from search_buckets
+        where block_id in (select id from search_blocks where owner_id = ${long.sessionId} and last_id = 4000)`;
+      expect(await blocksOf(long)).toHaveLength(4);
+      expect(await within(long, 'needle', { limit: 4 })).toEqual([2200, 2000, 1900, 10]);
+    });
   });
 });

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import fc from 'fast-check';
 import { piecesOf } from './entry-text';
 import { snippetOf } from './snippet';
-import { findTerms, keysOf, parseQuery, termsOf } from './terms';
+import { findTerms, hashesOf, hashKey, parseQuery, termsOf } from './terms';
 
 function marked(text, words) {
   const snippet = snippetOf(text, parseQuery(words));
@@ -85,6 +85,8 @@ test('the short cuts past plain words miss no term', () => {
     '_',
     '/',
     '.',
+    ',',
+    'z'.repeat(100),
     ' ',
     ' ',
     '\n',
@@ -101,7 +103,7 @@ test('the short cuts past plain words miss no term', () => {
   fc.assert(
     fc.property(texts, fc.array(fc.nat(), { maxLength: 3 }), (text, picks) => {
       const terms = [...termsOf(text)];
-      expect(keysOf(text)).toEqual(new Set(terms.map(({ key }) => key)));
+      expect(new Set(hashesOf(text))).toEqual(new Set(terms.map(({ key }) => hashKey(key))));
       const keys = new Set(picks.map((pick) => terms[pick % terms.length]?.key ?? 'none'));
       expect(findTerms(text, keys)).toEqual(terms.filter(({ key }) => keys.has(key)));
     }),

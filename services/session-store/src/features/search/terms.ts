@@ -2,11 +2,12 @@ import { crc32 } from 'node:zlib';
 
 /** Scripts that don't part their words with spaces, or that join particles to them. Each character is a word. */
 const UNSPACED = String.raw`[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmr}\p{sc=Mymr}]`;
+const MAX_WORD_LENGTH = 200;
 const WORD = new RegExp(
   [
     // With its marks, the half-width voicing signs, and the rest of a decomposed Hangul syllable.
     String.raw`([${UNSPACED}&&[\p{L}\p{N}]][\p{M}\uff9e\uff9f\u1160-\u11ff]{0,8})`,
-    String.raw`[[\p{L}\p{N}]--${UNSPACED}][[[\p{L}\p{N}_]--${UNSPACED}]\p{M}]{0,199}`,
+    String.raw`[[\p{L}\p{N}]--${UNSPACED}][[[\p{L}\p{N}_]--${UNSPACED}]\p{M}]{0,${MAX_WORD_LENGTH - 1}}`,
     String.raw`\p{Extended_Pictographic}`,
   ].join('|'),
   'gv',
@@ -18,7 +19,6 @@ const HAS_PARTS = /_|.\p{Lu}/u;
 const JOINER = /^_*[/\\.:@-]{1,3}_*$/;
 /** Without one of these, a word is spelt as its key is, but for letter case. */
 const CHANGED_BY_FOLDING = '_|[^ -~]';
-const PLAIN_WORD = /^[a-z\d]{1,200}$/;
 const MAX_PARTS_IN_A_RUN = 5;
 /** Anything longer is encoded data, whose parts mean nothing. */
 const MAX_IDENTIFIER_LENGTH = 100;
@@ -105,21 +105,48 @@ function fold(word: string): string {
     .replace(/[\u0300-\u036f_]|\p{Variation_Selector}/gu, '');
 }
 
-/** The keys of `termsOf`. Most of a text is plain words, which are their own keys and need no parsing. */
-export function keysOf(text: string): Set<string> {
-  const keys = new Set<string>();
-  const others: string[] = [];
-  for (const stretch of text.split(/\s+/)) {
-    if (PLAIN_WORD.test(stretch)) keys.add(stretch);
-    else others.push(stretch);
-  }
-  for (const { key } of termsOf(others.join(' '))) keys.add(key);
-  return keys;
+/** Two keys may share a hash, so a match is checked against its text. */
+export function hashKey(key: string): number {
+  return crc32(key) | 0;
 }
 
-/** As a Postgres array. Two keys may share a hash, so a match is checked against its text. */
-export function hashKeys(keys: ReadonlySet<string>): string {
-  return `{${Array.from(keys, (key) => crc32(key) | 0).join()}}`;
+/** What each byte adds to a CRC-32. */
+const CRC_STEPS = Int32Array.from({ length: 256 }, (_, byte) => ~crc32(Uint8Array.of(byte), 0xffffffff));
+
+const isCapital = (code: number): boolean => code >= 0x41 && code <= 0x5a;
+const isSmallOrDigit = (code: number): boolean =>
+  (code >= 0x61 && code <= 0x7a) || (code >= 0x30 && code <= 0x39);
+
+/**
+ * The hashes of the keys of `termsOf`, some more than once. Most of a text is plain words, perhaps with a capital
+ * first and a comma or a full stop after. Those are hashed where they stand, since making a string of each would
+ * double the time of indexing.
+ */
+export function hashesOf(text: string): number[] {
+  const hashes: number[] = [];
+  const others: string[] = [];
+  for (let start = 0, end: number; start < text.length; start = end + 1) {
+    end = text.indexOf(' ', start);
+    if (end < 0) end = text.length;
+    const wordEnd = text[end - 1] === ',' || text[end - 1] === '.' ? end - 1 : end;
+    let crc = -1;
+    let at = start;
+    for (; at < wordEnd; at++) {
+      let code = text.charCodeAt(at);
+      if (at === start && isCapital(code)) code += 0x20;
+      if (!isSmallOrDigit(code)) break;
+      crc = (CRC_STEPS[(crc ^ code) & 0xff] ?? 0) ^ (crc >>> 8);
+    }
+    if (at < wordEnd || at - start > MAX_WORD_LENGTH) others.push(text.slice(start, end));
+    else if (at > start) hashes.push(~crc);
+  }
+  for (const { key } of termsOf(others.join(' '))) hashes.push(hashKey(key));
+  return hashes;
+}
+
+/** As a Postgres array. */
+export function packHashes(hashes: readonly number[]): string {
+  return `{${[...new Set(hashes)].join()}}`;
 }
 
 export interface Query {
@@ -136,5 +163,5 @@ export function parseQuery(text: string): Query | undefined {
     return words[index + 1]?.link ? [] : [word];
   });
   const keys = new Set(terms.map(({ key }) => key));
-  return keys.size > 0 ? { keys, hashes: hashKeys(keys) } : undefined;
+  return keys.size > 0 ? { keys, hashes: packHashes([...keys].map(hashKey)) } : undefined;
 }
