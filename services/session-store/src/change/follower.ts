@@ -9,8 +9,8 @@ const CATCH_UP = { sessions: 50, entriesEach: 1000, waitMs: 2000 };
 const MAX_RETRY_DELAY_MS = 600_000;
 /** A step costs much the same for one commit as for ten, so a busy store lets more of them gather. */
 const BUSY_REST = { timesTheRound: 4, maxMs: 2000 };
-/** This soon after a commit a turn is probably under way, so a backlog gets only a tenth of the time. */
-const YIELD = { withinMs: 2000, timesTheWork: 9, maxMs: 5000 };
+/** This soon after a commit a turn is probably under way, so a backlog gets a tenth of the time at most. */
+const YIELD = { withinMs: 2000, timesTheWork: 9, minMs: 250, maxMs: 5000 };
 
 export interface FollowerTiming {
   /** How long commits gather before they are followed. */
@@ -105,11 +105,12 @@ export class Follower {
 
   readonly #giveWay: GiveWay = async () => {
     const now = performance.now();
+    const restMs = Math.min(
+      Math.max((now - this.#workingSince) * YIELD.timesTheWork, YIELD.minMs),
+      YIELD.maxMs,
+    );
     if (this.#timing.yieldsToTurns && now - this.#notifiedAt < YIELD.withinMs)
-      await pause(
-        Math.min((now - this.#workingSince) * YIELD.timesTheWork, YIELD.maxMs),
-        this.#stopping.signal,
-      );
+      await pause(restMs, this.#stopping.signal);
     this.#workingSince = performance.now();
   };
 
