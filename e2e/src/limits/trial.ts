@@ -44,7 +44,7 @@ export class Trial {
   }
 
   async succeeds(args: readonly string[], stdin?: string): Promise<Record<string, unknown>> {
-    const { exitCode, stderr, json } = await this.#run([...args, '--json'], stdin).then(withoutJsonIfFailed);
+    const { exitCode, stderr, json } = await this.run([...args, '--json'], stdin).then(withoutJsonIfFailed);
     assert.equal(exitCode, 0, `coppice ${args.join(' ')} ended with ${exitCode}: ${stderr.slice(0, 1000)}`);
     return json;
   }
@@ -53,7 +53,7 @@ export class Trial {
   async isRefused(limit: string, args: readonly string[], stdin?: string): Promise<void> {
     const before = await this.#sessionCursors();
     const startMs = performance.now();
-    const { exitCode, stderr } = await this.#run(args, stdin);
+    const { exitCode, stderr } = await this.run(args, stdin);
     this.slowestRefusalMs = Math.max(this.slowestRefusalMs, performance.now() - startMs);
     assert.ok(exitCode === 1 || exitCode === 2, `A refusal ended with ${exitCode}: ${stderr.slice(0, 1000)}`);
     assert.ok(stderr.includes(limit), `The refusal doesn't name ${limit}: ${stderr.slice(0, 1000)}`);
@@ -109,8 +109,9 @@ export class Trial {
     return Buffer.concat(chunks);
   }
 
-  async #run(args: readonly string[], stdin = ''): Promise<CliResult> {
-    const { process: command, result } = this.cluster.spawnCli(args, { stdin });
+  /** Runs the command, and records its peak. */
+  async run(args: readonly string[], stdin = '', cwd = this.cluster.workDir): Promise<CliResult> {
+    const { process: command, result } = this.cluster.spawnCli(args, { stdin, cwd });
     const timer = setTimeout(() => command.kill('SIGKILL'), COMMAND_TIMEOUT_MS);
     return this.peaks.during('client', command.pid, result).finally(() => clearTimeout(timer));
   }

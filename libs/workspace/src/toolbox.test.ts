@@ -88,6 +88,19 @@ test("a tool outside the session's set can't be called", async () => {
   );
 });
 
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(`item ${index}`));
+
+test.each([
+  ['edit', 100, (count) => ({ path: 'a', edits: times(count, (oldText) => ({ oldText, newText: '' })) })],
+  ['ask_user', 9, (count) => ({ question: 'Which?', choices: times(count, String) })],
+  ['todo', 50, (count) => ({ items: times(count, (text) => ({ text, status: 'pending' })) })],
+  ['job', 600, (waitSeconds) => ({ action: 'list', waitSeconds })],
+])('%s takes an argument up to its limit of %i, and names that past it', async (name, limit, argumentsOf) => {
+  const refusalOf = async (count) => (await space.prepare(name, argumentsOf(count))).result?.text ?? '';
+  expect(await refusalOf(limit)).not.toContain('Too big');
+  expect(await refusalOf(limit + 1)).toMatch(new RegExp(`Too big.*<=${limit}\\b`));
+});
+
 test('a missing directory is named', async () => {
   rmSync(space.cwd, { recursive: true });
   expect((await space.call('write', { path: 'a', content: '' })).text).toContain(

@@ -21,7 +21,7 @@ export async function checkImports(trial: Trial): Promise<void> {
     writeFileSync(join(cwd, 'AGENTS.md'), first);
     for (const number of numbers(fitting + 1))
       writeFileSync(join(cwd, `${number}.md`), `Rule ${String(number).padStart(2, '0')}. ${textOf(number)}`);
-    const { exitCode, stderr } = await trial.cluster.cli(['chat', 'Go'], { cwd });
+    const { exitCode, stderr } = await trial.run(['chat', 'Go'], '', cwd);
     assert.equal(exitCode, 0, stderr);
     assert.ok(stderr.includes(limit), `No warning names ${limit}: ${stderr.slice(0, 1000)}`);
     assert.equal(JSON.stringify(trial.model.lastRequest?.body).match(/Rule \d\d\./g)?.length, fitting);
