@@ -20,6 +20,7 @@ export {
 } from './config/config-file';
 export * from './config/model-names';
 export { type Config, isBaseUrl, type ModelConfig } from './config/schema';
+export { statIfAny } from './files/if-missing';
 export { leftOutWarning, type Prose, readProse, readWhole } from './files/read-file';
 export * from './hooks/project-files';
 export { profileHooks } from './hooks/schema';

@@ -1,7 +1,9 @@
+import { lstatSync } from 'node:fs';
 import { lstat, readFile, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { classifyPath } from '@coppice/tools/classify';
+import { statIfAny } from './files/if-missing';
 
 /**
  * A project's instructions go to the model unasked, so a cloned link to ~/.ssh/id_ed25519 would send that too.
@@ -21,7 +23,7 @@ export async function projectFolders(cwd: string): Promise<string[]> {
   const folders: string[] = [];
   for (let folder = cwd; ; folder = dirname(folder)) {
     folders.unshift(folder);
-    if (await lstat(join(folder, '.git')).catch(() => undefined)) return folders;
+    if (statIfAny(join(folder, '.git'), lstatSync)) return folders;
     if (folder === dirname(folder)) return [cwd];
   }
 }
@@ -33,6 +35,7 @@ export async function findProjectRoot(cwd: string): Promise<string> {
     if (!(await lstat(join(folder, name))).isFile()) throw new Error('It names no folder.');
     return resolve(folder, (await readFile(join(folder, name), 'utf8')).replace(/^gitdir: /, '').trim());
   };
+  if (!statIfAny(join(top, '.git'), lstatSync)?.isFile()) return top;
   try {
     const commonDir = await realpath(await pathIn(await pathIn(top, '.git'), 'commondir'));
     return basename(commonDir) === '.git' ? dirname(commonDir) : commonDir;

@@ -31,6 +31,7 @@ export async function readText(path: string): Promise<string> {
 
 /** In order. A missing folder reads as an empty one. */
 export async function readNames(dir: string): Promise<string[]> {
+  if (!statsOf(dir)) return [];
   return (await readdir(dir).catch((error) => allowMissing(dir, error)))?.toSorted() ?? [];
 }
 

@@ -4,6 +4,7 @@ import { readFile, realpath, stat } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import { describeError, Hook, HookFile } from '@coppice/protocol';
 import { isWithin } from '@coppice/tools/classify';
+import { statIfAny } from '../files/if-missing';
 import { readWhole } from '../files/read-file';
 import { projectFolders } from '../project-folders';
 import { parseProjectHooks } from './schema';
@@ -47,7 +48,7 @@ async function readHookFile(
   folder: string,
   name: string,
 ): Promise<{ file: HookFile; disablesAll: boolean }[]> {
-  if (!(await stat(join(folder, '.claude', name)).catch(() => undefined))?.isFile()) return [];
+  if (!statIfAny(join(folder, '.claude', name))?.isFile()) return [];
   const directory = await realpath(folder);
   const path = join(directory, '.claude', name);
   try {

@@ -1,8 +1,9 @@
-import { realpath, stat } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { McpFile } from '@coppice/protocol';
 import stripJsonComments from 'strip-json-comments';
 import { z } from 'zod';
+import { statIfAny } from '../files/if-missing';
 import { parseUnchecked } from '../files/parse-yaml';
 import { readWhole } from '../files/read-file';
 import { projectFolders } from '../project-folders';
@@ -32,7 +33,7 @@ export interface ProjectServers {
 /** The directory of the nearest `.mcp.json`, from `cwd` up to the repository's root. */
 export async function findProjectServers(cwd: string): Promise<string | undefined> {
   for (const folder of (await projectFolders(cwd)).reverse()) {
-    const file = await stat(join(folder, '.mcp.json')).catch(() => undefined);
+    const file = statIfAny(join(folder, '.mcp.json'));
     if (file?.isFile()) return realpath(folder);
   }
   return undefined;

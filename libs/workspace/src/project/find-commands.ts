@@ -1,6 +1,6 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
-import { isStrayLink, readWhole, STRAY_LINK } from '@coppice/profile';
+import { isStrayLink, readWhole, statIfAny, STRAY_LINK } from '@coppice/profile';
 import { type Command, CommandKind, describeError } from '@coppice/protocol';
 import { commandPlaces, type Place, type CommandScope } from './command-places';
 import { splitFrontMatter } from './front-matter';
@@ -59,7 +59,7 @@ async function readPlace(place: Place): Promise<CommandFile[]> {
     }
   }
 
-  await visit(place.dir, 0);
+  if (statIfAny(place.dir)) await visit(place.dir, 0);
   return commands;
 }
 
