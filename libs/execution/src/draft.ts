@@ -21,6 +21,7 @@ export class Draft {
   #sentBytes = new Map<Channel, number>();
   #unsent = new Map<Channel, string>();
   #timer: NodeJS.Timeout | undefined;
+  #flushedAtMs = -Infinity;
   readonly #topic: Topic<Delta>;
   #answering: Promise<Subscription> | undefined;
   readonly #bus: Bus;
@@ -35,6 +36,7 @@ export class Draft {
   begin(id: number, callId: string): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
+    this.#flushedAtMs = -Infinity;
     this.#id = id;
     this.#callId = callId;
     this.#sent = [];
@@ -46,7 +48,10 @@ export class Draft {
     if (this.#id === NO_DRAFT) return;
     if (channel === Channel.TOOL_OUTPUT && this.#bytesOf(channel) > MAX_TOOL_OUTPUT_BYTES) return;
     this.#unsent.set(channel, (this.#unsent.get(channel) ?? '') + text);
-    if (!this.#timer) this.#flushAndPause();
+    if (this.#timer) return;
+    const waitMs = this.#flushedAtMs + FLUSH_INTERVAL_MS - performance.now();
+    if (waitMs > 0) this.#timer = setTimeout(this.#flushAndPause, waitMs);
+    else this.#flushAndPause();
   }
 
   flush(): void {
@@ -59,7 +64,7 @@ export class Draft {
       const whole = unsent.replace(FIRST_HALF_AT_END, '');
       if (whole === unsent) this.#unsent.delete(channel);
       else this.#unsent.set(channel, unsent.slice(-1));
-      for (const [text] of whole.toWellFormed().matchAll(PIECE)) {
+      for (const text of whole.toWellFormed().match(PIECE) ?? []) {
         const offset = this.#bytesOf(channel);
         const delta = { runId, executionId, draftId: this.#id, channel, offset, text, callId: this.#callId };
         this.#sent.push(delta);
@@ -74,13 +79,11 @@ export class Draft {
     await (await this.#answering)?.close();
   }
 
-  #flushAndPause(): void {
+  readonly #flushAndPause = (): void => {
+    this.#timer = undefined;
+    this.#flushedAtMs = performance.now();
     this.flush();
-    this.#timer = setTimeout(() => {
-      this.#timer = undefined;
-      if (this.#unsent.size > 0) this.#flushAndPause();
-    }, FLUSH_INTERVAL_MS);
-  }
+  };
 
   #bytesOf(channel: Channel): number {
     return this.#sentBytes.get(channel) ?? 0;

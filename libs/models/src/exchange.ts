@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { Environment } from '@coppice/profile';
 import { CoppiceError, describeError, ProblemCode, StopReason, toProblem, Usage } from '@coppice/protocol';
-import { proxiedFetch } from '@coppice/runtime/proxied-fetch';
+import { proxiedStream } from '@coppice/runtime/proxied-fetch';
 import type { AssistantMessage, SimpleStreamOptions } from '@earendil-works/pi-ai';
-import { APIS } from './apis/adapters';
+import { loadAdapter } from './apis/adapters';
 import type { Adjustments, ApiAdapter, ApiCall } from './apis/api';
 import { AttachmentParts } from './attachments/attachment-parts';
 import type { ReplyIo, ReplyOutcome, ReplyRequest } from './model-contract';
@@ -76,14 +76,16 @@ export class Exchange {
     const { described, env, adjust } = this.#target;
     const { api, baseUrl } = described.endpoint;
     const [adapter, prepared]: [ApiAdapter, PreparedRequest] = await Promise.all([
-      APIS[api](),
+      loadAdapter(api),
       prepareRequest(request, { described, env, attachments: this.#attachments, limits: this.#limits }),
     ]);
     const { call, context, options } = prepared;
     const layers = [(await adapter.adjust?.(call)) ?? {}, adjust?.(call, request.sessionId) ?? {}];
     if (this.#end.signal.aborted) return;
-    const connection = new WatchedConnection(proxiedFetch(baseUrl, env), this.#io.stallTimeoutMs, (isAlive) =>
-      this.#end.abort(this.#stalled(isAlive)),
+    const connection = new WatchedConnection(
+      proxiedStream(baseUrl, env),
+      this.#io.stallTimeoutMs,
+      (isAlive) => this.#end.abort(this.#stalled(isAlive)),
     );
     this.#prepared = prepared;
     this.#connection = connection;

@@ -2,6 +2,8 @@ import type { Adjustments, ApiCall } from './apis/api';
 import type { Model, ModelAccess } from './model-contract';
 import type { DescribedModel } from './providers/model-facts';
 
+let exchangeModule: Promise<typeof import('./exchange')> | undefined;
+
 /** `adjust` is laid over what the API's own adapter does. */
 export function createProviderModel(
   described: DescribedModel,
@@ -17,7 +19,7 @@ export function createProviderModel(
     hasPrices: facts.prices !== undefined,
     async reply(request, io) {
       // Choosing and listing models need none of this code.
-      const { Exchange } = await import('./exchange');
+      const { Exchange } = await (exchangeModule ??= import('./exchange'));
       for (;;) {
         const outcome = await new Exchange({ described, env, adjust }, io).run(request);
         // Each lesson gives up a tool or is learned only once, so there is an end to them.

@@ -1,18 +1,23 @@
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { LRUCache } from 'lru-cache';
-import type { Fetch } from './fetch-through';
+import type { ConnectionPool, Fetch, FetchStream } from './fetch-through';
 import type { Environment } from './session-environments';
 
+export type { FetchStream };
+
 /** One pool of connections for each proxy setting, shared by all sessions. An evicted one closes as it idles. */
-const fetches = new LRUCache<string, Fetch>({ max: 16 });
+const pools = new LRUCache<string, ConnectionPool>({ max: 16 });
 
 /** A fetch that heeds the session's proxy variables, not the process's, and leaves all timing to its caller. */
 export function proxiedFetch(baseUrl: string, env: Environment): Fetch {
-  const { proxy, noProxy } = proxySettings(baseUrl, env);
-  const key = `${proxy} ${noProxy}`;
-  const send = fetches.get(key) ?? loadOnUse(proxy, noProxy);
-  fetches.set(key, send);
-  return send;
+  const pool = poolFor(baseUrl, env);
+  return async (...request) => (await pool()).fetch(...request);
+}
+
+/** The same, for a model's replies. */
+export function proxiedStream(baseUrl: string, env: Environment): FetchStream {
+  const pool = poolFor(baseUrl, env);
+  return async (...request) => (await pool()).fetchStream(...request);
 }
 
 /** Each is empty if its variable isn't set. */
@@ -22,13 +27,16 @@ export function proxySettings(baseUrl: string, env: Environment): { proxy: strin
 }
 
 /** undici takes a tenth of a second to load, and most processes never make a request. */
-function loadOnUse(proxy: string, noProxy: string): Fetch {
-  let send: Fetch | undefined;
-  return async (...request) => {
-    const { fetchThrough } = await import('./fetch-through');
-    send ??= fetchThrough(proxy, noProxy);
-    return send(...request);
+function poolFor(baseUrl: string, env: Environment): () => Promise<ConnectionPool> {
+  const { proxy, noProxy } = proxySettings(baseUrl, env);
+  const key = `${proxy} ${noProxy}`;
+  const open = async (): Promise<ConnectionPool> => {
+    const { poolThrough } = await import('./fetch-through');
+    const pool = pools.get(key) ?? poolThrough(proxy, noProxy);
+    pools.set(key, pool);
+    return pool;
   };
+  return async () => pools.get(key) ?? open();
 }
 
 function setting(variable: string, env: Environment): string {

@@ -10,7 +10,7 @@ const join = async (
 });
 
 /** Each API, and its maker's SDK, is loaded on first use. */
-export const APIS = {
+const APIS = {
   'anthropic-messages': () =>
     join(import('@earendil-works/pi-ai/api/anthropic-messages'), import('./anthropic')),
   'openai-responses': () => join(import('@earendil-works/pi-ai/api/openai-responses'), import('./responses')),
@@ -27,3 +27,11 @@ export const APIS = {
     join(import('@earendil-works/pi-ai/api/mistral-conversations'), import('./mistral')),
   'pi-messages': () => import('@earendil-works/pi-ai/api/pi-messages'),
 } satisfies Record<WireApi, () => Promise<ApiAdapter>>;
+
+const loaded = new Map<WireApi, Promise<ApiAdapter>>();
+
+export function loadAdapter(api: WireApi): Promise<ApiAdapter> {
+  const adapter = loaded.get(api) ?? APIS[api]();
+  loaded.set(api, adapter);
+  return adapter;
+}

@@ -9,10 +9,16 @@ import { typeErrors } from '../../test/sdk-types';
 import { hideProviderVariables } from '../process-environment';
 
 // With no config a provider is at its own address. Every request goes to loopback, with that address in its path.
-vi.mock('@coppice/runtime/proxied-fetch', () => ({
-  proxiedFetch: () => (url, init) => fetch(`${wire.url}/${String(url).replace(/^https?:\/\//, '')}`, init),
-  proxySettings: () => ({ proxy: '', noProxy: '' }),
-}));
+vi.mock('@coppice/runtime/proxied-fetch', async (original) => {
+  const { proxiedFetch, proxiedStream } = await original<typeof import('@coppice/runtime/proxied-fetch')>();
+  const toLoopback = (open) => () => (url, init) =>
+    open(wire.url, {})(`${wire.url}/${String(url).replace(/^https?:\/\//, '')}`, init);
+  return {
+    proxiedFetch: toLoopback(proxiedFetch),
+    proxiedStream: toLoopback(proxiedStream),
+    proxySettings: () => ({ proxy: '', noProxy: '' }),
+  };
+});
 const { awsSettings } = await import('../apis/aws-settings');
 const { ask, assistant, callsOf, modelWith, result, startRecorder, user } =
   await import('../../test/conversation');

@@ -1,4 +1,4 @@
-import { ReadableStream } from 'node:stream/web';
+import type { FetchStream } from '@coppice/runtime/proxied-fetch';
 import { z } from 'zod';
 import { NO_KEY } from '../apis/api';
 import { parseJson } from '../request/provider-state';
@@ -26,26 +26,35 @@ export class WatchedConnection {
   headers: Headers | undefined;
   readonly #silence: NodeJS.Timeout;
   readonly #noProgress: NodeJS.Timeout;
-  readonly #send: typeof fetch;
+  readonly #send: FetchStream;
 
-  constructor(send: typeof fetch, stallTimeoutMs: number, onStall: (isAlive: boolean) => void) {
+  constructor(send: FetchStream, stallTimeoutMs: number, onStall: (isAlive: boolean) => void) {
     this.#send = send;
     this.#silence = setTimeout(onStall, stallTimeoutMs, false);
     this.#noProgress = setTimeout(onStall, stallTimeoutMs * LIVE_WAIT_FACTOR, true);
   }
 
-  readonly fetch: typeof fetch = async (url, init) => {
-    const headers = new Headers(init?.headers);
+  readonly fetch: typeof fetch = async (url, { method = 'GET', body, signal, ...init } = {}) => {
+    if (url instanceof Request || !(!body || typeof body === 'string' || body instanceof Uint8Array))
+      throw new TypeError("A model's request must be a URL with text or bytes.");
+    const headers = new Headers(init.headers);
     for (const name of KEY_HEADERS) if (headers.get(name)?.endsWith(NO_KEY)) headers.delete(name);
-    const response = await this.#send(url, { ...init, headers }).catch((error: unknown) => {
+    const onChunk = (chunk: Uint8Array): void => {
+      this.sawLife();
+      this.#lastChunk = chunk;
+    };
+    const request = { method, headers, body: body || undefined, signal: signal ?? undefined, onChunk };
+    const response = await this.#send(url, request).catch((error: unknown) => {
       this.networkError = error;
       throw error;
     });
     this.sawLife();
-    const body = this.#watched(response.body);
-    if (response.ok)
-      return new Response(ReadableStream.from(body) as BodyInit, { headers: response.headers });
-    this.#errorResponse = { status: response.status, headers: response.headers, body: await readStart(body) };
+    if (response.ok) return response;
+    this.#errorResponse = {
+      status: response.status,
+      headers: response.headers,
+      body: await readStart(response.body),
+    };
     throw new Error(`HTTP ${response.status}`);
   };
 
@@ -81,20 +90,12 @@ export class WatchedConnection {
     clearTimeout(this.#silence);
     clearTimeout(this.#noProgress);
   }
-
-  async *#watched(body: AsyncIterable<Uint8Array> | null): AsyncGenerator<Uint8Array> {
-    for await (const chunk of body ?? []) {
-      this.sawLife();
-      this.#lastChunk = chunk;
-      yield chunk;
-    }
-  }
 }
 
-async function readStart(body: AsyncIterable<Uint8Array>): Promise<string> {
+async function readStart(body: AsyncIterable<Uint8Array> | null): Promise<string> {
   let bytes = Buffer.alloc(0);
   try {
-    for await (const chunk of body) {
+    for await (const chunk of body ?? []) {
       bytes = Buffer.concat([bytes, chunk]);
       if (bytes.length >= MAX_ERROR_BODY_BYTES) break;
     }

@@ -85,7 +85,7 @@ export async function closeTurn(runner: Runner, execution: Execution): Promise<E
     : [];
   const prompt = context.find(({ runId, body }) => runId === run.id && body?.kind?.$case === 'userMessage')
     ?.body?.kind;
-  const title = prompt?.$case === 'userMessage' && titleOf(prompt.userMessage);
+  const title = commitsWorktree(session) && prompt?.$case === 'userMessage' && titleOf(prompt.userMessage);
   if (run.steps > 0) await commitWorktree(runner, execution, title || session.title || 'Work');
   return fileChanges.length > 0 ? [{ $case: 'note', note: jobChangesNote(fileChanges) }] : [];
 }
