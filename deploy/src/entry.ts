@@ -2,7 +2,7 @@
 import { prepareThread } from '@coppice/embedded-postgres/thread';
 import { keepHeapSmall } from './heap';
 
-keepHeapSmall();
+keepHeapSmall(process.argv.slice(2));
 // This sets flags too.
 if (process.argv[2] === 'serve' && process.argv.includes('embedded')) prepareThread();
 void import('./main');
