@@ -1,9 +1,10 @@
+import { connect } from '@coppice/client';
 import { createSessions, type Product, takeTurn, useModelAt, withProduct } from './product';
 import { percentile } from './measure';
 import { printTable, showMs, showRatio } from './report';
 import { startTickingModel, type TickingModel } from './ticking-model';
 
-const CROWD = 500;
+const CROWD = 1500;
 const TICKS = 150;
 const WARM_UP_TICKS = 25;
 
@@ -42,10 +43,12 @@ async function stream(
   ticks: number,
 ): Promise<number[]> {
   const delaysMs: number[] = [];
+  // The gateway closes a connection on which over 1,000 calls are cancelled at once, so the watches have their own.
+  const watchers = connect(product.cluster.endpoint);
   const done = new AbortController();
   const watch = async (sessionId: string): Promise<void> => {
     let lastSentAt = 0;
-    for await (const { item } of product.client.watch.watchSession({ sessionId }, { signal: done.signal })) {
+    for await (const { item } of watchers.watch.watchSession({ sessionId }, { signal: done.signal })) {
       if (item?.$case !== 'delta') continue;
       for (const sentAt of item.delta.text.split('\n').slice(0, -1).map(Number)) {
         if (sentAt > lastSentAt) delaysMs.push(performance.now() - sentAt);
@@ -58,5 +61,6 @@ async function stream(
   await Promise.all([model.play(sessions, ticks), ...ids.map((id) => takeTurn(product, id, 'Count.'))]);
   done.abort();
   await watches;
+  watchers.close();
   return delaysMs;
 }

@@ -21,11 +21,11 @@ import {
   type Method,
   methodsOf,
   unlessAborted,
+  within,
 } from '@coppice/runtime';
 import { type CallContext, type CallOptions, type Client, Metadata } from 'nice-grpc';
 import type { Bus, Subscription } from './bus';
 import { hostFrames, rollCall } from './subjects';
-import { within } from './transport';
 
 /** A ticket can start only this long after its call was prepared. Nobody calls an outcome unknown any sooner. */
 export const TICKET_START_MS = 4000;

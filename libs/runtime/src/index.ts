@@ -24,3 +24,4 @@ export {
 } from './tracing/spans';
 export { startTracing, type Tracing } from './tracing/start-tracing';
 export * from './unless-aborted';
+export { within } from './within';

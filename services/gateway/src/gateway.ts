@@ -6,6 +6,7 @@ import type { Logger, SessionEnvironments, TlsIdentity } from '@coppice/runtime'
 import { Metadata } from 'nice-grpc';
 import type { SignIns } from './auth/sign-ins';
 import type { StoreClients } from './store-clients';
+import type { Positions } from './watch/positions';
 
 export interface TcpListener {
   /** host:port */
@@ -16,6 +17,7 @@ export interface TcpListener {
 /** What all calls share. None of it is state: that is the store's, so any gateway can take any call. */
 export interface Gateway extends StoreClients {
   readonly signIns: SignIns;
+  readonly positions: Positions;
   /** Empty if it serves none. */
   readonly dashboardUrl: string;
   readonly bus: Bus;

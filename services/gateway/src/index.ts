@@ -27,6 +27,7 @@ import { holdChannels } from './hold-channels';
 import { hostLinkBinding, isHost } from './host-link';
 import { takeTicks } from './sessions/take-ticks';
 import { storeClients } from './store-clients';
+import { Positions } from './watch/positions';
 import { serveWeb } from './web/serve-web';
 import { dashboardUrlOf, type WebListener } from './web/site';
 
@@ -63,6 +64,7 @@ export async function startGateway(options: GatewayOptions): Promise<Service & {
   const gateway: Gateway = {
     ...clients,
     signIns: new SignIns(clients.store, options.ownerToken),
+    positions: new Positions(clients.store),
     dashboardUrl: web ? dashboardUrlOf(web) : '',
     bus,
     tcpListener: () => tcpListener,

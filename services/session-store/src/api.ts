@@ -100,7 +100,7 @@ import { excludeEntry, navigate, setLabel } from './features/tree/edit';
 import { forkSession, listForks } from './features/tree/fork';
 import { readThread, readTree } from './features/tree/read';
 import { readBlobs } from './rows/blobs';
-import { readEvents } from './rows/events';
+import { readEvents, readPositions } from './rows/events';
 import { withOwnersOverride } from './rows/hosts';
 import { readSession } from './rows/sessions';
 import { claimRun, giveUpRun, renewLeases } from './turn/claim';
@@ -306,6 +306,7 @@ export function bindApi(shared: Omit<Store, 'caller'>): Binding[] {
     }),
     bind(GatewayStoreServiceDefinition, {
       readEvents: callFor('batch', readEvents),
+      readPositions: callFor('positions', readPositions),
       countRuns: call(countRuns),
       findToken: callFor('token', findToken),
       findRevoked: callFor('sha256s', findRevoked),

@@ -4,6 +4,7 @@ import type { Home } from '@coppice/profile/home';
 import { Caller } from '@coppice/protocol';
 import { type Binding, KeyedMutex, type Logger, type Service } from '@coppice/runtime';
 import { bindApi } from './api';
+import { GroupCommits } from './change/commit';
 import { Follower } from './change/follower';
 import { HostNotices } from './change/hosts';
 import { SessionCache } from './change/session-cache';
@@ -75,6 +76,7 @@ export async function startSessionStore({
     home,
     mutex: new KeyedMutex(),
     cache: new SessionCache(),
+    commits: new GroupCommits(sql),
     followers,
     scheduleAgentSync,
   };

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
-import type { Logger } from '@coppice/runtime';
+import { type Logger, within } from '@coppice/runtime';
 import type { Bus, Subscription } from '../bus';
 import { protobufBus } from '../protobuf-bus';
-import { type Answer, type Packet, redeliveryDelayMs, type Transport, within, type Work } from '../transport';
+import { type Answer, type Packet, redeliveryDelayMs, type Transport, type Work } from '../transport';
 import { Listeners } from './listeners';
 
 /** The bus for services that share a process. As on NATS, a message is a copy, and arrives in a later tick. */

@@ -10,7 +10,7 @@ const MAX_WAITING_MESSAGES = 100_000;
 /** How long a dead or frozen consumer keeps a message from the others. */
 const ACK_WAIT_MS = 3000;
 /** The server deals them out among the consumers in turn. A frozen one holds up to this many. */
-const MESSAGES_A_PULL = 8;
+const MESSAGES_A_PULL = 32;
 const STILL_WORKING_INTERVAL_MS = 1000;
 const RESTART_DELAY_MS = 500;
 

@@ -10,7 +10,7 @@ import {
   SERVICE_ATTRIBUTE,
   streamInSpan,
 } from '../tracing/spans';
-import type { Method, SingleHandler, StreamHandler } from './methods';
+import type { Handler, Method, SingleHandler, StreamHandler } from './methods';
 
 /** Housekeeping, which would bury the turns in a trace viewer, and batches, whose calls have their own spans. */
 const NEVER_TRACED = /^\/grpc\.|\/(RenewLeases|GetStatus|GetHostStatus|LinkHost|CountRuns|CallBatch)$/;
@@ -33,11 +33,15 @@ export function handleSingle(method: Method, handler: SingleHandler, log: Logger
   };
 }
 
-export function handleStream(method: Method, handler: StreamHandler, log: Logger): StreamHandler {
+export function handleStream(
+  method: Method,
+  handler: Handler<AsyncIterable<unknown> | Promise<AsyncIterable<unknown>>>,
+  log: Logger,
+): StreamHandler {
   const open = spanOpener(method, log);
   async function* guarded(request: unknown, context: CallContext): AsyncGenerator<unknown> {
     try {
-      yield* handler(request, context);
+      yield* await handler(request, context);
     } catch (error) {
       throw expectedFailure(error, method, context, log);
     }

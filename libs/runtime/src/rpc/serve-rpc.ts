@@ -6,7 +6,14 @@ import type { Binding } from './connection';
 import { handleSingle, handleStream } from './handling';
 import { healthBinding } from './health';
 import { listen, type TlsIdentity } from './listen';
-import { handlerOf, mapMethods, type Method, type SingleHandler, type StreamHandler } from './methods';
+import {
+  type Handler,
+  handlerOf,
+  mapMethods,
+  type Method,
+  type SingleHandler,
+  type StreamHandler,
+} from './methods';
 import { toStatus } from './problem-trailer';
 
 /** A watch never ends by itself, so streams get only a moment. */
@@ -81,9 +88,9 @@ function serveStream(
   { authenticate, log }: RpcServerOptions,
   openStreams: Set<AbortController>,
 ): StreamHandler {
-  const authenticated: StreamHandler = async function* (request, context) {
+  const authenticated: Handler<Promise<AsyncIterable<unknown>>> = async (request, context) => {
     await authenticate(context);
-    yield* handler(request, context);
+    return handler(request, context);
   };
   const handle = handleStream(method, authenticated, log);
   return async function* (request, callContext) {

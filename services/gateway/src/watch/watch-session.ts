@@ -10,6 +10,7 @@ import {
   type InputStatus,
   Outcome,
   required,
+  type SessionPosition,
   type WaitForInputRequest,
   type WatchSessionRequest,
   type WatchSessionResponse,
@@ -109,7 +110,12 @@ async function followToOutcome(
   throw call.signal.reason;
 }
 
-type Notice = { batch: EventBatch } | { delta: Delta } | { holdup: Holdup } | { agent: AgentProgress };
+type Notice =
+  | { batch: EventBatch }
+  | { delta: Delta }
+  | { holdup: Holdup }
+  | { agent: AgentProgress }
+  | { position: SessionPosition | undefined };
 
 type Items = AsyncGenerator<WatchSessionResponse>;
 
@@ -120,6 +126,7 @@ type Items = AsyncGenerator<WatchSessionResponse>;
 class SessionFeed {
   #cursor: number;
   #heldUpAtCursor: number | undefined;
+  #hasSentDeltaSinceHeartbeat = false;
   #draft = { id: 0, executionId: '', sentBytes: new Map<Channel, number>() };
   /** By its session's id: each agent that the run waits for, with the latest that is known of it. */
   #agents = new Map<string, AgentProgress | undefined>();
@@ -134,25 +141,29 @@ class SessionFeed {
 
   async *follow(inbox: Inbox<Notice>): Items {
     for await (const received of inbox) {
-      if (received.kind === 'notice') {
-        yield* this.#onNotice(received.notice);
-      } else {
-        yield* this.#catchUp();
-        yield { item: { $case: 'heartbeat', heartbeat: this.#cursor } };
-      }
+      if (received.kind === 'notice') yield* this.#onNotice(received.notice);
+      else if (received.kind === 'missed') yield* this.#onPosition(undefined);
+      // The answer comes as a notice, so that no text waits for the store.
+      else void this.#call.positions.of(this.#request.sessionId).then((position) => inbox.push({ position }));
     }
   }
 
-  async *#catchUp(): Items {
-    yield* this.#readEvents();
-    if (!this.#request.eventsOnly) yield* this.#readDraft();
+  #onNotice(notice: Notice): Items | Generator<WatchSessionResponse> {
+    if ('delta' in notice) return this.#onDelta(notice.delta);
+    if ('batch' in notice) return this.#onBatch(notice.batch);
+    if ('agent' in notice) return this.#onAgent(notice.agent);
+    return 'holdup' in notice ? this.#onHoldup(notice.holdup) : this.#onPosition(notice.position);
   }
 
-  async *#onNotice(notice: Notice): Items {
-    if ('batch' in notice) yield* this.#onBatch(notice.batch);
-    else if ('delta' in notice) yield* this.#onDelta(notice.delta);
-    else if ('agent' in notice) yield* this.#onAgent(notice.agent);
-    else yield* this.#onHoldup(notice.holdup);
+  /** Fetches whatever may have been lost, which is anything if the position is unknown, and sends a heartbeat. */
+  async *#onPosition(position: SessionPosition | undefined): Items {
+    const isCurrent = position?.committedCursor === this.#cursor && position.draftId === this.#draft.id;
+    if (!isCurrent || this.#agents.size > 0) yield* this.#readEvents();
+    // While text is coming, its next piece shows any gap.
+    const isStreaming = isCurrent && this.#hasSentDeltaSinceHeartbeat;
+    if (!this.#request.eventsOnly && !isStreaming) yield* this.#readDraft();
+    this.#hasSentDeltaSinceHeartbeat = false;
+    yield { item: { $case: 'heartbeat', heartbeat: this.#cursor } };
   }
 
   async *#onBatch(batch: EventBatch): Items {
@@ -165,7 +176,7 @@ class SessionFeed {
     if (delta.draftId > this.#cursor) yield* this.#readEvents();
     if (delta.draftId === this.#draft.id && delta.offset > this.#sentBytes(delta.channel))
       yield* this.#readDraft();
-    yield* this.#sendDelta(delta);
+    if (this.#takeDelta(delta)) yield { item: { $case: 'delta', delta } };
   }
 
   /** Runners repeat a holdup for watchers that join late. Each watcher is told once. */
@@ -232,15 +243,18 @@ class SessionFeed {
         { draftId, known },
         DRAFT_QUERY_TIMEOUT_MS,
       );
-      for (const delta of reply?.deltas ?? []) yield* this.#sendDelta(delta);
+      for (const delta of reply?.deltas ?? [])
+        if (this.#takeDelta(delta)) yield { item: { $case: 'delta', delta } };
       more = reply?.more ?? false;
     }
   }
 
-  *#sendDelta(delta: Delta): Generator<WatchSessionResponse> {
-    if (delta.draftId !== this.#draft.id || delta.offset !== this.#sentBytes(delta.channel)) return;
+  /** Whether it is the next to send. If so, it counts as sent. */
+  #takeDelta(delta: Delta): boolean {
+    if (delta.draftId !== this.#draft.id || delta.offset !== this.#sentBytes(delta.channel)) return false;
     this.#draft.sentBytes.set(delta.channel, delta.offset + Buffer.byteLength(delta.text));
-    yield { item: { $case: 'delta', delta } };
+    this.#hasSentDeltaSinceHeartbeat = true;
+    return true;
   }
 
   #sentBytes(channel: Channel): number {

@@ -1,15 +1,5 @@
-import {
-  CoppiceError,
-  enumName,
-  OWNER_TOKEN_NAME,
-  ProblemCode,
-  SessionKind,
-  StoredSession,
-} from '@coppice/protocol';
-import { openPlanOf, projectOfSession } from '@coppice/thread';
+import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { violatedConstraint } from '../database/errors';
-import type { Statement } from '../database/sql';
-import { insertEvents } from '../rows/events';
 import { checkHostsServe } from '../rows/hosts';
 import { readRevision, readSession, type SessionRow } from '../rows/sessions';
 import { announce } from './announce';
@@ -89,7 +79,7 @@ export async function applyChange(store: Store, change: SessionChange): Promise<
     await checkHostsServe(store, before, change.session);
     change.addPeople([person]);
   }
-  store.cache.put(change, await commit(change));
+  store.cache.put(change, await store.commits.add(change));
   announce(store, change);
   for (const follower of Object.values(store.followers)) follower.notify(change.session.id);
 }
@@ -97,51 +87,4 @@ export async function applyChange(store: Store, change: SessionChange): Promise<
 /** The row may be stale, so use it only with `changeSession`, which detects that. */
 export async function readCachedSession(store: Store, sessionId: string): Promise<SessionRow> {
   return store.cache.get(sessionId, store.caller) ?? readSession(store, sessionId);
-}
-
-/** Writes a change as one transaction, in one round trip. Returns the session's record. */
-export async function commit(change: SessionChange): Promise<Uint8Array> {
-  // In place, so that a response that holds the session says what is stored.
-  change.session.updatedAt = change.activeAt;
-  const record = StoredSession.encode(change.stored).finish();
-  await change.sql.batch([
-    // First, so that a stale change fails here and nowhere else.
-    ...(change.basis.revision === 0 ? insertSession(change, record) : [updateSession(change, record)]),
-    ...change.statements,
-    ...insertEvents(change.sql, change.session.id, change.events),
-  ]);
-  return record;
-}
-
-function insertSession({ sql, session, stored, activeAt }: SessionChange, record: Uint8Array): Statement[] {
-  return [
-    sql`insert into profiles (name) values (${session.profile}) on conflict do nothing`,
-    sql`
-      insert into sessions (
-        id, profile, kind, cwd, updated_at, revision, decided_at_revision, busy, pending_inputs, queues_held,
-        plan_waits, last_entry_id, tip_id, horizon_id, deleted_at, host, created_by, record
-      ) values (
-        ${session.id}, ${session.profile}, ${enumName(SessionKind, session.kind)}, ${projectOfSession(session)}, ${activeAt}, 1, 0,
-        ${session.activeRun !== undefined}, ${session.pendingInputs}, ${session.queuesHeld}, ${openPlanOf(session) !== 0},
-        ${stored.lastEntryId}, ${stored.tipId}, ${stored.horizonId}, case when ${session.deleted} then now() end,
-        ${session.host}, ${session.createdBy || OWNER_TOKEN_NAME}, ${record}
-      )`,
-    sql`
-      insert into entry_ranges (session_id, first_id, owner_id)
-      values (${session.id}, ${stored.firstOwnEntryId}, ${session.id})`,
-  ];
-}
-
-function updateSession(
-  { sql, session, stored, basis, activeAt }: SessionChange,
-  record: Uint8Array,
-): Statement {
-  return sql`
-    update sessions
-    set revision = revision + 1, decided_at_revision = ${basis.revision}, cwd = ${projectOfSession(session)}, updated_at = ${activeAt},
-        busy = ${session.activeRun !== undefined}, pending_inputs = ${session.pendingInputs}, archived = ${session.archived},
-        queues_held = ${session.queuesHeld}, last_entry_id = ${stored.lastEntryId}, followers_behind = default,
-        plan_waits = ${openPlanOf(session) !== 0}, deleted_at = case when ${session.deleted} then now() end,
-        host = ${session.host}, created_by = ${session.createdBy || OWNER_TOKEN_NAME}, record = ${record}
-    where id = ${session.id}`;
 }

@@ -27,6 +27,7 @@ export class SessionCache {
     sizeCalculation: ({ record, appended }) =>
       appended.reduce((sum, { length }) => sum + length, record.length),
     ttl: TTL_MS,
+    ttlAutopurge: true,
   });
   #suspendedUntil = 0;
 

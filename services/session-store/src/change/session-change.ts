@@ -11,8 +11,9 @@ import {
 } from '@coppice/protocol';
 import { applyEvent, fileChangesOf, roleOf } from '@coppice/thread';
 import type { Sql, Statement } from '../database/sql';
-import { insertEntries, placeOf } from '../rows/entries';
+import { insertBlobReferences, placeOf, toEntryRow } from '../rows/entries';
 import type { SessionRow } from '../rows/sessions';
+import type { TurnRows } from '../rows/turn-rows';
 
 /**
  * One change to one session, decided in memory from the state that was read. Nothing reaches the database
@@ -24,6 +25,8 @@ export class SessionChange {
   activeAt = this.now;
   readonly stored: StoredSession;
   readonly events: Event[] = [];
+  readonly rows: TurnRows = { entries: [], runs: [], inputs: [], spend: [] };
+  /** These run after the rows are written. */
   readonly statements: Statement[] = [];
 
   constructor(
@@ -57,6 +60,7 @@ export class SessionChange {
     return (
       this.events.length === 0 &&
       this.statements.length === 0 &&
+      this.rows.spend.length === 0 &&
       this.stored.progress === this.basis.stored.progress
     );
   }
@@ -110,7 +114,8 @@ export class SessionChange {
     const entry = { id, parentId, createdAt: this.now, runId, body };
     const place = placeOf(entry, parent, this.stored.firstOwnEntryId);
 
-    this.write(...insertEntries(this.sql, this.session.id, [{ ...entry, place }]));
+    this.rows.entries.push(toEntryRow(this.session.id, { ...entry, place }));
+    this.write(...insertBlobReferences(this.sql, this.session.id, [entry]));
     this.stored.lastEntryId = id;
     if (this.stored.progress && fileChangesOf(body).length > 0) this.updateProgress({ changedFiles: true });
     this.stored.leaf = isAside ? parent : place;

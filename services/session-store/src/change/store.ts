@@ -4,6 +4,7 @@ import type { Home } from '@coppice/profile/home';
 import type { Caller } from '@coppice/protocol';
 import type { KeyedMutex } from '@coppice/runtime';
 import type { Sql } from '../database/sql';
+import type { GroupCommits } from './commit';
 import type { Follower } from './follower';
 import type { HostNotices } from './hosts';
 import type { SessionCache } from './session-cache';
@@ -19,6 +20,7 @@ export interface Store {
   /** This process changes a session one change at a time, so that only another store can cause a retry. */
   readonly mutex: KeyedMutex;
   readonly cache: SessionCache;
+  readonly commits: GroupCommits;
   readonly followers: Readonly<Record<'search' | 'rollout', Follower>>;
   readonly home: Home;
   readonly caller: Caller;

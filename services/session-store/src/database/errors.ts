@@ -16,6 +16,11 @@ export function violatedConstraint(error: unknown): string | undefined {
   return typeof name === 'string' ? name : undefined;
 }
 
+/** Whether the database as a whole failed, and not a statement. */
+export function isOutage(error: unknown): boolean {
+  return explainDatabaseError(error) !== error;
+}
+
 /** Names the failures that are the database's and not ours. Any other error is returned as it is. */
 export function explainDatabaseError(error: unknown): unknown {
   const code = (error as DatabaseError | undefined)?.code;

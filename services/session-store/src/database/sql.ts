@@ -12,3 +12,8 @@ export const POSTGRES_OPTIONS = {
   // The default grows to 20 s, which would outlast a restart of Postgres many times over.
   backoff: (attempt: number): number => Math.min(0.05 * 2 ** attempt, 0.5),
 };
+
+/** Gives one field of all the rows, as `unnest` takes it. */
+export function columnsOf<Row>(rows: readonly Row[]): <Key extends keyof Row>(key: Key) => Row[Key][] {
+  return (key) => rows.map((row) => row[key]);
+}

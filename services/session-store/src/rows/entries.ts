@@ -7,7 +7,7 @@ import {
   countEntry,
   fileChangesOf,
 } from '@coppice/thread';
-import type { Sql, Statement } from '../database/sql';
+import { columnsOf, type Sql, type Statement } from '../database/sql';
 
 /** The place of the id 0, which roots have as their parent. */
 export const START: EntryPlace = EntryPlace.create({ counts: {} });
@@ -79,27 +79,54 @@ function noSuchEntry(entryId: number): CoppiceError {
   );
 }
 
+export interface NewEntryRow {
+  readonly ownerId: string;
+  readonly id: number;
+  readonly parentId: number;
+  readonly segmentId: number;
+  readonly createdAt: Date;
+  readonly runId: string | null;
+  readonly kind: string;
+  readonly labelledId: number | null;
+  readonly unrecordedChanges: number;
+  readonly place: Uint8Array;
+  readonly body: Uint8Array;
+}
+
+export function toEntryRow(ownerId: string, entry: PlacedEntry): NewEntryRow {
+  const body = bodyOf(entry);
+  const kind = required(body.kind, "the entry's kind");
+  return {
+    ownerId,
+    id: entry.id,
+    parentId: entry.parentId,
+    segmentId: entry.place.segmentId,
+    createdAt: required(entry.createdAt, 'createdAt'),
+    runId: entry.runId || null,
+    kind: kind.$case,
+    labelledId: kind.$case === 'label' ? kind.label.targetId : null,
+    unrecordedChanges: fileChangesOf(body).filter(({ unrecorded }) => unrecorded).length,
+    place: EntryPlace.encode(entry.place).finish(),
+    body: EntryBody.encode(body).finish(),
+  };
+}
+
 export function insertEntries(sql: Sql, ownerId: string, entries: readonly PlacedEntry[]): Statement[] {
-  const column = <Value>(valueOf: (entry: PlacedEntry) => Value): Value[] => entries.map(valueOf);
-  return [
-    sql`
-      insert into entries (
-        owner_id, id, parent_id, segment_id, created_at, run_id, kind, labelled_id, has_unrecorded_change, place, body
-      )
-      select ${ownerId}::uuid, * from unnest(
-        ${column(({ id }) => id)}::bigint[],
-        ${column(({ parentId }) => parentId)}::bigint[],
-        ${column(({ place }) => place.segmentId)}::bigint[],
-        ${column(({ createdAt }) => required(createdAt, 'createdAt'))}::timestamptz[],
-        ${column(({ runId }) => runId || null)}::uuid[],
-        ${column(({ body }) => required(body?.kind, "the entry's kind").$case)}::text[],
-        ${column(({ body }) => (body?.kind?.$case === 'label' ? body.kind.label.targetId : null))}::bigint[],
-        ${column((entry) => Number(fileChangesOf(bodyOf(entry)).some(({ unrecorded }) => unrecorded)))}::integer[]::boolean[],
-        ${column(({ place }) => EntryPlace.encode(place).finish())}::bytea[],
-        ${column((entry) => EntryBody.encode(bodyOf(entry)).finish())}::bytea[]
-      )`,
-    ...insertBlobReferences(sql, ownerId, entries),
-  ];
+  const rows = entries.map((entry) => toEntryRow(ownerId, entry));
+  return [insertEntryRows(sql, rows), ...insertBlobReferences(sql, ownerId, entries)];
+}
+
+export function insertEntryRows(sql: Sql, rows: readonly NewEntryRow[]): Statement {
+  const column = columnsOf(rows);
+  return sql`
+    insert into entries (
+      owner_id, id, parent_id, segment_id, created_at, run_id, kind, labelled_id, has_unrecorded_change, place, body
+    )
+    select * from unnest(
+      ${column('ownerId')}::uuid[], ${column('id')}::bigint[], ${column('parentId')}::bigint[], ${column('segmentId')}::bigint[],
+      ${column('createdAt')}::timestamptz[], ${column('runId')}::uuid[], ${column('kind')}::text[], ${column('labelledId')}::bigint[],
+      ${column('unrecordedChanges')}::integer[]::boolean[], ${column('place')}::bytea[], ${column('body')}::bytea[]
+    )`;
 }
 
 /** Only for entries that no session sees. */
@@ -110,7 +137,7 @@ export function deleteEntries(sql: Sql, ownerId: string, firstId: number, lastId
   ];
 }
 
-function insertBlobReferences(sql: Sql, ownerId: string, entries: readonly Entry[]): Statement[] {
+export function insertBlobReferences(sql: Sql, ownerId: string, entries: readonly Entry[]): Statement[] {
   const references = entries.flatMap((entry) =>
     blobsOfEntry(bodyOf(entry)).map((hash) => ({ hash, id: entry.id })),
   );

@@ -5,12 +5,14 @@ import {
   type EventBatch,
   ProblemCode,
   type ReadEventsRequest,
+  type ReadPositionsRequest,
   required,
   RunState,
-  type StoredSession,
+  type SessionPosition,
+  StoredSession,
 } from '@coppice/protocol';
 import { PAGE_BYTES } from '../database/paging';
-import type { Sql, Statement } from '../database/sql';
+import { columnsOf, type Sql, type Statement } from '../database/sql';
 import { type EntryRow, toEntry } from './entries';
 import { findSessionRow, type Reader, readSession } from './sessions';
 
@@ -72,16 +74,38 @@ export async function readEvents(
   return { ...live, events };
 }
 
-export function insertEvents(sql: Sql, sessionId: string, events: readonly Event[]): Statement[] {
-  if (events.length === 0) return [];
-  const cursors = events.map((event) => event.cursor);
-  const entryIds = events.map(({ change }) => (change?.$case === 'entry' ? change.entry.id : null));
-  const records = events.map((event) =>
-    event.change?.$case === 'entry' ? null : Event.encode(event).finish(),
+export async function readPositions(
+  { sql }: Reader,
+  { sessionIds }: ReadPositionsRequest,
+): Promise<SessionPosition[]> {
+  // "limit 1" keeps each an index lookup, whatever the planner thinks of a young table.
+  const rows = await sql<{ id: string; record: Uint8Array }[]>`
+    select found.* from unnest(${sessionIds}::uuid[]) as wanted (id),
+      lateral (select id, record from sessions where id = wanted.id and deleted_at is null limit 1) as found`;
+  return rows.map(({ id, record }) => {
+    const { committedCursor, draftId } = liveState(StoredSession.decode(record));
+    return { sessionId: id, committedCursor, draftId };
+  });
+}
+
+export function insertEvents(
+  sql: Sql,
+  sessions: readonly { readonly sessionId: string; readonly events: readonly Event[] }[],
+): Statement[] {
+  const rows = sessions.flatMap(({ sessionId, events }) =>
+    events.map((event) => {
+      const entryId = event.change?.$case === 'entry' ? event.change.entry.id : null;
+      const record = entryId === null ? Event.encode(event).finish() : null;
+      return { sessionId, cursor: event.cursor, entryId, record };
+    }),
   );
+  if (rows.length === 0) return [];
+  const column = columnsOf(rows);
   return [
     sql`
       insert into events (session_id, cursor, entry_id, record)
-      select ${sessionId}::uuid, * from unnest(${cursors}::bigint[], ${entryIds}::bigint[], ${records}::bytea[])`,
+      select * from unnest(
+        ${column('sessionId')}::uuid[], ${column('cursor')}::bigint[], ${column('entryId')}::bigint[], ${column('record')}::bytea[]
+      )`,
   ];
 }

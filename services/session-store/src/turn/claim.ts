@@ -154,12 +154,17 @@ export async function renewLeases(
 ): Promise<RenewLeasesResponse> {
   const rows = await sql<{ sessionId: string; runId: string; epoch: number; record: Uint8Array }[]>`
     update runs set due_at = now() + ${leaseTtlMs}::integer * interval '1 millisecond'
-    from unnest(
-      ${leases.map((lease) => lease.sessionId)}::uuid[],
-      ${leases.map((lease) => lease.runId)}::uuid[],
-      ${leases.map((lease) => lease.epoch)}::integer[]
-    ) as lease (session_id, id, epoch)
-    where (runs.session_id, runs.id, runs.epoch) = (lease.session_id, lease.id, lease.epoch) and state = 'running'
+    from (
+      select session_id, id from runs join unnest(
+        ${leases.map((lease) => lease.sessionId)}::uuid[],
+        ${leases.map((lease) => lease.runId)}::uuid[],
+        ${leases.map((lease) => lease.epoch)}::integer[]
+      ) as lease (session_id, id, epoch) using (session_id, id, epoch)
+      where state = 'running'
+      -- As a group of commits locks them, so that neither holds a row that the other needs.
+      order by session_id for no key update of runs
+    ) as held
+    where (runs.session_id, runs.id) = (held.session_id, held.id)
     returning runs.session_id as "sessionId", runs.id as "runId", runs.epoch,
       (select record from sessions where id = runs.session_id) as record`;
 

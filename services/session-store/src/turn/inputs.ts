@@ -88,9 +88,8 @@ export function putInput(
 
   change.emit({ $case: 'input', input });
   if (input.revision === 1 && extra.message) {
-    change.write(sql`
-      insert into inputs (session_id, id, position, queue, state, digest, record, message)
-      values (${sessionId}, ${id}, ${change.session.cursor}, ${queue}, ${state}, ${digestOf(extra.message)}, ${record}, ${message})`);
+    const [position, digest] = [change.session.cursor, digestOf(extra.message)];
+    change.rows.inputs.push({ sessionId, id, position, queue, state, digest, record, message });
   } else {
     change.write(sql`
       update inputs

@@ -271,15 +271,12 @@ export function putRun(change: SessionChange, run: Run, waitMs?: number): void {
   const owedTo = serviceOwed(run) ?? null;
   const dueInMs = owedTo && (waitMs ?? ANNOUNCE_GRACE_MS);
   change.emit({ $case: 'run', run });
-  change.write(change.sql`
-    insert into runs (session_id, id, state, epoch, owed_to, due_at, traceparent, record)
-    values (
-      ${run.sessionId}, ${run.id}, ${enumName(RunState, run.state)}, ${epoch}, ${owedTo},
-      now() + ${dueInMs}::integer * interval '1 millisecond', ${traceparent}, ${Run.encode(run).finish()}
-    )
-    on conflict (session_id, id) do update
-    set state = excluded.state, epoch = excluded.epoch, owed_to = excluded.owed_to, due_at = excluded.due_at,
-        record = excluded.record`);
+  const { runs } = change.rows;
+  const { sessionId, id } = run;
+  const [state, record] = [enumName(RunState, run.state), Run.encode(run).finish()];
+  // A run ends before the next begins, so an earlier row of this one can only be the last.
+  if (runs.at(-1)?.id === id) runs.pop();
+  runs.push({ sessionId, id, state, epoch, owedTo, dueInMs, traceparent, record });
 }
 
 export function getRun(store: Store, { sessionId, runId }: GetRunRequest): Promise<GetRunResponse> {

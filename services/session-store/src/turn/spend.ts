@@ -26,22 +26,12 @@ export async function recordSpend(store: Store, request: RecordSpendRequest): Pr
 
 /** In the change's own commit. */
 export function addToDailySpend(change: SessionChange, calls: readonly Spend[]): void {
-  const { sql, session } = change;
-  // In one order, so that two commits can't each hold a row that the other needs.
-  for (const { model, usage } of calls.toSorted((a, b) => a.model.localeCompare(b.model, 'en'))) {
+  const { id, profile, activeRun, createdBy } = change.session;
+  const lane = parseInt(id.slice(-2), 16) % SPEND_LANES;
+  const person = activeRun?.startedBy || createdBy;
+  for (const { model: name, usage } of calls) {
     if (!usage || usage.inputTokens + usage.outputTokens === 0) continue;
-    change.write(sql`
-      insert into spend as total values (
-        (now() at time zone 'utc')::date, ${session.profile}, ${oneLine(model.replaceAll('\0', ''), MAX_MODEL_CHARACTERS)},
-        ${parseInt(session.id.slice(-2), 16) % SPEND_LANES}, ${usage.inputTokens}, ${usage.outputTokens},
-        ${usage.cacheReadTokens}, ${usage.cacheWriteTokens}, ${usage.costUsd},
-        ${session.activeRun?.startedBy || session.createdBy}
-      )
-      on conflict (day, profile, model, lane, person) do update set
-        input_tokens = total.input_tokens + excluded.input_tokens,
-        output_tokens = total.output_tokens + excluded.output_tokens,
-        cache_read_tokens = total.cache_read_tokens + excluded.cache_read_tokens,
-        cache_write_tokens = total.cache_write_tokens + excluded.cache_write_tokens,
-        cost_usd = total.cost_usd + excluded.cost_usd`);
+    const model = oneLine(name.replaceAll('\0', ''), MAX_MODEL_CHARACTERS);
+    change.rows.spend.push({ profile, model, lane, person, usage });
   }
 }

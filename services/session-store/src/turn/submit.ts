@@ -18,6 +18,7 @@ import { outcomeOf, titleOf } from '@coppice/thread';
 import { changeSession, readCachedSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
+import { isOutage } from '../database/errors';
 import { checkAttachments } from '../rows/blobs';
 import { readOrCreateSession, type SessionRow } from '../rows/sessions';
 import { digestOf, findInput, putInput, readInput, readWaiting, releaseQueues } from './inputs';
@@ -26,7 +27,7 @@ import { beginRunFromInputs, readAnswer, readRun } from './runs';
 import { checkIdle, checkToolChange } from './settings';
 
 export interface SubmitOptions {
-  /** May add to the change, or throw to refuse the input. Not called for a retry of one that was accepted. */
+  /** May add to the change, or throw to refuse the input. Neither counts for a retry of one that was accepted. */
   readonly onAdmit?: (change: SessionChange) => void;
   /** The same, once the input is part of the change. */
   readonly onAdmitted?: (change: SessionChange) => void;
@@ -46,24 +47,29 @@ export function submitInput(
     (() =>
       readOrCreateSession(store, sessionId, { ...newSession, title: newSession.title || titleOf(message) }));
 
-  return changeSession(
-    store,
-    sessionId,
-    async (change) => {
-      const earlier =
-        change.basis.revision === 0 ? undefined : await findInput(store.sql, sessionId, submissionId);
-      if (earlier && !earlier.digest.equals(digestOf(message))) {
-        const problem = `The submission id ${JSON.stringify(submissionId)} was already used for another message. Use a new one.`;
-        throw new CoppiceError(ProblemCode.CONFLICT, problem);
-      }
-      if (earlier) return statusOf(change, earlier.input);
-      options.onAdmit?.(change);
-      const input = await admitInput(change, request, message);
-      options.onAdmitted?.(change);
-      return statusOf(change, input);
-    },
-    options.read ?? read ?? (() => readCachedSession(store, sessionId)),
-  );
+  const submit = (looksForEarlier: boolean): Promise<InputStatus> =>
+    changeSession(
+      store,
+      sessionId,
+      async (change) => {
+        const earlier = looksForEarlier ? await findInput(store.sql, sessionId, submissionId) : undefined;
+        if (earlier && !earlier.digest.equals(digestOf(message))) {
+          const problem = `The submission id ${JSON.stringify(submissionId)} was already used for another message. Use a new one.`;
+          throw new CoppiceError(ProblemCode.CONFLICT, problem);
+        }
+        if (earlier) return statusOf(change, earlier.input);
+        options.onAdmit?.(change);
+        const input = await admitInput(change, request, message);
+        options.onAdmitted?.(change);
+        return statusOf(change, input);
+      },
+      options.read ?? read ?? (() => readCachedSession(store, sessionId)),
+    );
+  // Nearly every id is new, so the first try saves looking it up. A retry can't pass as new: the id is the row's key.
+  return submit(false).catch((error: unknown) => {
+    if (isOutage(error)) throw error;
+    return submit(true);
+  });
 }
 
 export async function admitInput(

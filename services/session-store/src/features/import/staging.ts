@@ -7,7 +7,7 @@ import {
   Session,
   type SessionKind,
 } from '@coppice/protocol';
-import { commit } from '../../change/change-session';
+import { commit } from '../../change/commit';
 import { SessionChange } from '../../change/session-change';
 import { violatedConstraint } from '../../database/errors';
 import type { Sql, Statement } from '../../database/sql';

@@ -21,7 +21,7 @@ import {
   UserMessage,
 } from '@coppice/protocol';
 import { blobsOfAttachments, hasEnded } from '@coppice/thread';
-import { commit } from '../../change/change-session';
+import { commit } from '../../change/commit';
 import { SessionChange } from '../../change/session-change';
 import type { Store } from '../../change/store';
 import { insertEntries } from '../../rows/entries';
@@ -101,7 +101,7 @@ export async function stageEvents(plan: Plan, { sessionId, events }: BackupEvent
     change?.$case === 'run' && hasEnded(change.run) ? [change.run] : [],
   );
   await plan.lease.write([
-    ...insertEvents(sql, id, rehomed),
+    ...insertEvents(sql, [{ sessionId: id, events: rehomed }]),
     sql`
       insert into runs (session_id, epoch, traceparent, id, state, record)
       select ${id}::uuid, 0, '', * from unnest(

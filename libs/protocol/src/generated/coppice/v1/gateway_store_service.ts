@@ -88,6 +88,22 @@ export interface EventBatch {
   agents: AgentProgress[];
 }
 
+export interface ReadPositionsRequest {
+  sessionIds: string[];
+}
+
+export interface ReadPositionsResponse {
+  /** None for a session that doesn't exist. */
+  positions: SessionPosition[];
+}
+
+/** See EventBatch. */
+export interface SessionPosition {
+  sessionId: string;
+  committedCursor: number;
+  draftId: number;
+}
+
 export interface CountRunsRequest {
 }
 
@@ -1193,6 +1209,263 @@ export const EventBatch: MessageFns<EventBatch> = {
       ? Holdup.fromPartial(object.holdup)
       : undefined;
     message.agents = object.agents?.map((e) => AgentProgress.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseReadPositionsRequest(): ReadPositionsRequest {
+  return { sessionIds: [] };
+}
+
+export const ReadPositionsRequest: MessageFns<ReadPositionsRequest> = {
+  encode(message: ReadPositionsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.sessionIds) {
+      writer.uint32(10).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadPositionsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadPositionsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionIds.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadPositionsRequest {
+    return {
+      sessionIds: globalThis.Array.isArray(object?.sessionIds)
+        ? object.sessionIds.map((e: any) => globalThis.String(e))
+        : globalThis.Array.isArray(object?.session_ids)
+        ? object.session_ids.map((e: any) => globalThis.String(e))
+        : [],
+    };
+  },
+
+  toJSON(message: ReadPositionsRequest): unknown {
+    const obj: any = {};
+    if (message.sessionIds?.length) {
+      obj.sessionIds = message.sessionIds;
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadPositionsRequest>): ReadPositionsRequest {
+    return ReadPositionsRequest.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadPositionsRequest>): ReadPositionsRequest {
+    const message = createBaseReadPositionsRequest();
+    message.sessionIds = object.sessionIds?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseReadPositionsResponse(): ReadPositionsResponse {
+  return { positions: [] };
+}
+
+export const ReadPositionsResponse: MessageFns<ReadPositionsResponse> = {
+  encode(message: ReadPositionsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.positions) {
+      SessionPosition.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadPositionsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadPositionsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.positions.push(SessionPosition.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): ReadPositionsResponse {
+    return {
+      positions: globalThis.Array.isArray(object?.positions)
+        ? object.positions.map((e: any) => SessionPosition.fromJSON(e))
+        : [],
+    };
+  },
+
+  toJSON(message: ReadPositionsResponse): unknown {
+    const obj: any = {};
+    if (message.positions?.length) {
+      obj.positions = message.positions.map((e) => SessionPosition.toJSON(e));
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<ReadPositionsResponse>): ReadPositionsResponse {
+    return ReadPositionsResponse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ReadPositionsResponse>): ReadPositionsResponse {
+    const message = createBaseReadPositionsResponse();
+    message.positions = object.positions?.map((e) => SessionPosition.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseSessionPosition(): SessionPosition {
+  return { sessionId: "", committedCursor: 0, draftId: 0 };
+}
+
+export const SessionPosition: MessageFns<SessionPosition> = {
+  encode(message: SessionPosition, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sessionId !== "") {
+      writer.uint32(10).string(message.sessionId);
+    }
+    if (message.committedCursor !== 0) {
+      writer.uint32(16).uint64(message.committedCursor);
+    }
+    if (message.draftId !== 0) {
+      writer.uint32(24).uint64(message.draftId);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SessionPosition {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSessionPosition();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.sessionId = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.committedCursor = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.draftId = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  fromJSON(object: any): SessionPosition {
+    return {
+      sessionId: isSet(object.sessionId)
+        ? globalThis.String(object.sessionId)
+        : isSet(object.session_id)
+        ? globalThis.String(object.session_id)
+        : "",
+      committedCursor: isSet(object.committedCursor)
+        ? globalThis.Number(object.committedCursor)
+        : isSet(object.committed_cursor)
+        ? globalThis.Number(object.committed_cursor)
+        : 0,
+      draftId: isSet(object.draftId)
+        ? globalThis.Number(object.draftId)
+        : isSet(object.draft_id)
+        ? globalThis.Number(object.draft_id)
+        : 0,
+    };
+  },
+
+  toJSON(message: SessionPosition): unknown {
+    const obj: any = {};
+    if (message.sessionId !== "") {
+      obj.sessionId = message.sessionId;
+    }
+    if (message.committedCursor !== 0) {
+      obj.committedCursor = Math.round(message.committedCursor);
+    }
+    if (message.draftId !== 0) {
+      obj.draftId = Math.round(message.draftId);
+    }
+    return obj;
+  },
+
+  create(base?: DeepPartial<SessionPosition>): SessionPosition {
+    return SessionPosition.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<SessionPosition>): SessionPosition {
+    const message = createBaseSessionPosition();
+    message.sessionId = object.sessionId ?? "";
+    message.committedCursor = object.committedCursor ?? 0;
+    message.draftId = object.draftId ?? 0;
     return message;
   },
 };
@@ -2682,6 +2955,15 @@ export const GatewayStoreServiceDefinition = {
       responseStream: false,
       options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
     },
+    /** How far these sessions have come, whoever may see them. The gateway asks for many of its watchers at once. */
+    readPositions: {
+      name: "ReadPositions",
+      requestType: ReadPositionsRequest as typeof ReadPositionsRequest,
+      requestStream: false,
+      responseType: ReadPositionsResponse as typeof ReadPositionsResponse,
+      responseStream: false,
+      options: { idempotencyLevel: "NO_SIDE_EFFECTS" },
+    },
     countRuns: {
       name: "CountRuns",
       requestType: CountRunsRequest as typeof CountRunsRequest,
@@ -2801,6 +3083,11 @@ export interface GatewayStoreServiceImplementation<CallContextExt = {}> {
     request: ReadEventsRequest,
     context: CallContext & CallContextExt,
   ): Promise<DeepPartial<ReadEventsResponse>>;
+  /** How far these sessions have come, whoever may see them. The gateway asks for many of its watchers at once. */
+  readPositions(
+    request: ReadPositionsRequest,
+    context: CallContext & CallContextExt,
+  ): Promise<DeepPartial<ReadPositionsResponse>>;
   countRuns(request: CountRunsRequest, context: CallContext & CallContextExt): Promise<DeepPartial<CountRunsResponse>>;
   findToken(request: FindTokenRequest, context: CallContext & CallContextExt): Promise<DeepPartial<FindTokenResponse>>;
   /** Those of these tokens that no longer exist. */
@@ -2849,6 +3136,11 @@ export interface GatewayStoreServiceClient<CallOptionsExt = {}> {
     request: DeepPartial<ReadEventsRequest>,
     options?: CallOptions & CallOptionsExt,
   ): Promise<ReadEventsResponse>;
+  /** How far these sessions have come, whoever may see them. The gateway asks for many of its watchers at once. */
+  readPositions(
+    request: DeepPartial<ReadPositionsRequest>,
+    options?: CallOptions & CallOptionsExt,
+  ): Promise<ReadPositionsResponse>;
   countRuns(request: DeepPartial<CountRunsRequest>, options?: CallOptions & CallOptionsExt): Promise<CountRunsResponse>;
   findToken(request: DeepPartial<FindTokenRequest>, options?: CallOptions & CallOptionsExt): Promise<FindTokenResponse>;
   /** Those of these tokens that no longer exist. */
