@@ -11,17 +11,8 @@ import { classifyPath } from '@coppice/tools';
 import { unlessMissing } from '../files/place';
 import { MAX_FILE_BYTES } from '../files/regular-file';
 import { NEW_FILE_MODE } from '../files/save-file';
-import {
-  folderOf,
-  Git,
-  type GitPath,
-  isIgnoreFile,
-  isTextPath,
-  pathAsText,
-  pathOnDisk,
-  type TreeEntry,
-} from '../git/git';
-import { type EditedTree, MAX_EDITED_FILES, readEdits } from './edited-files';
+import { folderOf, Git, type GitPath, isIgnoreFile, isTextPath, pathAsText, pathOnDisk } from '../git/git';
+import { type EditedTree, type FileLook, MAX_EDITED_FILES, readEdits } from './edited-files';
 import { FolderWatch } from './folder-watch';
 import { checkFileCount, checkNewFiles, type IndexedFolder, TooLargeError } from './indexed-folder';
 import { findSuspects, folderTest, stampOf, statOf, type Suspect, type WatchHints } from './suspects';
@@ -52,7 +43,7 @@ const SETTINGS = `bare = false
   fsync = none
 [status]
   showUntrackedFiles = all`;
-/** One changed file then doesn't make git write the entries of all. */
+/** With a split index, git writes only the entries that have changed. */
 const SPLIT_INDEX = ['core.splitIndex=true', 'splitIndex.sharedIndexExpire=1.hour.ago'];
 const ATTRIBUTES = '* -text -crlf -filter -ident -working-tree-encoding\n';
 
@@ -204,13 +195,13 @@ export class ChangeIndex {
     }
 
     if ([...suspects.keys()].some(isIgnoreFile)) this.#watch.stop();
-    // Git compares with its index, which has none of these edits. It may lack one that undoes them, too.
+    // Git's index has none of these edits, so git wouldn't list a file whose edit has been undone.
     for (const path of known.edited.keys())
       suspects.set(path, { isTracked: true, isDeleted: !isFolder(folderOf(path)), isMissedByGit: true });
 
     const recent = new Map([...known.recent].filter(([, stamp]) => isRecent(parseFloat(stamp), startedAtMs)));
     const current = recent.size === known.recent.size ? known : { ...known, recent };
-    const edited = known.tree && (await this.#withEdits(current, suspects, hints?.reported ?? []));
+    const edited = known.tree && (await this.#withEdits(current, suspects, hints?.reported, startedAtMs));
     return edited || this.#withNewTree(current, suspects, tracked, startedAtMs);
   }
 
@@ -218,25 +209,28 @@ export class ChangeIndex {
   async #withEdits(
     known: State,
     suspects: ReadonlyMap<GitPath, Suspect>,
-    reported: readonly GitPath[],
+    reported: readonly GitPath[] | undefined,
+    startedAtMs: number,
   ): Promise<State | undefined> {
     const { root } = this.folder;
     if (suspects.size - known.skipped.size > MAX_EDITED_FILES) return undefined;
     if ([...known.skipped.keys()].some((path) => !suspects.has(path))) return undefined;
-    const files = new Map<GitPath, { kind: TreeEntry['kind']; stamp: string }>();
+    const files = new Map<GitPath, FileLook>();
     let { grownBytes } = known;
     for (const [path, { isTracked, isDeleted }] of suspects) {
       const stats = isDeleted ? undefined : statOf(root, path);
       if (!stats) return undefined;
       const stamp = stampOf(stats);
       if (stamp === known.skipped.get(path)?.stamp) continue;
-      if (stamp === known.edited.get(path)?.stamp && !reported.includes(path)) continue;
+      const edit = known.edited.get(path);
+      if (stamp === edit?.stamp && !(reported?.includes(path) ?? edit.wasRecent)) continue;
       const isExecutable = (stats.mode & 0o100) !== 0;
       const hasSameMode = (stats.mode & 0o777) === (known.modes.get(path) ?? usualMode(isExecutable));
       // Git would go on listing an ignore file or a file of two names, and each of those needs a walk.
       const isPlain = stats.isFile() && stats.nlink === 1 && !isIgnoreFile(path) && isTextPath(path);
       if (!isTracked || !isPlain || !hasSameMode || whySkipped(root, path, stats)) return undefined;
-      files.set(path, { kind: isExecutable ? 'executable' : 'file', stamp });
+      const wasRecent = isRecent(stats.ctimeMs, startedAtMs);
+      files.set(path, { kind: isExecutable ? 'executable' : 'file', stamp, wasRecent });
       grownBytes += stats.size;
     }
     if (files.size === 0) return known;
@@ -298,7 +292,7 @@ export class ChangeIndex {
     return state;
   }
 
-  /** After a crash, the index may be ahead of the state. A walk then also lists what differs between the two. */
+  /** After a crash, git's index may be ahead of the saved tree. With HEAD at that tree, `git status` lists the difference. */
   async #pointHeadAt(tree: string): Promise<void> {
     if (tree === this.#headTree) return;
     await this.#save('HEAD', `${await this.git.commitTree(tree, [], 'Snapshot')}\n`);

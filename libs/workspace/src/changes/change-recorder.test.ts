@@ -1,16 +1,23 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import fs, { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import { ApprovalRule, LIMITS } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { Git } from '../git/git';
 import { Workspace } from '../workspace.test-support';
+import { FolderWatch } from './folder-watch';
 
 let space;
 beforeEach(() => {
   space = new Workspace();
   space.scope = { ...space.scope, recording: { homeDir: space.home, longCommandMs: Infinity } };
 });
-afterEach(() => space.remove());
+afterEach(() => {
+  vi.restoreAllMocks();
+  syncBuiltinESMExports();
+  return space.remove();
+});
 
 const sh = (command) =>
   execFileSync('sh', ['-c', command], { cwd: space.cwd, encoding: 'utf8', stdio: 'pipe' });
@@ -130,6 +137,29 @@ test('edits are recorded alike before, with and after changes that need a new tr
     expect([command, ...(await run(command))]).toEqual([command, ...changes]);
 });
 
+test("without a watch, edits are told apart though the file system's clock hasn't ticked", async () => {
+  vi.spyOn(FolderWatch.prototype, 'take').mockResolvedValue(undefined);
+  const [{ lstatSync }, tickMs] = [fs, Date.now() + 600_000];
+  vi.spyOn(fs, 'lstatSync').mockImplementation((...args) => {
+    const stats = lstatSync(...args);
+    return stats && Object.assign(stats, { ctimeMs: tickMs, mtimeMs: tickMs });
+  });
+  syncBuiltinESMExports();
+  space.put({ a: '' });
+  expect(await run('printf 1 > a')).toEqual(['a: "" to "1"']);
+  expect(await run('printf 2 > a')).toEqual(['a: "1" to "2"']);
+});
+
+test("a file that becomes a symlink as it is read isn't recorded with its target's content", async () => {
+  space.put({ a: '1', '../outside': 'private' });
+  const { storeFiles } = Git.prototype;
+  vi.spyOn(Git.prototype, 'storeFiles').mockImplementationOnce(function (paths) {
+    sh('ln -sf ../outside a');
+    return storeFiles.call(this, paths);
+  });
+  expect(await run('printf 22 > a')).toEqual(['a: "1" to "../outside"']);
+});
+
 test("a project's own program is recorded, though it has the name of one that only reads", async () => {
   space.put({ '../bin/ls': '#!/bin/sh\nprintf a > made' });
   sh('chmod +x ../bin/ls');
@@ -151,7 +181,6 @@ test('a call is recorded even if it is noticed meanwhile that the folder has bec
   await run('git init -q');
   const now = performance.now.bind(performance);
   const clock = vi.spyOn(performance, 'now');
-  onTestFinished(() => clock.mockRestore());
   const onOutput = () => clock.mockImplementation(() => now() + 11 * 60 * 1000);
   const { fileChanges } = await space.call('bash', { command: 'echo later; touch a' }, { onOutput });
   expect(fileChanges).toMatchObject([{ path: 'a', unrecorded: '' }]);

@@ -1,16 +1,24 @@
 // Most calls only change what is in a few files. Writing git's index and a new tree for that takes most of a scan's
 // time, so a snapshot lists such files beside its tree, until another kind of change needs a new tree anyway.
 import type { Git, GitPath, TreeChange, TreeEntry } from '../git/git';
+import { stampOf, statOf } from './suspects';
 
-/** Git compares each path with each file. */
+/** Each scan looks at all of them, so with more a new tree is quicker. */
 export const MAX_EDITED_FILES = 100;
 
-export interface EditedFile {
-  readonly inTree: TreeEntry;
-  /** It may be the same. */
-  readonly now: TreeEntry;
+/** What was seen of a regular file just before it was read. */
+export interface FileLook {
+  readonly kind: TreeEntry['kind'];
   /** It changes when the file does. */
   readonly stamp: string;
+  /** It had just changed, so where times are coarse, it may have changed again under the same stamp. */
+  readonly wasRecent: boolean;
+}
+
+export interface EditedFile extends Omit<FileLook, 'kind'> {
+  readonly inTree: TreeEntry;
+  /** The same as `inTree` if the edit was undone, or the file only touched. */
+  readonly now: TreeEntry;
 }
 
 export interface EditedTree {
@@ -18,19 +26,22 @@ export interface EditedTree {
   readonly edited: ReadonlyMap<GitPath, EditedFile>;
 }
 
-/** Stores the content of these regular files. Undefined unless the tree has each, and of the same kind. */
+/** Stores the content of these regular files. Undefined unless the tree has each, of the same kind, and none changes meanwhile. */
 export async function readEdits(
   git: Git,
   tree: string,
-  files: ReadonlyMap<GitPath, { readonly kind: TreeEntry['kind']; readonly stamp: string }>,
+  files: ReadonlyMap<GitPath, FileLook>,
 ): Promise<Map<GitPath, EditedFile> | undefined> {
   const paths = [...files.keys()];
   const [inTrees, ids] = await Promise.all([git.treeEntries(tree, paths), git.storeFiles(paths)]);
   const edits = new Map<GitPath, EditedFile>();
-  for (const [index, [path, { kind, stamp }]] of [...files].entries()) {
+  for (const [index, [path, { kind, ...look }]] of [...files].entries()) {
     const [inTree, id] = [inTrees.get(path), ids[index]];
     if (inTree?.kind !== kind || !id) return undefined;
-    edits.set(path, { inTree, now: { kind, id }, stamp });
+    // Git would have read through a symlink that took the file's place.
+    const stats = statOf(git.cwd, path);
+    if (!stats || stampOf(stats) !== look.stamp) return undefined;
+    edits.set(path, { ...look, inTree, now: { kind, id } });
   }
   return edits;
 }

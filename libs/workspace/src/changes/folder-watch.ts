@@ -1,5 +1,6 @@
 // Tells which paths have changed in a folder, so that a scan or a search needn't walk all of it.
-import { readFile, statfs } from 'node:fs/promises';
+import { statfsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { basename, relative } from 'node:path';
 import { asGitPath, type GitPath, isIgnoreFile, lstatOf } from '../git/git';
 import { FolderIndex } from '../sandbox/folder-index';
@@ -15,8 +16,8 @@ const MAX_PATHS = 100;
 const watching = new Set<FolderIndex>();
 
 /** Elsewhere, a change may show late: in a watch's reports, and in a file's times. */
-export async function isLocalOnLinux(folder: string): Promise<boolean> {
-  return process.platform === 'linux' && LOCAL_FILE_SYSTEMS.includes((await statfs(folder)).type);
+export function isLocalOnLinux(path: string): boolean {
+  return process.platform === 'linux' && LOCAL_FILE_SYSTEMS.includes(statfsSync(path).type);
 }
 
 export class FolderWatch {
@@ -82,7 +83,7 @@ export class FolderWatch {
 
   async #start(): Promise<FolderIndex | undefined> {
     const root = this.#root;
-    if (!(await isLocalOnLinux(root))) return undefined;
+    if (!isLocalOnLinux(root)) return undefined;
     const isIgnored = await this.#findIgnored();
     const allowed =
       Number(await readFile('/proc/sys/fs/inotify/max_user_watches', 'utf8')) * SHARE_OF_WATCHES;

@@ -12,14 +12,15 @@ import { hasErrorCode } from '../files/place';
 const IDLE_MS = 10_000;
 /** Arguments and input become part of the shell's script, which some shells read a byte at a time. */
 const MAX_SCRIPT_LENGTH = 16 * 1024;
-/** Rare in output, so little of that has to be held back as the possible start of a mark. */
+/** A mark ends each program's output. Its first byte is rare, so output is seldom held back as a possible mark. */
 const MARK_START = '\u0001';
+const NOT_STARTED = "A program couldn't be started. The host may have too many processes or open files.";
 
 export interface Launch {
   readonly argv: readonly [program: string, ...args: string[]];
-  /** Launches with the same share a shell. */
+  /** Launches with the same environment share a shell. */
   readonly env: Environment;
-  /** Those that differ from one launch to the next. Their names must be plain words. */
+  /** Added to `env`, for what differs from one launch to the next. Their names must be plain words. */
   readonly variables?: Environment;
   readonly input?: string | Buffer | undefined;
 }
@@ -34,7 +35,7 @@ export interface Running {
   kill(signal: NodeJS.Signals): void;
 }
 
-/** For a program that leaves no process behind. */
+/** Starts a program in no particular folder. It must leave no process behind, which could write into the next one's output. */
 export function launch(program: Launch): Running {
   const { argv, env, variables = {}, input = '' } = program;
   const length = argv.reduce((sum, word) => sum + word.length, input.length);
@@ -57,7 +58,9 @@ export function killGroup(leaderPid: number, signal: NodeJS.Signals): void {
 }
 
 function spawnDirectly({ argv: [name, ...args], env, variables, input }: Launch): Running {
-  const child = spawn(name, args, { env: { ...env, ...variables } });
+  const child = spawn(name, args, { env: { ...env, ...variables } }).on('error', () => undefined);
+  // Node's types don't say so, but a child has no pipes if descriptors have run out.
+  if (!(child.stdio as unknown)) throw new Error(NOT_STARTED);
   child.stdin.on('error', () => undefined).end(input);
   return {
     stdout: child.stdout,
@@ -88,7 +91,6 @@ export class Shell {
   readonly #child: ChildProcessWithoutNullStreams;
   /** Only the shell holds this pipe, on which it gives exit codes. */
   readonly #codes: Readable;
-  #startError: unknown;
   #idleTimer: NodeJS.Timeout | undefined;
 
   static take(env: Environment): Shell {
@@ -101,15 +103,15 @@ export class Shell {
   private constructor(env: Environment, envKey: string) {
     this.#envKey = envKey;
     const stdio = ['pipe', 'pipe', 'pipe', 'pipe'] satisfies 'pipe'[];
-    this.#child = spawn('/bin/sh', [], { cwd: '/', env, detached: true, stdio });
+    this.#child = spawn('/bin/sh', [], { cwd: '/', env, detached: true, stdio }).on('error', () => undefined);
+    if (this.#child.pid === undefined) throw new Error(NOT_STARTED);
     this.#codes = this.#child.stdio[3] as Readable;
-    this.#child.on('error', (error) => (this.#startError = error));
     this.#child.on('exit', () => Shell.#idle.delete(this));
     for (const pipe of this.#child.stdio) pipe?.on('error', () => undefined);
     this.#child.unref();
   }
 
-  /** For a script that prints nothing. With the braces, one that is cut short doesn't run. */
+  /** Sends a script, and doesn't wait for it. With the braces, one that is cut short doesn't run. */
   tell(script: string): void {
     this.#child.stdin.write(`{ ${script}\n}\n`);
   }
@@ -118,16 +120,16 @@ export class Shell {
   finishWith(script: string): Running {
     const child = this.#child;
     const mark = MARK_START + randomUUID();
+    const printMark = `printf '${printfFormat(mark)}'`;
     // `hash -r` makes the shell search the PATH anew.
-    this.tell(`hash -r; { ${script}; } 3>&-; echo $? >&3; printf '${mark}'; printf '${mark}' >&2`);
+    this.tell(`hash -r; { ${script}; } 3>&-; echo $? >&3; ${printMark}; ${printMark} >&2`);
     const [stdout, stderr] = [readUntil(child.stdout, mark), readUntil(child.stderr, mark)];
     let killedBy: NodeJS.Signals | undefined;
     let hasEnded = false;
     const exitCode = Promise.all([this.#nextExitCode(), stdout.done, stderr.done]).then(([code]) => {
       hasEnded = true;
       if (killedBy) return exitCodeOf(killedBy);
-      if (code === undefined)
-        throw new Error("A shell of Coppice's own has ended", { cause: this.#startError });
+      if (code === undefined) throw new Error("A shell of Coppice's own has ended");
       this.release();
       return code;
     });

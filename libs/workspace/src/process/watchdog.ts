@@ -62,7 +62,7 @@ sweep() {
 } >/dev/null 2>&1
 `;
 
-/** A shell that outlives the host just long enough to end one command's processes. */
+/** A shell that is lent to one command, and outlives the host just long enough to end that command's processes. */
 export interface Watchdog {
   /** To be put in the command's environment, where it follows children that leave the process group. */
   readonly mark: Readonly<Record<string, string>>;
@@ -75,6 +75,7 @@ export function startWatchdog(): Watchdog {
   // The name is unique, not the value, so that a command of a nested host carries both marks.
   const name = `TOOL_CALL_${randomBytes(12).toString('hex')}`;
   const shell = Shell.take({ PATH: `/usr/bin:/bin:${process.env.PATH}`, LC_ALL: 'C' });
+  // If the host dies, the shell reads the end of its stdin and exits, which runs the trap.
   shell.tell(`${SCRIPT} leader=; trap 'sweep ${name}' EXIT`);
   const startedBefore = countStartedProcesses();
   let leader: number | undefined;
@@ -104,7 +105,11 @@ export function startWatchdog(): Watchdog {
   };
 }
 
-/** Linux gives out ids in order. False if that doesn't tell, as when they may have gone round. */
+/**
+ * Whether no process is left of all that the machine has started since `firstPid`. Linux gives out ids in order, so
+ * they lie between that id and the latest. False where that isn't certain: on another system, or after many starts,
+ * when the ids may have wrapped around.
+ */
 function haveAllEndedSince(firstPid: number, startedBefore: number): boolean {
   const lastPid = (): number => numberIn('/proc/sys/kernel/ns_last_pid', /(\d+)/);
   const count = lastPid() - firstPid + 1;

@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { symlinkSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { Workspace } from '../workspace.test-support';
@@ -14,7 +15,8 @@ const files = {
   large: `${'-\n'.repeat(100_000)}ab`,
   ...{ linked: 'old', 'dir/moved': 'old', 'other/moved': 'new', backdated: 'old' },
 };
-const paths = Object.keys(files);
+// The symlink `mounted` stands for a mount below the folder.
+const paths = [...Object.keys(files), 'mounted/comm'];
 
 describe.runIf(process.platform === 'linux')('the copy of a folder', () => {
   let space;
@@ -34,6 +36,7 @@ describe.runIf(process.platform === 'linux')('the copy of a folder', () => {
   beforeAll(async () => {
     space = new Workspace();
     space.put(files);
+    symlinkSync(`/proc/${process.pid}`, space.path('mounted'));
     // Only files that have settled are copied.
     vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 60_000 });
     await vi.waitFor(async () => expect(await narrow({ pattern: 'new' })).not.toContain('backdated'), 60_000);
@@ -62,6 +65,10 @@ describe.runIf(process.platform === 'linux')('the copy of a folder', () => {
     const [possible, expected] = [await narrow(args), await linesIn(paths, args)];
     expect(await linesIn(possible, args)).toEqual(expected);
     expect([expected.length > 0, possible.length < paths.length]).toEqual([true, true]);
+  });
+
+  test("never leaves out a file whose file system doesn't keep its times", async () => {
+    expect(await narrow({ pattern: 'new' })).toContain('mounted/comm');
   });
 
   test.each([

@@ -31,6 +31,8 @@ const MAX_BYTES = 256 * 1024 * 1024;
 const MAX_FILE_BYTES = 128 * 1024;
 /** A pattern that matches more lines soon reaches a search's limit without the copy. */
 const MAX_MATCHES = 2000;
+/** The copy may hold far more than a search asks for, so a slow pattern mustn't use up the search's time on it. */
+const CPU_LIMIT_SECONDS = 2;
 /** Some file systems keep whole seconds, so a file that has just changed could change again under the same time. */
 const SETTLED_MS = 2000;
 /** Between these, the process does its other work. */
@@ -40,7 +42,7 @@ const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
 interface CopiedFile {
   readonly inode: number;
   readonly changedAtMs: number;
-  /** Where its text is in the copy. A binary file has none, since it is never searched. Unset, it can't be copied. */
+  /** Where its text is in the copy. Empty for a binary file, which never matches. Unset for one that is always searched. */
   readonly place: { readonly start: number; readonly end: number } | undefined;
 }
 
@@ -64,9 +66,12 @@ export async function* possibleMatches(
   slices: AsyncIterable<string[]> | Iterable<string[]>,
   patternFlags: readonly string[],
   search: Search,
-): AsyncGenerator<string[]> {
+): AsyncGenerator<string[], void> {
   // PCRE2 is slower than opening files is. And a sandboxed command could lead the copying to files that it mayn't read.
-  if (patternFlags.includes(PCRE_FLAG) || search.prefix) return yield* slices;
+  if (patternFlags.includes(PCRE_FLAG) || search.prefix) {
+    yield* slices;
+    return;
+  }
   const copy = copies.get(root);
   const missing: string[] = [];
   let finding: Promise<Matches | undefined> | undefined;
@@ -83,7 +88,7 @@ export async function* possibleMatches(
   yield possible;
   // From a folder's second search on, since many are searched only once.
   if (copy) copy.add(missing).catch(() => copies.delete(root));
-  else if (count >= MIN_FILES && (await isLocalOnLinux(root))) copies.set(root, new TextCopy(root));
+  else if (count >= MIN_FILES && isLocalOnLinux(root)) copies.set(root, new TextCopy(root));
 }
 
 class TextCopy {
@@ -110,9 +115,8 @@ class TextCopy {
     ];
     const notes = new Set<string>();
     const onMessage = (message: string): void => void notes.add(message);
-    const output = await text(runRipgrep({ args, cwd: '/', onMessage }, { ...search, notes })).catch(
-      () => undefined,
-    );
+    const run = { args, cwd: '/', cpuLimitSeconds: CPU_LIMIT_SECONDS, onMessage };
+    const output = await text(runRipgrep(run, { ...search, notes })).catch(() => undefined);
     // After a close, the descriptor may have been another file's.
     if (output === undefined || notes.size > 0 || this.#isClosed) return undefined;
     const starts = Array.from(output.matchAll(/^\d+/gm), Number);
@@ -127,7 +131,7 @@ class TextCopy {
   ): Promise<readonly string[]> {
     const state = { isOfUse: true };
     void finding.then((matches) => (state.isOfUse = matches !== undefined));
-    // A watch would miss a write through a hard link or a memory map, so each file's time is checked, while ripgrep runs.
+    // A watch would miss a write through a hard link, so each file's time is checked, while ripgrep runs.
     const files: (CopiedFile | undefined)[] = [];
     for (const path of paths) {
       if (files.length % FILES_AT_ONCE.checked === 0) await nextTurn();
@@ -210,7 +214,9 @@ function readSettled(path: string): (Omit<CopiedFile, 'place'> & { lines: Buffer
     descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
     const stats = fstatSync(descriptor);
     if (!stats.isFile() || Date.now() - stats.ctimeMs < SETTLED_MS) return undefined;
-    const lines = stats.size <= MAX_FILE_BYTES ? asLines(readFileSync(descriptor)) : undefined;
+    // A network drive may be mounted below a local folder.
+    const lines =
+      stats.size <= MAX_FILE_BYTES && isLocalOnLinux(path) ? asLines(readFileSync(descriptor)) : undefined;
     return { inode: stats.ino, changedAtMs: stats.ctimeMs, lines };
   } catch {
     return undefined;
@@ -227,7 +233,7 @@ function asLines(content: Buffer): Buffer | undefined {
   return content.at(-1) === LINE_FEED ? content : Buffer.concat([content, Buffer.of(LINE_FEED)]);
 }
 
-/** With no name, nobody else can open it, and it is gone when this process is. */
+/** Ripgrep opens it through /proc, which no other user can. It is gone when this process is. */
 function openNamelessFile(): number {
   const path = join(tmpdir(), `coppice-${randomUUID()}`);
   const descriptor = openSync(path, 'wx', 0o600);
