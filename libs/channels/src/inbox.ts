@@ -56,6 +56,8 @@ export class Inbox {
   /** A chat's messages keep their order. */
   readonly #chats = new KeyedMutex();
   readonly #toldCodes = new Set<string>();
+  /** By the id of a stranger's message. If a try fails before their code is offered, the repeat continues that try. */
+  readonly #unfinishedTries = new Map<string, string>();
 
   constructor(channel: Channel) {
     this.#channel = channel;
@@ -65,15 +67,7 @@ export class Inbox {
     return this.#chats.runExclusive(message.chatId, async () => {
       const paired = await this.#pairedAs(message.userId);
       if (paired) return new Receipt(this.#channel, paired, message).take();
-      // The platform may bring it again minutes later. By then they have their code, and may be paired.
-      const { store, lease } = this.#channel;
-      const own = { isDone: true, tryId: randomUUID() };
-      const { note } = await store.noteMessage({
-        channelId: lease.channelId,
-        messageId: message.id,
-        note: own,
-      });
-      if (message.isOwnChat && note?.tryId === own.tryId) await this.#offerCode(message);
+      return this.#takeFromStranger(message);
     });
   }
 
@@ -89,6 +83,20 @@ export class Inbox {
   async #pairedAs(userId: string): Promise<PairedMember | undefined> {
     const { store, lease } = this.#channel;
     return (await store.meetSender({ channelId: lease.channelId, userId })).paired;
+  }
+
+  /** The platform may send it again minutes later. That must neither run it, if they are paired by then, nor offer a second code. */
+  async #takeFromStranger(message: IncomingMessage): Promise<void> {
+    const { store, lease } = this.#channel;
+    const tryId = this.#unfinishedTries.get(message.id) ?? randomUUID();
+    this.#unfinishedTries.set(message.id, tryId);
+    const { note } = await store.noteMessage({
+      channelId: lease.channelId,
+      messageId: message.id,
+      note: { isDone: true, tryId },
+    });
+    if (message.isOwnChat && note?.tryId === tryId) await this.#offerCode(message);
+    this.#unfinishedTries.delete(message.id);
   }
 
   /** Nothing waits for this message, so strangers can't hold up the people who are paired. */
