@@ -15,7 +15,7 @@ const DECLARED_CHARSET = /<meta\s[^>]*charset\s*=\s*["']?([\w-]+)/i;
 /** Browsers look this far for a page's charset. */
 const PRESCAN_BYTES = 1024;
 const CONVERSION_MS = 30_000;
-/** Past this, the whole page will do. */
+/** If finding the main content takes longer, the whole page is returned. */
 const MAIN_CONTENT_MS = 5000;
 const CONVERSION_MEMORY_MB = 512;
 

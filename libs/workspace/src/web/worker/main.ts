@@ -1,12 +1,13 @@
 // The thread that turns one page into Markdown: first all of it, and then, unless it is large, its main content.
 import { parentPort, workerData } from 'node:worker_threads';
-import { htmlToMarkdown } from '@mdream/js/core';
-import { filterPlugin } from '@mdream/js/plugins';
 import { Defuddle } from 'defuddle/node';
 import { parseHTML } from 'linkedom';
+import { wholePage } from './whole-page';
 
-/** Finding the main content takes seconds for this many, and in a table or a list grows with their square. */
+/** Finding the main content of this many tags takes seconds. In a table or a list, the time grows with their square. */
 const MAX_TAGS_TO_FIND_CONTENT = 20_000;
+/** A link's target that is a `data:` URL. It is in angle brackets if it holds a space or a parenthesis. */
+const DATA_TARGET = /\]\((?:<data:\w+\/[^\n\]]*?(?<!\\)>|data:\w+\/[^\s\]]*?(?<!\\)(?=[\s)]))/g;
 
 export interface Conversion {
   readonly markdown: string;
@@ -14,14 +15,6 @@ export interface Conversion {
 }
 
 const { html, url } = workerData as { html: string; url: string };
-
-/** One pass, whose time follows the page's length. */
-function wholePage(): string {
-  return htmlToMarkdown(html, {
-    origin: url,
-    plugins: [filterPlugin({ exclude: ['nav', 'footer', 'svg'] })],
-  });
-}
 
 async function mainContent(): Promise<string> {
   // Defuddle expects these three, as a browser has them.
@@ -48,10 +41,10 @@ function withFrame(page: string): string {
 
 function report(text: string, isLast: boolean): void {
   // An image that is written into the page would be thousands of tokens that say nothing.
-  const markdown = text.replace(/\]\(<?data:[^)\]]*\)/g, ']()').trim();
+  const markdown = text.replace(DATA_TARGET, '](').trim();
   parentPort?.postMessage({ markdown, isLast } satisfies Conversion);
 }
 
 const isLarge = html.split('<', MAX_TAGS_TO_FIND_CONTENT + 2).length > MAX_TAGS_TO_FIND_CONTENT + 1;
-report(wholePage(), isLarge);
+report(wholePage(html, url), isLarge);
 if (!isLarge) report(await mainContent(), true);
