@@ -3,6 +3,6 @@ import { prepareThread } from '@coppice/embedded-postgres/thread';
 import { keepHeapSmall } from './heap';
 
 keepHeapSmall(process.argv.slice(2));
-// This sets flags too.
+// Starting the database's thread sets the flags for WebAssembly. It opens no database before the home is locked.
 if (process.argv[2] === 'serve' && process.argv.includes('embedded')) prepareThread();
 void import('./main');

@@ -47,7 +47,7 @@ export async function serveEmbedded(env: Environment): Promise<void> {
   });
 }
 
-/** What the first turn needs. A failure shows when the code is used. */
+/** Loads what the first turn needs. A failure can be ignored here, since it happens again where the code is used. */
 async function preload(env: Environment): Promise<void> {
   await Promise.all([import('./embedded-parts'), import('../start-service'), preloadServices()]);
   (await import('@coppice/workspace-host')).probeSandboxAhead(env);

@@ -11,7 +11,7 @@ export interface Thread {
 
 let prepared: Thread | undefined;
 
-/** For a process that is about to open a database. The thread then starts while this one loads the code for that. */
+/** Starts the thread early, so that it loads PGlite while the caller loads its own code. */
 export function prepareThread(): void {
   prepared ??= startThread();
 }

@@ -99,7 +99,7 @@ export function parseCommandLine(argv: string[]): Parsed {
       define(subcommand, subspec);
     }
   };
-  // Defining every command takes longer than a turn, and one that comes first leaves no use for the others.
+  // Defining every command is slow. If the first argument names one, only that one is needed.
   const first = grammar.subcommands?.find(({ usage }) => usage.split(' ')[0] === argv[0]);
   define(program.argument('[prompt...]'), first ? { ...grammar, subcommands: [first] } : grammar);
 

@@ -8,7 +8,10 @@ export function ifMissing<Value>(value: Value): (error: NodeJS.ErrnoException) =
   };
 }
 
-/** Undefined for what isn't there or can't be reached. Mostly it isn't, and the thread pool's error for that costs ten times this call. */
+/**
+ * Undefined if the path is missing or can't be reached. It is synchronous because most paths that it gets are missing,
+ * and an asynchronous stat that fails costs ten times as much.
+ */
 export function statIfAny(path: string, stat: StatSyncFn = statSync): Stats | undefined {
   try {
     return stat(path, { throwIfNoEntry: false });
