@@ -51,9 +51,17 @@ test('an agent that finishes just as it is stopped still gives its answer', asyn
   }
 });
 
-test("a running agent follows a change of its parent's approval mode", async () => {
+test("a running agent follows a change of its parent's approval mode, and no commit fails for it", async () => {
   const database = await createTestDatabase('postgres', POSTGRES_OPTIONS);
-  const store = await openStore(database.sql);
+  const failures = [];
+  const batch = (statements) =>
+    database.sql.batch(statements).catch((error) => {
+      failures.push(error.constraint_name);
+      throw error;
+    });
+  const store = await openStore(
+    new Proxy(database.sql, { get: (target, key) => (key === 'batch' ? batch : target[key]) }),
+  );
   try {
     const parent = await newSession(store);
     const { sessionId } = parent;
@@ -64,6 +72,7 @@ test("a running agent follows a change of its parent's approval mode", async () 
     await store.sessions.configureSession({ sessionId, settings: { approvalMode: ApprovalMode.ASK } });
     while ((await agent.read()).approvalMode === ApprovalMode.AUTO);
     expect((await agent.read()).approvalMode).toBe(ApprovalMode.ASK);
+    expect(failures).toEqual([]);
   } finally {
     await store.stop();
     await database.close();

@@ -22,6 +22,17 @@ describe('inputs', () => {
     await expect(session.send('another text', { submissionId: 'first' })).rejects.toMatchObject(conflict);
   });
 
+  test('the id of a held input again neither releases it nor takes another message', async () => {
+    const session = await busySession();
+    await session.send('held');
+    await session.execution.fail('the model broke');
+    await expect(session.send('another text', { submissionId: 'held' })).rejects.toMatchObject(conflict);
+    expect(await session.send('held')).toMatchObject({
+      input: { state: InputState.WAITING },
+      session: { queuesHeld: true, activeRun: undefined },
+    });
+  });
+
   test('a session and its first input are one commit, and a refusal stores neither', async () => {
     const session = sessionOn(store, randomUUID());
     const attachments = [{ name: 'a.png', blob: { sha256: 'a'.repeat(64), sizeBytes: 1 } }];

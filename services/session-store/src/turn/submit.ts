@@ -42,17 +42,28 @@ export function submitInput(
 ): Promise<InputStatus> {
   const { sessionId, newSession, submissionId } = request;
   const message = required(request.message, 'message');
-  const read =
-    newSession &&
-    (() =>
-      readOrCreateSession(store, sessionId, { ...newSession, title: newSession.title || titleOf(message) }));
+  const readOrCreate =
+    options.read ??
+    (newSession &&
+      (() =>
+        readOrCreateSession(store, sessionId, {
+          ...newSession,
+          title: newSession.title || titleOf(message),
+        })));
 
-  const submit = (looksForEarlier: boolean): Promise<InputStatus> =>
+  const needsLookup = ({ session, basis }: SessionChange): boolean =>
+    // A held input with this id would be delivered in place of the new one, and no insert would fail.
+    (!session.activeRun && session.pendingInputs > 0) ||
+    // The session that this was to create exists, as at each sync of an agent. A failed insert would fail its group.
+    (readOrCreate !== undefined && basis.revision > 0);
+
+  const submit = (hasFailed: boolean): Promise<InputStatus> =>
     changeSession(
       store,
       sessionId,
       async (change) => {
-        const earlier = looksForEarlier ? await findInput(store.sql, sessionId, submissionId) : undefined;
+        const earlier =
+          hasFailed || needsLookup(change) ? await findInput(store.sql, sessionId, submissionId) : undefined;
         if (earlier && !earlier.digest.equals(digestOf(message))) {
           const problem = `The submission id ${JSON.stringify(submissionId)} was already used for another message. Use a new one.`;
           throw new CoppiceError(ProblemCode.CONFLICT, problem);
@@ -63,9 +74,9 @@ export function submitInput(
         options.onAdmitted?.(change);
         return statusOf(change, input);
       },
-      options.read ?? read ?? (() => readCachedSession(store, sessionId)),
+      readOrCreate ?? (() => readCachedSession(store, sessionId)),
     );
-  // Nearly every id is new, so the first try saves looking it up. A retry can't pass as new: the id is the row's key.
+  // Nearly every id is new, so the first try saves looking it up. A retry then fails, since the id is its row's key.
   return submit(false).catch((error: unknown) => {
     if (isOutage(error)) throw error;
     return submit(true);
