@@ -12,6 +12,7 @@ import {
   useStore,
 } from '../../../test/test-store';
 import { prompt, sessionOf as imported } from '../../../test/transcripts';
+import { SearchBlock } from '../../rows/search-blocks';
 import { indexingTask } from './indexing';
 
 describe.each(ENGINES)('search on %s', (engine) => {
@@ -283,6 +284,26 @@ describe.each(ENGINES)('search on %s', (engine) => {
       expect(await within(heir, 'needle')).toEqual([5, 1]);
       await deleteAndCollect(heir);
       expect(await blocksOf(long)).toEqual([]);
+    });
+
+    it('frees the terms that a step writes while gc deletes their entries', async () => {
+      const long = await backlogOf({ 1: 'kept' });
+      await fork(long, 'heir', { scope: { $case: 'atEntryId', atEntryId: 1 } });
+      await store.sessions.deleteSession({ sessionId: long.sessionId });
+      await untilIndexed();
+      const collect = () => store.gc.reclaimStorage({ apply: true, writeGraceMinutes: -1 });
+
+      // Enough for two writes, with gc between them.
+      const block = new SearchBlock(long.sessionId, 0);
+      for (let id = 1; id <= 2100; id++)
+        block.add(id, id === 1 ? [0] : Array.from({ length: 15 }, (_, index) => id + index));
+      let collected;
+      await block.write(store.sql, 2100, () => (collected ??= collect()));
+      await collect();
+      const [{ left }] = await store.sql`
+        select count(*) as left from search_blocks join search_buckets on block_id = id, unnest(postings) as posting
+        where owner_id = ${long.sessionId} and posting & 4095 <> 1`;
+      expect(left).toBe(0);
     });
 
     it('finds each entry once, whatever earlier tries have left', async () => {
