@@ -1,3 +1,6 @@
+import { pipeline, type Transform } from 'node:stream';
+import { ReadableStream } from 'node:stream/web';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import { type Dispatcher, EnvHttpProxyAgent, fetch, type RequestInit } from 'undici';
 
 export type Fetch = typeof globalThis.fetch;
@@ -7,7 +10,7 @@ export interface StreamedRequest {
   readonly headers: Headers;
   readonly body: string | Uint8Array | undefined;
   readonly signal: AbortSignal | undefined;
-  /** Sees each piece of the response's body as it arrives. */
+  /** Sees each piece of the response's body as it arrives, uncompressed. */
   readonly onChunk: (chunk: Uint8Array) => void;
 }
 
@@ -17,13 +20,22 @@ export type FetchStream = (url: string | URL, request: StreamedRequest) => Promi
 export interface ConnectionPool {
   readonly fetch: Fetch;
   /**
-   * For a model's replies, of which a runner may have thousands open. It costs far less than `fetch`. The body is
-   * neither compressed nor held back, so read it as it comes, or cancel it.
+   * For a model's replies, of which a runner may have thousands open. It costs far less than `fetch`. The server is
+   * never made to wait, so read the body as it comes, or cancel it.
    */
   readonly fetchStream: FetchStream;
 }
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
+/** A body with more than this waiting has lost its reader. Pausing is no cure: undici throws if a paused connection ends. */
+const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
+/** No compression is asked for, but some gateways use it anyway. */
+const DECODERS = new Map<string, () => Transform>([
+  ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
 
 /** An empty `proxy` is none. */
 export function poolThrough(proxy: string, noProxy: string): ConnectionPool {
@@ -55,6 +67,7 @@ function fetchStream(
     signal?.throwIfAborted();
     let transfer: Dispatcher.DispatchController | undefined;
     let chunks: ReadableStreamDefaultController<Uint8Array> | undefined;
+    let decoder: Transform | undefined;
     let hasEnded = false;
 
     const end = (): void => {
@@ -69,11 +82,15 @@ function fetchStream(
       transfer?.abort(error);
     };
     const onAbort = (): void => fail(signal?.reason as Error);
+    const onUnread = (): void => fail(new Error('The response is no longer read.'));
     const openBody = (): ReadableStream<Uint8Array> =>
-      new ReadableStream({
-        start: (controller) => void (chunks = controller),
-        cancel: () => fail(new Error('The response is no longer read.')),
-      });
+      new ReadableStream<Uint8Array>(
+        {
+          start: (controller) => void (chunks = controller),
+          cancel: onUnread,
+        },
+        { highWaterMark: MAX_UNREAD_BYTES, size: ({ length }) => length },
+      );
 
     signal?.addEventListener('abort', onAbort);
     dispatcher.dispatch(
@@ -95,17 +112,17 @@ function fetchStream(
             name,
             String(value),
           ]);
-          resolve(
-            new Response(STATUSES_WITHOUT_BODY.includes(status) ? null : openBody(), {
-              status,
-              headers: pairs,
-            }),
-          );
+          const init = { status, headers: pairs };
+          if (STATUSES_WITHOUT_BODY.includes(status)) return resolve(new Response(null, init));
+          decoder = DECODERS.get(String(received['content-encoding']).toLowerCase())?.();
+          const content = decoder ? ReadableStream.from(decode(openBody(), decoder, onChunk)) : openBody();
+          resolve(new Response(content as BodyInit, init));
         },
         onResponseData(_transfer, chunk) {
           if (hasEnded || !chunks) return;
-          onChunk(chunk);
+          if (!decoder) onChunk(chunk);
           chunks.enqueue(chunk);
+          if ((chunks.desiredSize ?? 0) < 0) onUnread();
         },
         onResponseEnd() {
           if (!hasEnded) chunks?.close();
@@ -118,4 +135,17 @@ function fetchStream(
       },
     );
   });
+}
+
+async function* decode(
+  body: AsyncIterable<Uint8Array>,
+  decoder: Transform,
+  onChunk: StreamedRequest['onChunk'],
+): AsyncGenerator<Uint8Array> {
+  // A failure of either comes out of the decoder.
+  const chunks: AsyncIterable<Uint8Array> = pipeline(body, decoder, () => undefined);
+  for await (const chunk of chunks) {
+    onChunk(chunk);
+    yield chunk;
+  }
 }

@@ -1,3 +1,4 @@
+import { createBrotliCompress, createDeflate, createGzip } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ProblemCode, StopReason } from '@coppice/protocol';
 import { replyText } from '@coppice/thread';
@@ -97,6 +98,45 @@ describe('a stream that strays from the form', () => {
       retryable: false,
       message: expect.stringContaining('out of quota or credit (HTTP 402: Pay first)'),
     });
+  });
+
+  test("may follow an error's status with more", async () => {
+    respond = (response) => {
+      const event = events([{ error: { code: 402, message: 'Pay first' } }]);
+      for (const piece of [event.slice(0, 20), event.slice(20)]) response.write(piece);
+      response.end('data: [DONE]\n\n');
+    };
+    expect((await ask(await model())).problem).toMatchObject({
+      retryable: false,
+      message: expect.stringContaining('(HTTP 402: Pay first)'),
+    });
+  });
+
+  test.each([
+    ['gzip', createGzip],
+    ['deflate', createDeflate],
+    ['br', createBrotliCompress],
+  ])('may be compressed with %s, though that was not asked for', async (encoding, createEncoder) => {
+    const open = (response, status) => {
+      const encoder = createEncoder();
+      encoder.pipe(response.writeHead(status, { 'content-encoding': encoding }));
+      return encoder;
+    };
+    let body;
+    respond = (response) => {
+      body = open(response, 200);
+      body.write(events([delta({ content: 'Hi' })]));
+      body.flush();
+    };
+    const io = { onText: () => stream(body, delta({}, 'stop')) };
+    const { message } = await ask(await model(), undefined, { io });
+    expect([replyText(message), message.stopReason]).toEqual(['Hi', StopReason.FINISHED]);
+
+    const error = { code: 402, message: 'Pay first' };
+    respond = (response) => stream(open(response, 200), { error });
+    expect((await ask(await model())).problem.message).toContain('(HTTP 402: Pay first)');
+    respond = (response) => open(response, 402).end(JSON.stringify({ error }));
+    expect((await ask(await model())).problem.message).toContain('(HTTP 402: Pay first)');
   });
 
   test('may hold its reasoning in tags', async () => {

@@ -4,6 +4,8 @@ import { NO_KEY } from '../apis/api';
 import { parseJson } from '../request/provider-state';
 
 const MAX_ERROR_BODY_BYTES = 64 * 1024;
+/** An error's event may come in pieces, and be followed by usage and `[DONE]`. */
+const KEPT_CHUNKS = 8;
 /** A connection that shows life may go this many times the stall timeout without any of the reply. */
 export const LIVE_WAIT_FACTOR = 10;
 const KEY_HEADERS = ['authorization', 'x-api-key', 'x-goog-api-key', 'api-key'];
@@ -19,7 +21,7 @@ export interface ErrorResponse {
 /** The HTTP side of one request: what pi-ai reduces to a message, and whether anything is still arriving. */
 export class WatchedConnection {
   #errorResponse: ErrorResponse | undefined;
-  #lastChunk: Uint8Array | undefined;
+  readonly #lastChunks: Uint8Array[] = [];
   /** Why no response came. */
   networkError: unknown;
   /** Of the response. AWS's SDK doesn't use our fetch, so they are all that is known of its errors. */
@@ -41,7 +43,7 @@ export class WatchedConnection {
     for (const name of KEY_HEADERS) if (headers.get(name)?.endsWith(NO_KEY)) headers.delete(name);
     const onChunk = (chunk: Uint8Array): void => {
       this.sawLife();
-      this.#lastChunk = chunk;
+      if (this.#lastChunks.push(chunk) > KEPT_CHUNKS) this.#lastChunks.shift();
     };
     const request = { method, headers, body: body || undefined, signal: signal ?? undefined, onChunk };
     const response = await this.#send(url, request).catch((error: unknown) => {
@@ -61,8 +63,8 @@ export class WatchedConnection {
   /** A gateway that has sent its 200 already gives the error's status in the event that ends the stream. */
   get errorResponse(): ErrorResponse | undefined {
     if (this.#errorResponse) return this.#errorResponse;
-    const events = new TextDecoder()
-      .decode(this.#lastChunk)
+    const events = Buffer.concat(this.#lastChunks)
+      .toString()
       .split('\n')
       .map((line) => line.replace(/^data:/, ''));
     for (const body of events) {
