@@ -27,7 +27,7 @@ export interface ConnectionPool {
 }
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
-/** A body with more than this waiting has lost its reader. Pausing is no cure: undici throws if a paused connection ends. */
+/** A body with more than this waiting has lost its reader. */
 const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
 /** No compression is asked for, but some gateways use it anyway. */
 const DECODERS = new Map<string, () => Transform>([
