@@ -329,9 +329,10 @@ test("where the project isn't mounted, as under compose, `trust` reads .mcp.json
   const hideProject = join(world.newDirectory(), 'hide-project.cjs');
   put(
     hideProject,
-    `const { promises } = require('node:fs');
-     const { stat } = promises;
-     promises.stat = (path, ...rest) => stat(String(path).replace(${JSON.stringify(root)}, '$&-gone'), ...rest);`,
+    `const fs = require('node:fs');
+     const hiding = (stat) => (path, ...rest) => stat(String(path).replace(${JSON.stringify(root)}, '$&-gone'), ...rest);
+     fs.statSync = hiding(fs.statSync);
+     fs.promises.stat = hiding(fs.promises.stat);`,
   );
   const { socket } = readRecord(findHome(world.cluster.env)).services.find((service) => service.socket);
   const unmounted = { NODE_OPTIONS: `--require ${hideProject}`, COPPICE_TOKEN: world.cluster.endpoint.token };

@@ -88,6 +88,8 @@ export function testKilledRestore(laptop) {
     await expect(laptop.link.client.backups.restoreProfile(killBeforeTheEnd())).rejects.toMatchObject({
       code: ProblemCode.UNAVAILABLE,
     });
+    // A process that a command started would give the later tests' sessions a plain environment.
+    await laptop.cluster.start();
 
     expect((await json(laptop, 'profile', 'list')).profiles).not.toContainEqual({ name: 'killed' });
     expect(await json(laptop, 'profile', 'restore', path, '--profile', 'killed')).toMatchObject({

@@ -385,6 +385,7 @@ export function testRestarts(shared, mode) {
       scriptCalls('env');
       expect(await session.turn('Go')).toEqual({ outcome: 'completed', answer: 'Done' });
       const [environment] = results(model.lastRequest);
+      expect(environment).toMatch(/^\{/);
       expect(JSON.parse(environment)).toMatchObject({ USUAL: 'inherited', GIVEN: 'inherited/fallback' });
       expect(environment).not.toMatch(/COPPICE_|provider-key/);
       const before = start(model.lastRequest);

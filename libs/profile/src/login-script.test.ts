@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, wri
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { gatewayLogPath, readStopNote, STARTER_VARIABLE } from './gateway-record';
+import { gatewayLogPath, HEAP_FLAGS, readStopNote, STARTER_VARIABLE } from './gateway-record';
 import { findHome } from './home';
 import { isStartedAtLogin, loginScriptPath, refreshLoginScript, writeLoginScript } from './login-script';
 
@@ -35,7 +35,7 @@ test('it starts the recorded programs in the home, whatever the paths hold, with
   writeProgram(join(old, 'coppice.js'));
   const [dataDir, starter, node, ...args] = logIn();
   expect([dataDir, node]).toEqual([home.dataDir, join(old, 'node')]);
-  expect(args.slice(1)).toEqual([join(old, 'coppice.js'), 'serve', 'embedded']);
+  expect(args).toEqual([...HEAP_FLAGS, join(old, 'coppice.js'), 'serve', 'embedded']);
   expect(isStartedAtLogin({ [STARTER_VARIABLE]: starter })).toBe(true);
   expect(statSync(gatewayLogPath(home)).mode & 0o777).toBe(0o600);
 });
@@ -43,7 +43,7 @@ test('it starts the recorded programs in the home, whatever the paths hold, with
 test("once Node has moved, it takes the login shell's", () => {
   writeProgram(join(moved, 'node'));
   writeProgram(join(old, 'coppice.js'));
-  expect(logIn().slice(2, 5)).toEqual([join(moved, 'node'), expect.any(String), join(old, 'coppice.js')]);
+  expect(logIn().slice(2, -2)).toEqual([join(moved, 'node'), ...HEAP_FLAGS, join(old, 'coppice.js')]);
 });
 
 test("once Coppice has moved too, it takes the login shell's", () => {
