@@ -80,7 +80,9 @@ async function bundleProgram(name, entryPoint, { importMetaUrl, ...options } = {
     entryPoints: undefined,
     stdin: {
       contents: `import { runBundle } from './libs/runtime/src/run-bundle';
-        runBundle({ dir: __dirname, ...${JSON.stringify({ name, entry })} });`,
+        import { findHome } from './libs/profile/src/home';
+        const findDataDir = () => findHome(process.env).dataDir;
+        runBundle({ dir: __dirname, findDataDir, ...${JSON.stringify({ name, entry })} });`,
       resolveDir: root,
     },
     format: 'cjs',

@@ -17,7 +17,7 @@ import { beforeEach, expect, test } from 'vitest';
 const [{ text: LOADER }] = buildSync({
   stdin: {
     contents: `import { runBundle } from './run-bundle';
-      runBundle({ dir: __dirname, name: 'program', entry: process.argv[2] });`,
+      runBundle({ dir: __dirname, name: 'program', entry: process.argv[2], findDataDir: () => process.env.DATA_DIR });`,
     resolveDir: import.meta.dirname,
   },
   bundle: true,
@@ -25,19 +25,20 @@ const [{ text: LOADER }] = buildSync({
   write: false,
 }).outputFiles;
 
-let dist, tmp;
+let dist, home, tmp;
 const folderIn = (parent) => join(parent, `.coppice-code-${process.getuid()}`);
 const cacheIn = (parent) => join(folderIn(parent), readdirSync(folderIn(parent))[0]);
 const writeChunk = (name, code) => writeFileSync(join(dist, name), `(function (require, module) {${code}})`);
 const run = (entry) =>
   execFileSync(process.execPath, [join(dist, 'program.cjs'), entry], {
-    env: { TMPDIR: tmp },
+    env: { TMPDIR: tmp, DATA_DIR: home },
     encoding: 'utf8',
   }).trim();
 
 beforeEach(() => {
   tmp = mkdtempSync(join(tmpdir(), 'bundle-'));
   dist = join(tmp, 'dist');
+  home = join(tmp, 'home');
   mkdirSync(dist);
   writeFileSync(join(dist, 'program.cjs'), LOADER);
   writeChunk('first.js', "console.log(require('./word.js')())");
@@ -60,12 +61,22 @@ test('compiled code is used again, unless it is cut short or of another build', 
   expect(run('second.js')).toBe('six');
 });
 
-test('a folder that others can write in is passed over', () => {
+test('damaged code is compiled again', () => {
+  run('first.js');
+  writeFileSync(cacheIn(dist), readFileSync(cacheIn(dist)).fill(0, statSync(cacheIn(dist)).size - 100));
+  writeChunk('word.js', "module.exports = () => 'two'");
+  expect(run('first.js')).toBe('two');
+});
+
+test('a folder that others can write in is passed over for the home, if there is one', () => {
   mkdirSync(folderIn(dist));
   chmodSync(folderIn(dist), 0o777);
   expect(run('first.js')).toBe('one');
+  expect(readdirSync(tmp)).toEqual(['dist']);
+  mkdirSync(home);
+  expect(run('first.js')).toBe('one');
   expect(readdirSync(folderIn(dist))).toEqual([]);
-  expect(readdirSync(folderIn(tmp))).toHaveLength(1);
+  expect(readdirSync(folderIn(home))).toHaveLength(1);
 });
 
 test('a chunk that an upgrade has removed is known as such', () => {

@@ -1,11 +1,21 @@
 // Loads the chunks of a program in dist/, and keeps what V8 has compiled of them for the next start. Node's own cache
 // needs Node 22, and holds only a file's top level, so each start would compile every function that it calls.
-import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { cachedDataVersionTag } from 'node:v8';
 import { Script } from 'node:vm';
+import { crc32 } from 'node:zlib';
 
 export interface Bundle {
   readonly dir: string;
@@ -13,6 +23,8 @@ export interface Bundle {
   readonly name: string;
   /** The first chunk. Its file's name holds a hash of the whole program. */
   readonly entry: string;
+  /** Finds Coppice's home, which has the cache if `dir` can't. */
+  readonly findDataDir: () => string;
 }
 
 interface Module {
@@ -30,6 +42,8 @@ type Chunk = (
 interface Listing {
   readonly entry: string;
   readonly chunks: [name: string, bytes: number][];
+  /** Of all the code. V8 doesn't check it, and crashes on damaged code. */
+  readonly checksum: number;
 }
 
 /** By then a server has done the work that it was started for, and so has compiled the code for that too. */
@@ -84,7 +98,7 @@ class CodeCache {
   #saveTimer: NodeJS.Timeout | undefined;
 
   constructor(bundle: Bundle) {
-    const folder = cacheFolder(bundle.dir);
+    const folder = cacheFolder(bundle);
     this.#bundle = bundle;
     this.#path = folder && join(folder, `${bundle.name}-${this.#tag}`);
     this.#stored = this.#read();
@@ -110,9 +124,10 @@ class CodeCache {
     try {
       const data = this.#path ? readFileSync(this.#path) : Buffer.of();
       let offset = data.indexOf('\n') + 1;
-      const { entry, chunks } = JSON.parse(data.toString('utf8', 0, offset)) as Listing;
+      const { entry, chunks, checksum } = JSON.parse(data.toString('utf8', 0, offset)) as Listing;
+      if (entry !== this.#bundle.entry || checksum !== crc32(data.subarray(offset))) return new Map();
       const stored = new Map(chunks.map(([name, bytes]) => [name, data.subarray(offset, (offset += bytes))]));
-      if (entry === this.#bundle.entry && offset === data.length) return stored;
+      if (offset === data.length) return stored;
     } catch {
       // There is none yet.
     }
@@ -128,11 +143,13 @@ class CodeCache {
     const code = this.#read();
     for (const [name, script] of this.#scripts) code.set(name, script.createCachedData());
     const chunks: Listing['chunks'] = [...code].map(([name, data]) => [name, data.length]);
-    const listing = Buffer.from(`${JSON.stringify({ entry: this.#bundle.entry, chunks })}\n`);
+    const body = Buffer.concat([...code.values()]);
+    const listing: Listing = { entry: this.#bundle.entry, chunks, checksum: crc32(body) };
     const draft = `${this.#path}.${process.pid}`;
     try {
-      // V8 would run damaged code without a look, so a power cut must not leave any.
-      writeFileSync(draft, Buffer.concat([listing, ...code.values()]), { flag: 'wx', flush: true });
+      writeFileSync(draft, Buffer.concat([Buffer.from(`${JSON.stringify(listing)}\n`), body]), {
+        flag: 'wx',
+      });
       renameSync(draft, this.#path);
     } catch {
       rmSync(draft, { force: true });
@@ -140,16 +157,19 @@ class CodeCache {
   };
 }
 
-/** Beside the program if that is the user's own, or else among the temporary files. Nobody else may write there. */
-function cacheFolder(dir: string): string | undefined {
+/**
+ * Whoever can write the cache can run code as the user. So it is beside the program if that is the user's own, or else
+ * in Coppice's home, which the sandbox hides. The temporary folder won't do: a session may work in it.
+ */
+function cacheFolder({ dir, findDataDir }: Bundle): string | undefined {
   const uid = process.getuid?.();
-  const parents = [...(statSync(dir).uid === uid ? [dir] : []), process.env['TMPDIR'] || '/tmp'];
-  for (const parent of parents) {
-    const folder = join(parent, `.coppice-code-${uid}`);
+  for (const findParent of [...(statSync(dir).uid === uid ? [() => dir] : []), findDataDir]) {
     try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      const folder = join(findParent(), `.coppice-code-${uid}`);
+      // Not recursive, so that a cache never creates a home.
+      if (!existsSync(folder)) mkdirSync(folder, { mode: 0o700 });
       const found = lstatSync(folder);
-      if (found.isDirectory() && found.uid === uid && (found.mode & 0o077) === 0) return folder;
+      if (found.isDirectory() && found.uid === uid && (found.mode & 0o777) === 0o700) return folder;
     } catch {
       continue;
     }
