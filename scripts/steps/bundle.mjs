@@ -39,6 +39,7 @@ async function bundleEntry(name, entryPoint, { plugins = [], ...options } = {}) 
     platform: 'node',
     target: 'node20.19',
     external: EXTERNAL,
+    alias: { canvas: './scripts/steps/absent-package.cjs' },
     banner: { js: COMMONJS_GLOBALS },
     // Not in the banner, where they would clash with a module that declares its own.
     define: { __filename: 'import.meta.filename', __dirname: 'import.meta.dirname' },

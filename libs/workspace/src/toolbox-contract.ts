@@ -15,6 +15,7 @@ import type {
   ToolSet,
 } from '@coppice/protocol';
 import type { KnownSecret } from '@coppice/tools';
+import type { Installation } from './approval/installation';
 import type { McpLaunch } from './mcp/launch';
 
 export interface ApprovalPolicy {
@@ -48,6 +49,8 @@ export interface CallScope {
   readonly sandboxWritable: readonly string[];
   /** The folders of Coppice's home, and those of its files that may be links to elsewhere. */
   readonly ownPaths: readonly string[];
+  /** The Coppice that is running, which a session mustn't change unasked. */
+  readonly installation?: Installation;
   /** What the model had seen of files when it made the call. */
   readonly seenFiles: readonly SeenFile[];
   readonly mcp: McpAccess;

@@ -14,6 +14,8 @@ export interface KnownPaths {
   readonly ownPaths: readonly string[];
   /** Files and folders of secrets that no pattern finds. */
   readonly secretPaths?: readonly string[];
+  /** The files and folders that Coppice itself runs from. They count as files that run by themselves. */
+  readonly programPaths?: readonly string[];
 }
 
 // A pattern matches at any depth, unless it begins with `~/`. One that ends in a slash is a folder, with all below it.
@@ -47,6 +49,7 @@ const AUTORUN = list(`
   .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .cargo/config .cargo/config.toml
   .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile .zlogin .zlogout
   .config/fish/ .config/autostart/ .config/systemd/ Library/LaunchAgents/ ~/bin/ ~/.local/bin/
+  ~/.nvm/nvm.sh ~/.nvm/bash_completion ~/.nvm/alias/
   .vscode/tasks.json .vscode/settings.json .vscode/launch.json .vscode/mcp.json *.code-workspace
   .devcontainer/ .devcontainer.json .idea/ .zed/ .vimrc .exrc .nvim.lua .config/nvim/ .dir-locals.el
   .mcp.json .claude/settings*.json .claude/hooks/ .codex/config.toml .codex/hooks.json .cursor/mcp.json
@@ -69,13 +72,15 @@ const isAboveAutorun = compile(AUTORUN.flatMap(foldersAbove));
  * Takes an absolute, normalized path. End it in a slash if it is known to be a folder: `.env/` is a Python
  * environment. Letter case is ignored, as macOS ignores it.
  */
-export function classifyPath(path: string, { userHomes, ownPaths, secretPaths = [] }: KnownPaths): PathClass {
+export function classifyPath(path: string, known: KnownPaths): PathClass {
+  const { userHomes, ownPaths, secretPaths = [], programPaths = [] } = known;
   const inOwn = below(ownPaths, path);
   if (inOwn.some((rest) => !INSTRUCTIONS.test(rest))) return 'own';
   if (below(secretPaths, path).length > 0) return 'secret';
   const inHome = below(userHomes, path);
   if (isSecret(path, inHome) && !SHAREABLE.test(path)) return 'secret';
-  return inOwn.length > 0 || isAutorun(path, inHome) ? 'autorun' : 'ordinary';
+  const isProgram = below(programPaths, path).length > 0;
+  return inOwn.length > 0 || isProgram || isAutorun(path, inHome) ? 'autorun' : 'ordinary';
 }
 
 /** Whether a pattern of the class goes through this folder, as `.vscode/tasks.json` goes through `.vscode`. */

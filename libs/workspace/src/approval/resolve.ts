@@ -4,6 +4,7 @@ import type { ApprovalRule } from '@coppice/protocol';
 import { type KnownPaths, secretPathsIn } from '@coppice/tools';
 import { locate, type PathBase } from '../files/place';
 import type { ApprovalPolicy, CallScope } from '../toolbox-contract';
+import { programPathsIn } from './installation';
 import { pathMatcher, type Policy, type Rule, splitGlob } from './rules';
 
 // What the judge has to know of the file system is looked up here, so that the judge does no I/O.
@@ -24,18 +25,27 @@ export async function resolvePolicy(policy: ApprovalPolicy, base: PathBase): Pro
 }
 
 export async function resolveKnownPaths(
-  { ownPaths, env }: Pick<CallScope, 'ownPaths' | 'env'>,
+  {
+    ownPaths,
+    env,
+    installation,
+    sandboxWritable = [],
+  }: Pick<CallScope, 'ownPaths' | 'env' | 'installation'> & Partial<Pick<CallScope, 'sandboxWritable'>>,
   base: PathBase,
 ): Promise<KnownPaths> {
   const allNames = async (paths: readonly string[]): Promise<string[]> => [
     ...new Set((await Promise.all(paths.map((path) => namesOf(path, base)))).flat()),
   ];
-  const [userHomes, own, secretPaths] = await Promise.all([
+  const [userHomes, own, secretPaths, added] = await Promise.all([
     allNames([base.home ?? homedir()]),
     allNames(ownPaths),
     allNames(secretPathsIn(env)),
+    allNames(sandboxWritable),
   ]);
-  return { userHomes, ownPaths: own, secretPaths };
+  const programPaths = installation
+    ? programPathsIn([base.cwd, ...added], installation, env['PATH'] ?? '')
+    : [];
+  return { userHomes, ownPaths: own, secretPaths, programPaths };
 }
 
 /** A path that can't be followed, such as a loop of symlinks, keeps its name. */

@@ -8,6 +8,7 @@ import {
   required,
 } from '@coppice/protocol';
 import { isWithin } from '@coppice/tools';
+import { runningInstallation } from '../approval/installation';
 import { knownServers, launchNamed } from '../mcp/known-servers';
 import type { CallScope } from '../toolbox-contract';
 import { checkoutOf, pathInWorktree, type Project } from './environment';
@@ -29,6 +30,7 @@ export async function scopeOf(
     ...(await readingScopeOf(project, request, host.env)),
     tools: request.tools,
     sandboxWritable: request.sandboxWritable,
+    installation: runningInstallation(),
     seenFiles: request.seenFiles,
     hookVerdicts: request.hookVerdicts,
     isForScript: request.forScript,

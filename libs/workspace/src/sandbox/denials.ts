@@ -6,11 +6,14 @@ const OVERLAP_CHARACTERS = 300;
 const UNSANDBOXED_ADVICE =
   'If the task needs this, call bash again with unsandboxed: true and a reason, which asks the user.';
 
+const WRITE_RULE =
+  "The sandbox lets commands write only in the session's directory and the temporary folder, and not to .git or to files that run by themselves.";
+
 /** The kernel tells only the program what it refused, so these are known by what programs print. */
 const DENIAL_PATTERNS: readonly { readonly pattern: RegExp; readonly rule: string }[] = [
   {
     pattern: /Read-only file system|\bEROFS\b|(?:resource busy|\bEBUSY\b|Operation not permitted)/i,
-    rule: "The sandbox lets commands write only in the session's directory and the temporary folder, and not to .git or to files that run by themselves.",
+    rule: WRITE_RULE,
   },
   {
     pattern:
@@ -30,13 +33,20 @@ export class Denials {
   readonly #noted = new Set<string>();
   readonly #unwritten: string[] = [];
   readonly #hidden: Map<string, RegExp>;
+  readonly #programPaths: readonly string[];
   readonly #seen = new Set<string>();
   #overlap = '';
   #isInLine = false;
   #advisesUnsandboxed = false;
 
   /** A job's notes are live. Those of any other command follow its output, where no cut loses them. */
-  constructor(write: (text: string) => void, isLive: boolean, hiddenPaths: readonly string[]) {
+  constructor(
+    write: (text: string) => void,
+    isLive: boolean,
+    hiddenPaths: readonly string[],
+    programPaths: readonly string[] = [],
+  ) {
+    this.#programPaths = programPaths;
     this.#write = write;
     this.#isLive = isLive;
     this.#hidden = new Map(
@@ -74,6 +84,10 @@ export class Denials {
   finish(hasFailed: boolean): void {
     for (const { rule } of hasFailed ? DENIAL_PATTERNS : DENIAL_PATTERNS.slice(0, 1))
       if (this.#seen.has(rule)) this.add(rule);
+    if (this.#seen.has(WRITE_RULE) && this.#programPaths.length > 0)
+      this.add(
+        `Coppice itself runs from ${this.#programPaths.join(', ')}, so the sandbox keeps that read-only.`,
+      );
     this.#flush();
   }
 

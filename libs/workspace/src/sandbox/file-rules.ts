@@ -132,7 +132,7 @@ export async function fileRules(
       ...unlistable,
       ...guardedPaths.filter(isDenied),
     ]),
-    realPaths([...guardedPaths, ...nestedGit, ...readOnlyByRule]),
+    realPaths([...guardedPaths, ...(known.programPaths ?? []), ...nestedGit, ...readOnlyByRule]),
   ]);
   const rules = inOrder([
     ...writable.map((path) => ({ path, access: 'write' as const })),

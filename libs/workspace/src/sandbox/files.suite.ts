@@ -132,6 +132,38 @@ export function testFiles(box) {
       },
     );
 
+    testOnce('leave alone the Coppice that is running, its Node and the link that starts it', async () => {
+      const root = 'global/lib/node_modules/coppice';
+      const names = ['node/bin/node', 'node/lib/libnode.so', `${root}/package.json`, `${root}/dist/cli.cjs`];
+      put(Object.fromEntries([...names, 'global/bin/other'].map((name) => [name, 'mine'])));
+      symlinkSync(join(box.cwd, root, 'dist/cli.cjs'), join(box.cwd, 'global/bin/coppice'));
+      const options = {
+        installation: { root: join(box.cwd, root), node: join(box.cwd, names[0]), packages: [] },
+        env: { PATH: `${PATH}:${box.cwd}/global/bin` },
+      };
+      const output = await bash(
+        `for name in ${names.join(' ')} ${root}/dist/new; do echo x > $name; done
+        ln -sf other global/bin/coppice; mv node n; mv global g; echo x > notes`,
+        options,
+      );
+      expect([...names, 'global/bin/coppice'].map(text)).toEqual(Array(5).fill('mine'));
+      expect([exists(`${root}/dist/new`), text('notes')]).toEqual([false, 'x\n']);
+      expect(output).toContain('Coppice itself runs from');
+      await call('write', { path: `${root}/dist/new`, content: 'x' }, options);
+      expect([box.asked.length, exists(`${root}/dist/new`)]).toEqual([1, false]);
+    });
+
+    testOnce('go to the sources of the checkout that Coppice runs from, but not to its build', async () => {
+      const names = ['libs/a.ts', 'bin/coppice.js', 'dist/cli.cjs', 'node_modules/@vscode/ripgrep/index.js'];
+      put(Object.fromEntries(names.map((name) => [name, 'mine'])));
+      const packages = [join(box.cwd, 'node_modules/@vscode')];
+      const output = await bash(`for name in ${names.join(' ')}; do echo x > $name; done`, {
+        installation: { root: box.cwd, node: process.execPath, packages },
+      });
+      expect(names.map(text)).toEqual(['x\n', 'mine', 'mine', 'mine']);
+      expect(output).toMatch(/Coppice itself runs from \S+\/bin, \S+\/dist, [^]*unsandboxed: true/);
+    });
+
     testOnce("by pyenv's pip leave the user's shims alone, and succeed", async () => {
       const script = `for hook in "\${PYENV_HOOK_PATH%%:*}"/exec/*.bash; do source "$hook"; done; bash -ec 'pyenv-rehash; echo installed'`;
       expect(await bash(script, { env: { PYENV_ROOT: join(home, '.pyenv') } })).toBe('installed\n');

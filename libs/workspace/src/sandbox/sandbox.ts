@@ -229,7 +229,7 @@ export class Sandbox {
     ]);
 
     const hidden = userRules.filter(({ access }) => access === 'none').map(({ path }) => path);
-    const denials = new Denials((text) => spec.onOutput(Buffer.from(text)), !ask, hidden);
+    const denials = new Denials((text) => spec.onOutput(Buffer.from(text)), !ask, hidden, known.programPaths);
     const named = call.commandPaths.flatMap(({ paths }) =>
       paths.filter(({ use, exists }) => exists && use !== 'none'),
     );
