@@ -2,6 +2,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { Defuddle } from 'defuddle/node';
 import { parseHTML } from 'linkedom';
+import { withFrame, withoutUnclosedFurniture } from './mend-tags';
 import { wholePage } from './whole-page';
 
 /** Finding the main content of this many tags takes seconds. In a table or a list, the time grows with their square. */
@@ -14,7 +15,8 @@ export interface Conversion {
   readonly isLast: boolean;
 }
 
-const { html, url } = workerData as { html: string; url: string };
+const { html: written, url } = workerData as { html: string; url: string };
+const html = withoutUnclosedFurniture(written);
 
 async function mainContent(): Promise<string> {
   // Defuddle expects these three, as a browser has them.
@@ -30,13 +32,6 @@ async function mainContent(): Promise<string> {
   });
   const text = content.trim();
   return text && [title && `# ${title}`, text].filter(Boolean).join('\n\n');
-}
-
-/** A browser supplies the elements that a page leaves out, and linkedom doesn't. */
-function withFrame(page: string): string {
-  if (/<html[\s>]/i.test(page) && /<body[\s>]/i.test(page)) return page;
-  const content = page.replace(/<\/?(?:!doctype|html|head|body)(?:\s[^<>]*)?>/gi, '');
-  return `<html><head></head><body>${content}</body></html>`;
 }
 
 function report(text: string, isLast: boolean): void {
