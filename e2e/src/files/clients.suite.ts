@@ -90,6 +90,8 @@ export function testClients(world) {
       conflicts: ['a'],
       outcome: 'completed',
     });
+    const [resolved] = (await json(cwd, 'session', 'diff', id)).files;
+    expect(resolved.diff.match(/^[-+](?![-+]).*/gm)).toEqual(['-old', '+2', '-2', '-mine', '+mine 2']);
     expect(await json(cwd, 'session', 'land', id, '--apply')).toMatchObject({
       apply: true,
       files: [{ path: 'a' }],

@@ -2,6 +2,7 @@
 import { type BlobRef, FileAction, type FileChange, type FileDiff, required } from '@coppice/protocol';
 import { changesMode, standingChanges, versionAfter, versionBefore } from '@coppice/thread';
 import type { Masker } from '../secrets/masker';
+import { hasConflictMarkers, withoutConflictMarkers } from './conflict-markers';
 import { countChangedLines, type LineCounts, looksBinary, maskedDiff } from './unified-diff';
 
 const NO_FILE = Buffer.alloc(0);
@@ -51,9 +52,8 @@ export function versionsToRead(changes: readonly FileChange[]): BlobRef[] {
 export function countLines(changes: readonly FileChange[], read: ReadVersion, isExact: boolean): LineCounts {
   const counts = changes
     .filter(hasLines)
-    .map(({ before, after }) =>
-      countChangedLines(before ? read(before) : NO_FILE, after ? read(after) : NO_FILE, isExact),
-    );
+    .map((change) => versionsToShow(change, read))
+    .map(({ before = NO_FILE, after = NO_FILE }) => countChangedLines(before, after, isExact));
   return {
     linesAdded: counts.reduce((sum, { linesAdded }) => sum + linesAdded, 0),
     linesRemoved: counts.reduce((sum, { linesRemoved }) => sum + linesRemoved, 0),
@@ -63,25 +63,36 @@ export function countLines(changes: readonly FileChange[], read: ReadVersion, is
 /** Without a masker it has no diff. */
 export function describeFile(file: ChangedFile, read: ReadVersion, masker: Masker | undefined): FileDiff {
   const { path, oldPath, changes } = file;
-  const diffOf = ({ before, after }: FileChange, index: number): string => {
-    const diff = masker ? maskedDiff(masker, path, before && read(before), after && read(after)) : '';
-    return index === 0 ? diff : diff.replace(/^--- .*\n\+\+\+ .*\n/, '');
-  };
+  const shown = changes.filter(hasLines).map((change) => versionsToShow(change, read));
+  const diffs = shown
+    .flatMap(({ before, after }) => (masker && maskedDiff(masker, path, before, after)) || [])
+    .map((diff, index) => (index === 0 ? diff : diff.replace(/^--- .*\n\+\+\+ .*\n/, '')));
   const isBinary = versionsToRead(changes).some((version) => looksBinary(read(version)));
   const remarks = [
     ...changes.flatMap(remarksOn),
     ...(isBinary ? ['binary'] : []),
+    ...(shown.some(({ resolves }) => resolves) ? ['merge conflict resolved'] : []),
     ...(changes.length > 1 ? ['someone else changed it too'] : []),
   ];
   return {
     path,
     oldPath,
     action: actionOf(file),
-    diff: changes.filter(hasLines).map(diffOf).join(''),
+    diff: diffs.join(''),
     ...countLines(changes, read, true),
     remarks: [...new Set(remarks)],
     mayHoldSecret: changes.some(({ mayHoldSecret }) => mayHoldSecret),
   };
+}
+
+function versionsToShow(
+  change: FileChange,
+  read: ReadVersion,
+): { before: Buffer | undefined; after: Buffer | undefined; resolves: boolean } {
+  const [before, after] = [change.before && read(change.before), change.after && read(change.after)];
+  const resolves =
+    before !== undefined && hasConflictMarkers(before) && !(after && hasConflictMarkers(after));
+  return { before: resolves ? withoutConflictMarkers(before) : before, after, resolves };
 }
 
 function hasLines({ before, after, unrecorded }: FileChange): boolean {
