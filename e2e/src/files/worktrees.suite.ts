@@ -341,13 +341,28 @@ export function testWorktrees(world) {
   });
 
   test('a failed setup fails the turn with its output, and is tried again', async () => {
-    world.configure({ worktree: { setup: 'echo no network; exit 1' } });
-    const { handle } = await inWorktree(repository());
+    world.configure({ worktree: { setup: 'echo no network | tee a half; exit 1' } });
+    const { handle, path } = await inWorktree(repository());
     const { run } = await handle.wait(await handle.send({ text: 'Go', attachments: [] }));
-    expect(run.problem.message).toMatch(/setup, `echo no network; exit 1`, failed.*\nno network/);
-    world.configure({ worktree: { setup: 'true' } });
+    expect(run.problem.message).toMatch(
+      /setup, `echo no network \| tee a half; exit 1`, failed.*\nno network/,
+    );
+    expect(paths(await handle.worktree.previewLanding())).toEqual([]);
+    world.configure({ worktree: { setup: 'touch whole' } });
     world.model.replyWith('Done');
     expect((await handle.wait(await handle.continue())).answer).toBe('Done');
+    putFiles(path, { 'by-hand': 'text' });
+    expect(paths(await handle.worktree.land())).toEqual(['by-hand']);
+  });
+
+  test("what a stopped setup has changed doesn't land", async () => {
+    world.configure({ worktree: { setup: 'touch half; sleep 600' } });
+    const { handle, path } = await inWorktree(repository());
+    const status = await handle.send({ text: 'Go', attachments: [] });
+    await eventually(async () => existsSync(join(path, 'half')));
+    await handle.abort((await handle.read()).activeRun.id);
+    await handle.wait(status);
+    expect(paths(await handle.worktree.land())).toEqual([]);
   });
 
   test('a repository with no commit, a shallow one and one with a filter work', async () => {

@@ -226,8 +226,8 @@ export class WorkspaceHost {
       startWorktrees: async (request) => ({
         placements: await worktrees.start(this.#project(request.project), request),
       }),
-      openWorktree: async ({ project, isSetUp }) => ({
-        needsSetup: await worktrees.open(this.#project(project), isSetUp),
+      openWorktree: async (request) => ({
+        needsSetup: await worktrees.open(this.#project(request.project), request),
       }),
       commitWorktree: ({ project, message }) =>
         worktrees.commit(this.#project(project), message).then(() => ({})),
@@ -270,7 +270,7 @@ export class WorkspaceHost {
 
   async #open(scope: ProjectScope | undefined): Promise<Project> {
     const project = this.#project(scope);
-    if (project.worktree && !existsSync(project.cwd)) await this.#worktrees.open(project, false);
+    if (project.worktree && !existsSync(project.cwd)) await this.#worktrees.open(project);
     await checkDirectory(project.cwd);
     return project;
   }

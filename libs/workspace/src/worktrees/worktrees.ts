@@ -8,6 +8,7 @@ import {
   describeError,
   Landing,
   type LeftOutFile,
+  type OpenWorktreeRequest,
   type PackWorkRequest,
   type PackWorkResponse,
   type PlacedRule,
@@ -135,17 +136,18 @@ export class Worktrees {
   }
 
   /** Returns whether its setup has still to run. */
-  open(project: Project, isSetUp: boolean): Promise<boolean> {
+  open(project: Project, { isSetUp, hasSetupFailed }: Partial<OpenWorktreeRequest> = {}): Promise<boolean> {
     return this.#hold(project, async (held) => {
       await held.open();
-      if (isSetUp) {
+      // A runner that has lost its run may report a failure after another has set the worktree up and begun to work.
+      if (isSetUp || (hasSetupFailed && held.record.state !== 'set-up')) {
         // What the setup of a new worktree makes is none of the session's work, so it doesn't land.
         const isNew = (await held.tip()) === held.record.base;
-        await held.commit('Set the worktree up');
+        await held.commit(isSetUp ? 'Set the worktree up' : 'Changes of an unfinished setup');
         const { base, firstBase } = held.record;
         const tip = await held.tip();
         const bases = isNew && { base: tip, firstBase: firstBase === base ? tip : firstBase };
-        await held.update({ state: 'set-up', ...bases });
+        await held.update({ ...(isSetUp && { state: 'set-up' }), ...bases });
       }
       if (Date.now() - held.record.usedAtMs > USE_PRECISION_MS)
         await held.update({ usedAtMs: Date.now(), homeDir: this.#ownerOf(project.home) });

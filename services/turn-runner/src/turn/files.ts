@@ -38,12 +38,19 @@ export async function openWorktree(runner: Runner, execution: Execution): Promis
   if (!execution.holdsRun) return;
   // What the setup changes never lands, so the user's own edits there are committed before it.
   await runner.host.commitWorktree({ project, message: 'Work before the setup' }, options);
+  const recordFailure = (): Promise<unknown> =>
+    runner.host.openWorktree({ project, hasSetupFailed: true }, { signal: interruptions.leaveSignal });
   // An install needs its registry. But an agent's worktree may run what that agent's parent has just written.
   const result = await runUsersCommand(runner, execution, access, {
     command: setup,
     mayConnect: !session.spawn,
+  }).catch(async (error: unknown) => {
+    // The first error says why the turn ends, as after a stop.
+    await recordFailure().catch(() => undefined);
+    throw error;
   });
   if (result.status !== ToolStatus.OK) {
+    await recordFailure();
     const message = `The worktree's setup, \`${setup}\`, failed. Mend it or \`worktree.setup\`, and continue the session.\n${keepEnds(result.text, MAX_SETUP_OUTPUT_BYTES)}`;
     throw new CoppiceError(ProblemCode.WORKTREE_REFUSED, message);
   }

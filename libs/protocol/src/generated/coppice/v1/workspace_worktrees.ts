@@ -50,6 +50,8 @@ export interface OpenWorktreeRequest {
     | undefined;
   /** Records that its setup has run. */
   isSetUp: boolean;
+  /** Records that its setup has failed or was stopped. What that changed is kept from landing all the same. */
+  hasSetupFailed: boolean;
 }
 
 export interface OpenWorktreeResponse {
@@ -582,7 +584,7 @@ export const StartWorktreesResponse: MessageFns<StartWorktreesResponse> = {
 };
 
 function createBaseOpenWorktreeRequest(): OpenWorktreeRequest {
-  return { project: undefined, isSetUp: false };
+  return { project: undefined, isSetUp: false, hasSetupFailed: false };
 }
 
 export const OpenWorktreeRequest: MessageFns<OpenWorktreeRequest> = {
@@ -592,6 +594,9 @@ export const OpenWorktreeRequest: MessageFns<OpenWorktreeRequest> = {
     }
     if (message.isSetUp !== false) {
       writer.uint32(16).bool(message.isSetUp);
+    }
+    if (message.hasSetupFailed !== false) {
+      writer.uint32(24).bool(message.hasSetupFailed);
     }
     return writer;
   },
@@ -625,6 +630,14 @@ export const OpenWorktreeRequest: MessageFns<OpenWorktreeRequest> = {
             message.isSetUp = reader.bool();
             continue;
           }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.hasSetupFailed = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -645,6 +658,11 @@ export const OpenWorktreeRequest: MessageFns<OpenWorktreeRequest> = {
         : isSet(object.is_set_up)
         ? globalThis.Boolean(object.is_set_up)
         : false,
+      hasSetupFailed: isSet(object.hasSetupFailed)
+        ? globalThis.Boolean(object.hasSetupFailed)
+        : isSet(object.has_setup_failed)
+        ? globalThis.Boolean(object.has_setup_failed)
+        : false,
     };
   },
 
@@ -655,6 +673,9 @@ export const OpenWorktreeRequest: MessageFns<OpenWorktreeRequest> = {
     }
     if (message.isSetUp !== false) {
       obj.isSetUp = message.isSetUp;
+    }
+    if (message.hasSetupFailed !== false) {
+      obj.hasSetupFailed = message.hasSetupFailed;
     }
     return obj;
   },
@@ -668,6 +689,7 @@ export const OpenWorktreeRequest: MessageFns<OpenWorktreeRequest> = {
       ? ProjectScope.fromPartial(object.project)
       : undefined;
     message.isSetUp = object.isSetUp ?? false;
+    message.hasSetupFailed = object.hasSetupFailed ?? false;
     return message;
   },
 };
