@@ -35,8 +35,9 @@ export function testClients(world) {
       'chat',
       '$ mv a b; sed -i s/two/2/ crlf; rm gone; echo y > new',
     );
-    execFileSync('git', ['apply'], { cwd: copy, input: (await cli(cwd, 'session', 'diff', id)).stdout });
-    expect(filesIn(copy)).toEqual(filesIn(cwd));
+    const patch = await cli(cwd, 'session', 'diff', id);
+    execFileSync('git', ['apply'], { cwd: copy, input: patch.stdout });
+    expect([filesIn(copy), patch.stderr]).toEqual([filesIn(cwd), '']);
 
     const hostile = await cli(
       cwd,
@@ -58,6 +59,23 @@ export function testClients(world) {
     expect((await cli(cwd, 'session', 'review', id)).stdout).toBe('1. It is wrong.\n');
     expect(world.model.lastRequest.messages.map(({ text }) => text)).toEqual([
       expect.stringMatching(/<task>\n\$ mv a b[^]*renamed a → b[^]*\+2/),
+    ]);
+  });
+
+  test('a piped diff names each file that applying it would not reproduce', async () => {
+    obey();
+    const cwd = repository();
+    const script = String.raw`chmod 755 a; printf '\0' > binary; touch empty; printf '\351\n' > latin; ln -s a link; seq 60000 > long; echo x | tee plain > run; chmod 755 run`;
+    const { sessionId: id } = await json(cwd, 'chat', `$ ${script}`);
+    expect((await cli(cwd, 'session', 'diff', id)).stderr.trimEnd().split('\n')).toEqual([
+      "Applying this patch won't reproduce these changes:",
+      '  a: mode 644 → 755',
+      '  binary: binary',
+      '  empty: empty file',
+      '  latin: not UTF-8',
+      '  link: symlink',
+      '  long: its diff is cut short',
+      '  run: executable',
     ]);
   });
 

@@ -1,4 +1,5 @@
 // Turns recorded changes into what a reviewer reads.
+import { isUtf8 } from 'node:buffer';
 import { type BlobRef, FileAction, type FileChange, type FileDiff, required } from '@coppice/protocol';
 import { changesMode, standingChanges, versionAfter, versionBefore } from '@coppice/thread';
 import type { Masker } from '../secrets/masker';
@@ -68,9 +69,11 @@ export function describeFile(file: ChangedFile, read: ReadVersion, masker: Maske
     .flatMap(({ before, after }) => (masker && maskedDiff(masker, path, before, after)) || [])
     .map((diff, index) => (index === 0 ? diff : diff.replace(/^--- .*\n\+\+\+ .*\n/, '')));
   const isBinary = versionsToRead(changes).some((version) => looksBinary(read(version)));
+  const isText = shown.every(({ before = NO_FILE, after = NO_FILE }) => isUtf8(before) && isUtf8(after));
   const remarks = [
     ...changes.flatMap(remarksOn),
     ...(isBinary ? ['binary'] : []),
+    ...(!isBinary && !isText ? ['not UTF-8'] : []),
     ...(shown.some(({ resolves }) => resolves) ? ['merge conflict resolved'] : []),
     ...(changes.length > 1 ? ['someone else changed it too'] : []),
   ];
@@ -107,9 +110,10 @@ function actionOf({ oldPath, changes }: ChangedFile): FileAction {
 }
 
 function remarksOn(change: FileChange): string[] {
-  const { mode, afterMode = mode, beforeIsLink, afterIsLink, doubt, unrecorded } = change;
+  const { before, after, mode, afterMode = mode, beforeIsLink, afterIsLink, doubt, unrecorded } = change;
   return [
     changesMode(change) && `mode ${mode.toString(8)} → ${afterMode.toString(8)}`,
+    !before && after && !afterIsLink && (afterMode & 0o100) !== 0 && 'executable',
     (beforeIsLink || afterIsLink) && 'symlink',
     doubt && `changed ${doubt}, so perhaps not by the agent`,
     unrecorded && `not recorded: ${unrecorded}`,

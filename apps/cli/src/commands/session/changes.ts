@@ -10,6 +10,7 @@ import { commandLine, shortId } from '../../render/words';
 import { canPrompt, dropTypeAhead, promptYesNo } from '../../screen/prompt';
 import { styled } from '../../screen/screen';
 import { followTurn } from '../../turn/follow';
+import { patchGaps } from './patch-gaps';
 
 interface TurnFlags {
   readonly turn?: string;
@@ -25,13 +26,17 @@ export async function diff(
   const files: FileDiff[] = [];
   let startEntryId = 0;
   let isExact = true;
+  const gaps: string[] = [];
   for await (const page of handle.changes.files({ stat, turnEntryId: await turnOf(handle, turn) }).pages()) {
     startEntryId = page.startEntryId;
     // Text is printed a page at a time, so that its diffs needn't be kept.
     files.push(...page.files.map((file) => (format === 'text' ? { ...file, diff: '' } : file)));
     if (format !== 'text') continue;
     if (stat || screen.isWatched) screen.printAll(fileLines(page.files, { withDiffs: !stat }));
-    else isExact = screen.streamPatch(page.files.map(filePatch).join('')) && isExact;
+    else {
+      isExact = screen.streamPatch(page.files.map(filePatch).join('')) && isExact;
+      gaps.push(...page.files.flatMap(gapLine));
+    }
     if (screen.stdoutGone.aborted) break;
   }
   const size = sizeOfFiles(files);
@@ -48,12 +53,20 @@ export async function diff(
   return {
     json,
     notes: [
+      ...(gaps.length > 0
+        ? [styled('yellow', "Applying this patch won't reproduce these changes:"), ...gaps]
+        : []),
       ...(isExact
         ? []
         : [styled('yellow', "Control characters are escaped, so this patch won't apply. --json has them.")]),
       ...(screen.isWatched ? [styled('dim', `${changeSizeText(size)}. To put one back: ${putBack}`)] : []),
     ],
   };
+}
+
+function gapLine(file: FileDiff): string[] {
+  const gaps = patchGaps(file);
+  return gaps.length > 0 ? [`  ${file.path.replaceAll('\n', '\\n')}: ${gaps.join(', ')}`] : [];
 }
 
 export async function review(
