@@ -7,6 +7,8 @@ export default {
     target: ['chrome123', 'firefox125', 'safari17.5'],
     // The content security policy allows no `data:` URL.
     assetsInlineLimit: 0,
+    // The build merges this list into its third-party notices.
+    license: { fileName: 'licenses.json' },
     modulePreload: false,
     reportCompressedSize: false,
     chunkSizeWarningLimit: 1200,

@@ -102,6 +102,15 @@ describe("installed outside the checkout from npm pack's tarball", () => {
     );
   });
 
+  test.each(['zod', '@grpc/grpc-js', 'linkedom', 'quickjs-wasi', 'react-dom'])(
+    'it ships the licence of %s',
+    (name) => {
+      const notices = readFileSync(join(installed, 'dist/THIRD-PARTY-NOTICES.txt'), 'utf8');
+      const section = notices.split(/^={80}\n/m).find((each) => `\n${each}`.includes(`\n${name} `));
+      expect(section).toMatch(/Permission (is hereby granted|to use)|TERMS AND CONDITIONS/);
+    },
+  );
+
   test('coppice chat runs a turn', async () => {
     writeFileSync(join(cluster.workDir, 'marker.txt'), '');
     const chat = ['chat', '--json', '--model', 'demo', 'What is in this repository?'];

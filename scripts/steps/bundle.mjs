@@ -4,6 +4,7 @@ import { tsImport } from 'tsx/esm/api';
 import { bundleDashboard } from './bundle-dashboard.mjs';
 import { sdkDeclarations } from './declarations.mjs';
 import { root } from './root.mjs';
+import { notePackages, withNotices } from './third-party-notices.mjs';
 
 // Bundled CommonJS packages still call require for Node's own modules.
 const COMMONJS_GLOBALS = `const require = process.getBuiltinModule('module').createRequire(import.meta.url);`;
@@ -45,7 +46,7 @@ async function bundleEntry(name, entryPoint, { plugins = [], ...options } = {}) 
     define: { __filename: 'import.meta.filename', __dirname: 'import.meta.dirname' },
     logLevel: 'warning',
     write: false,
-    plugins: [englishZod, ...plugins],
+    plugins: [englishZod, notePackages, ...plugins],
     ...options,
   });
   return outputFiles.map(({ path, contents }) => [basename(path), contents]);
@@ -179,7 +180,9 @@ const onlyChat = {
 
 /** The files of dist/, by name. The same sources give the same bytes. */
 export async function bundle() {
-  return new Map((await Promise.all([bundleDashboard(), bundlePrograms(), databaseTemplate()])).flat());
+  return withNotices(
+    new Map((await Promise.all([bundleDashboard(), bundlePrograms(), databaseTemplate()])).flat()),
+  );
 }
 
 async function bundlePrograms() {
