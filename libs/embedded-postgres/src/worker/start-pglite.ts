@@ -1,6 +1,7 @@
 import { PGlite } from '@electric-sql/pglite';
 import { describeError } from '@coppice/protocol/problem';
 import type { DurableFs } from './durable-fs';
+import { onlyUtc } from './only-utc';
 
 const SETTINGS = [
   'fsync=on',
@@ -37,6 +38,7 @@ export async function startPglite(fs: DurableFs, onFatal: (reason: string) => ne
 
   const pglite = new BarePglite({
     fs,
+    extensions: { onlyUtc },
     startParams: [
       ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
       ...SETTINGS.flatMap((setting) => ['-c', setting]),
