@@ -3,6 +3,7 @@ import { releaseReserveIfFull } from '@coppice/profile/disk-reserve';
 import { gatewayLogPath, openGatewayLog, resetStopNote } from '@coppice/profile/gateway-record';
 import { type Environment, findHome, type Home } from '@coppice/profile/home';
 import { refreshLoginScript } from '@coppice/profile/login-script';
+import { DEFAULT_PROFILE } from '@coppice/protocol';
 import { createLogger, sendLogsTo } from '@coppice/runtime/logger';
 import { startTracing } from '@coppice/runtime/start-tracing';
 import { type ClaimedHome, claimHome } from '../home/claim-home';
@@ -33,7 +34,7 @@ export async function serveEmbedded(env: Environment): Promise<void> {
     lifetime.signal.addEventListener('abort', () => resends.abort());
     const host = { home, env, claimed, lifetime, resendDeadline: resends.signal };
     // Postgres takes longest to start, so all other code is loaded while it does.
-    const database = await openDatabase(host, () => void preload(env).catch(() => undefined));
+    const database = await openDatabase(host, () => void preload(home, env).catch(() => undefined));
     const { openEmbeddedParts } = await import('./embedded-parts');
     const { startService } = await import('../start-service');
     const parts = openEmbeddedParts(host, database);
@@ -48,10 +49,12 @@ export async function serveEmbedded(env: Environment): Promise<void> {
 }
 
 /** Loads what the first turn needs. A failure can be ignored here, since it happens again where the code is used. */
-async function preload(env: Environment): Promise<void> {
+async function preload(home: Home, env: Environment): Promise<void> {
   await Promise.all([import('./embedded-parts'), import('../start-service'), preloadServices()]);
   (await import('@coppice/workspace-host')).probeSandboxAhead(env);
-  await import('@coppice/models/preload');
+  const { preloadConfiguredModel } = await import('@coppice/models/preload');
+  const { loadProfile } = await import('@coppice/profile');
+  await preloadConfiguredModel({ profile: await loadProfile(home, DEFAULT_PROFILE), env });
 }
 
 /** Only now, when this installation has shown that it can serve the home. */

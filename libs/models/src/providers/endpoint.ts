@@ -103,6 +103,15 @@ export async function findEndpoint(
   };
 }
 
+export function wireApiOf(
+  provider: string,
+  access: ModelAccess,
+  catalogue: Catalogue,
+  listed?: ListedModel,
+): WireApi {
+  return findAddress(provider, access, listed ?? typicalModel(catalogue)).api;
+}
+
 /** Some providers have an address for each account, which a variable must give. */
 export function hasAddress(provider: string, access: ModelAccess): boolean {
   try {
