@@ -27,6 +27,17 @@ const englishZod = {
     })),
 };
 
+/** Commander imports this for subcommands that are programs. Coppice has none, and each command would wait 3 ms. */
+const commanderWithoutSpawn = {
+  name: 'commander without spawn',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:child_process$/ }, ({ path, importer }) =>
+      importer.includes('/node_modules/commander/') ? { path, namespace: 'empty' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {};' }));
+  },
+};
+
 async function bundleEntry(name, entryPoint, { plugins = [], ...options } = {}) {
   const { outputFiles } = await build({
     absWorkingDir: root,
@@ -46,7 +57,7 @@ async function bundleEntry(name, entryPoint, { plugins = [], ...options } = {}) 
     define: { __filename: 'import.meta.filename', __dirname: 'import.meta.dirname' },
     logLevel: 'warning',
     write: false,
-    plugins: [englishZod, notePackages, ...plugins],
+    plugins: [englishZod, commanderWithoutSpawn, notePackages, ...plugins],
     ...options,
   });
   return outputFiles.map(({ path, contents }) => [basename(path), contents]);

@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { printable } from './screen';
@@ -45,6 +44,8 @@ export function promptLine(
 ): Promise<string | undefined> {
   if (signal?.aborted || process.stdin.readableEnded) return Promise.resolve(undefined);
   const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+  // Not imported, since most turns ask nothing.
+  const { createInterface } = process.getBuiltinModule('node:readline');
   const editor = createInterface({ input: process.stdin, output, terminal: true, prompt: printable(label) });
   if (hidden) process.stderr.write(printable(label));
   editor.prompt();

@@ -30,8 +30,12 @@ export class TurnView {
     this.#transcript = new Transcript({ replies, write: (line) => screen.note(line) });
     if (approvedCall) this.#transcript.expectCall(approvedCall);
     if (start.run) this.#transcript.run(start.run);
-    const startedAtMs = performance.now();
-    this.#ticker = setInterval(() => this.#showStatus(performance.now() - startedAtMs), STATUS_INTERVAL_MS);
+    // The first use of `performance` would cost 5 ms, just as the reply begins.
+    const startedAtSeconds = process.uptime();
+    this.#ticker = setInterval(
+      () => this.#showStatus((process.uptime() - startedAtSeconds) * 1000),
+      STATUS_INTERVAL_MS,
+    );
   }
 
   show({ item, status }: InputProgress): void {

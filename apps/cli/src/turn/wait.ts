@@ -28,7 +28,9 @@ export async function waitForTurn(
   const asker = createAsker(cli, handle, ending);
   let status = start;
   const isOver = (): boolean => {
-    const question = canPrompt() ? openQuestion(status) : undefined;
+    const open = openQuestion(status);
+    // In this order, since `canPrompt` has Node open stdin.
+    const question = open && canPrompt() ? open : undefined;
     if (question) asker.ask(question, status.run === undefined);
     return !question && status.outcome !== Outcome.UNSPECIFIED;
   };

@@ -1,4 +1,3 @@
-import { spawn } from 'node:child_process';
 import { closeSync, fstatSync, readFileSync } from 'node:fs';
 import {
   coppiceScript,
@@ -40,6 +39,8 @@ export function startInBackground(
   env: Environment,
   logPath: string,
 ): BackgroundStart {
+  // Not imported, since a command that finds the gateway running can do without it.
+  const { spawn } = process.getBuiltinModule('node:child_process');
   const log = openGatewayLog(home, logPath);
   const logOffset = fstatSync(log).size;
   const child = spawn(process.execPath, [...HEAP_FLAGS, coppiceScript(), ...args], {
