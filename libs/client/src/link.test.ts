@@ -59,7 +59,8 @@ test('a change that got no answer is never reported as not made, even if later t
     patienceMs: Infinity,
     onLost: ({ message }) => lost.push(message),
     async findAgain() {
-      const closed = once(server.close(), 'close');
+      const closed = once(server, 'close');
+      server.close();
       // gRPC may have connected again by itself, and the server would wait for that.
       for (const socket of sockets.splice(0)) socket.destroy();
       await closed;
