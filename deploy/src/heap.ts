@@ -1,24 +1,37 @@
 import { setFlagsFromString } from 'node:v8';
 import { isMainThread } from 'node:worker_threads';
 
-/** Every turn passes through these. */
-const BUSY_SERVICES = ['gateway', 'session-store', 'turn-runner'];
-
-/**
- * From Node 24 on, V8 creeps up to over 100 MB for new objects, in each process. Most services keep what Node 22 has.
- * A runner takes it all from the start: with less, each stream's short-lived objects outlive a collection.
- */
-export function youngHeapFlags(service: string): string[] {
-  if (service === 'session-store' || service === 'gateway')
-    return ['--min-semi-space-size=32', '--max-semi-space-size=32'];
-  if (service !== 'turn-runner') return ['--max-semi-space-size=16'];
-  return ['--min-semi-space-size=64', '--max-semi-space-size=64'];
+interface HeapSize {
+  /** For new objects. With less, those of a turn outlive a collection. */
+  readonly youngMb: number;
+  /** How far the old objects may grow past what is live, before they are collected. */
+  readonly growthPercent: number;
 }
 
-/** V8 would let the heap grow to four times what is live. `args` are those of `coppice serve`. */
-export function keepHeapSmall(args: readonly string[]): void {
-  // At 30%, a busy service spends a tenth of its time on marking the old objects again.
-  const percent = BUSY_SERVICES.some((name) => args.includes(name)) ? 100 : 30;
+/** Every turn passes through these, so they take memory to save time. A full collection holds up every stream of a runner. */
+const BUSY_SERVICES: Readonly<Record<string, HeapSize>> = {
+  gateway: { youngMb: 32, growthPercent: 100 },
+  'session-store': { youngMb: 32, growthPercent: 100 },
+  'turn-runner': { youngMb: 64, growthPercent: 300 },
+};
+
+/** The flags that count only on the command line of a stack's service. */
+export function heapFlags(service: string): string[] {
+  const size = BUSY_SERVICES[service];
+  // From Node 24 on, V8 would creep up to over 100 MB for new objects.
+  if (!size) return ['--max-semi-space-size=16'];
+  return [
+    `--min-semi-space-size=${size.youngMb}`,
+    `--max-semi-space-size=${size.youngMb}`,
+    // After a few idle seconds V8 would drop compiled code, which the next burst of turns has to make again.
+    '--no-memory-reducer',
+    '--no-flush-bytecode',
+  ];
+}
+
+/** V8 would let any heap grow to four times what is live. `args` are those of `coppice serve`. */
+export function limitHeapGrowth(args: readonly string[]): void {
+  const [, size] = Object.entries(BUSY_SERVICES).find(([name]) => args.includes(name)) ?? [];
   // In a thread, the process is that of the SDK's user.
-  if (isMainThread) setFlagsFromString(`--heap-growing-percent=${percent}`);
+  if (isMainThread) setFlagsFromString(`--heap-growing-percent=${size?.growthPercent ?? 30}`);
 }

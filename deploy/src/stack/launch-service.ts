@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { coppiceScript, type StartReport } from '@coppice/profile/gateway-record';
 import type { Environment } from '@coppice/profile/home';
-import { youngHeapFlags } from '../heap';
+import { heapFlags } from '../heap';
 import type { PlannedService } from './service-plan';
 import type { Child } from './supervise';
 
@@ -9,7 +9,7 @@ import type { Child } from './supervise';
 const STOP_TIMEOUT_MS = 15_000;
 
 export function launchService({ name, args, settings }: PlannedService, env: Environment): Child {
-  const child = spawn(process.execPath, [...youngHeapFlags(name), coppiceScript(), ...args], {
+  const child = spawn(process.execPath, [...heapFlags(name), coppiceScript(), ...args], {
     cwd: '/',
     env: { ...env, ...settings },
     // Out of the terminal's process group: Ctrl+C reaches the supervisor alone, which stops all in order.
