@@ -34,20 +34,17 @@ export class SearchBlock {
   /** In many short transactions, with a call of `between` after each. It is safe to repeat. */
   async write(sql: Sql, lastId: number, between: () => Promise<void>): Promise<void> {
     if (this.#entries.length === 0) return;
-    // The watermark is committed after these, so a crash that loses one loses that too.
-    const unflushed = (...statements: Statement[]): Promise<unknown[]> =>
-      sql.batch([sql`set local synchronous_commit = off`, ...statements]);
-    const [, rows] = await unflushed(sql`
+    const rows = await sql<{ id: number }[]>`
       insert into search_blocks (owner_id, after_id, last_id, entry_count)
       values (${this.#ownerId}, ${this.#afterId}, ${lastId}, ${this.#entries.length})
       on conflict (owner_id, after_id, last_id) do update set entry_count = search_blocks.entry_count
-      returning id`);
-    const { id } = required((rows as { id: number }[])[0], 'the block');
+      returning id`;
+    const { id } = required(rows[0], 'the block');
     for (const { buckets, postings } of this.#inWrites()) {
       // gc may have deleted some of the entries since they were read. By this count, it finds their terms next time.
       const restoreCount = sql`
         update search_blocks set entry_count = greatest(entry_count, ${this.#entries.length}) where id = ${id}`;
-      await unflushed(
+      await sql.batch([
         restoreCount,
         sql`
         insert into search_buckets (block_id, bucket, postings)
@@ -55,7 +52,7 @@ export class SearchBlock {
         from unnest(${buckets}::integer[], string_to_array(${postings.join(' ')}, ' ')) as given (bucket, postings)
         on conflict (block_id, bucket) do update set postings = excluded.postings
         where search_buckets.postings <> excluded.postings`,
-      );
+      ]);
       await between();
     }
   }
