@@ -29,8 +29,17 @@ export type Handler<Response> = (request: unknown, context: CallContext) => Resp
 export type SingleHandler = Handler<Promise<unknown>>;
 export type StreamHandler = Handler<AsyncIterable<unknown>>;
 
+/** Each run has clients of its own, which share these. */
+const methodsByService = new WeakMap<CompatServiceDefinition, readonly Method[]>();
+
+export function methodsOf(definition: CompatServiceDefinition): readonly Method[] {
+  const methods = methodsByService.get(definition) ?? readMethods(definition);
+  methodsByService.set(definition, methods);
+  return methods;
+}
+
 /** Reads ts-proto's definitions, and the plain ones that reflection comes with. */
-export function methodsOf(definition: CompatServiceDefinition): Method[] {
+function readMethods(definition: CompatServiceDefinition): Method[] {
   if (typeof definition.fullName !== 'string') {
     return Object.entries(definition as ServiceDefinition).map(([key, method]) => ({ key, ...method }));
   }

@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { silentLogger } from '@coppice/runtime';
 import { afterEach, describe, expect, it } from 'vitest';
 import { newSession, useStore } from '../../test/test-store';
@@ -47,6 +48,18 @@ describe('a follower', () => {
     for (let turn = 0; turn < turns; turn++) await session.turn(`turn ${turn}`);
     return session;
   }
+
+  it('rests between sessions while a run is under way', async () => {
+    const [first, second] = [await sessionOf(1), await sessionOf(1)];
+    await second.send('more');
+    const execution = await second.claim();
+    await owe('resting', [first.sessionId, second.sessionId]);
+    const startsMs = [];
+    const during = () => sleep(25, startsMs.push(performance.now()));
+    await follow('resting', { during }).taken(2);
+    await execution.answer('done');
+    expect(startsMs[1] - startsMs[0]).toBeGreaterThan(200);
+  });
 
   it('finds what is owed when it starts, takes turns, and goes on from its watermark', async () => {
     const [long, short] = [await sessionOf(2), await sessionOf(1)];

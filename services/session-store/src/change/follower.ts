@@ -7,8 +7,11 @@ import type { Sql, Statement } from '../database/sql';
 const SESSIONS_A_SWEEP = 20;
 const CATCH_UP = { sessions: 50, entriesEach: 1000, waitMs: 2000 };
 const MAX_RETRY_DELAY_MS = 600_000;
-/** A step costs much the same for one commit as for ten, so a busy store lets more of them gather. */
-const BUSY_REST = { timesTheRound: 4, maxMs: 2000 };
+/**
+ * While runs are under way, a round of many sessions takes a tenth of the time. More commits gather meanwhile, and a
+ * step costs much the same for ten as for one.
+ */
+const BUSY_REST = { afterMs: 20, timesTheWork: 9, maxMs: 2000 };
 /** This soon after a commit a turn is probably under way, so a backlog gets a tenth of the time at most. */
 const YIELD = { withinMs: 2000, timesTheWork: 9, minMs: 250, maxMs: 5000 };
 
@@ -85,21 +88,26 @@ export class Follower {
   /** Each round gives each session one step, so a long backlog holds up nobody else. */
   async #run(): Promise<void> {
     let unfinished: string[] = [];
-    let restUntil = 0;
     while (!this.#stopping.signal.aborted) {
-      if (unfinished.length === 0) await this.#rest(restUntil);
-      const startedAt = (this.#workingSince = performance.now());
+      if (unfinished.length === 0) await this.#rest();
+      this.#workingSince = performance.now();
+      let restedAt = this.#workingSince;
       const swept = unfinished.length < SESSIONS_A_SWEEP ? await this.#nextSweepPage() : [];
       const round = new Set([...this.#notified, ...unfinished, ...swept]);
-      this.#notified.clear();
       unfinished = [];
       for (const id of round) {
-        if ((await this.#step(id, this.#giveWay)) !== 'more') continue;
-        unfinished.push(id);
-        await this.#giveWay();
+        this.#notified.delete(id);
+        if ((await this.#step(id, this.#giveWay)) === 'more') {
+          unfinished.push(id);
+          await this.#giveWay();
+          restedAt = performance.now();
+        }
+        const workedMs = performance.now() - restedAt;
+        if (workedMs < BUSY_REST.afterMs) continue;
+        if (await isAnyRunUnderWay(this.#sql))
+          await pause(Math.min(workedMs * BUSY_REST.timesTheWork, BUSY_REST.maxMs), this.#stopping.signal);
+        restedAt = this.#workingSince = performance.now();
       }
-      const endedAt = performance.now();
-      restUntil = endedAt + Math.min((endedAt - startedAt) * BUSY_REST.timesTheRound, BUSY_REST.maxMs);
     }
   }
 
@@ -114,12 +122,11 @@ export class Follower {
     this.#workingSince = performance.now();
   };
 
-  async #rest(atLeastUntil: number): Promise<void> {
+  async #rest(): Promise<void> {
     const untilSweepMs = (): number => this.#sweep.dueAt - performance.now();
     this.#idling = new AbortController();
     if (this.#notified.size === 0) await pause(untilSweepMs(), this.#idling.signal);
-    const gatherMs = Math.max(this.#timing.debounceMs, atLeastUntil - performance.now());
-    await pause(Math.min(gatherMs, untilSweepMs()), this.#stopping.signal);
+    await pause(Math.min(this.#timing.debounceMs, untilSweepMs()), this.#stopping.signal);
   }
 
   /** The next page of a sweep, if one is due or under way. */
@@ -227,6 +234,13 @@ async function readBacklog(sql: Sql, name: string, sessionId: string): Promise<B
   if (!row) return undefined;
   const stored = StoredSession.decode(row.record);
   return { stored, revision: row.revision, afterId: row.entry_id ?? stored.firstOwnEntryId - 1 };
+}
+
+/** False if the database doesn't answer, which the next step finds out too. */
+async function isAnyRunUnderWay(sql: Sql): Promise<boolean> {
+  // The order makes the planner use the index of active runs.
+  const query = sql`select from runs where state = 'running' order by session_id limit 1`;
+  return (await query.catch(() => [])).length > 0;
 }
 
 // Both queries read an index that holds only the sessions that some follower is behind on.

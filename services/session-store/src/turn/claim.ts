@@ -66,11 +66,16 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
 /** A session whose turn is under way in the same files. An agent's parent is, and that is no news. */
 async function findNeighbour({ sql, session }: SessionChange): Promise<Session | undefined> {
   if (session.spawn || session.kind === SessionKind.SIDE) return undefined;
+  // From the active runs, of which there are few. "limit 1" keeps the planner from starting with the project's sessions.
   const rows = await sql<{ record: Uint8Array }[]>`
-    select sessions.record from runs join sessions on sessions.id = session_id
-    where state in ('queued', 'running', 'waiting') and session_id <> ${session.id} and profile = ${session.profile}
-      and cwd = ${projectOfSession(session)} and host = ${session.host} and kind in ('chat', 'scheduled')
-    limit ${MAX_NEIGHBOURS}`;
+    select neighbour.record from runs, lateral (
+      select record from sessions
+      where id = session_id and profile = ${session.profile} and cwd = ${projectOfSession(session)}
+        and host = ${session.host} and kind in ('chat', 'scheduled')
+      limit 1
+    ) as neighbour
+    where state in ('queued', 'running', 'waiting') and session_id <> ${session.id}
+    order by session_id limit ${MAX_NEIGHBOURS}`;
   return rows
     .map(toSession)
     .find(({ cwd, activeRun }) => cwd === session.cwd && activeRun && isTurn(activeRun));
