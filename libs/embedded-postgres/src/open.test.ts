@@ -130,13 +130,3 @@ test('however large a table is, ANALYZE holds 3,000 of its rows in memory', asyn
   await sql`analyze verbose large`;
   expect(notices.join('\n')).toContain(' 3000 rows in sample');
 });
-
-test('PGlite knows UTC, and unpacks no other time zone', async () => {
-  const { sql } = databases.pglite;
-  const noonIn = (zone) => sql`select (timestamptz '2030-01-01 13:00+01' at time zone ${zone})::text as n`;
-  expect(await outcomes(['utc', 'Etc/UTC', 'Europe/Paris'].map(noonIn))).toEqual([
-    '2030-01-01 12:00:00',
-    '2030-01-01 12:00:00',
-    '22023',
-  ]);
-});

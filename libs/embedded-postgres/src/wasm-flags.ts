@@ -5,8 +5,6 @@ export function setWasmFlags(): void {
   // each start for a single function of Postgres, and its hottest loops then gain only a fifth.
   setFlagsFromString('--no-wasm-dynamic-tiering');
   setFlagsFromString('--no-wasm-tier-up');
-  // From Node 24 on, the quick code would count its calls for the optimizing compiler.
-  if (parseInt(process.versions.node) >= 24) setFlagsFromString('--no-wasm-inlining');
   // A function is checked when it is first called. Most of Postgres's never are.
   setFlagsFromString('--wasm-lazy-validation');
 }

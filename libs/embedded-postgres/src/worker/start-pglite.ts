@@ -1,7 +1,6 @@
 import { PGlite } from '@electric-sql/pglite';
 import { describeError } from '@coppice/protocol/problem';
 import type { DurableFs } from './durable-fs';
-import { onlyUtc } from './only-utc';
 
 const SETTINGS = [
   'fsync=on',
@@ -38,7 +37,6 @@ export async function startPglite(fs: DurableFs, onFatal: (reason: string) => ne
 
   const pglite = new BarePglite({
     fs,
-    extensions: { onlyUtc },
     startParams: [
       ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
       ...SETTINGS.flatMap((setting) => ['-c', setting]),
