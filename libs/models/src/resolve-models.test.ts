@@ -15,6 +15,13 @@ test('with no provider there is no default, not even the demo', async () => {
   await expect(defaultModel(access)).rejects.toEqual(problem(ProblemCode.NO_MODEL, '--model demo'));
 });
 
+test("a local server that doesn't answer is named, and no key is asked for", async () => {
+  const access = await accessWith({ providers: { local: { baseUrl: local.baseUrl } } });
+  await expect(defaultModel(access)).rejects.toEqual(
+    problem(ProblemCode.NO_MODEL, 'Check that its server answers at providers.local.baseUrl'),
+  );
+});
+
 test.each([
   ['anthropic', 'ANTHROPIC_API_KEY'],
   ['openai', 'OPENAI_API_KEY'],

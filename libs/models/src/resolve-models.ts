@@ -39,6 +39,13 @@ export async function defaultModel(access: ModelAccess): Promise<string> {
     const [first] = await servedModels(provider, access);
     if (first) return `${provider}/${first.name}`;
   }
+  const [silent] = own.find(([, { baseUrl, apiKeyEnv }]) => baseUrl && !apiKeyEnv) ?? [];
+  if (silent)
+    throw new CoppiceError(
+      ProblemCode.NO_MODEL,
+      `No model is chosen, and the provider "${silent}" lists none. Check that its server answers at ` +
+        `providers.${silent}.baseUrl, or name a model, as in \`--model ${silent}/NAME\`.`,
+    );
   const where = access.hasOwnEnv === false ? ' where the server starts' : '';
   throw new CoppiceError(
     ProblemCode.NO_MODEL,
