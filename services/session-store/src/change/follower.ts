@@ -7,13 +7,12 @@ import type { Sql, Statement } from '../database/sql';
 const SESSIONS_A_SWEEP = 20;
 const CATCH_UP = { sessions: 50, entriesEach: 1000, waitMs: 2000 };
 const MAX_RETRY_DELAY_MS = 600_000;
-/**
- * While runs are under way, a round of many sessions takes a tenth of the time. More commits gather meanwhile, and a
- * step costs much the same for ten as for one.
- */
-const BUSY_REST = { afterMs: 20, timesTheWork: 9, maxMs: 2000 };
-/** This soon after a commit a turn is probably under way, so a backlog gets a tenth of the time at most. */
-const YIELD = { withinMs: 2000, timesTheWork: 9, minMs: 250, maxMs: 5000 };
+/** A follower that makes room for turns gets a tenth of the time. */
+const REST = { timesTheWork: 9, maxMs: 5000 };
+/** While runs are under way, it rests after this much work. More commits then gather, and a step costs much the same for ten. */
+const WORK_BETWEEN_RESTS_MS = 20;
+/** This soon after a commit, the turn's next one is probably coming. */
+const YIELD = { withinMs: 2000, minRestMs: 250 };
 
 export interface FollowerTiming {
   /** How long commits gather before they are followed. */
@@ -89,9 +88,8 @@ export class Follower {
   async #run(): Promise<void> {
     let unfinished: string[] = [];
     while (!this.#stopping.signal.aborted) {
-      if (unfinished.length === 0) await this.#rest();
+      if (unfinished.length === 0) await this.#waitForWork();
       this.#workingSince = performance.now();
-      let restedAt = this.#workingSince;
       const swept = unfinished.length < SESSIONS_A_SWEEP ? await this.#nextSweepPage() : [];
       const round = new Set([...this.#notified, ...unfinished, ...swept]);
       unfinished = [];
@@ -100,29 +98,26 @@ export class Follower {
         if ((await this.#step(id, this.#giveWay)) === 'more') {
           unfinished.push(id);
           await this.#giveWay();
-          restedAt = performance.now();
+        } else if (performance.now() - this.#workingSince >= WORK_BETWEEN_RESTS_MS) {
+          await this.#restIf(await isAnyRunUnderWay(this.#sql));
         }
-        const workedMs = performance.now() - restedAt;
-        if (workedMs < BUSY_REST.afterMs) continue;
-        if (await isAnyRunUnderWay(this.#sql))
-          await pause(Math.min(workedMs * BUSY_REST.timesTheWork, BUSY_REST.maxMs), this.#stopping.signal);
-        restedAt = this.#workingSince = performance.now();
       }
     }
   }
 
-  readonly #giveWay: GiveWay = async () => {
-    const now = performance.now();
-    const restMs = Math.min(
-      Math.max((now - this.#workingSince) * YIELD.timesTheWork, YIELD.minMs),
-      YIELD.maxMs,
-    );
-    if (this.#timing.yieldsToTurns && now - this.#notifiedAt < YIELD.withinMs)
-      await pause(restMs, this.#stopping.signal);
-    this.#workingSince = performance.now();
+  /** Within one session's long backlog. */
+  readonly #giveWay: GiveWay = () => {
+    const isTurnNear = performance.now() - this.#notifiedAt < YIELD.withinMs;
+    return this.#restIf(isTurnNear && this.#timing.yieldsToTurns === true, YIELD.minRestMs);
   };
 
-  async #rest(): Promise<void> {
+  async #restIf(isBusy: boolean, minMs = 0): Promise<void> {
+    const restMs = Math.max((performance.now() - this.#workingSince) * REST.timesTheWork, minMs);
+    if (isBusy) await pause(Math.min(restMs, REST.maxMs), this.#stopping.signal);
+    this.#workingSince = performance.now();
+  }
+
+  async #waitForWork(): Promise<void> {
     const untilSweepMs = (): number => this.#sweep.dueAt - performance.now();
     this.#idling = new AbortController();
     if (this.#notified.size === 0) await pause(untilSweepMs(), this.#idling.signal);
