@@ -29,8 +29,8 @@ let dist, home, tmp;
 const folderIn = (parent) => join(parent, `.coppice-code-${process.getuid()}`);
 const cacheIn = (parent) => join(folderIn(parent), readdirSync(folderIn(parent))[0]);
 const writeChunk = (name, code) => writeFileSync(join(dist, name), `(function (require, module) {${code}})`);
-const run = (entry) =>
-  execFileSync(process.execPath, [join(dist, 'program.cjs'), entry], {
+const run = (entry, flags = [], args = []) =>
+  execFileSync(process.execPath, [...flags, join(dist, 'program.cjs'), entry, ...args], {
     env: { TMPDIR: tmp, DATA_DIR: home },
     encoding: 'utf8',
   }).trim();
@@ -59,6 +59,20 @@ test('compiled code is used again, unless it is cut short or of another build', 
   writeChunk('word.js', "module.exports = () => 'six'");
   writeChunk('second.js', "console.log(require('./word.js')())");
   expect(run('second.js')).toBe('six');
+});
+
+test('a process that has dropped its old code keeps that in the cache when it adds a chunk', () => {
+  const flags = ['--stress-flush-code', '--expose-gc', '--min-semi-space-size=8'];
+  writeChunk('late.js', '');
+  writeChunk(
+    'first.js',
+    `console.log(require('./word.js')());
+     if (process.argv[3]) setImmediate(() => (gc(), gc(), require('./late.js')));`,
+  );
+  run('first.js', flags);
+  run('first.js', flags, ['late']);
+  writeChunk('word.js', "module.exports = () => 'two'");
+  expect(run('first.js', flags)).toBe('one');
 });
 
 test('damaged code is compiled again', () => {

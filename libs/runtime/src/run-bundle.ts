@@ -141,7 +141,11 @@ class CodeCache {
     if (!this.#path || !this.isCurrent) return;
     // Another command may have added its chunks in the meantime.
     const code = this.#read();
-    for (const [name, script] of this.#scripts) code.set(name, script.createCachedData());
+    for (const [name, script] of this.#scripts) {
+      const data = script.createCachedData();
+      // V8 drops the code that a process hasn't run lately, such as that of its start.
+      if (script.cachedDataRejected || data.length > (code.get(name)?.length ?? 0)) code.set(name, data);
+    }
     const chunks: Listing['chunks'] = [...code].map(([name, data]) => [name, data.length]);
     const body = Buffer.concat([...code.values()]);
     const listing: Listing = { entry: this.#bundle.entry, chunks, checksum: crc32(body) };
