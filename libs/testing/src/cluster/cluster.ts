@@ -73,6 +73,7 @@ export class Cluster {
   readonly #scale: Readonly<Record<string, number>>;
   readonly #runCli: ClusterOptions['runCli'];
   readonly #commands = new Set<RunningCli>();
+  readonly #ending: ProcessIdentity[] = [];
 
   constructor(mode: GatewayMode, { env, scale = {}, homeName = 'home', runCli }: ClusterOptions) {
     this.#runCli = runCli;
@@ -136,12 +137,12 @@ export class Cluster {
 
   /** kill -9. A stack's supervisor starts it again, and `ready` waits for that. Embedded, call `start`. */
   async crash(name: string, index = 0): Promise<void> {
-    await untilEnded([this.#signal(name, index, 'SIGKILL')]);
+    await this.#end(name, index, 'SIGKILL');
   }
 
   /** SIGTERM, and waits for the exit. What follows is as for `crash`. */
   async terminate(name: string, index = 0): Promise<void> {
-    await untilEnded([this.#signal(name, index, 'SIGTERM')]);
+    await this.#end(name, index, 'SIGTERM');
   }
 
   freeze(name: string, index = 0): void {
@@ -173,6 +174,8 @@ export class Cluster {
 
   /** Starts what isn't running, on the same home, and waits until it is ready. */
   async start(): Promise<void> {
+    // A process closes its sockets a moment before it has ended, and would pass for one that needn't be started.
+    await untilEnded(this.#ending.splice(0));
     if (this.mode === 'embedded')
       await ensureGateway({ home: this.#paths, env: this.env, profile: undefined });
     else if (readLiveRecord(this.#paths)) await this.ready();
@@ -213,6 +216,12 @@ export class Cluster {
     const record = readRecord(this.#paths);
     if (!record) return [];
     return name === 'supervisor' ? [record] : record.services.filter((service) => service.name === name);
+  }
+
+  #end(name: string, index: number, signal: NodeJS.Signals): Promise<void> {
+    const target = this.#signal(name, index, signal);
+    this.#ending.push(target);
+    return untilEnded([target]);
   }
 
   #signal(name: string, index: number, signal: NodeJS.Signals): ProcessIdentity {
