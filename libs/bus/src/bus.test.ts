@@ -26,7 +26,7 @@ const FOR_EVER_MS = 600_000;
 
 const newTopic = () => sessionDeltas(randomUUID());
 const newQuery = () => ({ subject: `test.${randomUUID()}`, question: Delta, reply: Delta });
-const newQueue = () => ({ name: randomUUID(), codec: Delta });
+const newQueue = () => ({ name: randomUUID(), codec: Delta, keyOf: () => randomUUID() });
 const note = (text) => Delta.create({ text });
 const numbered = (count) => Array.from({ length: count }, (_, index) => `${index}`);
 const never = () => new Promise(() => {});

@@ -17,7 +17,7 @@ export interface WorkQueue<Message> {
   readonly name: string;
   readonly codec: Codec<Message>;
   /** A message replaces a waiting one with the same key, so repeats don't pile up while nobody consumes. */
-  keyOf?(message: Message): string;
+  readonly keyOf: (message: Message) => string;
 }
 
 export interface Subscription {

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { Codec } from '@coppice/protocol';
 import { currentTraceparent, type Logger, withTraceparent } from '@coppice/runtime';
 import { type Bus, MAX_BUS_MESSAGE_BYTES, type Query } from './bus';
@@ -88,7 +87,7 @@ export function protobufBus(transport: Transport, log: Logger): Bus {
 
     enqueue(queue, message) {
       const packet = pack(queue.name, queue.codec, message);
-      if (packet) transport.enqueue(queue.name, token(queue.keyOf?.(message) ?? randomUUID()), packet);
+      if (packet) transport.enqueue(queue.name, token(queue.keyOf(message)), packet);
     },
     consume: ({ name, codec }, handle) =>
       transport.consume(name, async ({ bytes, traceparent }) => {

@@ -14,7 +14,7 @@ export function createLocalBus(log: Logger): Bus {
 class LocalTransport implements Transport {
   readonly #subscribers = new Listeners<(bytes: Uint8Array) => void>();
   readonly #sharedResponders = new Listeners<Answer>();
-  readonly #soleResponders = new Listeners<Answer>();
+  readonly #unsharedResponders = new Listeners<Answer>();
   readonly #consumers = new Listeners<Work>();
   /** Deliveries that found no consumer, by queue and key. */
   readonly #waiting = new Map<string, Map<string, () => void>>();
@@ -34,18 +34,20 @@ class LocalTransport implements Transport {
 
   async ask(subject: string, question: Packet, timeoutMs: number): Promise<Uint8Array | undefined> {
     await nextTurn();
-    const replies = this.#put(subject, question);
+    const replies = this.#askResponders(subject, question);
     return replies.length === 0 ? undefined : within(timeoutMs, Promise.race(replies));
   }
 
   async askAll(subject: string, question: Packet, waitMs: number): Promise<Uint8Array[]> {
     await nextTurn();
-    const replies = await Promise.all(this.#put(subject, question).map((reply) => within(waitMs, reply)));
+    const replies = await Promise.all(
+      this.#askResponders(subject, question).map((reply) => within(waitMs, reply)),
+    );
     return replies.filter((reply) => reply !== undefined);
   }
 
   async respond(subject: string, answer: Answer, { shared }: { shared: boolean }): Promise<Subscription> {
-    return (shared ? this.#sharedResponders : this.#soleResponders).add(subject, answer);
+    return (shared ? this.#sharedResponders : this.#unsharedResponders).add(subject, answer);
   }
 
   enqueue(queue: string, key: string, packet: Packet): void {
@@ -71,7 +73,7 @@ class LocalTransport implements Transport {
     for (const held of [
       this.#subscribers,
       this.#sharedResponders,
-      this.#soleResponders,
+      this.#unsharedResponders,
       this.#consumers,
       this.#waiting,
     ]) {
@@ -79,9 +81,9 @@ class LocalTransport implements Transport {
     }
   }
 
-  #put(subject: string, question: Packet): Promise<Uint8Array | undefined>[] {
+  #askResponders(subject: string, question: Packet): Promise<Uint8Array | undefined>[] {
     const shared = this.#sharedResponders.nextInTurn(subject);
-    return [...(shared ? [shared] : []), ...this.#soleResponders.all(subject)].map((answer) =>
+    return [...(shared ? [shared] : []), ...this.#unsharedResponders.all(subject)].map((answer) =>
       answer(question),
     );
   }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
-import { type Logger, unlessAborted } from '@coppice/runtime';
+import { type Logger, unlessAborted, within } from '@coppice/runtime';
 import {
   connect,
   type ConnectionOptions,
@@ -10,7 +10,7 @@ import {
   type NatsConnection,
   type NatsError,
 } from 'nats';
-import { Line } from './line';
+import { Connection } from './connection';
 
 const REDIAL_DELAY_MS = 250;
 const CLOSE_FLUSH_MS = 1000;
@@ -32,14 +32,14 @@ export interface NatsOptions {
 }
 
 /**
- * Keeps a line to NATS for ever, and makes a new connection after each loss. The client's own reconnecting
+ * Stays connected to NATS, with a new connection after each loss. The client's own reconnecting
  * won't do: it buffers without bound meanwhile, and can't let go of a frozen server while writes are pending.
  */
 export class NatsLink {
   /** Unset in an outage. */
-  line: Line | undefined;
+  connection: Connection | undefined;
   #trouble = '';
-  readonly #listeners = new Set<(line: Line) => void>();
+  readonly #listeners = new Set<(connection: Connection) => void>();
   readonly #closing = new AbortController();
   readonly #host: string;
   readonly #options: NatsOptions;
@@ -61,14 +61,14 @@ export class NatsLink {
     void this.#keepConnected(first);
   }
 
-  /** Calls `listener` with each later line, in the order of adding. Returns a function that removes it. */
-  onLine(listener: (line: Line) => void): () => void {
+  /** Calls `listener` with each later connection, in the order of adding. Returns a function that removes it. */
+  onConnection(listener: (connection: Connection) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
 
   check(): void {
-    if (this.line) return;
+    if (this.connection) return;
     const message = this.#closing.signal.aborted
       ? 'The bus is closed.'
       : `NATS at ${this.#host} can't be reached: ${this.#trouble}`;
@@ -77,13 +77,14 @@ export class NatsLink {
 
   /** Gives `sending`, and then what is buffered, a moment to reach the server. */
   async close(sending: Promise<unknown>): Promise<void> {
-    const { line } = this;
-    if (line) {
-      const sent = sending.then(() => line.flush());
-      await unlessAborted(sent, AbortSignal.timeout(CLOSE_FLUSH_MS)).catch(() => {});
-    }
+    const { connection } = this;
+    if (connection)
+      await within(
+        CLOSE_FLUSH_MS,
+        sending.then(() => connection.flush()),
+      );
     this.#closing.abort();
-    this.line = undefined;
+    this.connection = undefined;
   }
 
   #dial(): Promise<NatsConnection> {
@@ -91,29 +92,29 @@ export class NatsLink {
   }
 
   async #keepConnected(first: NatsConnection | undefined): Promise<void> {
-    if (first) await this.#hold(first);
+    if (first) await this.#useUntilLost(first);
     while (!this.#closing.signal.aborted) {
       try {
         await sleep(REDIAL_DELAY_MS * (0.5 + Math.random()), undefined, { signal: this.#closing.signal });
-        await this.#hold(await this.#dial());
+        await this.#useUntilLost(await this.#dial());
       } catch (error) {
         this.#report(describeError(error));
       }
     }
   }
 
-  async #hold(nats: NatsConnection): Promise<void> {
+  async #useUntilLost(nats: NatsConnection): Promise<void> {
     const loss = new AbortController();
     try {
       if (this.#closing.signal.aborted) return;
       // Every subscription that waits for a flush listens to it.
       setMaxListeners(0, loss.signal);
-      const line = (this.line = new Line(nats, loss.signal));
+      const connection = (this.connection = new Connection(nats, loss.signal));
       this.#options.log.info({ host: this.#host }, 'Connected to NATS');
-      for (const listener of [...this.#listeners]) listener(line);
+      for (const listener of [...this.#listeners]) listener(connection);
       this.#report(await unlessAborted(reasonForLoss(nats), this.#closing.signal).catch(describeError));
     } finally {
-      this.line = undefined;
+      this.connection = undefined;
       loss.abort();
       void nats.close();
     }

@@ -3,8 +3,8 @@ import type { Msg, NatsConnection, Subscription as NatsSubscription } from 'nats
 import type { Bus, Subscription } from '../bus';
 import { protobufBus } from '../protobuf-bus';
 import type { Answer, Packet, Transport, Work } from '../transport';
+import type { Connection } from './connection';
 import { headerOf, packetOf, traceHeaders } from './headers';
-import type { Line } from './line';
 import { NatsLink, type NatsOptions } from './link';
 import { WorkQueues } from './work-queues';
 
@@ -23,7 +23,7 @@ export async function connectNats(options: NatsOptions): Promise<Bus> {
 }
 
 class NatsTransport implements Transport {
-  readonly #queuesByLine = new WeakMap<Line, WorkQueues>();
+  readonly #queuesByConnection = new WeakMap<Connection, WorkQueues>();
   readonly #enqueuing = new Set<Promise<void>>();
   readonly #link: NatsLink;
   readonly #log: Logger;
@@ -43,8 +43,8 @@ class NatsTransport implements Transport {
 
   async ask(subject: string, question: Packet, timeoutMs: number): Promise<Uint8Array | undefined> {
     const options = { timeout: timeoutMs, headers: traceHeaders(question) };
-    // No responder, no reply in time, or a lost line: to the asker they are all the same.
-    const reply = await this.#link.line
+    // No responder, no reply in time, or a lost connection: to the asker they are all the same.
+    const reply = await this.#link.connection
       ?.send((nats) => nats.request(subject, question.bytes, options))
       .catch(() => undefined);
     return reply && isReply(reply) ? reply.data : undefined;
@@ -54,7 +54,7 @@ class NatsTransport implements Transport {
     const replies: Uint8Array[] = [];
     const options = { maxWait: waitMs, headers: traceHeaders(question) };
     try {
-      const coming = await this.#link.line?.send((nats) =>
+      const coming = await this.#link.connection?.send((nats) =>
         nats.requestMany(subject, question.bytes, options),
       );
       for await (const reply of coming ?? []) if (isReply(reply)) replies.push(reply.data);
@@ -74,17 +74,18 @@ class NatsTransport implements Transport {
   }
 
   enqueue(queue: string, key: string, packet: Packet): void {
-    if (!this.#link.line) return;
-    const sent = this.#queuesOn(this.#link.line).enqueue(queue, key, packet);
+    if (!this.#link.connection) return;
+    const sent = this.#queuesOn(this.#link.connection).enqueue(queue, key, packet);
     this.#enqueuing.add(sent);
     void sent.then(() => this.#enqueuing.delete(sent));
   }
 
   async consume(queue: string, work: Work): Promise<Subscription> {
     const stop = new AbortController();
-    const start = (line: Line): Promise<void> => this.#queuesOn(line).consume(queue, work, stop.signal);
-    const forget = this.#link.onLine((line) => void start(line));
-    if (this.#link.line) await start(this.#link.line);
+    const start = (connection: Connection): Promise<void> =>
+      this.#queuesOn(connection).consume(queue, work, stop.signal);
+    const forget = this.#link.onConnection((connection) => void start(connection));
+    if (this.#link.connection) await start(this.#link.connection);
     return {
       close: async () => {
         forget();
@@ -95,12 +96,12 @@ class NatsTransport implements Transport {
 
   onReconnect(listener: () => void): () => void {
     let listening = true;
-    const tellOnceSubscribed = async (line: Line): Promise<void> => {
+    const tellOnceSubscribed = async (connection: Connection): Promise<void> => {
       // Every subscription is back by the end of the turn, later ones too, so that catching up leaves no gap.
-      await line.flush();
-      if (listening && !line.lost.aborted) listener();
+      await connection.flush();
+      if (listening && !connection.lost.aborted) listener();
     };
-    const forget = this.#link.onLine((line) => void tellOnceSubscribed(line));
+    const forget = this.#link.onConnection((connection) => void tellOnceSubscribed(connection));
     return () => {
       listening = false;
       forget();
@@ -128,9 +129,9 @@ class NatsTransport implements Transport {
     };
     const start = (): void =>
       this.#send(subject, (nats) => (current = nats.subscribe(subject, { queue, callback })));
-    const forget = this.#link.onLine(start);
+    const forget = this.#link.onConnection(start);
     start();
-    await this.#link.line?.flush();
+    await this.#link.connection?.flush();
     return {
       close: async () => {
         isClosed = true;
@@ -141,14 +142,14 @@ class NatsTransport implements Transport {
   }
 
   #send(subject: string, write: (nats: NatsConnection) => unknown): void {
-    this.#link.line
+    this.#link.connection
       ?.send(write)
       .catch((err: unknown) => this.#log.warn({ err, subject }, 'A message was not sent'));
   }
 
-  #queuesOn(line: Line): WorkQueues {
-    const queues = this.#queuesByLine.get(line) ?? new WorkQueues(line, this.#log);
-    this.#queuesByLine.set(line, queues);
+  #queuesOn(connection: Connection): WorkQueues {
+    const queues = this.#queuesByConnection.get(connection) ?? new WorkQueues(connection, this.#log);
+    this.#queuesByConnection.set(connection, queues);
     return queues;
   }
 }

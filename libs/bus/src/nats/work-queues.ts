@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Logger, unlessAborted } from '@coppice/runtime';
 import { AckPolicy, type JetStreamManager, type JsMsg, nanos, RetentionPolicy } from 'nats';
 import { type Packet, redeliveryDelayMs, type Work } from '../transport';
+import type { Connection } from './connection';
 import { packetOf, traceHeaders } from './headers';
-import type { Line } from './line';
 
 const CONSUMER = 'workers';
 const MAX_WAITING_MESSAGES = 100_000;
@@ -17,14 +17,14 @@ const RESTART_DELAY_MS = 500;
 const streamOf = (queue: string): string => `coppice-${queue}`;
 const subjectOf = (queue: string, key: string): string => `coppice.queue.${queue}.${key}`;
 
-/** The work queues on one line. Each line declares them again, since NATS may have come back empty. */
+/** The work queues on one connection. Each connection declares them again, since NATS may have come back empty. */
 export class WorkQueues {
   readonly #declared = new Map<string, Promise<void>>();
-  readonly #line: Line;
+  readonly #connection: Connection;
   readonly #log: Logger;
 
-  constructor(line: Line, log: Logger) {
-    this.#line = line;
+  constructor(connection: Connection, log: Logger) {
+    this.#connection = connection;
     this.#log = log;
   }
 
@@ -33,17 +33,22 @@ export class WorkQueues {
     try {
       await this.#declare(queue);
       const options = { headers: traceHeaders(packet) };
-      await this.#line.send((nats) => nats.jetstream().publish(subjectOf(queue, key), packet.bytes, options));
+      await this.#connection.send((nats) =>
+        nats.jetstream().publish(subjectOf(queue, key), packet.bytes, options),
+      );
     } catch (err) {
       this.#declared.delete(queue);
-      if (!this.#line.lost.aborted) this.#log.warn({ err, queue }, 'A message may not have been queued');
+      if (!this.#connection.lost.aborted)
+        this.#log.warn({ err, queue }, 'A message may not have been queued');
     }
   }
 
-  /** Resolves once the first try has asked for work or failed, and goes on until `stop` or the line's loss. */
+  /** Resolves once the first try has asked for work or failed, and goes on until `stop` or the connection's loss. */
   consume(queue: string, work: Work, stop: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
-      void this.#keepPulling(queue, work, AbortSignal.any([stop, this.#line.lost]), resolve).finally(resolve);
+      void this.#keepPulling(queue, work, AbortSignal.any([stop, this.#connection.lost]), resolve).finally(
+        resolve,
+      );
     });
   }
 
@@ -51,7 +56,7 @@ export class WorkQueues {
     while (!signal.aborted) {
       try {
         await this.#declare(queue);
-        const consumer = await this.#line.nats.jetstream().consumers.get(streamOf(queue), CONSUMER);
+        const consumer = await this.#connection.nats.jetstream().consumers.get(streamOf(queue), CONSUMER);
         const messages = await consumer.consume({
           max_messages: MESSAGES_A_PULL,
           threshold_messages: MESSAGES_A_PULL / 2,
@@ -72,8 +77,8 @@ export class WorkQueues {
   }
 
   async #handle(message: JsMsg, work: Work, stopped: AbortSignal): Promise<void> {
-    // After the line's loss there is nobody to tell, and the message comes again.
-    const tell = (reply: () => void): void => void this.#line.send(reply).catch(() => {});
+    // After the connection's loss there is nobody to tell, and the message comes again.
+    const tell = (reply: () => void): void => void this.#connection.send(reply).catch(() => {});
     if (stopped.aborted) return tell(() => message.nak());
     const heartbeat = setInterval(() => tell(() => message.working()), STILL_WORKING_INTERVAL_MS).unref();
     const handled = await work(packetOf(message));
@@ -84,7 +89,7 @@ export class WorkQueues {
   #declare(queue: string): Promise<void> {
     let declared = this.#declared.get(queue);
     if (!declared) {
-      declared = this.#line.nats.jetstreamManager().then((manager) => createQueue(manager, queue));
+      declared = this.#connection.nats.jetstreamManager().then((manager) => createQueue(manager, queue));
       this.#declared.set(queue, declared);
     }
     return declared;

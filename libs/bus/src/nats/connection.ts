@@ -3,7 +3,7 @@ import { unlessAborted } from '@coppice/runtime';
 import type { NatsConnection } from 'nats';
 
 /** One connection, from its handshake to its loss. */
-export class Line {
+export class Connection {
   #turnEnd: Promise<void> | undefined;
   #flushing: Promise<void> | undefined;
 
@@ -21,7 +21,7 @@ export class Line {
     return this.#turnEnd.then(() => write(this.nats));
   }
 
-  /** Resolves once the server has all that was sent on the line, or the line is lost. */
+  /** Resolves once the server has all that was sent on the connection, or the connection is lost. */
   async flush(): Promise<void> {
     await this.send(() => undefined);
     // By now every write of the turn has been made, so one ping serves all who wait.
