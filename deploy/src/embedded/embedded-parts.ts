@@ -5,7 +5,7 @@ import { createLocalJobs } from '@coppice/jobs';
 import type { Environment, Home } from '@coppice/profile/home';
 import { ensureOwnerToken } from '@coppice/profile/secrets';
 import { required } from '@coppice/protocol';
-import { connectInProcess, type Connection, SessionEnvironments } from '@coppice/runtime';
+import { connectInProcess, type Connection, createLogger, SessionEnvironments } from '@coppice/runtime';
 import type { ClaimedHome } from '../home/claim-home';
 import { modeDir } from '../home/data-dirs';
 import type { Lifetime } from '../lifetime';
@@ -45,7 +45,7 @@ export function openEmbeddedParts(host: EmbeddedHost, database: EmbeddedPostgres
     // The home's lock shows that no other runner lives, so its runs go on without waiting for their leases.
     database: () => ({ sql: database.sql, soleOwner: true }),
     offerStore: () => async (service) => {
-      store = connectInProcess(service.bindings);
+      store = connectInProcess(service.bindings, createLogger('session-store'));
       return service;
     },
     store: () => required(store, 'the store'),

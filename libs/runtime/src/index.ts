@@ -22,6 +22,6 @@ export {
   TRACEPARENT_HEADER,
   withTraceparent,
 } from './tracing/spans';
-export { startTracing, type Tracing } from './tracing/start-tracing';
+export { startTracing } from './tracing/start-tracing';
 export * from './unless-aborted';
 export { within } from './within';

@@ -10,11 +10,11 @@ export function environmentMessage(env: Environment): { values: Record<string, s
 
 export interface FoundEnvironment {
   readonly env: Environment;
-  /** It is a login's, and no client's. */
+  /** It came from a login shell, and not from a client. */
   readonly isPlain: boolean;
 }
 
-/** What serves a session that has no environment, in a process that some command happened to start. */
+/** Gives an environment to a session that has none, in a background process that a command started. */
 export interface EnvironmentFallback {
   /** `cwd` is empty for a question about a profile alone. */
   find(profile: string, cwd: string): Promise<FoundEnvironment>;

@@ -1,6 +1,6 @@
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import { type CallContext, type Client, type CompatServiceDefinition, Metadata } from 'nice-grpc';
-import { createLogger, type Logger } from '../logger';
+import type { Logger } from '../logger';
 import { unlessAborted } from '../unless-aborted';
 import type { Binding, Connection, Deadline } from './connection';
 import { handleSingle, handleStream } from './handling';
@@ -21,10 +21,7 @@ type BeginCall = (options: OutgoingOptions) => OutgoingCall;
  * Calls the implementations directly. Messages are copied and their defaults filled in, but `bytes` fields are
  * shared: don't write to one once it is sent. `log` is that of the service which is called.
  */
-export function connectInProcess(
-  bindings: readonly Binding[],
-  log: Logger = createLogger('session-store'),
-): Connection {
+export function connectInProcess(bindings: readonly Binding[], log: Logger): Connection {
   const peer = String(log.bindings().name ?? 'The service');
   let closed = false;
   const ensureOpen = (): void => {
@@ -68,8 +65,6 @@ function callSingle(method: Method, handler: SingleHandler, begin: BeginCall) {
       return copy(method.responseType, response);
     } finally {
       call.end();
-      context.sendHeader();
-      options.onTrailer?.(context.trailer);
     }
   };
 }
@@ -83,7 +78,6 @@ function callStream(method: Method, handler: StreamHandler, begin: BeginCall) {
       for (;;) {
         call.signal.throwIfAborted();
         const next = await unlessAborted(responses.next(), call.signal);
-        context.sendHeader();
         if (next.done) return;
         yield copy(method.responseType, next.value);
       }
@@ -92,22 +86,12 @@ function callStream(method: Method, handler: StreamHandler, begin: BeginCall) {
       call.abort();
       // As over gRPC, a reader that leaves neither waits for the handler nor hears how it ended.
       responses.return?.().catch(() => {});
-      options.onTrailer?.(context.trailer);
     }
   };
 }
 
-function contextFor(
-  { signal }: OutgoingCall,
-  { metadata = Metadata(), onHeader }: OutgoingOptions,
-): CallContext {
-  const header = Metadata();
-  let headerSent = false;
-  const sendHeader = (): void => {
-    if (!headerSent) onHeader?.(header);
-    headerSent = true;
-  };
-  return { metadata, signal, header, sendHeader, trailer: Metadata(), peer: 'in-process' };
+function contextFor({ signal }: OutgoingCall, { metadata = Metadata() }: OutgoingOptions): CallContext {
+  return { metadata, signal, header: Metadata(), sendHeader() {}, trailer: Metadata(), peer: 'in-process' };
 }
 
 function copy(type: Method['requestType'], message: unknown): unknown {

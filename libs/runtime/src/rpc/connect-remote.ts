@@ -75,7 +75,7 @@ export function connectRemote({ address, token, security, peer, batchedMethods }
     };
     return {
       call,
-      sendOptions: { metadata, signal: call.signal, onHeader: options.onHeader, onTrailer },
+      sendOptions: { metadata, signal: call.signal, onTrailer },
       explain: (error: unknown): unknown =>
         call.signal.aborted ? call.signal.reason : errorOfCall(error, trailer, peer),
     };

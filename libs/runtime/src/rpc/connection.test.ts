@@ -54,26 +54,16 @@ describe.each([
     expect(await collect(client.converse(runs('a', 'b')))).toEqual([batch('a'), batch('b')]);
   });
 
-  test('fills in the defaults of a request, and passes metadata both ways', async () => {
-    let seen, header, trailer;
+  test('fills in the defaults of a request, and passes its metadata on', async () => {
+    let seen;
     const { client } = await start({
       async unary(request, context) {
         seen = { request, caller: [...context.metadata.get('caller-bin')] };
-        context.header.set('first', '1');
-        context.trailer.set('last', '2');
         return {};
       },
     });
-    await client.unary(
-      {},
-      {
-        metadata: Metadata({ 'caller-bin': Uint8Array.of(0, 255) }),
-        onHeader: (received) => (header = received.get('first')),
-        onTrailer: (received) => (trailer = received.get('last')),
-      },
-    );
+    await client.unary({}, { metadata: Metadata({ 'caller-bin': Uint8Array.of(0, 255) }) });
     expect(seen).toEqual({ request: { sessionId: '', runId: '' }, caller: [0, 255] });
-    expect([header, trailer]).toEqual(['1', '2']);
   });
 
   test('can be relayed through, and the far end gets the response or the error', async () => {

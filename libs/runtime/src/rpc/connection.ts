@@ -24,7 +24,7 @@ export interface Deadline {
 
 /** The way to another service. Over gRPC or in process, a CoppiceError thrown there is thrown here. */
 export interface Connection {
-  /** A call whose signal aborts rejects at once, with the signal's reason. */
+  /** A call whose signal aborts rejects at once, with the signal's reason. Metadata goes only to the other side. */
   client<Definition extends CompatServiceDefinition>(definition: Definition): Client<Definition, Deadline>;
   /** Rejects, with the reason, while the other side can't be reached. */
   check(): Promise<void>;

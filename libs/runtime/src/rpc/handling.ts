@@ -17,7 +17,7 @@ const NEVER_TRACED = /^\/grpc\.|\/(RenewLeases|GetStatus|GetHostStatus|LinkHost|
 /** Calls between services belong to the trace of whatever caused them, and start none. */
 const NEVER_A_ROOT = /^\/coppice\.v1\.(\w*Store|Workspace)Service\//;
 
-/** What a handler gets however it is reached: a span, and its bugs logged and named INTERNAL. */
+/** For every transport: runs the handler in a span, and logs an unexpected error and throws it as INTERNAL. */
 export function handleSingle(method: Method, handler: SingleHandler, log: Logger): SingleHandler {
   const open = spanOpener(method, log);
   const guarded: SingleHandler = async (request, context) => {

@@ -2,9 +2,7 @@ import { CoppiceError, ProblemCode } from '@coppice/protocol';
 import type { CallOptions } from 'nice-grpc';
 import type { Deadline } from './connection';
 
-export interface OutgoingOptions extends CallOptions, Deadline {
-  onHeader?: CallOptions['onHeader'];
-}
+export type OutgoingOptions = CallOptions & Deadline;
 
 /** Joins the caller's signal and the deadline in one signal, which lasts only as long as the call. */
 export class OutgoingCall {

@@ -2,6 +2,7 @@ import { CoppiceError, LIMITS, ProblemCode } from '@coppice/protocol';
 import { type CallContext, type ChannelOptions, createServer, type Server } from 'nice-grpc';
 import type { Logger } from '../logger';
 import { TRACEPARENT_HEADER, withTraceparent } from '../tracing/spans';
+import { within } from '../within';
 import type { Binding } from './connection';
 import { handleSingle, handleStream } from './handling';
 import { healthBinding } from './health';
@@ -116,12 +117,7 @@ async function drain(server: Server, openStreams: Set<AbortController>): Promise
     const stopping = new CoppiceError(ProblemCode.UNAVAILABLE, 'The server is stopping. Try again.');
     for (const stream of openStreams) stream.abort(stopping);
   }, STREAM_DRAIN_MS);
-  let endCalls: NodeJS.Timeout | undefined;
-  await Promise.race([
-    server.shutdown(),
-    new Promise((resolve) => (endCalls = setTimeout(resolve, CALL_DRAIN_MS))),
-  ]);
+  await within(CALL_DRAIN_MS, server.shutdown());
   clearTimeout(endStreams);
-  clearTimeout(endCalls);
   server.forceShutdown();
 }

@@ -4,7 +4,6 @@ import {
   type Context,
   context,
   createContextKey,
-  INVALID_SPAN_CONTEXT,
   isSpanContextValid,
   ROOT_CONTEXT,
   type Span,
@@ -21,7 +20,6 @@ export const TRACEPARENT_HEADER = 'traceparent';
 
 const SERVICE_KEY = createContextKey(SERVICE_ATTRIBUTE);
 const TRACEPARENT = /^00-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})$/;
-const UNRECORDED_SPAN = trace.wrapSpanContext(INVALID_SPAN_CONTEXT);
 
 /** Unset while tracing is off, which makes everything here one comparison. */
 let tracer: Tracer | undefined;
@@ -34,10 +32,10 @@ export function setTracer(next: Tracer | undefined): void {
 export function traced<Result>(
   name: string,
   attributes: Attributes,
-  work: (span: Span) => Promise<Result>,
+  work: () => Promise<Result>,
 ): Promise<Result> {
   const opened = openSpan(name, attributes, SpanKind.INTERNAL);
-  return opened ? runInSpan(opened, work) : work(UNRECORDED_SPAN);
+  return opened ? runInSpan(opened, work) : work();
 }
 
 /** Named as OpenTelemetry's conventions for generative AI ask. */
@@ -80,10 +78,10 @@ export function openSpan(name: string, attributes: Attributes, kind: SpanKind): 
 
 export async function runInSpan<Result>(
   { span, scope }: OpenSpan,
-  work: (span: Span) => Promise<Result>,
+  work: () => Promise<Result>,
 ): Promise<Result> {
   try {
-    return await context.with(scope, () => work(span));
+    return await context.with(scope, work);
   } catch (error) {
     markFailed(span, error);
     throw error;
