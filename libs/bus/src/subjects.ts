@@ -45,6 +45,7 @@ import { token } from './subject-token';
 export const owedRuns: WorkQueue<RunOwed> = {
   name: 'runs',
   codec: RunOwed,
+  // A caller may choose a run's id, so it is unique only within its session.
   keyOf: ({ sessionId, runId }) => `${sessionId} ${runId}`,
 };
 

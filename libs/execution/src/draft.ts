@@ -58,7 +58,7 @@ export class Draft {
     if (this.#unsent.size === 0) return;
     const { id: runId, executionId } = this.#run;
     this.#answering ??= this.#bus.respond(executionDraft(executionId), (query) =>
-      Promise.resolve(this.#past(query)),
+      Promise.resolve(this.#missingDeltas(query)),
     );
     for (const [channel, unsent] of this.#unsent) {
       const whole = unsent.replace(FIRST_HALF_AT_END, '');
@@ -90,7 +90,7 @@ export class Draft {
   }
 
   /** What was sent beyond what the asker has, with neighbouring pieces joined. */
-  #past({ draftId, known }: DraftQuery): DraftReply {
+  #missingDeltas({ draftId, known }: DraftQuery): DraftReply {
     const deltas: Delta[] = [];
     let bytes = 0;
     for (const delta of draftId === this.#id ? this.#sent : []) {

@@ -111,7 +111,7 @@ export class Execution {
 
   /** Completes a claim: reads whatever of the context it didn't bring. */
   readContext(): Promise<void> {
-    return this.#adopt(this.#view, this.#known.instructionsRevision);
+    return this.#applyView(this.#view, this.#known.instructionsRevision);
   }
 
   get run(): Run {
@@ -228,10 +228,10 @@ export class Execution {
       worker.store.commitStep(request, { signal, timeoutMs: STORE_CALL_TIMEOUT_MS });
     const { view, instructionsRevision } = await persist(worker, this.lease, commit, signal);
     this.#unsavedSetup = this.#summaryAhead = undefined;
-    await this.#adopt(required(view, 'the view'), instructionsRevision);
+    await this.#applyView(required(view, 'the view'), instructionsRevision);
   }
 
-  async #adopt(view: RunView, instructionsRevision: number): Promise<void> {
+  async #applyView(view: RunView, instructionsRevision: number): Promise<void> {
     const { worker } = this;
     const { sessionId } = this.lease;
     const kept = view.contextReset ? { ...this.#known, context: [], contextBytes: 0 } : this.#known;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { runStops, sessionHoldups, type Subscription } from '@coppice/bus';
+import { owedRuns, runStops, sessionHoldups, type Subscription } from '@coppice/bus';
 import {
   CoppiceError,
   hasProblem,
@@ -38,8 +38,7 @@ interface Slot {
   done?: Promise<void>;
 }
 
-/** A caller may choose a run's id, so only with its session's is it unique. */
-const keyOf = ({ sessionId, runId }: RunOwed): string => `${sessionId} ${runId}`;
+const { keyOf } = owedRuns;
 
 /** The runs that one worker is working on. It keeps their leases, and hears of their stops. */
 export class Executions {
@@ -54,17 +53,13 @@ export class Executions {
   private constructor(worker: Worker, begin: Begin) {
     this.#worker = worker;
     this.#begin = begin;
-    this.#renewing = renewLeasesUntil(this.#closing.signal, worker, this);
+    this.#renewing = this.#renewLeasesUntil(this.#closing.signal);
   }
 
   static async start(worker: Worker, begin: Begin): Promise<Executions> {
     const executions = new Executions(worker, begin);
-    executions.#stops = await worker.bus.subscribe(runStops, (signal) => executions.stop(signal));
+    executions.#stops = await worker.bus.subscribe(runStops, (signal) => executions.#stop(signal));
     return executions;
-  }
-
-  get leases(): Lease[] {
-    return [...this.#byRun.values()].flatMap(({ lease }) => (lease ? [lease] : []));
   }
 
   /** Throws while a full disk holds a run up. */
@@ -94,15 +89,6 @@ export class Executions {
     await slot.done;
   }
 
-  stop(run: RunOwed): void {
-    this.#byRun.get(keyOf(run))?.interruptions.stop();
-  }
-
-  lose(lease: Lease): void {
-    const slot = this.#byRun.get(keyOf(lease));
-    if (slot?.lease?.epoch === lease.epoch) slot.interruptions.abandon();
-  }
-
   /** Hands every run over, or gives up on those that can't be in time: their leases will run out. */
   async close(): Promise<void> {
     this.#isDraining = true;
@@ -116,6 +102,37 @@ export class Executions {
     clearTimeout(deadline);
     this.#closing.abort();
     await Promise.all([this.#renewing, this.#stops?.close()]);
+  }
+
+  #stop(run: RunOwed): void {
+    this.#byRun.get(keyOf(run))?.interruptions.stop();
+  }
+
+  async #renewLeasesUntil(signal: AbortSignal): Promise<void> {
+    const { store, leaseTtlMs, log } = this.#worker;
+    const intervalMs = Math.ceil(leaseTtlMs / RENEWALS_A_LEASE);
+    const renew = async (): Promise<void> => {
+      const leases = [...this.#byRun.values()].flatMap(({ lease }) => lease ?? []);
+      if (leases.length === 0) return;
+      const { lost, stopping } = await store.renewLeases(
+        { leases, leaseTtlMs },
+        { signal, timeoutMs: intervalMs },
+      );
+      for (const lease of lost) {
+        const slot = this.#byRun.get(keyOf(lease));
+        if (slot?.lease?.epoch === lease.epoch) slot.interruptions.abandon();
+      }
+      for (const lease of stopping) this.#stop(lease);
+    };
+
+    while (!signal.aborted) {
+      try {
+        await sleep(intervalMs, undefined, { signal });
+        await retryWhileUnavailable(renew, signal);
+      } catch (error) {
+        if (!signal.aborted) log.warn({ err: error }, 'Leases could not be renewed');
+      }
+    }
   }
 
   async #execute(owed: RunOwed, slot: Slot): Promise<void> {
@@ -159,7 +176,7 @@ export class Executions {
   async #settleEnvironment(execution: Execution): Promise<void> {
     const { environments } = this.#worker;
     const { session, run } = execution;
-    // It runs no command, and mustn't use up the warning.
+    // Such a run starts no command, and a session gets the warning only once.
     if (isWritingFiles(run) || (run.rewind && !run.summary)) return;
     // A personal host keeps its sessions' variables itself.
     if (session.host) return;
@@ -191,34 +208,5 @@ async function giveUp(worker: Worker, lease: Lease, problem: Problem, signal: Ab
     if (!signal.aborted && !hasProblem(error, ProblemCode.LEASE_LOST, ProblemCode.NOT_FOUND))
       worker.bus.publish(sessionHoldups(lease.sessionId), { runId: lease.runId, problem });
     throw error;
-  }
-}
-
-interface LeaseHolder {
-  readonly leases: Lease[];
-  lose(lease: Lease): void;
-  stop(lease: Lease): void;
-}
-
-async function renewLeasesUntil(signal: AbortSignal, worker: Worker, executions: LeaseHolder): Promise<void> {
-  const intervalMs = Math.ceil(worker.leaseTtlMs / RENEWALS_A_LEASE);
-  const renew = async (): Promise<void> => {
-    const { leases } = executions;
-    if (leases.length === 0) return;
-    const { lost, stopping } = await worker.store.renewLeases(
-      { leases, leaseTtlMs: worker.leaseTtlMs },
-      { signal, timeoutMs: intervalMs },
-    );
-    for (const lease of lost) executions.lose(lease);
-    for (const lease of stopping) executions.stop(lease);
-  };
-
-  while (!signal.aborted) {
-    try {
-      await sleep(intervalMs, undefined, { signal });
-      await retryWhileUnavailable(renew, signal);
-    } catch (error) {
-      if (!signal.aborted) worker.log.warn({ err: error }, 'Leases could not be renewed');
-    }
   }
 }

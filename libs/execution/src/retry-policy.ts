@@ -35,15 +35,15 @@ export interface Clock {
   readonly timeZone: string;
 }
 
-/** Of the failures of a virtual model's real ones, the first that allows a retry, or else the most hopeful. */
+/** Of the failures of a virtual model's real ones, the first that allows a retry, or else the first that is temporary. */
 export function decidingFailure(failures: readonly Failure[]): Failure {
-  const passing = failures.filter(({ problem }) => problem.retryable);
-  return passing.find(allowsRetry) ?? passing[0] ?? required(failures[0], 'a failure');
+  const temporary = failures.filter(({ problem }) => problem.retryable);
+  return temporary.find(allowsRetry) ?? temporary[0] ?? required(failures[0], 'a failure');
 }
 
 export type RetryPlan = { delayMs: number; giveUpAt?: Date } | { giveUp: Problem };
 
-/** Of a round's failures that time alone may end, the one that may end first. */
+/** Of a round's failures that may end by waiting, the one that may end first. */
 export function soonestOutage(failures: readonly Failure[]): Failure | undefined {
   return failures
     .filter(

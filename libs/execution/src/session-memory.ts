@@ -7,7 +7,7 @@ import type { Client } from 'nice-grpc';
 const MAX_BYTES = 128 * 1024 * 1024;
 /** Many times any model's window. Only an import with no compaction in it has a larger context. */
 const MAX_CONTEXT_BYTES = 64 * 1024 * 1024;
-/** After its last commit. A session that has rested longer costs one read of its context. */
+/** After its last commit. A session that has been idle longer costs one read of its context. */
 const KEEP_MS = 120_000;
 /** Roughly what an entry costs in memory beyond its text. */
 const ENTRY_OVERHEAD_BYTES = 500;
@@ -75,25 +75,25 @@ export async function readWholeContext(
   return known.context;
 }
 
-/** Lets go of what no model reads, and then of the oldest. The summary that must follow leaves those to `recall`. */
+/** Drops what no model reads, and then the oldest entries. The next summary omits those, but `recall` finds them. */
 function bounded(known: KnownSession): KnownSession {
   if (known.contextBytes <= MAX_CONTEXT_BYTES) return known;
   let context = withoutScriptData(known.context);
   let contextBytes = bytesOf(context);
-  const letGo = (mayGo: (kind?: string) => boolean): void => {
+  const drop = (mayDrop: (kind?: string) => boolean): void => {
     context = context.filter((entry) => {
-      const goes =
-        contextBytes > MAX_CONTEXT_BYTES && entry.id !== leafIdOf(known) && mayGo(entry.body?.kind?.$case);
-      if (goes) contextBytes -= bytesOf([entry]);
-      return !goes;
+      const isDropped =
+        contextBytes > MAX_CONTEXT_BYTES && entry.id !== leafIdOf(known) && mayDrop(entry.body?.kind?.$case);
+      if (isDropped) contextBytes -= bytesOf([entry]);
+      return !isDropped;
     });
   };
-  letGo((kind) => kind === 'foreignRecord');
-  letGo((kind) => kind !== 'compaction');
+  drop((kind) => kind === 'foreignRecord');
+  drop((kind) => kind !== 'compaction');
   return { ...known, context, contextBytes };
 }
 
-/** What finished scripts were given takes no tokens, so no compaction is sure to clear it away. */
+/** The results of finished scripts' calls take no tokens, so they never cause a compaction that would clear them. */
 function withoutScriptData(context: readonly Entry[]): Entry[] {
   const latestReply = context.findLastIndex(({ body }) => body?.kind?.$case === 'assistantMessage');
   return context.map((entry, index) => {

@@ -103,7 +103,7 @@ export async function environmentFor(
   return { env: found?.env ?? processEnvironment(), hasOwnEnv: found !== undefined };
 }
 
-/** Leaves a frozen store for another, yet lets a busy one take the largest step. */
+/** Short enough to move on from a frozen store, and long enough for a busy one to commit the largest step. */
 export const STORE_CALL_TIMEOUT_MS = 10_000;
 const FULL_DISK_PAUSE_MS = 1000;
 
@@ -138,7 +138,7 @@ export async function persist<Result>(
   }
 }
 
-/** The store's own words are often the database's, which say nothing of where they come from. */
+/** The store often passes on the database's message, which doesn't say where it comes from. */
 function refusal(cause: unknown): CoppiceError {
   const message = `The session store refused this run's work: ${describeError(cause)}`;
   return new CoppiceError(ProblemCode.INTERNAL, message, { cause });
