@@ -6,6 +6,7 @@ import {
   resolveModels,
 } from '@coppice/models';
 import { type Entry, hasProblem, ProblemCode } from '@coppice/protocol';
+import { latestReplyIn } from '@coppice/thread';
 
 export interface ModelChoice {
   /** What the session's selection should say. */
@@ -24,13 +25,8 @@ export async function chooseModels(
     return { name, models: await resolveModels(name, access, options) };
   } catch (error) {
     const isGoneVirtualModel = hasProblem(error, ProblemCode.MODEL_UNKNOWN) && !name.includes('/');
-    const fallback = isGoneVirtualModel ? modelOfLastReply(context) : undefined;
+    const fallback = isGoneVirtualModel ? latestReplyIn(context)?.model : undefined;
     if (!fallback) throw error;
     return { name: fallback, models: await resolveModels(fallback, access, options) };
   }
-}
-
-function modelOfLastReply(context: readonly Entry[]): string | undefined {
-  const kind = context.findLast((entry) => entry.body?.kind?.$case === 'assistantMessage')?.body?.kind;
-  return kind?.$case === 'assistantMessage' ? kind.assistantMessage.model : undefined;
 }

@@ -16,13 +16,18 @@ export function jsonLimitPassed(json: string, maxValues: number = LIMITS.jsonVal
   return undefined;
 }
 
-/** Undefined for what isn't JSON, or is over a limit. */
-export function parseBoundedJson(json: string, maxValues?: number): unknown {
+/** Undefined for what isn't JSON. */
+export function parseJson(text: string): unknown {
   try {
-    return jsonLimitPassed(json, maxValues) ? undefined : JSON.parse(json);
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
+}
+
+/** Undefined for what isn't JSON, or is over a limit. */
+export function parseBoundedJson(json: string, maxValues?: number): unknown {
+  return jsonLimitPassed(json, maxValues) ? undefined : parseJson(json);
 }
 
 function isClosedAt(json: string, at: number): boolean {

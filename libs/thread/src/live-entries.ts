@@ -1,4 +1,11 @@
-import type { Attachment, Entry, EntryBody, Replacement, ToolResult } from '@coppice/protocol';
+import type {
+  AssistantMessage,
+  Attachment,
+  Entry,
+  EntryBody,
+  Replacement,
+  ToolResult,
+} from '@coppice/protocol';
 import { withPointers } from './pointers';
 
 export const LEFT_OUT_NOTE = '[The user left this result out of the context.]';
@@ -21,6 +28,11 @@ export function unprunedEntries(path: readonly Entry[]): Entry[] {
   const summary = path.findLast(isCompaction);
   const kept = path.filter((entry) => entry.id >= startId && !isCompaction(entry));
   return withoutExcluded(withReplacements(summary ? [summary, ...kept] : kept));
+}
+
+export function latestReplyIn(path: readonly Entry[]): AssistantMessage | undefined {
+  const kind = path.findLast(({ body }) => body?.kind?.$case === 'assistantMessage')?.body?.kind;
+  return kind?.$case === 'assistantMessage' ? kind.assistantMessage : undefined;
 }
 
 export function excludedIds(path: readonly Entry[]): Set<number> {

@@ -4,7 +4,6 @@ import {
   ContextPart,
   ContextPartKind,
   ContextUse,
-  type Entry,
   Equipment,
   type Session,
   splitEffort,
@@ -14,6 +13,7 @@ import {
   countedTokens,
   historyParts,
   instructionPart,
+  latestReplyIn,
   largestEntries,
   measuredTokens,
 } from '@coppice/thread';
@@ -57,18 +57,13 @@ export async function measureContext(runner: SharedRunner, session: Session): Pr
     contextWindow,
     windowAssumed: model?.isWindowAssumed,
     tokens: Math.max(estimate, measuredTokens(context, target)),
-    countedTokens: isUsageEstimated(context) ? 0 : countedTokens(context, target),
+    // The latest reply may have broken off before the provider gave its count.
+    countedTokens: latestReplyIn(context)?.usage?.estimatedReplies ? 0 : countedTokens(context, target),
     thresholdTokens: config.compaction.enabled ? budget.thresholdTokens : 0,
     parts,
     largest: largestEntries(context, target),
     awaitsSetup: stored.instructions === '',
   });
-}
-
-/** The latest reply broke off before the provider gave its count. */
-function isUsageEstimated(context: readonly Entry[]): boolean {
-  const kind = context.findLast(({ body }) => body?.kind?.$case === 'assistantMessage')?.body?.kind;
-  return kind?.$case === 'assistantMessage' && Boolean(kind.assistantMessage.usage?.estimatedReplies);
 }
 
 function toolParts(session: Session, equipment: Equipment): ContextPart[] {

@@ -1,5 +1,5 @@
+import { parseJson } from '@coppice/thread';
 import type { AssistantMessage } from '@earendil-works/pi-ai';
-import { parseJson } from '../request/provider-state';
 import type { WatchedConnection } from './watched-connection';
 
 const MAX_DETAIL_LENGTH = 600;

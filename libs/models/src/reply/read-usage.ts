@@ -1,5 +1,11 @@
 import { Usage } from '@coppice/protocol';
-import { estimateTokens, MAX_ENTRY_NUMBER, requestTokens, type RequestTarget } from '@coppice/thread';
+import {
+  estimateTokens,
+  latestReplyIn,
+  MAX_ENTRY_NUMBER,
+  requestTokens,
+  type RequestTarget,
+} from '@coppice/thread';
 import type { Usage as ReportedUsage } from '@earendil-works/pi-ai';
 import { calculateCost } from '@earendil-works/pi-ai/models';
 import type { ReplyRequest } from '../model-contract';
@@ -50,11 +56,8 @@ export function withEstimates(
   if (reported.input + reported.cacheRead + reported.cacheWrite > 0)
     return output === reported.output ? reported : { ...reported, output };
   const tokens = requestTokens(context, estimateTokens(instructions + JSON.stringify(tools)), target);
-  const kind = context.findLast(({ body }) => body?.kind?.$case === 'assistantMessage')?.body?.kind;
-  const last =
-    kind?.$case === 'assistantMessage' && kind.assistantMessage.model === target.model
-      ? kind.assistantMessage.usage
-      : undefined;
+  const reply = latestReplyIn(context);
+  const last = reply?.model === target.model ? reply.usage : undefined;
   // A provider that cached the last request has most likely done so again.
   const cacheRead = last?.cacheReadTokens ? Math.min(tokens, last.cacheReadTokens + last.inputTokens) : 0;
   return { ...reported, input: tokens - cacheRead, cacheRead, output };

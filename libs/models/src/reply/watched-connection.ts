@@ -1,7 +1,7 @@
 import type { FetchStream } from '@coppice/runtime/proxied-fetch';
+import { parseJson } from '@coppice/thread';
 import { z } from 'zod';
 import { NO_KEY } from '../apis/api';
-import { parseJson } from '../request/provider-state';
 
 const MAX_ERROR_BODY_BYTES = 64 * 1024;
 /** An error's event may come in pieces, and be followed by usage and `[DONE]`. */

@@ -1,3 +1,4 @@
+import { parseJson } from '@coppice/thread';
 import { z } from 'zod';
 import type { WireApi } from '../providers/endpoint';
 
@@ -68,12 +69,4 @@ function convertByMaker(
   if (type === 'text') return { signature: JSON.stringify({ v: 1, id, phase }) };
   const summary = text ? [{ type: 'summary_text', text }] : [];
   return { signature: JSON.stringify({ type, id, summary, encrypted_content: reasoningEncryptedContent }) };
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,8 +1,8 @@
-import type { RequestPart } from '@coppice/thread';
+import { parseJson, type RequestPart } from '@coppice/thread';
 import type { AssistantMessage, JsonObject } from '@earendil-works/pi-ai';
 import { z } from 'zod';
 import type { WireApi } from '../providers/endpoint';
-import { decodeProviderState, parseJson, type ProviderState } from './provider-state';
+import { decodeProviderState, type ProviderState } from './provider-state';
 
 type Block = AssistantMessage['content'][number];
 type StatedPart = RequestPart & { readonly state?: ProviderState };

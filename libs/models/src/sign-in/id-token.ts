@@ -1,7 +1,8 @@
 import { createPublicKey, type JsonWebKey, verify } from 'node:crypto';
 import { CoppiceError, ProblemCode } from '@coppice/protocol';
+import { parseJson } from '@coppice/thread';
 import { z } from 'zod';
-import { askIssuer, describeAnswer, type Issuer, parseJson } from './issuer-request';
+import { askIssuer, describeAnswer, type Issuer } from './issuer-request';
 
 const KEYS_PATH = '/.well-known/jwks.json';
 const CLOCK_TOLERANCE_MS = 60_000;

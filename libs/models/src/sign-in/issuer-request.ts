@@ -1,6 +1,7 @@
 import type { Environment } from '@coppice/profile';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import { proxiedFetch } from '@coppice/runtime/proxied-fetch';
+import { parseJson } from '@coppice/thread';
 import { z } from 'zod';
 import { USER_AGENT } from '../identity';
 
@@ -75,12 +76,4 @@ export function describeAnswer(answer: IssuerAnswer): string {
   const message = description ?? (typeof error === 'string' ? undefined : error?.message);
   const parts = [`HTTP ${answer.status}`, refusalCode(answer), message];
   return parts.filter(Boolean).join(', ').slice(0, LONGEST_REASON);
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,4 +1,4 @@
-import { jsonLimitPassed } from '@coppice/thread';
+import { jsonLimitPassed, parseJson } from '@coppice/thread';
 import { type OnProgress, overLimit, type Place, readLines } from './lines';
 
 export type Fields = Readonly<Record<string, unknown>>;
@@ -38,14 +38,5 @@ export async function* readRecords(
     if (isFields(fields)) yield { line, byteOffset, index: index++, text, fields };
     else if (fields !== undefined) yield { line, byteOffset, problem: 'not a JSON object' };
     else yield { line, byteOffset, problem: 'not valid JSON', isTorn: text.startsWith('{') };
-  }
-}
-
-/** Undefined for what isn't JSON. The parser's own message is of no use, since it quotes the text. */
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }
