@@ -4,7 +4,7 @@ import { CoppiceError, describeError, ProblemCode, StopReason, toProblem, Usage 
 import { proxiedStream } from '@coppice/runtime/proxied-fetch';
 import type { AssistantMessage, SimpleStreamOptions } from '@earendil-works/pi-ai';
 import { loadAdapter } from './apis/adapters';
-import type { Adjustments, ApiAdapter, ApiCall } from './apis/api';
+import type { Adjustments } from './apis/api';
 import { AttachmentParts } from './attachments/attachment-parts';
 import type { ReplyIo, ReplyOutcome, ReplyRequest } from './model-contract';
 import { classifyFailure, isDeclined, isUsageLimit, suspectedAttachments } from './reply/classify-failure';
@@ -22,41 +22,42 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 interface Target {
   readonly described: DescribedModel;
   readonly env: Environment;
-  readonly adjust: ((call: ApiCall, sessionId: string) => Adjustments) | undefined;
+  readonly adjust: ((sessionId: string) => Adjustments) | undefined;
 }
 
 /** One request to a provider, and its reply. */
 export class Exchange {
   readonly #target: Target;
+  readonly #request: ReplyRequest;
   readonly #io: ReplyIo;
   readonly #builder: ReplyBuilder;
   readonly #attachments: AttachmentParts;
   readonly #limits: LearnedLimits;
   /** Aborted by a stop, a stall or a failure, each of which may leave the request open. */
   readonly #end = new AbortController();
-  #request: ReplyRequest | undefined;
   #prepared: PreparedRequest | undefined;
   #connection: WatchedConnection | undefined;
 
-  constructor(target: Target, io: ReplyIo) {
+  constructor(target: Target, request: ReplyRequest, io: ReplyIo) {
     const { id, endpoint, facts } = target.described;
+    const modelKey = `${endpoint.baseUrl} ${id}`;
     this.#target = target;
+    this.#request = request;
     this.#io = io;
-    this.#builder = new ReplyBuilder(io, endpoint.api, `${endpoint.baseUrl} ${id}`);
-    this.#attachments = new AttachmentParts(`${endpoint.baseUrl} ${id}`, facts, io);
-    this.#limits = new LearnedLimits(`${endpoint.baseUrl} ${id}`);
+    this.#builder = new ReplyBuilder(io, endpoint.api, modelKey);
+    this.#attachments = new AttachmentParts(modelKey, facts, io);
+    this.#limits = new LearnedLimits(modelKey);
   }
 
   /** `learned`: the provider refused the request in a way that the next one avoids. */
-  async run(request: ReplyRequest): Promise<ReplyOutcome | 'learned'> {
+  async run(): Promise<ReplyOutcome | 'learned'> {
     const { signal } = this.#io;
-    this.#request = request;
     if (signal.aborted) return this.#outcome(StopReason.STOPPED);
     const end = (): void => this.#end.abort();
     signal.addEventListener('abort', end);
     try {
       // The race makes a stop immediate, whatever is being waited for.
-      await Promise.race([once(this.#end.signal, 'abort'), this.#stream(request)]);
+      await Promise.race([once(this.#end.signal, 'abort'), this.#stream()]);
       this.#end.signal.throwIfAborted();
       return this.#conclude(this.#builder.message ?? {});
     } catch (error) {
@@ -72,15 +73,16 @@ export class Exchange {
     }
   }
 
-  async #stream(request: ReplyRequest): Promise<void> {
+  async #stream(): Promise<void> {
+    const request = this.#request;
     const { described, env, adjust } = this.#target;
     const { api, baseUrl } = described.endpoint;
-    const [adapter, prepared]: [ApiAdapter, PreparedRequest] = await Promise.all([
+    const [adapter, prepared] = await Promise.all([
       loadAdapter(api),
       prepareRequest(request, { described, env, attachments: this.#attachments, limits: this.#limits }),
     ]);
     const { call, context, options } = prepared;
-    const layers = [(await adapter.adjust?.(call)) ?? {}, adjust?.(call, request.sessionId) ?? {}];
+    const layers = [(await adapter.adjust?.(call)) ?? {}, adjust?.(request.sessionId) ?? {}];
     if (this.#end.signal.aborted) return;
     const connection = new WatchedConnection(
       proxiedStream(baseUrl, env),
@@ -150,11 +152,7 @@ export class Exchange {
   #explain(message: Partial<AssistantMessage>): ReplyOutcome | 'learned' {
     const { id, endpoint } = this.#target.described;
     const secrets = secretsIn(this.#prepared?.call.key ?? '', endpoint.headers);
-    const failure = readFailure(
-      message,
-      this.#connection ?? { errorResponse: undefined, networkError: undefined, headers: undefined },
-      secrets,
-    );
+    const failure = readFailure(message, this.#connection ?? {}, secrets);
     if (this.#limits.learnFrom(failure, this.#prepared?.tools ?? [])) return 'learned';
     const classified = classifyFailure(failure, endpoint, id);
     if (this.#attachments.withhold(suspectedAttachments(failure, classified))) {
@@ -177,11 +175,7 @@ export class Exchange {
     const { call, warnings } = this.#prepared ?? {};
     const sent = this.#builder.message?.usage;
     let reported = sent;
-    if (
-      reported &&
-      this.#request &&
-      (stopReason === StopReason.STOPPED || stopReason === StopReason.FAILED)
-    ) {
+    if (reported && (stopReason === StopReason.STOPPED || stopReason === StopReason.FAILED)) {
       const target = {
         model: id,
         contextWindow: facts.contextWindow,

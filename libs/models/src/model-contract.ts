@@ -1,10 +1,10 @@
-import type { ProfileSettings } from '@coppice/profile';
+import type { Environment, ProfileSettings } from '@coppice/profile';
 import type { AssistantMessage, Entry, Problem } from '@coppice/protocol';
 
 /** What decides which models can be used. */
 export interface ModelAccess {
   readonly profile: ProfileSettings;
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Environment;
   /** False if `env` is the server's, as on a stack. A variable that the user sets in a shell then changes nothing. */
   readonly hasOwnEnv?: boolean;
 }

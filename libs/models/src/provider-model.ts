@@ -1,4 +1,4 @@
-import type { Adjustments, ApiCall } from './apis/api';
+import type { Adjustments } from './apis/api';
 import type { Model, ModelAccess } from './model-contract';
 import type { DescribedModel } from './providers/model-facts';
 
@@ -8,7 +8,7 @@ let exchangeModule: Promise<typeof import('./exchange')> | undefined;
 export function createProviderModel(
   described: DescribedModel,
   { env }: ModelAccess,
-  adjust?: (call: ApiCall, sessionId: string) => Adjustments,
+  adjust?: (sessionId: string) => Adjustments,
 ): Model {
   const { id, facts } = described;
   return {
@@ -21,8 +21,8 @@ export function createProviderModel(
       // Choosing and listing models need none of this code.
       const { Exchange } = await (exchangeModule ??= import('./exchange'));
       for (;;) {
-        const outcome = await new Exchange({ described, env, adjust }, io).run(request);
-        // Each lesson gives up a tool or is learned only once, so there is an end to them.
+        const outcome = await new Exchange({ described, env, adjust }, request, io).run();
+        // Each refusal drops a tool or sets a flag for good, so the loop ends.
         if (outcome !== 'learned') return outcome;
       }
     },

@@ -27,7 +27,7 @@ const configSchema = z.object({
 
 export type CodexPredictionConfig = z.output<typeof configSchema>;
 
-/** ChatGPT's prediction service. No setting and no variable has a say in its address, since logins are sent there. */
+/** ChatGPT's prediction service. No setting or variable can change its address, since logins are sent there. */
 export class CodexService {
   readonly #configByAccount = new LRUCache<string, CodexPredictionConfig>({
     max: 1000,
@@ -88,7 +88,7 @@ export class CodexService {
     return createProviderModel(
       { id: `${CODEX_PROVIDER}/${name}`, name, endpoint, facts },
       access,
-      (_, sessionId) => asPredictionFork(sessionId, fork),
+      (sessionId) => asPredictionFork(sessionId, fork),
     );
   }
 }

@@ -8,8 +8,8 @@ export interface DemoStep {
   readonly call?: { readonly name: string; readonly arguments: object };
 }
 
-/** One thing to look at, and how to report what the tool returned. */
-interface Look extends Required<DemoStep> {
+/** A tool call, and how to report what it returned. */
+interface DemoCall extends Required<DemoStep> {
   report(output: string): string;
 }
 
@@ -28,16 +28,16 @@ export function nextDemoStep(context: readonly Entry[], toolNames: readonly stri
   const listing = resultOf('find');
   const names = listing?.status === ToolStatus.OK ? listing.text.split('\n') : [];
   const reports: string[] = [];
-  for (const look of planLooks(prompt, names).filter(({ call }) => toolNames.includes(call.name))) {
-    const result = resultOf(look.call.name);
-    if (!result) return { text: look.text, call: look.call };
-    const failed = `The ${look.call.name} tool didn't succeed:\n\n${quote(result.text)}`;
-    reports.push(result.status === ToolStatus.OK ? look.report(result.text) : failed);
+  for (const step of planCalls(prompt, names).filter(({ call }) => toolNames.includes(call.name))) {
+    const result = resultOf(step.call.name);
+    if (!result) return { text: step.text, call: step.call };
+    const failed = `The ${step.call.name} tool didn't succeed:\n\n${quote(result.text)}`;
+    reports.push(result.status === ToolStatus.OK ? step.report(result.text) : failed);
   }
   return { text: reports.join('\n\n') || 'The read-only tools are turned off, so there is nothing to show.' };
 }
 
-function planLooks(prompt: string, names: string[]): Look[] {
+function planCalls(prompt: string, names: string[]): DemoCall[] {
   const words = prompt.split(/[\s`"',]+/).map((word) => word.replace(/[.?!:]+$/, ''));
   const named = words.find(
     (word) => (names.includes(word) && !word.endsWith('/')) || /^\w[\w./-]*\/[\w.-]+\.\w+$/.test(word),
@@ -52,25 +52,25 @@ function planLooks(prompt: string, names: string[]): Look[] {
   ];
 }
 
-const listFolder: Look = {
+const listFolder: DemoCall = {
   text: 'Listing the directory.',
   call: { name: 'find', arguments: { pattern: './*' } },
   report: (output) => `At the top of the directory:\n\n${quote(output, NAMES_LISTED)}`,
 };
 
-const readFile = (path: string): Look => ({
+const readFile = (path: string): DemoCall => ({
   text: `Reading ${path}.`,
   call: { name: 'read', arguments: { path, limit: 40 } },
   report: (output) => `${path} begins:\n\n${quote(output.replace(/^ *\d+\t/gm, ''))}`,
 });
 
-const search = (pattern: string): Look => ({
+const search = (pattern: string): DemoCall => ({
   text: `Searching for "${pattern}".`,
   call: { name: 'grep', arguments: { pattern, literal: true, limit: LINES_QUOTED } },
   report: (output) => `A search for "${pattern}" gives:\n\n${quote(output)}`,
 });
 
-const readHistory: Look = {
+const readHistory: DemoCall = {
   text: 'Reading the latest commits.',
   call: { name: 'git', arguments: { command: 'log', options: ['--oneline', '-n5'] } },
   report: (output) => `The latest commits:\n\n${quote(output)}`,

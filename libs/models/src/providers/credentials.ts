@@ -7,7 +7,7 @@ import {
 } from '@coppice/profile';
 import type { ModelAccess } from '../model-contract';
 
-/** What lets a request in. `source` completes "Check the key…". */
+/** How a request is authenticated. `source` completes "Check the key…". */
 export type Credential =
   | {
       readonly kind: 'key';

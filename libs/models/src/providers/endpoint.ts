@@ -122,7 +122,7 @@ export function hasAddress(provider: string, access: ModelAccess): boolean {
   }
 }
 
-/** Throws unless a request could be let in, and returns what to advise if it isn't. */
+/** Throws if a needed key is missing or malformed. Returns the advice to give if the provider refuses the request. */
 function checkCredential(
   provider: string,
   credential: Credential | undefined,
@@ -167,7 +167,7 @@ function findAddress(
   const builtIn = BUILT_IN_PROVIDERS.get(provider);
   const configured = profile.config.providers[provider];
   const written = configured?.baseUrl ?? addressInVariable(provider, env);
-  // Without a word from the config, each model speaks the API that the catalogue gives it.
+  // Unless the config says otherwise, each model speaks the API that the catalogue gives it.
   const listed = configured?.api === undefined && configured?.baseUrl === undefined ? model : undefined;
   const api =
     (listed?.api as WireApi | undefined) ?? WIRE_APIS[configured?.api ?? builtIn?.api ?? 'openai-compatible'];

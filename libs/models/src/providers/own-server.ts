@@ -57,7 +57,7 @@ export class OwnServer {
     this.#root = endpoint.baseUrl.replace(/\/v1$/, '');
   }
 
-  /** Ollama cuts a long prompt without a word, so a window in the config is no reason not to ask it. */
+  /** Ollama cuts a long prompt silently, so it is asked even if the config gives a window. */
   get looksLikeOllama(): boolean {
     return this.#endpoint.provider === 'ollama' || new URL(this.#root).port === '11434';
   }

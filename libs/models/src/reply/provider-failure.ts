@@ -27,11 +27,7 @@ export interface ProviderFailure {
 
 export function readFailure(
   { errorMessage = '', rawStopReason = '', diagnostics = [] }: Partial<AssistantMessage>,
-  {
-    errorResponse,
-    networkError,
-    headers,
-  }: Pick<WatchedConnection, 'errorResponse' | 'networkError' | 'headers'>,
+  { errorResponse, networkError, headers }: Partial<WatchedConnection>,
   secrets: readonly string[],
 ): ProviderFailure {
   const cause = networkError === undefined ? undefined : rootCause(networkError);

@@ -81,7 +81,7 @@ export class ReplyBuilder {
   /** A cut reply has no calls: pi-ai closes a half-written one as if it were whole. */
   parts(isCut: boolean, callSignatures: ReadonlyMap<string, string> = new Map()): ReplyPart[] {
     const callIds = new Set<string>();
-    this.#partPrefilledReasoning(isCut);
+    this.#splitPrefilledReasoning(isCut);
     return this.#blocks.flatMap((block): ReplyPart[] => {
       const source = block.index === undefined ? undefined : this.message?.content[block.index];
       const incomplete = isCut && (block.isOpen || block === this.#blocks.at(-1));
@@ -114,12 +114,12 @@ export class ReplyBuilder {
     });
   }
 
-  #partPrefilledReasoning(isCut: boolean): void {
-    const parted = this.#prefilled?.conclude({ isCut, hasCalls: this.hasCalls });
+  #splitPrefilledReasoning(isCut: boolean): void {
+    const split = this.#prefilled?.conclude({ isCut, hasCalls: this.hasCalls });
     this.#prefilled = undefined;
-    if (!parted || !this.#latestText) return;
-    this.#latestText.text = parted.answer;
-    this.#startTaggedReasoning().text = parted.reasoning;
+    if (!split || !this.#latestText) return;
+    this.#latestText.text = split.answer;
+    this.#startTaggedReasoning().text = split.reasoning;
   }
 
   #startTaggedReasoning(): Block {

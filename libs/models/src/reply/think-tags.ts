@@ -6,7 +6,7 @@ export interface Piece {
   readonly text: string;
 }
 
-/** A server that doesn't parse its model's reasoning leaves it at the start of the text, in tags. This parts the two. */
+/** A server that doesn't parse its model's reasoning leaves it at the start of the text, in tags. This splits the two. */
 export class ThinkTags {
   #state: 'before' | 'inside' | 'after' | 'text' = 'before';
   /** What may yet turn out to be part of a tag. */

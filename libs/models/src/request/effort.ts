@@ -20,7 +20,7 @@ export function effortLevels({
   if (api === 'bedrock-converse-stream' && name.includes('claude') && listed?.thinkingLevelMap)
     return { minimal: null, ...listed.thinkingLevelMap };
   if (listed) return { ...listed.thinkingLevelMap };
-  // Of an unknown model, the server is the judge.
+  // For an unknown model every level is sent, and the server may refuse it.
   return api.includes('openai') ? { off: 'none', xhigh: 'xhigh' } : { xhigh: 'xhigh' };
 }
 

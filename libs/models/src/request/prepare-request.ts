@@ -41,7 +41,7 @@ export interface RequestSources {
   readonly limits: LearnedLimits;
 }
 
-/** All that pi-ai needs, before the API's adapter has had its say. */
+/** All that pi-ai needs, before the API's adapter adjusts it. */
 export interface PreparedRequest {
   readonly call: ApiCall;
   readonly context: TranscriptContext;
