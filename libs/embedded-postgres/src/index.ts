@@ -1,8 +1,3 @@
 export { acquireLock, type Lock } from './lock';
-export {
-  type EmbeddedPostgres,
-  type EmbeddedPostgresOptions,
-  openEmbeddedPostgres,
-  type SqlOptions,
-} from './open';
+export { type EmbeddedPostgres, openEmbeddedPostgres, type SqlOptions } from './open';
 export { refuseOuterSqlInTransaction } from './refuse-outer-sql';

@@ -1,9 +1,9 @@
 // What the fake chat platforms share: what people do there, and what they see of the bot.
 import { EventEmitter, once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { describeError } from '@coppice/protocol';
+import { originOf, stopServer } from '../loopback-server';
 
 /** Both platforms allow a message a second in a chat, and short bursts. */
 const BURST_MESSAGES = 3;
@@ -68,7 +68,7 @@ export abstract class FakePlatform {
 
   constructor(server: Server) {
     this.server = server;
-    this.origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    this.origin = originOf(server);
     server.on('request', (request, response) => {
       buffer(request)
         .then((body) => this.answer(request, body.toString(), response))
@@ -118,10 +118,8 @@ export abstract class FakePlatform {
     return this.messages.filter((message) => message.chat === chat).map(({ text }) => text);
   }
 
-  async stop(): Promise<void> {
-    const closed = new Promise((resolve) => this.server.close(resolve));
-    this.server.closeAllConnections();
-    await closed;
+  stop(): Promise<void> {
+    return stopServer(this.server);
   }
 
   protected changed(): void {
@@ -155,14 +153,4 @@ export abstract class FakePlatform {
     rate.waitEndsAtMs = nowMs + seconds * 1000;
     return seconds;
   }
-}
-
-export async function listenOnLoopback(): Promise<Server> {
-  const server = createServer({ keepAliveTimeout: 0 });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return server;
-}
-
-export function sendJson(response: ServerResponse, status: number, body: object): void {
-  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 }

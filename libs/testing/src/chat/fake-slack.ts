@@ -2,14 +2,8 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { type WebSocket, WebSocketServer } from 'ws';
-import {
-  type BotMessage,
-  type FakeFile,
-  FakePlatform,
-  listenOnLoopback,
-  sendJson,
-  type Writing,
-} from './fake-platform';
+import { listenOnLoopback, sendJson } from '../loopback-server';
+import { type BotMessage, type FakeFile, FakePlatform, type Writing } from './fake-platform';
 
 const ACKNOWLEDGE_MS = 3000;
 /** After the last of these, an event is dropped. A button's press is never sent again. */

@@ -1,14 +1,8 @@
 // Telegram's Bot API on loopback, after https://core.telegram.org/bots/api and its FAQ on limits.
 import { randomBytes, randomInt } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import {
-  type BotMessage,
-  type FakeFile,
-  FakePlatform,
-  listenOnLoopback,
-  sendJson,
-  type Writing,
-} from './fake-platform';
+import { listenOnLoopback, sendJson } from '../loopback-server';
+import { type BotMessage, type FakeFile, FakePlatform, type Writing } from './fake-platform';
 
 const BOT_NAME = 'agent_bot';
 const MAX_TEXT_LENGTH = 4096;

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
+import { originOf, stopServer } from '../loopback-server';
 import { makeTempDir } from '../servers';
 
 const CONFIG_PATH = '/backend-api/wham/predictions/config';
@@ -31,7 +31,7 @@ export class FakeChatGpt {
   readonly #server = createServer((request, response) => void this.#answer(request, response));
 
   get origin(): string {
-    return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+    return originOf(this.#server);
   }
 
   async start(): Promise<void> {
@@ -42,10 +42,8 @@ export class FakeChatGpt {
     this.configRequests.length = this.turns.length = 0;
   }
 
-  async stop(): Promise<void> {
-    const closed = new Promise((resolve) => this.#server.close(resolve));
-    this.#server.closeAllConnections();
-    await closed;
+  stop(): Promise<void> {
+    return stopServer(this.#server);
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {

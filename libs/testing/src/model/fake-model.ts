@@ -1,8 +1,7 @@
-import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { describeError } from '@coppice/protocol';
+import { listenOnLoopback, originOf, stopServer } from '../loopback-server';
 import { type FakeFailure, sendFailure } from './fake-reply';
 import { type FakeRequest, readRequest, type WireRequest } from './fake-request';
 import { findFault } from './find-fault';
@@ -47,7 +46,7 @@ export class FakeModel extends Script {
     super();
     this.#server = server;
     this.#options = { record, apiKey, models };
-    this.baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
+    this.baseUrl = `${originOf(server)}/v1`;
     this.env = apiKey ? { [KEY_VARIABLE]: apiKey } : {};
     const fake = {
       api: 'openai-compatible',
@@ -74,10 +73,8 @@ export class FakeModel extends Script {
     this.refusals.length = 0;
   }
 
-  async stop(): Promise<void> {
-    const closed = new Promise((resolve) => this.#server.close(resolve));
-    this.#server.closeAllConnections();
-    await closed;
+  stop(): Promise<void> {
+    return stopServer(this.#server);
   }
 
   async #answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -114,8 +111,5 @@ export class FakeModel extends Script {
 }
 
 export async function startFakeModel(options: FakeModelOptions = {}): Promise<FakeModel> {
-  // Idle connections stay open, so that no request races with the server closing one.
-  const server = createServer({ keepAliveTimeout: 0 });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return new FakeModel(server, options);
+  return new FakeModel(await listenOnLoopback(), options);
 }

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
+import { sendJson } from '../loopback-server';
 
 export interface FakeToolCall {
   readonly name: string;
@@ -45,7 +46,7 @@ export function sendFailure(response: ServerResponse, failure: FakeFailure): voi
   const body = { error: { message, code } };
   if (response.headersSent) return void response.end(event(body));
   if (retryAfterSeconds !== undefined) response.setHeader('retry-after', retryAfterSeconds);
-  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+  sendJson(response, status, body);
 }
 
 /** Sends the start of a reply, and resolves once it is on its way. */

@@ -11,7 +11,7 @@ import {
 } from './fake-reply';
 import type { FakeRequest } from './fake-request';
 
-/** A story may script the next reply just after the step that causes its request. */
+/** A test may script the next reply just after the step that causes its request. */
 const SCRIPT_GRACE_MS = 2000;
 
 type Step = (request: FakeRequest, response: ServerResponse) => Promise<void>;
@@ -29,12 +29,7 @@ export interface HeldReply {
 export class Script {
   readonly #steps: Step[] = [];
   readonly #changes = new EventEmitter().setMaxListeners(0);
-  #standingStep: Step | undefined;
-
-  /** Scripted replies that no request has taken. */
-  get unusedReplies(): number {
-    return this.#steps.length;
-  }
+  #defaultStep: Step | undefined;
 
   replyWith(reply: Scripted): void {
     this.#add((_, response) => sendReply(response, toReply(reply)));
@@ -72,13 +67,13 @@ export class Script {
 
   /** Answers every request that finds no scripted reply waiting. */
   respondBy(responder: Responder): void {
-    this.#standingStep = async (request, response) => sendReply(response, toReply(await responder(request)));
+    this.#defaultStep = async (request, response) => sendReply(response, toReply(await responder(request)));
     this.#changes.emit('change');
   }
 
   protected clearScript(): void {
     this.#steps.length = 0;
-    this.#standingStep = undefined;
+    this.#defaultStep = undefined;
   }
 
   /** Returns false if nothing is scripted for the request. */
@@ -86,7 +81,7 @@ export class Script {
     let grace: AbortSignal | undefined;
     // A client that has gone must not use up a reply.
     while (!response.destroyed) {
-      const step = this.#steps.shift() ?? this.#standingStep;
+      const step = this.#steps.shift() ?? this.#defaultStep;
       if (step) return step(request, response).then(() => true);
       grace ??= AbortSignal.timeout(SCRIPT_GRACE_MS);
       if (grace.aborted) return false;

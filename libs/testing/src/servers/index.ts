@@ -1,10 +1,5 @@
 export { refuseOuterSqlInTransaction } from '@coppice/embedded-postgres';
-export { startTestNats, startTestPostgres, startTestRedis } from './test-servers';
+export { startTestNats, startTestRedis } from './test-servers';
 export { sharedPostgresUrl } from './shared-postgres';
 export { makeTempDir } from './temp-dir';
-export {
-  borrowTestDatabase,
-  createTestDatabase,
-  type DatabaseKind,
-  type TestDatabase,
-} from './test-database';
+export { borrowTestDatabase, createTestDatabase } from './test-database';

@@ -3,6 +3,7 @@ import { connect, createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { describeError } from '@coppice/protocol';
 import type { PrivateServer } from '@coppice/servers';
+import { makeTempDir } from './temp-dir';
 
 const SOCKET_VARIABLE = 'TEST_POSTGRES_SOCKET';
 
@@ -15,7 +16,9 @@ export async function offerSharedPostgres(socketPath: string): Promise<() => Pro
   const server = createServer((socket) => {
     // The asker may have been killed meanwhile.
     socket.on('error', () => undefined);
-    started ??= import('./test-servers').then(({ startTestPostgres }) => startTestPostgres());
+    started ??= import('@coppice/servers').then(({ startPostgres }) =>
+      startPostgres({ dir: makeTempDir(), disposable: true }),
+    );
     void started.then(({ url }) => url, describeError).then((answer) => socket.end(answer));
   });
   await once(server.listen(socketPath), 'listening');

@@ -1,4 +1,4 @@
-import { type PrivateServer, startNats, startPostgres, startRedis } from '@coppice/servers';
+import { type PrivateServer, startNats, startRedis } from '@coppice/servers';
 import { makeTempDir } from './temp-dir';
 
 /** A NATS of the test's own. Connect with `{ url, token: secret }`, and stop it afterwards. */
@@ -9,9 +9,4 @@ export function startTestNats(): Promise<PrivateServer> {
 /** A Redis of the test's own. Its `url` holds the password. Stop it afterwards. */
 export function startTestRedis(): Promise<PrivateServer> {
   return startRedis({ dir: makeTempDir() });
-}
-
-/** For a test that stops or kills Postgres. Any other is quicker with `createTestDatabase`. */
-export function startTestPostgres(): Promise<PrivateServer> {
-  return startPostgres({ dir: makeTempDir(), disposable: true });
 }
