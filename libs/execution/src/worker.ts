@@ -1,6 +1,6 @@
 // A worker: what its executions share, the profile and environment that a session has in it, and its calls to the store.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Bus, sessionHoldups } from '@coppice/bus';
+import { type Bus, owedRuns, sessionHoldups } from '@coppice/bus';
 import type { ModelAccess } from '@coppice/models';
 import { processEnvironment } from '@coppice/models/process-environment';
 import { type Home, loadProfile } from '@coppice/profile';
@@ -43,7 +43,7 @@ export interface Worker extends Omit<WorkerOptions, 'store'> {
   readonly store: Client<WorkerStoreServiceDefinition, Deadline>;
   readonly sessions: Client<SessionServiceDefinition, Deadline>;
   readonly memory: SessionMemory;
-  /** The ids of the runs that a full disk holds up. */
+  /** The keys of the runs that a full disk holds up. */
   readonly runsAwaitingSpace: Set<string>;
   readonly leaseTtlMs: number;
 }
@@ -120,6 +120,7 @@ export async function persist<Result>(
   call: () => Promise<Result>,
   signal: AbortSignal,
 ): Promise<Result> {
+  const key = owedRuns.keyOf({ sessionId, runId });
   try {
     for (; ; await sleep(FULL_DISK_PAUSE_MS, undefined, { signal })) {
       try {
@@ -128,13 +129,13 @@ export async function persist<Result>(
         if (hasProblem(error, ProblemCode.INTERNAL)) throw refusal(error);
         if (!hasProblem(error, ProblemCode.STORAGE_FULL)) throw error;
       }
-      if (!runsAwaitingSpace.has(runId)) log.error({ sessionId, runId }, DISK_FULL.message);
-      runsAwaitingSpace.add(runId);
+      if (!runsAwaitingSpace.has(key)) log.error({ sessionId, runId }, DISK_FULL.message);
+      runsAwaitingSpace.add(key);
       // No event can be stored, so watchers hear it live; and each time, for those that have just joined.
       bus.publish(sessionHoldups(sessionId), { runId, problem: DISK_FULL });
     }
   } finally {
-    runsAwaitingSpace.delete(runId);
+    runsAwaitingSpace.delete(key);
   }
 }
 
