@@ -20,6 +20,7 @@ import {
   type Spend,
   type SummaryAhead,
 } from '@coppice/protocol';
+import { totalTokens } from '@coppice/thread';
 import { Draft } from './draft';
 import { type KnownSession, leafIdOf, UNKNOWN_SESSION, withEntries } from './session-memory';
 import { persist, STORE_CALL_TIMEOUT_MS, type Worker } from './worker';
@@ -194,7 +195,7 @@ export class Execution {
 
   /** Has the next commit count a model call whose reply won't be an entry. */
   spend({ model, usage }: AssistantMessage): void {
-    if (usage && usage.inputTokens + usage.outputTokens > 0) this.#spent.push({ model, usage });
+    if (totalTokens(usage) > 0) this.#spent.push({ model, usage });
   }
 
   /** Has the next commit ask for a summary of the context as it is now. */

@@ -22,6 +22,16 @@ test('changes that come together are one transaction, and their spend adds up', 
   for (const session of sessions) expect(await session.thread()).toEqual(['user: one', 'model: done']);
 });
 
+test("a call that only wrote to the provider's cache counts in the day's spend", async () => {
+  const session = await newSession(store);
+  await session.send('one');
+  const spent = [{ model: 'cached', usage: { cacheWriteTokens: 9000, costUsd: 0.5 } }];
+  await (await session.claim()).answer('done', { spent });
+  expect(await store.sql`select cost_usd::float as cost from spend where model = 'cached'`).toEqual([
+    { cost: 0.5 },
+  ]);
+});
+
 test('a stale change, a retry and a refusal fail no other change of their group', async () => {
   const [stale, retried, reused, sound] = await newSessions(4);
   await Promise.all([retried.send('again'), reused.send('first', { submissionId: 'taken' })]);

@@ -1,6 +1,6 @@
 // The day's totals of what models have cost.
 import { type RecordSpendRequest, type RecordSpendResponse, required, type Spend } from '@coppice/protocol';
-import { addUsage, oneLine } from '@coppice/thread';
+import { addUsage, oneLine, totalTokens } from '@coppice/thread';
 import { changeSession } from '../change/change-session';
 import type { SessionChange } from '../change/session-change';
 import type { Store } from '../change/store';
@@ -30,7 +30,7 @@ export function addToDailySpend(change: SessionChange, calls: readonly Spend[]):
   const lane = parseInt(id.slice(-2), 16) % SPEND_LANES;
   const person = activeRun?.startedBy || createdBy;
   for (const { model: name, usage } of calls) {
-    if (!usage || usage.inputTokens + usage.outputTokens === 0) continue;
+    if (!usage || totalTokens(usage) === 0) continue;
     const model = oneLine(name.replaceAll('\0', ''), MAX_MODEL_CHARACTERS);
     change.rows.spend.push({ profile, model, lane, person, usage });
   }
