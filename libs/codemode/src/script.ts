@@ -9,8 +9,10 @@ import {
   CodemodeSandbox,
 } from '@earendil-works/pi-codemode';
 import { discover, type DiscoveryCatalog } from '@earendil-works/pi-codemode/discovery';
+import { ComputingLimit } from './computing-limit';
 import { QUICKJS_BASE64 } from './worker/assets';
 import { WORKER_URL } from './worker/location';
+import { askNextThreadForId } from './worker/thread-id';
 
 /** A look-up runs on the caller's thread. */
 const MAX_LOOKUPS = 100;
@@ -23,7 +25,7 @@ export interface ScriptSetup {
   /** Its clock's first time, and what `Math.random` is seeded with. */
   readonly startedAt: Date;
   readonly catalog: ToolCatalog;
-  /** For its own computing. The time that its calls take doesn't count. */
+  /** Of processor time, for its own computing. */
   readonly limitSeconds: number;
 }
 
@@ -45,7 +47,7 @@ export type ScriptState =
 
 declare const WebAssembly: { compile(bytes: Uint8Array): Promise<object> };
 
-let sandbox: CodemodeSandbox | undefined;
+let quickJs: Promise<object> | undefined;
 
 export class Script {
   readonly #setup: ScriptSetup;
@@ -59,16 +61,20 @@ export class Script {
   #dataLength = 0;
   #isIdle = false;
   #onPause: (() => void) | undefined;
-  #leftMs: number;
-  #clock: { readonly startedAtMs: number; readonly timer: NodeJS.Timeout } | undefined;
+  #limit: ComputingLimit | undefined;
 
   constructor(setup: ScriptSetup) {
     this.#setup = setup;
-    this.#leftMs = setup.limitSeconds * 1000;
-    sandbox ??= new CodemodeSandbox({
+    let threadId: Int32Array;
+    const sandbox = new CodemodeSandbox({
       memoryLimitBytes: LIMITS.scriptMemoryBytes,
-      wasm: WebAssembly.compile(Buffer.from(QUICKJS_BASE64, 'base64')),
-      ...(WORKER_URL && { workerUrl: WORKER_URL }),
+      wasm: (quickJs ??= WebAssembly.compile(Buffer.from(QUICKJS_BASE64, 'base64'))),
+      workerUrl: WORKER_URL,
+      // This is called just before the thread is made, with no other made in between.
+      acquireWorker: () => {
+        threadId = askNextThreadForId();
+        return () => undefined;
+      },
     });
     this.#run = sandbox.start(setup.source, {
       startedAt: setup.startedAt.getTime(),
@@ -76,7 +82,7 @@ export class Script {
       tools: setup.catalog.tools.map(({ name, description = '' }) => ({ name, description })),
       globals: [{ name: 'api', spread: true }],
       signal: this.#ending.signal,
-      onStarted: () => this.#startClock(),
+      onStarted: () => this.#startLimit(Atomics.load(threadId, 0)),
       onCall: (call) => this.#take(call),
       onIdle: () => this.#pause(),
     });
@@ -138,22 +144,22 @@ export class Script {
   }
 
   #answer({ id }: CodemodeHostCall, nowMs: number, outcome: CodemodeOutcome): void {
+    if (!this.#run.finished) this.#limit?.resume();
     if (this.#run.finished) return;
     this.#isIdle = false;
-    this.#startClock();
     this.#run.deliver(++this.#answered, nowMs, id, outcome);
   }
 
-  #startClock(): void {
-    const tooLong = `It computed for over ${this.#setup.limitSeconds} s, which is the limit, and was ended.`;
-    const timer = setTimeout(() => this.end(tooLong), Math.max(this.#leftMs, 0));
-    this.#clock = { startedAtMs: performance.now(), timer };
+  #startLimit(threadId: number): void {
+    const { limitSeconds } = this.#setup;
+    this.#limit = new ComputingLimit(threadId, limitSeconds * 1000, () =>
+      this.end(`It computed for over ${limitSeconds} s, which is the limit, and was ended.`),
+    );
+    this.#limit.resume();
   }
 
   #pause(): void {
-    if (this.#clock) this.#leftMs -= performance.now() - this.#clock.startedAtMs;
-    clearTimeout(this.#clock?.timer);
-    this.#clock = undefined;
+    this.#limit?.pause();
     this.#isIdle = true;
     this.#onPause?.();
   }

@@ -1,2 +1,2 @@
-/** The build replaces this module with one that names the worker's bundle. From source, the library starts its own. */
-export const WORKER_URL = undefined as URL | undefined;
+/** The build replaces this module with one that names the worker's bundle. */
+export const WORKER_URL = new URL('./from-source.js', import.meta.url);
