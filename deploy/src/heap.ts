@@ -15,7 +15,7 @@ const BUSY_SERVICES: Readonly<Record<string, HeapSize>> = {
   'turn-runner': { youngMb: 64, growthPercent: 300 },
 };
 
-/** The flags that count only on the command line of a stack's service. */
+/** The flags that count only on the command line of a service. */
 export function heapFlags(service: string): string[] {
   const size = BUSY_SERVICES[service];
   // From Node 24 on, V8 would creep up to over 100 MB for new objects.
@@ -27,6 +27,11 @@ export function heapFlags(service: string): string[] {
     '--no-memory-reducer',
     '--no-flush-bytecode',
   ];
+}
+
+/** Whether whoever started this process has sized its heap: the stack's supervisor, or a user with sizes of their own. */
+export function hasHeapFlags(): boolean {
+  return /--max[-_]semi[-_]space[-_]size/.test([...process.execArgv, process.env['NODE_OPTIONS']].join(' '));
 }
 
 /** V8 would let any heap grow to four times what is live. `args` are those of `coppice serve`. */

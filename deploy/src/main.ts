@@ -2,6 +2,7 @@ import { hideProviderVariables, processEnvironment } from '@coppice/models/proce
 import { EXIT_HOME_IN_USE } from '@coppice/profile/gateway-record';
 import { isStartedAtLogin } from '@coppice/profile/login-script';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
+import { hasHeapFlags, heapFlags } from './heap';
 import { parseInvocation, USAGE } from './invocation';
 import { reportStart } from './lifetime';
 import { HomeInUseError, HostRunningError } from './home/home-in-use';
@@ -13,6 +14,10 @@ async function serve([command, ...args]: string[]): Promise<void> {
   if (command === 'host')
     return (await import('./host/connect-host')).connectHost(args.slice(1), processEnvironment());
   const invocation = parseInvocation(args);
+  if (invocation.kind === 'service' && !hasHeapFlags())
+    return (await import('./service/restart-with-flags')).restartWithFlags(
+      heapFlags(invocation.service.name),
+    );
   hideProviderVariables();
   const env = processEnvironment();
   switch (invocation.kind) {

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connectNats } from '@coppice/bus/nats';
@@ -89,7 +90,7 @@ export function testSupervisor(world) {
     for (const path of secrets) expect(cluster.logs()).not.toContain(readFileSync(path, 'utf8').trim());
   });
 
-  test('a service of its own waits for the store, tells a health check so, and ends on a refused secret', async () => {
+  test("a service of its own waits for the store, tells a health check so, has the stack's heap, and ends on a refused secret", async () => {
     const env = {
       COPPICE_HEALTH_SOCKET: join(record().socket, '../extra.health'),
       COPPICE_NATS_URL: `nats://127.0.0.1:${ports().nats}`,
@@ -110,8 +111,12 @@ export function testSupervisor(world) {
     });
 
     cluster.thaw('supervisor');
-    await runner.printed('"Ready"');
+    const [, servingPid] = /"pid":(\d+)/.exec(await runner.printed('"Ready"'));
     expect(await check()).toMatchObject({ exitCode: 0, stdout: 'healthy\n' });
+    const flagsOf = (pid) =>
+      execFileSync('ps', ['-ww', '-o', 'args=', '-p', pid], { encoding: 'utf8' }).match(/ --\S+/g);
+    expect(flagsOf(servingPid)).toContain(' --min-semi-space-size=64');
+    expect(flagsOf(servingPid)).toEqual(flagsOf(String(cluster.pids('turn-runner')[0])));
     runner.process.kill('SIGTERM');
     expect((await runner.result).exitCode).toBe(0);
 
