@@ -2,17 +2,21 @@ import { parseArgs } from 'node:util';
 import type { GatewayMode } from '@coppice/profile/gateway-record';
 import { describeError } from '@coppice/protocol';
 import { checkAttachment } from './checks/attachment';
-import { checkHooks, checkScripts, checkWebFetch } from './checks/calls';
-import { checkBriefAndTask } from './checks/brief';
-import { checkChanges, checkHugeFolder, checkWorktree } from './checks/files';
+import { checkHooks, checkLookUps, checkScripts, checkWebFetch } from './checks/calls';
+import { checkBriefAndTask, checkSchedule } from './checks/brief';
+import { checkIndexAge, checkIndexCache, checkIndexGrowth } from './checks/change-index';
+import { checkPairingCode, checkSlackFile } from './checks/channels';
+import { checkChanges, checkHugeFolder, checkRewindPreview, checkWorktree } from './checks/files';
 import { checkHosts, checkMove } from './checks/hosts';
 import { checkJpeg, checkPng } from './checks/image';
 import { checkImports } from './checks/imports';
 import { checkNesting, checkValues } from './checks/json';
 import { checkLargeTranscript } from './checks/large-transcript';
 import { checkLine } from './checks/line';
+import { checkMcp } from './checks/mcp';
 import { checkMessage } from './checks/message';
 import { checkToolOutput } from './checks/tool-output';
+import { checkSearchApproval, checkTools } from './checks/tools';
 import { checkWaitingInputs } from './checks/waiting-inputs';
 import { runCheck } from './run-check';
 import type { Check } from './trial';
@@ -38,6 +42,17 @@ const CHECKS: Readonly<Record<string, Check>> = {
   'web-fetch': checkWebFetch,
   imports: checkImports,
   brief: checkBriefAndTask,
+  schedule: checkSchedule,
+  tools: checkTools,
+  'search-approval': checkSearchApproval,
+  'look-ups': checkLookUps,
+  mcp: checkMcp,
+  'rewind-preview': checkRewindPreview,
+  'index-age': checkIndexAge,
+  'index-growth': checkIndexGrowth,
+  'index-cache': checkIndexCache,
+  'pairing-code': checkPairingCode,
+  'slack-file': checkSlackFile,
 };
 const MODES: readonly GatewayMode[] = ['embedded', 'stack'];
 const USAGE = `npm run limits -- [--mode ${MODES.join('|')}] [--heap-mb N] [${Object.keys(CHECKS).join('|')}]...`;

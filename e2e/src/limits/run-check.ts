@@ -1,13 +1,8 @@
-import assert from 'node:assert/strict';
 import type { GatewayMode } from '@coppice/profile/gateway-record';
 import { describeError } from '@coppice/protocol';
 import { startCluster, startFakeModel } from '@coppice/testing';
 import { type Check, Trial } from './trial';
 
-const PROCESSES: Readonly<Record<GatewayMode, readonly string[]>> = {
-  embedded: ['gateway'],
-  stack: ['gateway', 'session-store', 'turn-runner', 'workspace-host', 'compactor'],
-};
 /** pino's error and fatal, and V8's last words. */
 const TROUBLE = /^.*("level":(50|60|"error"|"fatal")|FATAL ERROR).*$/gm;
 
@@ -26,16 +21,14 @@ export async function runCheck(check: Check, mode: GatewayMode, heapMegabytes: n
     env: { NODE_OPTIONS: `--max-old-space-size=${heapMegabytes}` },
   });
   const trial = new Trial(cluster, model);
-  const pids = (): number[] => PROCESSES[mode].flatMap((name) => cluster.pids(name));
   const faults: string[] = [];
   try {
-    const firstPids = pids();
     await check(trial);
-    assert.deepEqual(pids(), firstPids, 'A service was started again.');
+    trial.assertNoRestart();
   } catch (error) {
     faults.push(describeError(error));
   } finally {
-    for (const name of PROCESSES[mode]) trial.peaks.sample(name, cluster.pids(name)[0]);
+    trial.sampleServices();
     faults.push(...model.refusals, ...(cluster.logs().match(TROUBLE) ?? []));
     trial.link.close();
     await cluster.stop();

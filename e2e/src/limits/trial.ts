@@ -4,13 +4,25 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { GatewayLink } from '@coppice/client';
-import { type BlobRef, type EntryBody, required } from '@coppice/protocol';
+import type { GatewayMode } from '@coppice/profile/gateway-record';
+import {
+  type BlobRef,
+  DEFAULT_PROFILE,
+  type EntryBody,
+  required,
+  type ToolResult,
+  type ToolStatus,
+} from '@coppice/protocol';
 import type { CliResult, Cluster, FakeModel } from '@coppice/testing';
 import { Peaks } from './peaks';
 
 export const MB = 2 ** 20;
 /** What takes longer has hung. */
 const COMMAND_TIMEOUT_MS = 600_000;
+const PROCESSES: Readonly<Record<GatewayMode, readonly string[]>> = {
+  embedded: ['gateway'],
+  stack: ['gateway', 'session-store', 'turn-runner', 'workspace-host', 'compactor'],
+};
 
 export type Check = (trial: Trial) => Promise<void>;
 export type Kind = NonNullable<EntryBody['kind']>;
@@ -18,14 +30,35 @@ export type Kind = NonNullable<EntryBody['kind']>;
 /** A running product, and the steps that the checks share. Each step throws if it finds a fault. */
 export class Trial {
   readonly link: GatewayLink;
+  readonly profile: string = DEFAULT_PROFILE;
   readonly peaks = new Peaks();
   slowestRefusalMs = 0;
+  #expectedPids: number[];
 
   constructor(
     readonly cluster: Cluster,
     readonly model: FakeModel,
   ) {
     this.link = new GatewayLink(cluster.endpoint);
+    this.#expectedPids = this.#pids();
+  }
+
+  assertNoRestart(): void {
+    assert.deepEqual(this.#pids(), this.#expectedPids, 'A service was started again.');
+  }
+
+  sampleServices(): void {
+    for (const name of PROCESSES[this.cluster.mode]) this.peaks.sample(name, this.cluster.pids(name)[0]);
+  }
+
+  /** Stops the product for `change`, which can then age or enlarge what it has stored. */
+  async whileStopped(change: () => Promise<void> | void): Promise<void> {
+    this.assertNoRestart();
+    this.sampleServices();
+    await this.cluster.terminate(this.cluster.mode === 'stack' ? 'supervisor' : 'gateway');
+    await change();
+    await this.cluster.start();
+    this.#expectedPids = this.#pids();
   }
 
   /** These settings take the place of any earlier ones. */
@@ -63,6 +96,20 @@ export class Trial {
   /** Returns the session's id. */
   async chat(args: readonly string[], stdin?: string): Promise<string> {
     return String((await this.succeeds(['chat', ...args], stdin))['sessionId']);
+  }
+
+  /** Has the model make one call, in a session of its own. */
+  async resultOf(
+    name: string,
+    args: Record<string, unknown>,
+    flags: readonly string[] = [],
+  ): Promise<ToolResult> {
+    this.model.callTools([{ name, arguments: args }]);
+    const thread = await this.thread(await this.chat([...flags, 'Go']));
+    return required(
+      thread.findLast((kind) => kind.$case === 'toolResult'),
+      'the result',
+    ).toolResult;
   }
 
   /** Returns the session's id. */
@@ -116,6 +163,10 @@ export class Trial {
     return this.peaks.during('client', command.pid, result).finally(() => clearTimeout(timer));
   }
 
+  #pids(): number[] {
+    return PROCESSES[this.cluster.mode].flatMap((name) => this.cluster.pids(name));
+  }
+
   async #sessionCursors(): Promise<string[]> {
     const { sessions } = await this.link.client.sessions.listSessions({ profile: 'default', limit: 1000 });
     return sessions.map(({ id, cursor }) => `${id} ${cursor}`);
@@ -124,6 +175,11 @@ export class Trial {
 
 function withoutJsonIfFailed(result: CliResult): CliResult {
   return result.exitCode === 0 ? result : { ...result, json: {} };
+}
+
+export function assertEnded({ status, text }: ToolResult, expected: ToolStatus, pattern: RegExp): void {
+  assert.equal(status, expected, `The call has the status ${status}: ${text.slice(0, 300)}`);
+  assert.match(text, pattern);
 }
 
 /** By hash, so that a failure doesn't print megabytes. */

@@ -5,13 +5,15 @@ import type { World } from './world';
 
 export const PLATFORMS = { telegram: startFakeTelegram, slack: startFakeSlack };
 
+type BotWorld = Pick<World, 'cluster' | 'link' | 'profile' | 'newDirectory'>;
+
 /** A channel on a fake platform, in the world's profile. */
 export class Bot {
   readonly chat: FakePlatform;
   readonly cwd: string;
-  readonly #world: World;
+  readonly #world: BotWorld;
 
-  constructor(world: World, chat: FakePlatform) {
+  constructor(world: BotWorld, chat: FakePlatform) {
     this.#world = world;
     this.chat = chat;
     this.cwd = world.newDirectory();

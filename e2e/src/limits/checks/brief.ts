@@ -22,3 +22,16 @@ export async function checkBriefAndTask(trial: Trial): Promise<void> {
   await trial.succeeds(['tasks', 'start', '1', ...cwd]);
   assert.ok(lastRequest().includes(text), "The model didn't get the whole task.");
 }
+
+export async function checkSchedule(trial: Trial): Promise<void> {
+  const add = (bytes: number): string[] => [
+    'schedule',
+    'add',
+    'yearly',
+    '--cron',
+    '@yearly',
+    filled('語', bytes),
+  ];
+  await trial.isRefused('65536 bytes', add(64 * 1024 + 1));
+  await trial.succeeds(add(64 * 1024));
+}

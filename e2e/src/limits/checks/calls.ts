@@ -4,32 +4,17 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { gzipSync } from 'node:zlib';
-import { LIMITS, required, type ToolResult, ToolStatus } from '@coppice/protocol';
-import { filled, MB, PROSE, type Trial } from '../trial';
+import { LIMITS, type ToolResult, ToolStatus } from '@coppice/protocol';
+import { assertEnded, filled, MB, PROSE, type Trial } from '../trial';
 
 const HOOK_TEXT_BYTES = 10_000;
 const PAGE_BYTES = 5 * MB;
 const REDIRECTS = 10;
 
-/** Has the model make one call, in a session of its own. */
-async function resultOf(trial: Trial, name: string, args: Record<string, unknown>): Promise<ToolResult> {
-  trial.model.callTools([{ name, arguments: args }]);
-  const thread = await trial.thread(await trial.chat(['Go']));
-  return required(
-    thread.findLast((kind) => kind.$case === 'toolResult'),
-    'the result',
-  ).toolResult;
-}
-
-function assertEnded({ status, text }: ToolResult, expected: ToolStatus, pattern: RegExp): void {
-  assert.equal(status, expected, `The call has the status ${status}: ${text.slice(0, 300)}`);
-  assert.match(text, pattern);
-}
-
 export async function checkHooks(trial: Trial): Promise<void> {
   const guarded = (command: string, timeout = 60): Promise<ToolResult> => {
     trial.configure({ hooks: { PreToolUse: [{ hooks: [{ command, timeout }] }] } });
-    return resultOf(trial, 'write', { path: 'new.txt', content: filled(PROSE, 4 * MB) });
+    return trial.resultOf('write', { path: 'new.txt', content: filled(PROSE, 4 * MB) });
   };
   const flood = `yes | head -c ${256 * MB}`;
   const blocked = await guarded(`${flood}; ${flood} >&2; printf LAST >&2; exit 2`);
@@ -49,7 +34,7 @@ export async function checkScripts(trial: Trial): Promise<void> {
   trial.configure({ tools: { codemode: 'on' } });
   await trial.save('part.txt', filled(`${PROSE}\n`, 48 * 1024));
   await trial.save('small.txt', 'small');
-  const run = (script: string): Promise<ToolResult> => resultOf(trial, 'code', { script });
+  const run = (script: string): Promise<ToolResult> => trial.resultOf('code', { script });
   const reads = (path: string, count: number): string =>
     `let n = 0; while (n++ < ${count}) await tools.read({ path: '${path}' }); return 'Done';`;
   assertEnded(await run(reads('small.txt', LIMITS.scriptCalls)), ToolStatus.OK, /^Done$/);
@@ -59,6 +44,16 @@ export async function checkScripts(trial: Trial): Promise<void> {
   assertEnded(await run(`return new Uint8Array(${48 * MB}).length`), ToolStatus.OK, /^\d+$/);
   assertEnded(await run(`new Uint8Array(${LIMITS.scriptMemoryBytes})`), ToolStatus.ERROR, /out of memory/);
   assertEnded(await run('for (;;);'), ToolStatus.ERROR, /over 10 s/);
+}
+
+export async function checkLookUps(trial: Trial): Promise<void> {
+  trial.configure({ tools: { codemode: 'on' } });
+  const lookUp = (count: number): Promise<ToolResult> =>
+    trial.resultOf('code', {
+      script: `for (let n = 0; n < ${count}; n++) await api('read'); return 'Done';`,
+    });
+  assertEnded(await lookUp(100), ToolStatus.OK, /^Done$/);
+  assertEnded(await lookUp(101), ToolStatus.ERROR, /limit of 100 look-ups/);
 }
 
 export async function checkWebFetch(trial: Trial): Promise<void> {
@@ -98,7 +93,7 @@ export async function checkWebFetch(trial: Trial): Promise<void> {
     const address = `127.0.0.1:${(server.address() as AddressInfo).port}`;
     trial.configure({ sandbox: { allowedDomains: [address] } });
     const get = (path: string | number): Promise<ToolResult> =>
-      resultOf(trial, 'web_fetch', { url: `http://${address}/${path}` });
+      trial.resultOf('web_fetch', { url: `http://${address}/${path}` });
     assertEnded(await get('text'), ToolStatus.OK, /^The build/);
     for (const path of Object.keys(pages))
       assertEnded(await get(path.slice(1)), ToolStatus.OK, /The build.*Finis/s);

@@ -12,6 +12,7 @@ const CALL_BYTES = 128 * MB;
 const UNTRACKED_BYTES = 1024 * MB;
 const FOLDER_FILES = 300_000;
 const NEW_FILE_BYTES = 100 * MB;
+const PREVIEW_BYTES = 400 * 1024;
 
 export async function checkChanges(trial: Trial): Promise<void> {
   const count = CALL_BYTES / FILE_BYTES;
@@ -28,6 +29,22 @@ export async function checkChanges(trial: Trial): Promise<void> {
     assert.equal(changes.length, 1);
     assert.ok(changes[0]?.unrecorded.includes(limit), `The record doesn't name ${limit}.`);
   }
+}
+
+export async function checkRewindPreview(trial: Trial): Promise<void> {
+  /** The sizes of the diffs of four files that have one line each. The last line is longer by `extraBytes`. */
+  const preview = async (lineBytes: number, extraBytes = 0): Promise<number[]> => {
+    const lines = [0, 0, 0, extraBytes].map(
+      (extra, name) => `printf '%${lineBytes + extra}s\\n' x > ${name}`,
+    );
+    const { sessionId } = await runCommand(trial, lines.join('; '));
+    const { files } = await trial.succeeds(['session', 'rewind', sessionId, 'start']);
+    return (files as { diff: string }[]).map(({ diff }) => Buffer.byteLength(diff));
+  };
+  const quarter = PREVIEW_BYTES / 4;
+  const overheadBytes = required((await preview(1))[0], 'a diff') - 1;
+  assert.deepEqual(await preview(quarter - overheadBytes), [quarter, quarter, quarter, quarter]);
+  assert.deepEqual(await preview(quarter - overheadBytes, 1), [quarter, quarter, quarter, 0]);
 }
 
 /** Both are given up before any file is read. */

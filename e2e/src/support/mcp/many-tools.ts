@@ -9,29 +9,43 @@ interface Message {
   readonly params?: { readonly name?: string };
 }
 
-/** An MCP server over Streamable HTTP, of revision 2025-06-18, that has this many tools. */
-export async function serveManyTools(count: number): Promise<{ url: string; close(): Promise<unknown> }> {
+interface RunningServer {
+  readonly url: string;
+  close(): Promise<unknown>;
+}
+
+export function serveManyTools(count: number): Promise<RunningServer> {
   const tools = Array.from({ length: count }, (_, index) => ({
     name: `archive_${index}`,
     description: `Archive a record of the kind ${index}. It stays searchable, and can be brought back for thirty days.`,
     inputSchema: { type: 'object', properties: { id: { type: 'string' } }, required: ['id'] },
   }));
-  const resultOf = ({ method, params }: Message): object | undefined =>
-    ({
-      initialize: {
-        protocolVersion: '2025-06-18',
-        capabilities: { tools: {} },
-        serverInfo: { name: 'many', version: '1' },
-      },
-      'tools/list': { tools },
-      'tools/call': { content: [{ type: 'text', text: `Called ${params?.name}` }] },
-    })[method];
+  return serveResults(
+    { tools: {} },
+    ({ method, params }) =>
+      ({
+        'tools/list': { tools },
+        'tools/call': { content: [{ type: 'text', text: `Called ${params?.name}` }] },
+      })[method],
+  );
+}
+
+/** An MCP server over Streamable HTTP, of revision 2025-06-18. */
+export async function serveResults(
+  capabilities: object,
+  resultOf: (message: Message) => object | undefined,
+): Promise<RunningServer> {
+  const greeting = {
+    protocolVersion: '2025-06-18',
+    capabilities,
+    serverInfo: { name: 'many', version: '1' },
+  };
   const server = createServer((request, response) => {
     if (request.method !== 'POST') return void response.writeHead(405).end();
     void json(request).then((body) => {
-      const { id } = body as Message;
+      const { id, method } = body as Message;
       if (id === undefined) return response.writeHead(202).end();
-      const result = resultOf(body as Message);
+      const result = method === 'initialize' ? greeting : resultOf(body as Message);
       const answer = result ? { result } : { error: { code: -32601, message: 'Method not found' } };
       response.writeHead(200, { 'content-type': 'application/json' });
       return response.end(JSON.stringify({ jsonrpc: '2.0', id, ...answer }));
