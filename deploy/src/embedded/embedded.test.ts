@@ -40,7 +40,7 @@ test('ten commands that race for a first start get one process, in a private hom
   expect(results.filter(({ exitCode }) => exitCode !== 0)).toEqual([]);
   expect(new Set(results.map(({ json }) => json.pid))).toEqual(new Set(cluster.pids('gateway')));
   expect(cluster.logs().match(/"msg":"Ready"/g)).toHaveLength(1);
-  expect(results.map(({ stderr }) => stderr).join()).toContain('Starting Coppice');
+  expect(results.map(({ stderr }) => stderr).join()).toContain('Starting Coppice in the background.');
   const modeOf = (path) => statSync(join(cluster.home, path)).mode & 0o777;
   expect([modeOf('.'), modeOf('token')]).toEqual([0o700, 0o600]);
 
@@ -175,6 +175,13 @@ test('a failed start says why', async () => {
     message: expect.stringContaining('COPPICE_LEASE_TTL_MS is wrong'),
   });
   await expect(launch({ NODE_OPTIONS: '--require=/no/such/module' })).rejects.toThrow('/no/such/module');
+});
+
+test('in the foreground, it does not say that it starts in the background', async () => {
+  await prepare({ template: false });
+  // A bad setting ends it before the database has started.
+  const { stderr } = await cluster.cli(['serve', 'embedded'], { env: { COPPICE_LEASE_TTL_MS: 'soon' } });
+  expect(stderr).toContain('"msg":"Starting Coppice."');
 });
 
 test('neither mode starts an empty database in the home of the other', async () => {

@@ -23,7 +23,8 @@ export async function serveEmbedded(env: Environment): Promise<void> {
   const lifetime = new Lifetime(createLogger('embedded'));
   await lifetime.run(async () => {
     const claimed = await claimHome(home, 'embedded', lifetime);
-    claimed.announce('Starting Coppice in the background.');
+    // Only a command that starts it in the background opens a channel to it.
+    claimed.announce(process.send ? 'Starting Coppice in the background.' : 'Starting Coppice.');
     if (tookReserve) claimed.announce(usingReserveText(home));
     keepLogBounded(gatewayLogPath(home), lifetime);
     resetStopNote(home);
