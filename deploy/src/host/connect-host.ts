@@ -2,10 +2,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { securityOf } from '@coppice/client';
 import { ensureGateway, type GatewayEndpoint } from '@coppice/client/launch';
-import { type Environment, findHome } from '@coppice/profile/home';
+import { type Environment, findHome, type Home } from '@coppice/profile/home';
+import { readJoinedServer, readOwnHost } from '@coppice/profile/joined';
 import { CoppiceError, isLoopbackAddress, ProblemCode } from '@coppice/protocol';
 import { connectRemote, createLogger } from '@coppice/runtime';
 import { PersonalHost, type PersonalHostOptions } from '@coppice/workspace-host';
+import { HostRunningError } from '../home/home-in-use';
 import { Lifetime } from '../lifetime';
 import { parseHostArguments, USAGE } from './arguments';
 import { type HostSetup, serveOwnHost } from './own-host';
@@ -41,7 +43,7 @@ export async function connectHost(args: string[], env: Environment): Promise<voi
     const host =
       parsed.kind === 'own'
         ? await serveOwnHost({ home, env, lifetime, start })
-        : start(await ensureGateway({ home, env, profile: undefined }), {
+        : start(await gatewayForNamedHost(parsed.name, home, env), {
             name: parsed.name,
             readPolicy: async () => parsed.policy,
           });
@@ -49,6 +51,15 @@ export async function connectHost(args: string[], env: Environment): Promise<voi
     if (!process.send || parsed.kind === 'named') await announce(host, parsed.json, lifetime.signal);
   });
   if (revocation) throw revocation;
+}
+
+/** `join` leaves this machine's own host running, and a second of that name would wait for it for ever. */
+async function gatewayForNamedHost(name: string, home: Home, env: Environment): Promise<GatewayEndpoint> {
+  const endpoint = await ensureGateway({ home, env, profile: undefined });
+  const joined = readJoinedServer(home);
+  if (joined?.address === endpoint.address && joined.hostName === name && readOwnHost(home)?.isRunning)
+    throw new HostRunningError();
+  return endpoint;
 }
 
 function dial(endpoint: GatewayEndpoint): PersonalHostOptions['gateway'] {

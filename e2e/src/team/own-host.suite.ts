@@ -61,6 +61,16 @@ export function testOwnHost(team) {
     });
   });
 
+  test("`host connect` under the name of this machine's running host says how to end that one", async () => {
+    const { engineer } = team;
+    await engineer.cli(['host', 'start']);
+    const args = ['host', 'connect', '--name', 'engineer-laptop', engineer.newDirectory()];
+    expect(await world.cluster.spawnCli(args, { env: engineer.env }).result).toMatchObject({
+      exitCode: 75,
+      stderr: expect.stringContaining('`coppice host stop` ends it'),
+    });
+  });
+
   test("a session, its prompts, its answers and its cost have names, and a rule is saved on the host's machine", async () => {
     const { engineer, colleague } = team;
     const link = await engineer.link();
