@@ -75,6 +75,7 @@ export function testTasks(world) {
     const { sessionId, answer } = await json('start', String(task.number), '--cwd', cwd);
     expect(answer).toBe('Again');
     expect(await json('show', String(task.number))).toMatchObject({
+      taskId: String(task.number),
       state: 'started',
       sessionIds: [first.session.id, sessionId],
     });

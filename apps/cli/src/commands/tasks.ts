@@ -110,5 +110,19 @@ function reportOf(task: Task, verb = ''): Report {
 function taskJson(task: Task): object {
   const { number, revision, text, sessionIds, createdBy, writtenBy, createdAt, updatedAt } = task;
   const [state, dueAt] = [enumName(TaskState, task.state), task.dueAt ?? null];
-  return { number, revision, text, state, dueAt, sessionIds, createdBy, writtenBy, createdAt, updatedAt };
+  // Other commands take a task by its number, and ids in JSON are strings.
+  const taskId = String(number);
+  return {
+    taskId,
+    number,
+    revision,
+    text,
+    state,
+    dueAt,
+    sessionIds,
+    createdBy,
+    writtenBy,
+    createdAt,
+    updatedAt,
+  };
 }
