@@ -1,5 +1,6 @@
+import { isMainThread } from 'node:worker_threads';
 import { hideProviderVariables, processEnvironment } from '@coppice/models/process-environment';
-import { EXIT_HOME_IN_USE } from '@coppice/profile/gateway-record';
+import { EXIT_HOME_IN_USE, HEAP_FLAGS } from '@coppice/profile/gateway-record';
 import { isStartedAtLogin } from '@coppice/profile/login-script';
 import { CoppiceError, describeError, ProblemCode } from '@coppice/protocol';
 import { hasHeapFlags, heapFlags } from './heap';
@@ -14,10 +15,13 @@ async function serve([command, ...args]: string[]): Promise<void> {
   if (command === 'host')
     return (await import('./host/connect-host')).connectHost(args.slice(1), processEnvironment());
   const invocation = parseInvocation(args);
-  if (invocation.kind === 'service' && !hasHeapFlags())
-    return (await import('./service/restart-with-flags')).restartWithFlags(
-      heapFlags(invocation.service.name),
-    );
+  // In a thread, the process is that of the SDK's user.
+  if (isMainThread && !hasHeapFlags()) {
+    const { replaceWithFlags, restartWithFlags } = await import('./restart-with-flags');
+    if (invocation.kind === 'service') return restartWithFlags(heapFlags(invocation.service.name));
+    // Node 20 can't, and needn't: it keeps little room for new objects by itself.
+    if (invocation.kind === 'embedded') replaceWithFlags(HEAP_FLAGS);
+  }
   hideProviderVariables();
   const env = processEnvironment();
   switch (invocation.kind) {
