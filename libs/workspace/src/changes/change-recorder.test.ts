@@ -222,3 +222,16 @@ test('in a huge folder nothing is copied, and the command still runs', async () 
   expect(await run('printf a > made')).toEqual([".: the files that aren't in git have over 1 GB"]);
   expect([space.text('made'), readdirSync(join(indexFolder(), 'objects'))]).toEqual(['a', ['info']]);
 });
+
+test("each file counts toward a call's bytes, though it is a copy of another or only its mode has changed", async () => {
+  space.put(Object.fromEntries(Array.from({ length: 9 }, (_, index) => [`copies/${index}`, ''])));
+  await run('true');
+  space.put({ 'grow.sh': 'for file in copies/*; do dd if=/dev/null of=$file bs=1 seek=15000000; done' });
+  const tooMuch = ['copies: over 128 MB changed in one call'];
+  const reasons = async (command) =>
+    (await space.call('bash', { command })).fileChanges.map(
+      ({ path, unrecorded }) => `${path}: ${unrecorded}`,
+    );
+  expect(await reasons('sh grow.sh')).toEqual(tooMuch);
+  expect(await reasons('chmod 600 copies/*')).toEqual(tooMuch);
+});

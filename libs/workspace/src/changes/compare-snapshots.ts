@@ -23,6 +23,8 @@ const MAX_BYTES = 128 * 1024 * 1024;
 /** A file's times come from a clock that may lag by a tick. */
 const CLOCK_TICK_MS = 20;
 const MAX_NAMED = 200;
+/** With a path, it stands for the id of a version that git needn't be asked for. */
+const ON_DISK = 'on-disk:';
 
 /** Its path is absolute. With `unrecorded` it has no versions. */
 export interface FoundChange extends VersionChange {
@@ -65,17 +67,27 @@ export async function compareSnapshots(index: ChangeIndex, comparison: Compariso
   const isRecordable = (path: GitPath): boolean =>
     !unrecorded.has(path) && comparison.isWanted(absolute(path));
 
-  const sameContent = await unchangedEntries(root, withOtherMode.filter(isRecordable));
-  const wanted = [...inTrees.filter(({ path }) => isRecordable(path)), ...sameContent.changes];
-  const mayBeTooLarge = idsOf(wanted).length * MAX_FILE_BYTES > MAX_BYTES;
-  const sizes = mayBeTooLarge ? await index.git.objectSizes(idsOf(wanted)) : new Map<string, number>();
+  const inGit = inTrees.filter(({ path }) => isRecordable(path));
+  const onDisk = withOtherMode.filter(isRecordable);
+  const wanted = [...inGit, ...onDisk.map((path) => changeOfMode(path, false))];
+  const mayBeTooLarge = inGit.length > 0 && wanted.length * 2 * MAX_FILE_BYTES > MAX_BYTES;
+  const sizes = mayBeTooLarge ? await index.git.objectSizes(idsOf(inGit)) : new Map<string, number>();
+  for (const path of onDisk) sizes.set(`${ON_DISK}${path}`, lstatOf(root, path)?.size ?? 0);
   const kept = withinLimits(wanted, sizes, unrecorded);
-  const objects = kept.length > 0 ? await index.git.readObjects(idsOf(kept)) : new Map<string, Buffer>();
+  const changes = kept.filter(({ path }) => listed.has(path));
+  const objects =
+    changes.length > 0 ? await index.git.readObjects(idsOf(changes)) : new Map<string, Buffer>();
+  for (const { path } of kept.filter(({ path }) => !listed.has(path))) {
+    const file = await new RecordedFile(root, pathAsText(path)).read().catch(() => undefined);
+    if (!file) continue;
+    changes.push(changeOfMode(path, (file.mode & 0o100) !== 0));
+    objects.set(`${ON_DISK}${path}`, file.content);
+  }
 
   const madeFolders = foldersMade(root, differences, sinceMs);
-  const found = kept.flatMap(({ path, before: old, after: now }): FoundChange[] => {
+  const found = changes.flatMap(({ path, before: old, after: now }): FoundChange[] => {
     const versionIn = ({ modes }: Snapshot, entry: TreeEntry | undefined): FileVersion | undefined => {
-      const content = entry && (objects.get(entry.id) ?? sameContent.contents.get(entry.id));
+      const content = entry && objects.get(entry.id);
       if (entry && !content) unrecorded.set(path, 'git no longer has its earlier version');
       const mode = entry?.kind === 'link' ? 0 : (modes.get(path) ?? usualMode(entry?.kind === 'executable'));
       return content && { content, mode, isLink: entry.kind === 'link' };
@@ -127,24 +139,10 @@ function withoutEarlier(
   });
 }
 
-/** The trees don't differ for a file whose mode alone has changed, so its content is read from the disk. */
-async function unchangedEntries(
-  root: string,
-  paths: readonly GitPath[],
-): Promise<{ changes: TreeChange[]; contents: Map<string, Buffer> }> {
-  const changes: TreeChange[] = [];
-  const contents = new Map<string, Buffer>();
-  for (const path of paths.slice(0, LIMITS.filesPerRewind + 1)) {
-    const file = await new RecordedFile(root, pathAsText(path)).read().catch(() => undefined);
-    if (!file) continue;
-    const entry = {
-      kind: file.mode & 0o100 ? 'executable' : 'file',
-      id: `on-disk-${changes.length}`,
-    } as const;
-    changes.push({ path, before: entry, after: entry });
-    contents.set(entry.id, file.content);
-  }
-  return { changes, contents };
+/** The trees don't differ for a file whose mode alone has changed, so its content has to come from the disk. */
+function changeOfMode(path: GitPath, isExecutable: boolean): TreeChange {
+  const entry = { kind: isExecutable ? 'executable' : 'file', id: `${ON_DISK}${path}` } as const;
+  return { path, before: entry, after: entry };
 }
 
 /** Past the limits, the top folders with the most changes are only named, so that none is put back in part. */
@@ -163,7 +161,10 @@ function withinLimits(
   const kept: TreeChange[] = [];
   let keptBytes = 0;
   for (const [top, group] of [...groups].sort(([, one], [, other]) => one.length - other.length)) {
-    const bytes = idsOf(group).reduce((sum, id) => sum + (sizes.get(id) ?? 0), 0);
+    // Git holds identical files once, but each is copied, searched for secrets and stored by itself.
+    const bytes = group
+      .flatMap((change) => idsOf([change]))
+      .reduce((sum, id) => sum + (sizes.get(id) ?? 0), 0);
     if (kept.length + group.length > LIMITS.filesPerRewind)
       unrecorded.set(top, `over ${LIMITS.filesPerRewind} files changed in one call`);
     else if (keptBytes + bytes > MAX_BYTES)
