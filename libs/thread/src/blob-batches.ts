@@ -5,11 +5,12 @@ const BATCH_ITEMS = 200;
 export function* blobBatches<Item>(
   items: Iterable<Item>,
   bytesOf: (item: Item) => number,
+  maxItems: number = BATCH_ITEMS,
 ): Generator<Item[]> {
   let batch: Item[] = [];
   let bytes = 0;
   for (const item of items) {
-    if (batch.length === BATCH_ITEMS || (batch.length > 0 && bytes + bytesOf(item) > BATCH_BYTES)) {
+    if (batch.length === maxItems || (batch.length > 0 && bytes + bytesOf(item) > BATCH_BYTES)) {
       yield batch;
       [batch, bytes] = [[], 0];
     }

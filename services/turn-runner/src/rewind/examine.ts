@@ -19,13 +19,16 @@ import {
   RewindReply,
   type RewindRequest,
   RewoundFile,
+  type Session,
 } from '@coppice/protocol';
 import {
   ALL_FILES,
+  blobBatches,
   changesAnything,
   changesMode,
   extendTrails,
   nestsWith,
+  totalBytes,
   versionAfter,
   versionBefore,
 } from '@coppice/thread';
@@ -40,7 +43,10 @@ export const FILES_AT_ONCE = 16;
 interface Finding {
   readonly trail: FileTrail;
   readonly change: FileChange;
+  /** Without the file's content. */
   readonly now: ReadRecordedFileResponse;
+  /** The content, if the rewind replaces it and it isn't the version that the session left. */
+  readonly saved: BlobRef | undefined;
   /** A folder or a symlink is in its way, which this rewind removes. */
   readonly isInTheWay: boolean;
   readonly report: RewoundFile;
@@ -58,7 +64,7 @@ export async function examineFiles(
 ): Promise<{ reply: RewindReply; writes: FileWrite[] }> {
   const { trails, project, cwd, directories, plan } = await readPlan(runner, request, runId);
   const session = required(plan.session, 'the session');
-  const findings = await findAll(runner, trails, project, request);
+  const findings = await findAll(runner, session, trails, project, request);
 
   const files = findings.map(({ report }) => report).sort((one, other) => (one.path < other.path ? -1 : 1));
   const holdsFile = (directory: string): boolean =>
@@ -93,10 +99,8 @@ export async function examineFiles(
   const made = new Set(trails.flatMap((trail) => foldersMadeFor(trail, cwd)));
   const writes: FileWrite[] = [];
   for (const finding of findings.filter(({ report }) => !report.leftAlone)) {
-    const { file } = finding.now;
-    const [saved] = file ? await saveBlobs(runner, session, [file.content]) : [];
     const madeFolders = countMadeFolders(resolve(cwd, finding.report.path), made);
-    writes.push({ change: changeToMake(finding, saved), mode: finding.change.mode, madeFolders });
+    writes.push({ change: changeToMake(finding), mode: finding.change.mode, madeFolders });
   }
   return { reply, writes };
 }
@@ -152,8 +156,10 @@ async function readPlan(
   };
 }
 
+/** A rewind can span any number of calls, so only a batch of its files is in memory at a time. */
 async function findAll(
   runner: Runner,
+  session: Session,
   trails: readonly FileTrail[],
   { cwd }: ProjectScope,
   { apply, force }: RewindRequest,
@@ -163,11 +169,15 @@ async function findAll(
     // The store has the version that the session left.
     const contentUnlessVersion = apply && !change.unrecorded ? versionAfter(change) : undefined;
     const now = await runner.host.readRecordedFile({ cwd, path: change.path, contentUnlessVersion });
-    return { trail, change, now, isInTheWay: false };
+    const found = { trail, change, now, saved: undefined, isInTheWay: false };
+    if (!now.file) return found;
+    const isReplaced = reportOn(found, force)?.leftAlone === '';
+    const [saved] = isReplaced ? await saveBlobs(runner, session, [now.file.content]) : [];
+    return { ...found, saved, now: { ...now, file: { ...now.file, content: Buffer.alloc(0) } } };
   };
   const found: Omit<Finding, 'report'>[] = [];
-  for (let start = 0; start < trails.length; start += FILES_AT_ONCE)
-    found.push(...(await Promise.all(trails.slice(start, start + FILES_AT_ONCE).map(read))));
+  for (const batch of blobBatches(trails, ({ change }) => bytesOf(change), FILES_AT_ONCE))
+    found.push(...(await Promise.all(batch.map(read))));
 
   const judged = (each: Omit<Finding, 'report'>): Finding[] => {
     const report = reportOn(each, force);
@@ -185,6 +195,10 @@ async function findAll(
       isInTheWay ? { ...each, isInTheWay, now: ReadRecordedFileResponse.create({ name }) } : each,
     );
   });
+}
+
+export function bytesOf(change: FileChange | undefined): number {
+  return totalBytes([change?.before, change?.after]);
 }
 
 /** Undefined for a file that already is as it was. */
@@ -216,8 +230,7 @@ function restoresMode(change: FileChange, now: ReadRecordedFileResponse): boolea
   return changesMode(change) && now.mode === change.afterMode;
 }
 
-/** `saved` is what the file holds now, unless that is the version that the session left. */
-function changeToMake({ change, now, trail, report }: Finding, saved: BlobRef | undefined): FileChange {
+function changeToMake({ change, now, saved, trail, report }: Finding): FileChange {
   const before = saved ?? (now.version === '' ? undefined : change.after);
   const beforeIsLink = now.file?.isLink ?? (before !== undefined && change.afterIsLink);
   const isNewFile = before === undefined || beforeIsLink;

@@ -12,10 +12,10 @@ import {
   type RewindWork,
 } from '@coppice/protocol';
 import { retryWhileUnavailable } from '@coppice/runtime';
-import { changesMode, fileOutcomeOf, versionBefore } from '@coppice/thread';
+import { blobBatches, changesMode, fileOutcomeOf, versionBefore } from '@coppice/thread';
 import type { Runner } from '../runner';
 import { findChanges, jobChangesNote } from '../turn/files';
-import { examineFiles, FAILURE_BYTES, FILES_AT_ONCE } from './examine';
+import { bytesOf, examineFiles, FAILURE_BYTES, FILES_AT_ONCE } from './examine';
 
 export function beginRewind(runner: Runner, execution: Execution): Promise<() => Promise<void>> {
   return Promise.resolve(() =>
@@ -50,8 +50,8 @@ async function writeFiles(runner: Runner, execution: Execution, work: RewindWork
   const writes = [...work.writes.entries()];
   for (const deletion of writes.filter(([, { change }]) => !change?.after)) await write(deletion);
   const others = writes.filter(([, { change }]) => change?.after);
-  for (let start = 0; start < others.length; start += FILES_AT_ONCE)
-    await Promise.all(others.slice(start, start + FILES_AT_ONCE).map(write));
+  for (const batch of blobBatches(others, ([, { change }]) => bytesOf(change), FILES_AT_ONCE))
+    await Promise.all(batch.map(write));
 
   const files = work.files.map((file) => ({ ...file, leftAlone: failures.get(file.path) ?? file.leftAlone }));
   const failed = files.filter(({ path }) => failures.has(path));
