@@ -7,6 +7,8 @@ import { hasConflictMarkers, withoutConflictMarkers } from './conflict-markers';
 import { countChangedLines, type LineCounts, looksBinary, maskedDiff } from './unified-diff';
 
 const NO_FILE = Buffer.alloc(0);
+/** Only a landing has larger files. As text they would take many times their size, if they fit in a string at all. */
+const MAX_DIFFED_BYTES = 16 * 1024 * 1024;
 
 export interface ChangedFile {
   readonly path: string;
@@ -98,8 +100,14 @@ function versionsToShow(
   return { before: resolves ? withoutConflictMarkers(before) : before, after, resolves };
 }
 
-function hasLines({ before, after, unrecorded }: FileChange): boolean {
-  return unrecorded === '' && before?.sha256 !== after?.sha256;
+function hasLines(change: FileChange): boolean {
+  return (
+    change.unrecorded === '' && change.before?.sha256 !== change.after?.sha256 && !isTooLargeToDiff(change)
+  );
+}
+
+function isTooLargeToDiff({ before, after }: FileChange): boolean {
+  return Math.max(before?.sizeBytes ?? 0, after?.sizeBytes ?? 0) > MAX_DIFFED_BYTES;
 }
 
 function actionOf({ oldPath, changes }: ChangedFile): FileAction {
@@ -115,6 +123,7 @@ function remarksOn(change: FileChange): string[] {
     changesMode(change) && `mode ${mode.toString(8)} → ${afterMode.toString(8)}`,
     !before && after && !afterIsLink && (afterMode & 0o100) !== 0 && 'executable',
     (beforeIsLink || afterIsLink) && 'symlink',
+    isTooLargeToDiff(change) && 'too large for a diff',
     doubt && `changed ${doubt}, so perhaps not by the agent`,
     unrecorded && `not recorded: ${unrecorded}`,
   ].flatMap((remark) => remark || []);

@@ -1,5 +1,6 @@
 import { type BlobRef, FileChange } from '@coppice/protocol';
 import type { Masker } from '@coppice/tools';
+import { MAX_FILE_BYTES } from './regular-file';
 import type { FileVersion } from './restore-file';
 
 export type SaveVersion = (content: Buffer) => BlobRef | Promise<BlobRef>;
@@ -18,17 +19,21 @@ export async function storeChange(
   masker: Masker,
   { path, before, after, newFolders }: VersionChange,
 ): Promise<FileChange> {
+  // A landing's file may be too large for a string, so it isn't searched.
   const holdsSecret = (version: FileVersion | undefined): boolean =>
-    version !== undefined && masker.find(version.content.toString()).length > 0;
+    version !== undefined &&
+    (version.content.length > MAX_FILE_BYTES || masker.find(version.content.toString()).length > 0);
+  const saved = before && (await save(before.content));
+  const hasNewContent = after !== undefined && !before?.content.equals(after.content);
   return FileChange.create({
     path,
-    before: before && (await save(before.content)),
-    after: after && (await save(after.content)),
+    before: saved,
+    after: hasNewContent ? await save(after.content) : after && saved,
     mode: before?.mode,
     afterMode: after && !after.isLink && after.mode !== before?.mode ? after.mode : undefined,
     beforeIsLink: before?.isLink,
     afterIsLink: after?.isLink,
     newFolders,
-    mayHoldSecret: holdsSecret(before) || holdsSecret(after),
+    mayHoldSecret: holdsSecret(before) || (hasNewContent && holdsSecret(after)),
   });
 }

@@ -7,7 +7,7 @@ import { changesAnything, nestsWith } from '@coppice/thread';
 import { changedFiles, describeFile, type Masker } from '@coppice/tools';
 import { type FileVersion, RecordedFile, versionOfFile } from '../files/restore-file';
 import { storeChange } from '../files/store-change';
-import { asGitPath, GitError, joinPaths, pathAsText, type TreeChange } from '../git/git';
+import { asGitPath, GitError, joinPaths, lstatOf, pathAsText, type TreeChange } from '../git/git';
 import { Checkout, type FilesNow, refusal } from './checkout';
 import type { Transfer } from './record';
 import {
@@ -252,6 +252,13 @@ export class Landings {
         const path = pathAsText(name);
         const read = (folder: string): Promise<FileVersion | undefined> =>
           new RecordedFile(folder, path, MAX_TRANSFERRED_BYTES).read();
+        const sizes = [wanted && lstatOf(staging, name), inTree && lstatOf(top, name)].map(
+          (stats) => stats?.size ?? 0,
+        );
+        if (Math.max(...sizes) > MAX_TRANSFERRED_BYTES)
+          throw refusal(
+            `${path} is over the limit of ${MAX_TRANSFERRED_BYTES / 2 ** 30} GB, so no file was changed.`,
+          );
         const tradesPlaces = !inTree && nestsWithDeleted(path);
         const before = tradesPlaces ? undefined : await read(top).catch(() => null);
         const after =
