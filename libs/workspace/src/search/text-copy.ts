@@ -179,7 +179,8 @@ class TextCopy {
     for (const path of paths) {
       const found = readSettled(this.#prefix + path);
       if (!found) continue;
-      const { inode, changedAtMs, lines } = found;
+      const { inode, changedAtMs } = found;
+      const lines = this.#sizeBytes + (found.lines?.length ?? 0) > MAX_BYTES ? undefined : found.lines;
       const old = this.#files.get(path)?.place;
       if (old) this.#staleBytes += old.end - old.start;
       const place = lines && { start: this.#sizeBytes, end: (this.#sizeBytes += lines.length) };
