@@ -5,8 +5,17 @@ import { checkAttachment } from './checks/attachment';
 import { checkHooks, checkLookUps, checkScripts, checkWebFetch } from './checks/calls';
 import { checkBriefAndTask, checkSchedule } from './checks/brief';
 import { checkIndexAge, checkIndexCache, checkIndexGrowth } from './checks/change-index';
-import { checkPairingCode, checkSlackFile } from './checks/channels';
-import { checkChanges, checkHugeFolder, checkRewindPreview, checkWorktree } from './checks/files';
+import { checkPairingCode, checkSlackFile, checkTelegramFile } from './checks/channels';
+import {
+  checkChanges,
+  checkCopies,
+  checkHugeFolder,
+  checkLanding,
+  checkLargeRewind,
+  checkRewindPreview,
+  checkTrackedBytes,
+  checkWorktree,
+} from './checks/files';
 import { checkHosts, checkMove } from './checks/hosts';
 import { checkJpeg, checkPng } from './checks/image';
 import { checkImports } from './checks/imports';
@@ -16,7 +25,7 @@ import { checkLine } from './checks/line';
 import { checkMcp } from './checks/mcp';
 import { checkMessage } from './checks/message';
 import { checkToolOutput } from './checks/tool-output';
-import { checkSearchApproval, checkTools } from './checks/tools';
+import { checkGuardedFolders, checkSearchApproval, checkSearchCopy, checkTools } from './checks/tools';
 import { checkWaitingInputs } from './checks/waiting-inputs';
 import { runCheck } from './run-check';
 import type { Check } from './trial';
@@ -33,8 +42,12 @@ const CHECKS: Readonly<Record<string, Check>> = {
   'tool-output': checkToolOutput,
   'large-transcript': checkLargeTranscript,
   changes: checkChanges,
+  copies: checkCopies,
+  'large-rewind': checkLargeRewind,
   'huge-folder': checkHugeFolder,
+  'tracked-bytes': checkTrackedBytes,
   worktree: checkWorktree,
+  landing: checkLanding,
   move: checkMove,
   hosts: checkHosts,
   hooks: checkHooks,
@@ -45,6 +58,8 @@ const CHECKS: Readonly<Record<string, Check>> = {
   schedule: checkSchedule,
   tools: checkTools,
   'search-approval': checkSearchApproval,
+  'search-copy': checkSearchCopy,
+  'guarded-folders': checkGuardedFolders,
   'look-ups': checkLookUps,
   mcp: checkMcp,
   'rewind-preview': checkRewindPreview,
@@ -53,6 +68,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   'index-cache': checkIndexCache,
   'pairing-code': checkPairingCode,
   'slack-file': checkSlackFile,
+  'telegram-file': checkTelegramFile,
 };
 const MODES: readonly GatewayMode[] = ['embedded', 'stack'];
 const USAGE = `npm run limits -- [--mode ${MODES.join('|')}] [--heap-mb N] [${Object.keys(CHECKS).join('|')}]...`;

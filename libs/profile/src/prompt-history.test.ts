@@ -23,3 +23,13 @@ test("a deleted session's prompts go from every directory, with the unmarked one
   history.forget('deleted', { ...now, kind: SessionKind.CHAT });
   expect([history.load(before), history.load(now)]).toEqual([['kept', 'unmarked'], ['kept']]);
 });
+
+test('the last 1,000 prompts are kept, of up to 20,000 characters each', () => {
+  const history = new PromptHistory({ dataDir });
+  const place = { profile: 'full', cwd: '/' };
+  const prompts = [...Array.from({ length: 999 }, (_, index) => `${index}`), 'a'.repeat(20_000)];
+  for (const text of [...prompts, 'b'.repeat(20_001)]) history.add(place, 'session', text);
+  expect(history.load(place)).toEqual(prompts);
+  history.add(place, 'session', 'one more');
+  expect(history.load(place)).toEqual([...prompts.slice(1), 'one more']);
+});

@@ -10,6 +10,7 @@ import { assertEnded, filled, MB, PROSE, type Trial } from '../trial';
 const HOOK_TEXT_BYTES = 10_000;
 const PAGE_BYTES = 5 * MB;
 const REDIRECTS = 10;
+const TAGS = 20_000;
 
 export async function checkHooks(trial: Trial): Promise<void> {
   const guarded = (command: string, timeout = 60): Promise<ToolResult> => {
@@ -73,9 +74,16 @@ export async function checkWebFetch(trial: Trial): Promise<void> {
     // Small enough for its main content to be looked for, which is slow in a table.
     '/page-with-short-table': page('<table>', row, '</table>', MB / 4),
   };
+  /** Only the search for the main content leaves out a sidebar. Comments count as tags, and are quick to read. */
+  const withTags = (count: number): Buffer => {
+    const html = `<div class="sidebar">Offers</div><article><p>${PROSE.repeat(50)}</p></article>`;
+    return Buffer.from(html + '<!---->'.repeat(count - 6));
+  };
   const bodies: Record<string, Buffer> = {
     '/text': Buffer.from(filled(`${PROSE}\n`, PAGE_BYTES)),
     ...pages,
+    '/page-of-most-tags': withTags(TAGS),
+    '/page-of-more-tags': withTags(TAGS + 1),
     '/over': Buffer.alloc(PAGE_BYTES + 1, 'a'),
     '/packed': gzipSync(Buffer.alloc(256 * MB, 'a')),
     '/0': Buffer.from('Arrived'),
@@ -97,6 +105,8 @@ export async function checkWebFetch(trial: Trial): Promise<void> {
     assertEnded(await get('text'), ToolStatus.OK, /^The build/);
     for (const path of Object.keys(pages))
       assertEnded(await get(path.slice(1)), ToolStatus.OK, /The build.*Finis/s);
+    assertEnded(await get('page-of-most-tags'), ToolStatus.OK, /^The build/);
+    assertEnded(await get('page-of-more-tags'), ToolStatus.OK, /^Offers\s+The build/);
     for (const path of ['over', 'packed']) assertEnded(await get(path), ToolStatus.ERROR, /limit of 5 MB/);
     assertEnded(await get(REDIRECTS), ToolStatus.OK, /Arrived/);
     assertEnded(await get(REDIRECTS + 1), ToolStatus.ERROR, /more than 10 times/);

@@ -3,18 +3,21 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { openEmbeddedPostgres } from '@coppice/embedded-postgres';
 import { required } from '@coppice/protocol';
-import { startFakeSlack, withStackDatabase } from '@coppice/testing';
+import { withStackDatabase } from '@coppice/testing';
 import type { Sql } from 'postgres';
-import { Bot } from '../../support/bot';
+import { Bot, PLATFORMS } from '../../support/bot';
 import { assertSame, MB, type Trial } from '../trial';
 
-const FILE_BYTES = 32 * MB;
 const CODE_MINUTES = 24 * 60;
 /** More than the check takes. */
 const MARGIN_MINUTES = 5;
 
-async function withSlack(trial: Trial, check: (bot: Bot) => Promise<void>): Promise<void> {
-  const bot = new Bot(trial, await startFakeSlack());
+async function withBot(
+  trial: Trial,
+  platform: keyof typeof PLATFORMS,
+  check: (bot: Bot) => Promise<void>,
+): Promise<void> {
+  const bot = new Bot(trial, await PLATFORMS[platform]());
   try {
     await bot.connect();
     await check(bot);
@@ -24,7 +27,21 @@ async function withSlack(trial: Trial, check: (bot: Bot) => Promise<void>): Prom
 }
 
 export function checkSlackFile(trial: Trial): Promise<void> {
-  return withSlack(trial, async (bot) => {
+  return checkFile(trial, 'slack', 32 * MB, /over the limit of 32 MB/);
+}
+
+/** The limit is Telegram's own, and its reason is passed on. */
+export function checkTelegramFile(trial: Trial): Promise<void> {
+  return checkFile(trial, 'telegram', 20 * MB, /wasn't sent.*too big/);
+}
+
+function checkFile(
+  trial: Trial,
+  platform: keyof typeof PLATFORMS,
+  limitBytes: number,
+  refusal: RegExp,
+): Promise<void> {
+  return withBot(trial, platform, async (bot) => {
     await bot.pair('lead');
     const send = async (bytes: Buffer): Promise<string> => {
       bot.chat.write('lead', 'Look', {
@@ -32,11 +49,11 @@ export function checkSlackFile(trial: Trial): Promise<void> {
       });
       return (await bot.chat.next('lead')).text;
     };
-    assert.match(await send(Buffer.alloc(FILE_BYTES + 1)), /over the limit of 32 MB/);
+    assert.match(await send(Buffer.alloc(limitBytes + 1)), refusal);
     assert.equal(trial.model.requests.length, 0);
 
-    const largest = randomBytes(FILE_BYTES);
-    assert.doesNotMatch(await send(largest), /over the limit/);
+    const largest = randomBytes(limitBytes);
+    assert.doesNotMatch(await send(largest), refusal);
     const { sessions } = await trial.link.client.sessions.listSessions({ profile: trial.profile });
     const { id } = required(sessions[0], 'the session');
     const blobs = (await trial.thread(id)).flatMap((kind) =>
@@ -47,7 +64,7 @@ export function checkSlackFile(trial: Trial): Promise<void> {
 }
 
 export function checkPairingCode(trial: Trial): Promise<void> {
-  return withSlack(trial, async (bot) => {
+  return withBot(trial, 'slack', async (bot) => {
     const codeOf = async (person: string): Promise<string> => {
       bot.chat.write(person, 'hello');
       return required(/code is (\w+)/.exec((await bot.chat.next(person)).text)?.[1], 'a code');

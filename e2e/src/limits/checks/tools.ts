@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, readlinkSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type ToolResult, ToolStatus } from '@coppice/protocol';
+import { eventually } from '../../support/eventually';
+import { putFiles } from '../../support/project';
 import { assertEnded, filled, MB, type Trial } from '../trial';
 
 const SEARCHED_ENTRIES = 20_000;
@@ -10,6 +12,9 @@ const EDITED_BYTES = 16 * MB;
 const SEARCHED_BYTES = 64 * MB;
 const COMMAND_BYTES = 100 * 1024;
 const JOBS = 16;
+const COPY_BYTES = 256 * MB;
+const COPIED_FILE_BYTES = 128 * 1024;
+const GUARDED_FOLDERS = 10_000;
 
 export async function checkSearchApproval(trial: Trial): Promise<void> {
   trial.configure({ approval: 'ask-command' });
@@ -61,4 +66,47 @@ export async function checkTools(trial: Trial): Promise<void> {
     thread.flatMap((kind) => (kind.$case === 'toolResult' ? kind.toolResult.status : [])),
     [...Array<ToolStatus>(JOBS).fill(ToolStatus.OK), ToolStatus.ERROR],
   );
+}
+
+/** The copy has no name, so it is found among the host's open files. */
+export async function checkSearchCopy(trial: Trial): Promise<void> {
+  const cwd = trial.newDirectory();
+  const count = COPY_BYTES / COPIED_FILE_BYTES + 1;
+  const text = `${filled('some hay\n', COPIED_FILE_BYTES - 12)}\n`;
+  for (let name = 0; name < count; name++)
+    writeFileSync(join(cwd, `${name}`), `${text}${name % 256 ? 'more of it' : 'the needle'}\n`);
+  const [pid] = trial.cluster.pids(trial.cluster.mode === 'stack' ? 'workspace-host' : 'gateway');
+  const sizeIfCopy = (name: string): number => {
+    const path = `/proc/${pid}/fd/${name}`;
+    try {
+      return /coppice-[\da-f-]{36} \(deleted\)$/.test(readlinkSync(path)) ? statSync(path).size : 0;
+    } catch {
+      return 0;
+    }
+  };
+  const copyBytes = (): number => Math.max(...readdirSync(`/proc/${pid}/fd`).map(sizeIfCopy));
+  const search = async (): Promise<void> => {
+    const found = await trial.resultOf('grep', { pattern: 'needle' }, ['--cwd', cwd]);
+    assert.equal(found.text.match(/the needle/g)?.length, Math.ceil(count / 256));
+  };
+  await eventually(() => search().then(() => copyBytes() >= COPY_BYTES));
+  await search();
+  assert.equal(copyBytes(), COPY_BYTES);
+}
+
+export async function checkGuardedFolders(trial: Trial): Promise<void> {
+  trial.configure({ approval: 'sandbox' });
+  const contentsAfterWrites = async (folders: number): Promise<string[]> => {
+    const cwd = trial.newDirectory();
+    // The project's own folder and the deep one count too.
+    for (let name = 0; name < folders - 2; name++) mkdirSync(join(cwd, `${name}`));
+    const paths = ['0/.envrc', '0/deep/.envrc'];
+    putFiles(cwd, Object.fromEntries(paths.map((path) => [path, 'old'])));
+    putFiles(cwd, { 'write.sh': `for path in ${paths.join(' ')}; do printf new > $path; done; echo Done` });
+    const result = await trial.resultOf('bash', { command: 'sh write.sh' }, ['--cwd', cwd, '--unattended']);
+    assertEnded(result, ToolStatus.OK, /Done/);
+    return paths.map((path) => readFileSync(join(cwd, path), 'utf8'));
+  };
+  assert.deepEqual(await contentsAfterWrites(GUARDED_FOLDERS), ['old', 'old']);
+  assert.deepEqual(await contentsAfterWrites(GUARDED_FOLDERS + 1), ['old', 'new']);
 }

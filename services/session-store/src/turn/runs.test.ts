@@ -26,6 +26,14 @@ describe('runs', () => {
     return { ...session, runId: run.id, execution: await session.claim() };
   }
 
+  test('a run keeps its first 50 warnings, each once', async () => {
+    const { execution, read } = await running();
+    const warnings = Array.from({ length: 51 }, (_, index) => `warning ${index}`);
+    await execution.commit([reply('', ['a'])], PROCEED, { warnings: warnings.slice(0, 49) });
+    await execution.commit([], PROCEED, { warnings: warnings.slice(48) });
+    expect((await read()).activeRun.warnings).toEqual(warnings.slice(0, 50));
+  });
+
   describe('leases', () => {
     test('a held run is not to be had, except by a repeat of the same claim', async () => {
       const session = await running();
