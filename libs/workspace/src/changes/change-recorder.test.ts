@@ -109,6 +109,14 @@ test('what the watch reports is enough to find every kind of change', async () =
   expect(await run('printf 3 > twin')).toEqual(['twin: "2" to "3"', 'twin2: "2" to "3"']);
 });
 
+test("a nested repository's files are recorded, though git's cache of its parent is still valid", async () => {
+  // Git trusts its cache only for a folder that is older than its index.
+  const nest = (name, year) => `git init -q ${name}; printf 1 > ${name}/f; touch -t ${year}01010000 .`;
+  sh(nest('old', 2020));
+  expect(await run('printf 2 > old/f')).toEqual(['old/f: "1" to "2"']);
+  expect(await run(nest('new', 2021))).toEqual(['new/f: none to "1"']);
+});
+
 test('edits are recorded alike before, with and after changes that need a new tree', async () => {
   space.put({ 'd/a b': '1', 'd/-c': '1', 'é*': '1', '.env': '1' });
   await run('true');

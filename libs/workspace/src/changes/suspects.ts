@@ -119,7 +119,10 @@ async function statusOf(git: Git, entered: ReadonlySet<GitPath> = new Set()): Pr
   if (nested.length === 0) return entries;
   const id = await git.text(['hash-object', '-w', '--stdin']);
   const lines = nested.map((path) => `100644 ${id}\t${path}${PLACEHOLDER}`);
-  await git.run(['update-index', '-z', '--index-info'], joinPaths(lines));
+  // This drops git's cache of untracked files, which would go on listing each repository in place of its files.
+  await git
+    .withSettings(['core.untrackedCache=false'])
+    .run(['update-index', '-z', '--index-info'], joinPaths(lines));
   return statusOf(git, new Set([...entered, ...nested]));
 }
 
