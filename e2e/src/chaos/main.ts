@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describeError } from '@coppice/protocol';
 import { checkHistory } from './check/check-history';
@@ -33,8 +33,12 @@ for (const { rule, detail, sessionId } of violations.slice(0, MAX_VIOLATIONS_SHO
 console.log(`Violations: ${tally(violations.map(({ rule }) => rule))}.`);
 
 const dir = resolve('.cache/chaos');
+rmSync(dir, { recursive: true, force: true });
 mkdirSync(dir, { recursive: true });
-writeFileSync(join(dir, 'history.json'), JSON.stringify({ options, violations, ...history }));
+// A long run's history is more than one string can hold.
+const { sessions: histories, ...rest } = history;
+for (const each of histories) writeFileSync(join(dir, `${each.sessionId}.json`), JSON.stringify(each));
+writeFileSync(join(dir, 'run.json'), JSON.stringify({ options, violations, ...rest }));
 writeFileSync(join(dir, 'stack.log'), logs);
 console.log(`The history and the stack's log are in ${dir}.`);
 process.exitCode = violations.length === 0 ? 0 : 1;
