@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { setFlagsFromString } from 'node:v8';
 import { isMainThread } from 'node:worker_threads';
 
@@ -26,6 +27,8 @@ export function heapFlags(service: string): string[] {
     // After a few idle seconds V8 would drop compiled code, which the next burst of turns has to make again.
     '--no-memory-reducer',
     '--no-flush-bytecode',
+    // On a small machine, Node's four threads for collecting garbage would leave the service itself no core.
+    `--v8-pool-size=${Math.min(4, Math.max(1, availableParallelism() - 1))}`,
   ];
 }
 

@@ -2,17 +2,18 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createLocalBus, executionDraft, sessionDeltas } from '@coppice/bus';
 import { Channel, Delta } from '@coppice/protocol';
 import { silentLogger } from '@coppice/runtime';
-import { afterEach, beforeEach, expect, test } from 'vitest';
-import { Draft } from './draft';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { Draft, DraftFlusher } from './draft';
 
 const { TEXT, REASONING, TOOL_OUTPUT } = Channel;
-let bus, draft, published;
+let bus, flusher, draft, published;
 
 beforeEach(async () => {
   bus = createLocalBus(silentLogger);
   published = [];
   await bus.subscribe(sessionDeltas('session'), (delta) => published.push(delta));
-  draft = new Draft(bus, { id: 'run', sessionId: 'session', executionId: 'execution' });
+  flusher = new DraftFlusher();
+  draft = new Draft(bus, flusher, { id: 'run', sessionId: 'session', executionId: 'execution' });
   draft.begin(7, '');
 });
 afterEach(() => draft.close());
@@ -37,6 +38,22 @@ test('the first piece goes out at once, and those close behind it together', asy
     [TEXT, 2, 'bc'],
     [REASONING, 0, 'why'],
   ]);
+});
+
+test("a worker's drafts go out together, after the interval", async () => {
+  const other = new Draft(bus, flusher, { id: 'other', sessionId: 'session', executionId: 'other' });
+  other.begin(1, '');
+  vi.useFakeTimers({ toFake: ['setTimeout', 'performance'] });
+  draft.add(TEXT, 'a');
+  other.add(TEXT, 'b');
+  draft.add(TEXT, 'c');
+  await nextTurn();
+  expect(published.map(({ text }) => text)).toEqual(['a']);
+
+  vi.advanceTimersByTime(20).useRealTimers();
+  await nextTurn();
+  expect(published.map(({ text }) => text)).toEqual(['a', 'b', 'c']);
+  await other.close();
 });
 
 test('a character that comes in two halves goes out whole', async () => {

@@ -1,7 +1,6 @@
 import { type Bus, executionDraft, sessionDeltas, type Subscription, type Topic } from '@coppice/bus';
 import { Channel, type Delta, type DraftQuery, type DraftReply, type Run } from '@coppice/protocol';
 
-/** The first piece goes out at once, and later ones at most this often. */
 const FLUSH_INTERVAL_MS = 20;
 const MAX_REPLY_BYTES = 512 * 1024;
 const DELTA_OVERHEAD_BYTES = 100;
@@ -13,6 +12,32 @@ const PIECE = /[^]{1,16000}/gu;
 const FIRST_HALF_AT_END = /[\ud800-\udbff]$/;
 const NO_DRAFT = 0;
 
+/**
+ * Flushes all of a worker's drafts together, at most once in each interval, and at once after a pause. Their deltas
+ * then share the writes to each socket on their way, which cost more than the deltas do.
+ */
+export class DraftFlusher {
+  readonly #waiting = new Set<Draft>();
+  #timer: NodeJS.Timeout | undefined;
+  #flushedAtMs = -Infinity;
+
+  flushSoon(draft: Draft): void {
+    this.#waiting.add(draft);
+    if (this.#timer) return;
+    const waitMs = this.#flushedAtMs + FLUSH_INTERVAL_MS - performance.now();
+    if (waitMs > 0) this.#timer = setTimeout(() => this.#flush(), waitMs);
+    else this.#flush();
+  }
+
+  #flush(): void {
+    this.#timer = undefined;
+    this.#flushedAtMs = performance.now();
+    const drafts = [...this.#waiting];
+    this.#waiting.clear();
+    for (const draft of drafts) draft.flush();
+  }
+}
+
 /** The text that an execution is streaming: sent as deltas, and kept for watchers that join late or miss some. */
 export class Draft {
   #id = NO_DRAFT;
@@ -20,23 +45,20 @@ export class Draft {
   #sent: Delta[] = [];
   #sentBytes = new Map<Channel, number>();
   #unsent = new Map<Channel, string>();
-  #timer: NodeJS.Timeout | undefined;
-  #flushedAtMs = -Infinity;
   readonly #topic: Topic<Delta>;
   #answering: Promise<Subscription> | undefined;
   readonly #bus: Bus;
+  readonly #flusher: DraftFlusher;
   readonly #run: Pick<Run, 'id' | 'sessionId' | 'executionId'>;
 
-  constructor(bus: Bus, run: Pick<Run, 'id' | 'sessionId' | 'executionId'>) {
+  constructor(bus: Bus, flusher: DraftFlusher, run: Pick<Run, 'id' | 'sessionId' | 'executionId'>) {
     this.#bus = bus;
+    this.#flusher = flusher;
     this.#run = run;
     this.#topic = sessionDeltas(run.sessionId);
   }
 
   begin(id: number, callId: string): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#flushedAtMs = -Infinity;
     this.#id = id;
     this.#callId = callId;
     this.#sent = [];
@@ -48,10 +70,7 @@ export class Draft {
     if (this.#id === NO_DRAFT) return;
     if (channel === Channel.TOOL_OUTPUT && this.#bytesOf(channel) > MAX_TOOL_OUTPUT_BYTES) return;
     this.#unsent.set(channel, (this.#unsent.get(channel) ?? '') + text);
-    if (this.#timer) return;
-    const waitMs = this.#flushedAtMs + FLUSH_INTERVAL_MS - performance.now();
-    if (waitMs > 0) this.#timer = setTimeout(this.#flushAndPause, waitMs);
-    else this.#flushAndPause();
+    this.#flusher.flushSoon(this);
   }
 
   flush(): void {
@@ -78,12 +97,6 @@ export class Draft {
     this.begin(NO_DRAFT, '');
     await (await this.#answering)?.close();
   }
-
-  readonly #flushAndPause = (): void => {
-    this.#timer = undefined;
-    this.#flushedAtMs = performance.now();
-    this.flush();
-  };
 
   #bytesOf(channel: Channel): number {
     return this.#sentBytes.get(channel) ?? 0;

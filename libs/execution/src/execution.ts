@@ -67,7 +67,7 @@ export class Execution {
   ) {
     this.#view = view;
     this.#known = known;
-    this.draft = new Draft(worker.bus, this.run);
+    this.draft = new Draft(worker.bus, worker.draftFlusher, this.run);
   }
 
   /** Undefined if the run has ended, or another execution holds it. */

@@ -23,6 +23,7 @@ import {
   type SessionEnvironments,
 } from '@coppice/runtime';
 import type { Client } from 'nice-grpc';
+import { DraftFlusher } from './draft';
 import { createSessionMemory, type SessionMemory } from './session-memory';
 
 /** With the store's sweep, a dead worker's runs go on within about 11 s. */
@@ -43,6 +44,7 @@ export interface Worker extends Omit<WorkerOptions, 'store'> {
   readonly store: Client<WorkerStoreServiceDefinition, Deadline>;
   readonly sessions: Client<SessionServiceDefinition, Deadline>;
   readonly memory: SessionMemory;
+  readonly draftFlusher: DraftFlusher;
   /** The keys of the runs that a full disk holds up. */
   readonly runsAwaitingSpace: Set<string>;
   readonly leaseTtlMs: number;
@@ -55,6 +57,7 @@ export function createWorker(service: Worker['service'], options: WorkerOptions)
     store: store.client(WorkerStoreServiceDefinition),
     sessions: store.client(SessionServiceDefinition),
     memory: createSessionMemory(),
+    draftFlusher: new DraftFlusher(),
     runsAwaitingSpace: new Set(),
     bus,
     home,
