@@ -9,6 +9,7 @@ import { checkPairingCode, checkSlackFile, checkTelegramFile } from './checks/ch
 import {
   checkChanges,
   checkCopies,
+  checkForkedFiles,
   checkHugeFolder,
   checkLanding,
   checkLargeRewind,
@@ -47,6 +48,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   'huge-folder': checkHugeFolder,
   'tracked-bytes': checkTrackedBytes,
   worktree: checkWorktree,
+  'forked-files': checkForkedFiles,
   landing: checkLanding,
   move: checkMove,
   hosts: checkHosts,

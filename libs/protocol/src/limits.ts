@@ -24,6 +24,8 @@ export const LIMITS = {
   hostsPerToken: 256,
   /** Of the git objects that a move to another host carries, compressed. */
   movedWorkBytes: 48 * MB,
+  /** Of the earlier versions that a fork's worktree begins with. They reach its host in one request. */
+  forkedFilesBytes: 128 * MB,
   jsonNesting: 256,
   /** In one line or one call. Parsed, a small value takes some twenty times the memory of its text. */
   jsonValues: 1_000_000,

@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { type FileChange, LIMITS, required } from '@coppice/protocol';
+import type { FakeToolCall } from '@coppice/testing';
 import { commitFiles, git, putFiles } from '../../support/project';
 import { assertSame, MB, type Trial } from '../trial';
 
@@ -45,6 +46,23 @@ export async function checkLargeRewind(trial: Trial): Promise<void> {
   putFiles(cwd, filesOf('theirs'));
   await trial.succeeds(['session', 'rewind', sessionId, 'start', '--apply', '--force']);
   for (const [name, content] of Object.entries(old)) assertSame(readFileSync(join(cwd, name)), content);
+}
+
+export async function checkForkedFiles(trial: Trial): Promise<void> {
+  const names = Array.from({ length: LIMITS.forkedFilesBytes / FILE_BYTES }, (_, index) => `${index}`);
+  const old = Object.fromEntries(names.map((name) => [name, Buffer.alloc(FILE_BYTES, `\0${name}`)]));
+  const cwd = commitFiles(trial.newDirectory(), { ...old, more: 'x' });
+  const removal = (name: string): FakeToolCall => ({ name: 'bash', arguments: { command: `rm ${name}` } });
+  trial.model.callTools(names.map(removal));
+  const sessionId = await trial.chat(['--cwd', cwd, 'Delete them']);
+  const fork = ['session', 'fork', sessionId, '--worktree', '--at', '1'];
+  const { sessionId: forkId } = await trial.succeeds(fork);
+  const { worktree } = await trial.succeeds(['session', 'show', String(forkId)]);
+  for (const [name, content] of Object.entries(old))
+    assertSame(readFileSync(join((worktree as { path: string }).path, name)), content);
+  trial.model.callTools([removal('more')]);
+  await trial.chat(['--session', sessionId, 'And that']);
+  await trial.isRefused(`${LIMITS.forkedFilesBytes / MB} MB`, fork);
 }
 
 /** Git keeps identical files once, and nothing for a change of mode. Each still takes memory to record. */

@@ -2,14 +2,17 @@
 // leaves nothing stored and a retry finds what the first try made.
 import { loadProfile, placedRules } from '@coppice/profile';
 import {
+  CoppiceError,
   type EarlierFile,
   type FileChange,
   type ForkSessionRequest,
   isOwner,
   type LeftOutFile,
+  LIMITS,
   type NewSession,
   type PlacedRule,
   type Placement,
+  ProblemCode,
   ProjectScope,
   required,
   type Session,
@@ -102,6 +105,12 @@ export async function placeFork(
 }
 
 async function readEarlierFiles(call: Call, changes: readonly FileChange[]): Promise<EarlierFile[]> {
+  const bytes = totalBytes(changes.map(({ before }) => before));
+  if (bytes > LIMITS.forkedFilesBytes)
+    throw new CoppiceError(
+      ProblemCode.LIMIT_EXCEEDED,
+      `The files that have changed since that entry took ${Math.ceil(bytes / 2 ** 20)} MB then, and a fork's worktree can put back up to ${LIMITS.forkedFilesBytes / 2 ** 20} MB. Fork at a later entry, or rewind the session first.`,
+    );
   const files: EarlierFile[] = [];
   for (const batch of blobBatches(changes, ({ before }) => totalBytes([before]))) {
     const { blobs } = await call.rewinds.readBlobs(
