@@ -117,6 +117,17 @@ test("a nested repository's files are recorded, though git's cache of its parent
   expect(await run(nest('new', 2021))).toEqual(['new/f: none to "1"']);
 });
 
+test("a nested repository's files are recorded, though the watch reports nothing of its .git", async () => {
+  sh('git init -q ../other; mkdir ../other/d; printf 1 > ../other/d/f');
+  // The second of these begins the watch.
+  expect([await run('touch a'), await run('touch a')]).toEqual([['a: none to ""'], []]);
+  expect(await run('mv ../other nested')).toEqual(['nested/d/f: none to "1"']);
+  expect(await run('mkdir plain; touch plain/f')).toEqual(['plain/f: none to ""']);
+  expect(await run('git init -q plain')).toEqual([]);
+  expect(await run('rm plain/f')).toEqual(['plain/f: "" to none']);
+  expect(await run('touch plain/g')).toEqual(['plain/g: none to ""']);
+});
+
 test('edits are recorded alike before, with and after changes that need a new tree', async () => {
   space.put({ 'd/a b': '1', 'd/-c': '1', 'é*': '1', '.env': '1' });
   await run('true');

@@ -72,10 +72,12 @@ async function fromHints(
   const touched = await (trustsWatch ? among(reported, diff) : git.paths(diff));
   // Each run of git reads the whole index, and most often the first has found all that was reported.
   const isExplained = (path: GitPath): boolean => touched.includes(path) || !lstatOf(git.cwd, path);
-  const untracked = await among(
-    reported.filter((path) => !isExplained(path)),
-    ['ls-files', '--others', '--exclude-standard', '-z'],
-  );
+  const unexplained = reported.filter((path) => !isExplained(path));
+  // Asked about a path in a nested repository that the index has nothing of, git lists neither of the two.
+  const isNested = (path: GitPath): boolean =>
+    path !== '' && (lstatOf(git.cwd, `${path}/.git`) !== undefined || isNested(folderOf(path)));
+  if (unexplained.some(isNested)) return undefined;
+  const untracked = await among(unexplained, ['ls-files', '--others', '--exclude-standard', '-z']);
   const affectsOthers = (path: GitPath): boolean => {
     const stats = lstatOf(git.cwd, path);
     return isIgnoreFile(path) || (stats !== undefined && (stats.isDirectory() || stats.nlink > 1));
