@@ -52,6 +52,8 @@ export interface Snapshot extends EditedTree {
   readonly modes: ReadonlyMap<GitPath, number>;
   /** The files that are too large or too private for the tree. A stamp changes when its file does. */
   readonly skipped: ReadonlyMap<GitPath, { readonly reason: string; readonly stamp: string }>;
+  /** The ignore rules that are in no file of the tree. */
+  readonly excludes: string;
 }
 
 interface State extends Snapshot {
@@ -114,6 +116,8 @@ export class ChangeIndex {
       const isWorn =
         known && (Date.now() - known.builtAtMs > MAX_INDEX_AGE_MS || known.grownBytes > MAX_GROWTH_BYTES);
       const isUsable = known && !(isWorn && mayRebuild) && existsSync(this.#path('state'));
+      // The watch doesn't see these rules change.
+      if (isUsable) await this.#writeExcludes().catch(unlessFinal(this.git));
       // The watch asks git which folders are ignored, so a first scan goes without.
       const reported = isUsable ? await this.#watch.take() : undefined;
       this.#isWatched = this.#watch.isActive;
@@ -177,13 +181,14 @@ export class ChangeIndex {
     this.#headTree = '';
     const tracked = repository ? await this.#projectGit.paths(['ls-files', '-z']) : [];
     const empty = { tree: '', edited: new Map(), modes: new Map(), skipped: new Map(), recent: new Map() };
-    return this.#update({ ...empty, builtAtMs: Date.now(), grownBytes: 0 }, { tracked: new Set(tracked) });
+    const state = { ...empty, excludes: '', builtAtMs: Date.now(), grownBytes: 0 };
+    return this.#update(state, { tracked: new Set(tracked) });
   }
 
   async #update(known: State, { tracked = new Set(), hints }: UpdateOptions = {}): Promise<State> {
     const startedAtMs = Date.now();
     const { root } = this.folder;
-    await this.#writeExcludes();
+    const excludes = await this.#writeExcludes();
     const suspects = await findSuspects(
       { git: this.git, gitDir: this.gitDir, prepareWalk: () => this.#pointHeadAt(known.tree) },
       known,
@@ -200,7 +205,8 @@ export class ChangeIndex {
       suspects.set(path, { isTracked: true, isDeleted: !isFolder(folderOf(path)), isMissedByGit: true });
 
     const recent = new Map([...known.recent].filter(([, stamp]) => isRecent(parseFloat(stamp), startedAtMs)));
-    const current = recent.size === known.recent.size ? known : { ...known, recent };
+    const isCurrent = recent.size === known.recent.size && excludes === known.excludes;
+    const current = isCurrent ? known : { ...known, recent, excludes };
     const edited = known.tree && (await this.#withEdits(current, suspects, hints?.reported, startedAtMs));
     return edited || this.#withNewTree(current, suspects, tracked, startedAtMs);
   }
@@ -282,6 +288,7 @@ export class ChangeIndex {
       modes: withChanges(known.modes, modes),
       skipped,
       recent,
+      excludes: known.excludes,
       builtAtMs: known.builtAtMs,
       grownBytes: known.tree ? known.grownBytes + bytes.all : 0,
     });
@@ -299,14 +306,15 @@ export class ChangeIndex {
     this.#headTree = tree;
   }
 
-  async #writeExcludes(): Promise<void> {
+  async #writeExcludes(): Promise<string> {
     const { repository, excludes: own } = this.folder;
     const ofProject = repository && (await unlessMissing(readFile(repository.excludeFile, 'utf8')));
     const excludes = [ofProject ?? '', ...own, ''].join('\n');
-    if (excludes === this.#excludes) return;
+    if (excludes === this.#excludes) return excludes;
     await writeFile(this.#path('info/exclude'), excludes);
     this.#watch.stop();
     this.#excludes = excludes;
+    return excludes;
   }
 
   async #save(name: string, content: string | Buffer): Promise<void> {

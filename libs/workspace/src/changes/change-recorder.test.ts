@@ -128,6 +128,30 @@ test("a nested repository's files are recorded, though the watch reports nothing
   expect(await run('touch plain/g')).toEqual(['plain/g: none to ""']);
 });
 
+test.each(['with', 'without'])(
+  "%s a watch, a file that .git/info/exclude no longer hides isn't taken for a new one",
+  async (watch) => {
+    if (watch === 'without') vi.spyOn(FolderWatch.prototype, 'take').mockResolvedValue(undefined);
+    space.put({ 'a/f': '1', 'b/f': '1' });
+    // The files have to be older than a tick of the clock.
+    sh('git init -q; printf "a\\nb" > .git/info/exclude; sleep 0.05');
+    expect([await run('touch c'), await run('touch c')]).toEqual([['c: none to ""'], []]);
+    expect(await run('printf b > .git/info/exclude')).toEqual([]);
+    await run('touch c');
+    sh(': > .git/info/exclude');
+    expect(await run('printf 2 > b/f')).toEqual(['b/f: "1" to "2"']);
+  },
+);
+
+test.runIf(process.platform === 'linux')(
+  "the files of a folder that no longer ignores itself aren't taken for new ones",
+  async () => {
+    space.put({ 'cache/.gitignore': '*', 'cache/f': '1' });
+    expect([await run('touch a'), await run('touch a; sleep 0.05')]).toEqual([['a: none to ""'], []]);
+    expect(await run('rm cache/.gitignore')).toEqual([]);
+  },
+);
+
 test('edits are recorded alike before, with and after changes that need a new tree', async () => {
   space.put({ 'd/a b': '1', 'd/-c': '1', 'é*': '1', '.env': '1' });
   await run('true');

@@ -123,19 +123,21 @@ function idsOf(changes: readonly TreeChange[]): string[] {
 function withoutEarlier(
   root: string,
   differences: readonly TreeChange[],
-  { sinceMs, isFromWatch }: Comparison,
+  { sinceMs, isFromWatch, ...snapshots }: Comparison,
 ): TreeChange[] {
   const isTouched = (path: GitPath): boolean =>
     (lstatOf(root, path)?.ctimeMs ?? Infinity) >= sinceMs - CLOCK_TICK_MS;
-  // A file keeps its times when a folder above it is renamed, and that folder doesn't.
-  const isInTouchedFolder = (path: GitPath): boolean =>
-    path.includes('/') && (isTouched(folderOf(path)) || isInTouchedFolder(folderOf(path)));
-  const revealsFiles = differences.some(({ path }) => isIgnoreFile(path));
+  // A file keeps its times when a folder above it is renamed. That folder and its parent don't.
+  const mayBeRenamed = (folder: GitPath): boolean =>
+    folder !== '' && ((isTouched(folder) && isTouched(folderOf(folder))) || mayBeRenamed(folderOf(folder)));
+  const revealsFiles =
+    snapshots.before.excludes !== snapshots.after.excludes ||
+    differences.some(({ path }) => isIgnoreFile(path));
   const deleted = new Set(differences.flatMap(({ before, after }) => (after ? [] : (before?.id ?? []))));
   return differences.filter(isOfFile).filter(({ path, before, after }) => {
     // Times are asked only where they must be, since a network drive's come from another clock.
     const mayBeEarlier = after && !deleted.has(after.id) && (isFromWatch || (revealsFiles && !before));
-    return !mayBeEarlier || isTouched(path) || (!revealsFiles && isInTouchedFolder(path));
+    return !mayBeEarlier || isTouched(path) || (!revealsFiles && mayBeRenamed(folderOf(path)));
   });
 }
 
