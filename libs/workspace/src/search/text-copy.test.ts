@@ -26,8 +26,9 @@ describe.runIf(process.platform === 'linux')('the copy of a folder', () => {
     for await (const item of items) all.push(item);
     return all;
   };
-  const narrow = async (args) =>
-    (await collect(possibleMatches(space.cwd, [paths], translatePattern(args), search()))).flat();
+  const narrowAmong = async (some, args) =>
+    (await collect(possibleMatches(space.cwd, [some], translatePattern(args), search()))).flat();
+  const narrow = (args) => narrowAmong(paths, args);
   const linesIn = (some, args) => {
     const query = { patternFlags: translatePattern(args), contextLines: 0, maxPerFile: 100 };
     return collect(matchLines(space.cwd, [some], query, search()));
@@ -79,5 +80,15 @@ describe.runIf(process.platform === 'linux')('the copy of a folder', () => {
     expect(await narrow({ pattern: 'new' })).not.toContain(path);
     execFileSync('sh', ['-c', command], { cwd: space.cwd });
     for (let round = 0; round < 3; round++) expect(await narrow({ pattern: 'new' })).toContain(path);
+  });
+
+  test('a second thread, which checks half of a long list, finds the same', async () => {
+    const args = { pattern: 'ab' };
+    // A file that is gone stays unlike its copy.
+    execFileSync('rm', ['1'], { cwd: space.cwd });
+    const fourTimes = (some) => [some, some, some, some].flat();
+    const expected = await narrowAmong(paths.slice(0, 1000), args);
+    expect([expected.includes('1'), expected.length < 500]).toEqual([true, true]);
+    expect(await narrowAmong(fourTimes(paths.slice(0, 1000)), args)).toEqual(fourTimes(expected));
   });
 });

@@ -20,6 +20,7 @@ import { looksBinary } from '@coppice/tools';
 import { LRUCache } from 'lru-cache';
 import { isLocalOnLinux } from '../changes/folder-watch';
 import { runRipgrep, type Search } from './ripgrep';
+import { type Stamp, StampThread } from './stamp-thread';
 import { PCRE_FLAG } from './translate-pattern';
 
 /** Fewer are searched about as quickly as ripgrep starts. */
@@ -37,11 +38,11 @@ const CPU_LIMIT_SECONDS = 2;
 const SETTLED_MS = 2000;
 /** Between these, the process does its other work. */
 const FILES_AT_ONCE = { checked: 1000, copied: 200 };
+/** From so many files on, a second thread checks half of them. */
+const MIN_FILES_FOR_THREAD = 4000;
 const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
 
-interface CopiedFile {
-  readonly inode: number;
-  readonly changedAtMs: number;
+interface CopiedFile extends Stamp {
   /** Where its text is in the copy. Empty for a binary file, which never matches. Unset for one that is always searched. */
   readonly place: { readonly start: number; readonly end: number } | undefined;
 }
@@ -95,6 +96,7 @@ class TextCopy {
   readonly #prefix: string;
   readonly #files = new Map<string, CopiedFile>();
   #descriptor: number | undefined;
+  #thread: StampThread | undefined;
   #sizeBytes = 0;
   /** Of versions that have been replaced since. */
   #staleBytes = 0;
@@ -132,16 +134,25 @@ class TextCopy {
     const state = { isOfUse: true };
     void finding.then((matches) => (state.isOfUse = matches !== undefined));
     // A watch would miss a write through a hard link, so each file's time is checked, while ripgrep runs.
-    const files: (CopiedFile | undefined)[] = [];
-    for (const path of paths) {
-      if (files.length % FILES_AT_ONCE.checked === 0) await nextTurn();
-      if (!state.isOfUse) break;
-      const file = this.#ifUnchanged(path);
-      if (!file) missing.push(path);
-      files.push(file);
+    const isShared = paths.length >= MIN_FILES_FOR_THREAD && this.#files.size > 0;
+    const ownCount = isShared ? paths.length >>> 1 : paths.length;
+    const others = isShared
+      ? (this.#thread ??= new StampThread()).read(this.#prefix, paths.slice(ownCount))
+      : [];
+    const own: (Stamp | undefined)[] = [];
+    for (const path of paths.slice(0, ownCount)) {
+      if (own.length % FILES_AT_ONCE.checked === 0) await nextTurn();
+      if (!state.isOfUse) return paths;
+      own.push(this.#files.has(path) ? readStamp(this.#prefix + path) : undefined);
     }
-    const matches = await finding;
-    return matches ? paths.filter((_, index) => mayMatch(files[index], matches)) : paths;
+    const [stamps, matches] = [own.concat(await others), await finding];
+    return paths.filter((path, index) => {
+      const file = this.#files.get(path);
+      const stamp = stamps[index];
+      const isCurrent = file && file.inode === stamp?.inode && file.changedAtMs === stamp.changedAtMs;
+      if (!isCurrent) missing.push(path);
+      return !isCurrent || !matches || mayMatch(file, matches);
+    });
   }
 
   /** Rejects if the copy can't be written, or is mostly stale. It must then be closed. */
@@ -162,16 +173,7 @@ class TextCopy {
     if (this.#descriptor !== undefined) closeSync(this.#descriptor);
     this.#descriptor = undefined;
     this.#files.clear();
-  }
-
-  #ifUnchanged(path: string): CopiedFile | undefined {
-    const file = this.#files.get(path);
-    try {
-      const stats = file && lstatSync(this.#prefix + path);
-      return stats?.ctimeMs === file?.changedAtMs && stats?.ino === file?.inode ? file : undefined;
-    } catch {
-      return undefined;
-    }
+    this.#thread?.close();
   }
 
   #append(paths: readonly string[]): void {
@@ -196,8 +198,17 @@ class TextCopy {
   }
 }
 
-function mayMatch(file: CopiedFile | undefined, { starts, sizeBytes }: Matches): boolean {
-  if (!file?.place || file.place.end > sizeBytes) return true;
+function readStamp(path: string): Stamp | undefined {
+  try {
+    const { ino, ctimeMs } = lstatSync(path);
+    return { inode: ino, changedAtMs: ctimeMs };
+  } catch {
+    return undefined;
+  }
+}
+
+function mayMatch(file: CopiedFile, { starts, sizeBytes }: Matches): boolean {
+  if (!file.place || file.place.end > sizeBytes) return true;
   const { start, end } = file.place;
   let [low, high] = [0, starts.length];
   while (low < high) {
