@@ -152,6 +152,14 @@ test.runIf(process.platform === 'linux')(
   },
 );
 
+test("changes are still recorded after the project's .git is deleted", async () => {
+  space.put({ f: '1' });
+  commit();
+  await run('true');
+  sh('rm -rf .git');
+  expect(await run('printf 2 > f')).toEqual(['f: "1" to "2"']);
+});
+
 test('edits are recorded alike before, with and after changes that need a new tree', async () => {
   space.put({ 'd/a b': '1', 'd/-c': '1', 'é*': '1', '.env': '1' });
   await run('true');

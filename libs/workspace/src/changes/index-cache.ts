@@ -47,11 +47,17 @@ export class IndexCache {
   }
 
   /** Rejects with a TooLargeError for a home folder. */
-  indexOf(place: IndexPlace): Promise<ChangeIndex> {
+  async indexOf(place: IndexPlace): Promise<ChangeIndex> {
     const key = `${place.homeDir}\0${place.cwd}`;
-    const index = this.#byDirectory.get(key) ?? this.#open(place);
-    this.#byDirectory.set(key, index, { noUpdateTTL: true });
-    return index;
+    const open = (): Promise<ChangeIndex> => {
+      const opening = this.#open(place);
+      this.#byDirectory.set(key, opening);
+      return opening;
+    };
+    const index = await (this.#byDirectory.get(key) ?? open());
+    // An index borrows its repository's objects, so it is of no use once those are deleted.
+    const { repository } = index.folder;
+    return repository && !existsSync(repository.objects) ? open() : index;
   }
 
   /** Ends the scans that are under way. */
