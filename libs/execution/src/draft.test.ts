@@ -9,6 +9,7 @@ const { TEXT, REASONING, TOOL_OUTPUT } = Channel;
 let bus, flusher, draft, published;
 
 beforeEach(async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
   bus = createLocalBus(silentLogger);
   published = [];
   await bus.subscribe(sessionDeltas('session'), (delta) => published.push(delta));
@@ -16,7 +17,10 @@ beforeEach(async () => {
   draft = new Draft(bus, flusher, { id: 'run', sessionId: 'session', executionId: 'execution' });
   draft.begin(7, '');
 });
-afterEach(() => draft.close());
+afterEach(() => {
+  vi.useRealTimers();
+  return draft.close();
+});
 
 async function write(channel, ...pieces) {
   for (const piece of pieces) {
@@ -43,14 +47,13 @@ test('the first piece goes out at once, and those close behind it together', asy
 test("a worker's drafts go out together, after the interval", async () => {
   const other = new Draft(bus, flusher, { id: 'other', sessionId: 'session', executionId: 'other' });
   other.begin(1, '');
-  vi.useFakeTimers({ toFake: ['setTimeout', 'performance'] });
   draft.add(TEXT, 'a');
   other.add(TEXT, 'b');
   draft.add(TEXT, 'c');
   await nextTurn();
   expect(published.map(({ text }) => text)).toEqual(['a']);
 
-  vi.advanceTimersByTime(20).useRealTimers();
+  vi.advanceTimersByTime(20);
   await nextTurn();
   expect(published.map(({ text }) => text)).toEqual(['a', 'b', 'c']);
   await other.close();
