@@ -152,6 +152,23 @@ test.runIf(process.platform === 'linux')(
   },
 );
 
+test.each(['with', 'without'])(
+  '%s a watch, an old file is recorded as new only if it was moved in',
+  async (watch) => {
+    if (watch === 'without') vi.spyOn(FolderWatch.prototype, 'take').mockResolvedValue(undefined);
+    space.put({ 'cache/.gitignore': '*', 'cache/f': '1', '../old/f': '2' });
+    expect([await run('touch a'), await run('touch a; sleep 0.05')]).toEqual([['a: none to ""'], []]);
+    expect((await run('rm cache/.gitignore; printf b > b')).sort()).toEqual([
+      'b: none to "b"',
+      'cache/f: it is older than the command, and may have been there before',
+    ]);
+    expect(await run('mv ../old .; printf x > .gitignore')).toEqual([
+      '.gitignore: none to "x"',
+      'old/f: none to "2"',
+    ]);
+  },
+);
+
 test("changes are still recorded after the project's .git is deleted", async () => {
   space.put({ f: '1' });
   commit();

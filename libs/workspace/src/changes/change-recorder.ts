@@ -219,14 +219,12 @@ export class ChangeRecorder {
     const starting = { othersWrites: new Map([...this.#pendingWrites].flatMap((writes) => [...writes])) };
     this.#startingSpans.add(starting);
     try {
-      const span = {
-        ...starting,
-        index,
-        snapshot: await index.scan({ mayRebuild: !isInUse, trustsWatch: isOfCall }),
-        sinceMs: Date.now(),
-        isFromWatch: isOfCall && index.isWatched,
-        isShared: false,
-      };
+      const scannedFromMs = Date.now();
+      const snapshot = await index.scan({ mayRebuild: !isInUse, trustsWatch: isOfCall });
+      // A background command goes on writing during the scan, which may miss that.
+      const sinceMs = isOfCall ? Date.now() : scannedFromMs;
+      const isFromWatch = isOfCall && index.isWatched;
+      const span = { ...starting, index, snapshot, sinceMs, isFromWatch, isShared: false };
       if (isOfCall) this.#callSpans.add(span);
       return span;
     } catch (error) {

@@ -51,10 +51,10 @@ export async function compareSnapshots(index: ChangeIndex, comparison: Compariso
   const { root } = index.folder;
   const absolute = (path: GitPath): string => join(root, pathAsText(path));
   const differences = await diffEditedTrees(index.git, before, after);
-  const inTrees = withoutEarlier(root, differences, comparison);
+  const unrecorded = new Map<GitPath, string>();
+  const inTrees = withoutEarlier(root, differences, comparison, unrecorded);
   const listed = new Set(inTrees.map(({ path }) => path));
 
-  const unrecorded = new Map<GitPath, string>();
   for (const [path, { reason }] of [...before.skipped, ...after.skipped])
     if (before.skipped.get(path)?.stamp !== after.skipped.get(path)?.stamp) unrecorded.set(path, reason);
   const withOtherMode = [
@@ -118,26 +118,40 @@ function idsOf(changes: readonly TreeChange[]): string[] {
 
 /**
  * The changes to files, without those that are older than the first snapshot. That may lack a file which was ignored
- * until now, or a write which the watch missed. A rewind mustn't take those for the session's.
+ * until now, or a write which the watch missed. A rewind mustn't take those for the session's, so a new file of which
+ * it can't be told goes into `unrecorded`.
  */
 function withoutEarlier(
   root: string,
   differences: readonly TreeChange[],
   { sinceMs, isFromWatch, ...snapshots }: Comparison,
+  unrecorded: Map<GitPath, string>,
 ): TreeChange[] {
   const isTouched = (path: GitPath): boolean =>
     (lstatOf(root, path)?.ctimeMs ?? Infinity) >= sinceMs - CLOCK_TICK_MS;
+  const isBelow = (path: GitPath, test: (folder: GitPath) => boolean): boolean =>
+    path.includes('/') && (test(folderOf(path)) || isBelow(folderOf(path), test));
   // A file keeps its times when a folder above it is renamed. That folder and its parent don't.
-  const mayBeRenamed = (folder: GitPath): boolean =>
-    folder !== '' && ((isTouched(folder) && isTouched(folderOf(folder))) || mayBeRenamed(folderOf(folder)));
+  const mayBeRenamed = (folder: GitPath): boolean => isTouched(folder) && isTouched(folderOf(folder));
+  // A change to a folder's entries would have set both of its times.
+  const isRenamed = (folder: GitPath): boolean => {
+    const stats = lstatOf(root, folder);
+    return stats !== undefined && stats.ctimeMs > stats.mtimeMs && mayBeRenamed(folder);
+  };
   const revealsFiles =
     snapshots.before.excludes !== snapshots.after.excludes ||
     differences.some(({ path }) => isIgnoreFile(path));
   const deleted = new Set(differences.flatMap(({ before, after }) => (after ? [] : (before?.id ?? []))));
+  // Times alone drop a change only where they must, since a network drive's come from another clock.
   return differences.filter(isOfFile).filter(({ path, before, after }) => {
-    // Times are asked only where they must be, since a network drive's come from another clock.
-    const mayBeEarlier = after && !deleted.has(after.id) && (isFromWatch || (revealsFiles && !before));
-    return !mayBeEarlier || isTouched(path) || (!revealsFiles && mayBeRenamed(folderOf(path)));
+    if (!after || deleted.has(after.id) || (before && !isFromWatch) || isTouched(path)) return true;
+    if (before) return !revealsFiles && isBelow(path, mayBeRenamed);
+    if (isBelow(path, isRenamed)) return true;
+    // A .gitignore that ignores itself is in no snapshot, so only its folder shows that it has gone.
+    const mayDrop = isFromWatch || revealsFiles;
+    if (!isBelow(path, mayDrop ? mayBeRenamed : isTouched)) return !mayDrop;
+    unrecorded.set(path, 'it is older than the command, and may have been there before');
+    return false;
   });
 }
 
