@@ -7,6 +7,7 @@ import { checkBriefAndTask, checkSchedule } from './checks/brief';
 import { checkIndexAge, checkIndexCache, checkIndexGrowth } from './checks/change-index';
 import { checkPairingCode, checkSlackFile, checkTelegramFile } from './checks/channels';
 import {
+  checkAttempts,
   checkChanges,
   checkCopies,
   checkForkedFiles,
@@ -49,6 +50,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   'tracked-bytes': checkTrackedBytes,
   worktree: checkWorktree,
   'forked-files': checkForkedFiles,
+  attempts: checkAttempts,
   landing: checkLanding,
   move: checkMove,
   hosts: checkHosts,

@@ -151,6 +151,17 @@ export async function checkWorktree(trial: Trial): Promise<void> {
   assertSame(readFileSync(join(source, 'largest')), largest);
 }
 
+export async function checkAttempts(trial: Trial): Promise<void> {
+  const cwd = commitFiles(trial.newDirectory(), { kept: '' });
+  const chat = (count: number): string[] => ['chat', '--cwd', cwd, '--attempts', `${count}`, 'Try'];
+  const { attempts } = await trial.succeeds(chat(LIMITS.attempts));
+  assert.deepEqual(
+    (attempts as { outcome: string }[]).map(({ outcome }) => outcome),
+    Array<string>(LIMITS.attempts).fill('completed'),
+  );
+  await trial.isRefused(`${LIMITS.attempts}`, chat(LIMITS.attempts + 1));
+}
+
 export async function checkLanding(trial: Trial): Promise<void> {
   // It begins as text, so its first bytes don't rule out a diff.
   const text = 'a line\n'.repeat(2000);
