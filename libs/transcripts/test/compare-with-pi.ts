@@ -5,7 +5,14 @@ import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Entry } from '@coppice/protocol';
-import { liveEntries, MODEL_NOTES, movedNote, replyText, summaryText, toolCallsOf } from '@coppice/thread';
+import {
+  unprunedEntries,
+  MODEL_NOTES,
+  movedNote,
+  replyText,
+  summaryText,
+  toolCallsOf,
+} from '@coppice/thread';
 import { readExtras } from '../src/extras';
 
 /** Each message as its role, its text, and the ids of its calls or a count of its attachments. */
@@ -68,7 +75,7 @@ for (const file of files) {
   const compareAt = (leafId: number): void => {
     const path: Entry[] = [];
     for (let entry = entries.get(leafId); entry; entry = entries.get(entry.parentId)) path.push(entry);
-    const expected = liveEntries(path.reverse()).flatMap(ours);
+    const expected = unprunedEntries(path.reverse()).flatMap(ours);
     assert.deepEqual(
       session.buildSessionContext().messages.map(theirs),
       expected,
