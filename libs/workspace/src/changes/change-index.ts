@@ -307,11 +307,14 @@ export class ChangeIndex {
   }
 
   async #writeExcludes(): Promise<string> {
-    const { repository, excludes: own } = this.folder;
+    const { repository, excludes: own, userExcludeFile } = this.folder;
+    // Git goes on without this file if it can't be read.
+    const ofUser = readFile(userExcludeFile, 'utf8').catch(() => '');
     const ofProject = repository && (await unlessMissing(readFile(repository.excludeFile, 'utf8')));
-    const excludes = [ofProject ?? '', ...own, ''].join('\n');
+    const lines = [ofProject ?? '', ...own, ''].join('\n');
+    const excludes = lines + (await ofUser);
     if (excludes === this.#excludes) return excludes;
-    await writeFile(this.#path('info/exclude'), excludes);
+    await writeFile(this.#path('info/exclude'), lines);
     this.#watch.stop();
     this.#excludes = excludes;
     return excludes;

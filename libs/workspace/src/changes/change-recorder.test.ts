@@ -169,6 +169,15 @@ test.each(['with', 'without'])(
   },
 );
 
+test("without a watch, a file that the user's own ignore rules no longer hide isn't taken for a new one", async () => {
+  vi.spyOn(FolderWatch.prototype, 'take').mockResolvedValue(undefined);
+  const rules = join(space.home, '.config/git/ignore');
+  // The file has to be older than a tick of the clock.
+  sh(`mkdir -p $(dirname ${rules}); printf notes > ${rules}; printf 1 > notes; sleep 0.05`);
+  expect(await run('touch a')).toEqual(['a: none to ""']);
+  expect(await run(`: > ${rules}; touch b`)).toEqual(['b: none to ""']);
+});
+
 test("changes are still recorded after the project's .git is deleted", async () => {
   space.put({ f: '1' });
   commit();

@@ -22,6 +22,8 @@ export interface IndexedFolder {
     | undefined;
   /** Lines of a .gitignore, which hold besides the folder's own. */
   readonly excludes: readonly string[];
+  /** Git reads it by itself, in every folder. */
+  readonly userExcludeFile: string;
 }
 
 /** Its message is a clause, which says why changes aren't recorded. */
@@ -42,13 +44,25 @@ export async function findIndexedFolder(
   const own = ownFolders
     .filter((folder) => isWithin(root, folder))
     .map((folder) => `/${relative(root, folder).replace(/[\\*?[ ]/g, '\\$&')}`);
-  return { root, repository, excludes: [...own, ...(repository ? [] : INSTALLED)] };
+  const excludes = [...own, ...(repository ? [] : INSTALLED)];
+  return { root, repository, excludes, userExcludeFile: await findUserExcludeFile(root, env) };
+}
+
+async function findUserExcludeFile(root: string, env: Environment): Promise<string> {
+  const usual = join(env['XDG_CONFIG_HOME'] || join(userDir(env), '.config'), 'git/ignore');
+  const question = ['config', '--global', '--includes', '--type=path', 'core.excludesFile'];
+  return resolve(
+    root,
+    await Git.in(root, env)
+      .text(question)
+      .catch(() => usual),
+  );
 }
 
 async function findRepository(
   cwd: string,
   env: Environment,
-): Promise<Omit<IndexedFolder, 'excludes'> | undefined> {
+): Promise<Pick<IndexedFolder, 'root' | 'repository'> | undefined> {
   let root = cwd;
   while (!existsSync(join(root, '.git'))) {
     if (root === dirname(root)) return undefined;

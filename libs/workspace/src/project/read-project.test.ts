@@ -152,9 +152,9 @@ test.each([
 });
 
 test('a link is followed within the repository or to Markdown, and never to a key', async () => {
-  put({ key: 'Hidden', 'shared.md': 'Shared.', 'repo/.env': 'TOKEN=hush', 'repo/.rules': 'Be brief.' });
+  put({ key: 'Hidden', 'common.md': 'Shared.', 'repo/.env': 'TOKEN=hush', 'repo/.rules': 'Be brief.' });
   put({ 'repo/AGENTS.md': '-> ../key', 'repo/CLAUDE.md': '-> .env' });
-  put({ 'repo/web/AGENTS.md': '-> ../../shared.md', 'repo/web/CLAUDE.md': '-> ../.rules' });
+  put({ 'repo/web/AGENTS.md': '-> ../../common.md', 'repo/web/CLAUDE.md': '-> ../.rules' });
   const stray =
     "(This is a link to a file of secrets, or to one outside the project that isn't Markdown, so it is left out.)";
   expect((await read({ cwd: 'repo/web' })).texts).toEqual([stray, stray, 'Shared.', 'Be brief.']);
