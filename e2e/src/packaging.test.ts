@@ -162,9 +162,15 @@ describe("installed outside the checkout from npm pack's tarball", () => {
   });
 });
 
-test('the package lock names no registry but the public one, so that it installs anywhere', () => {
-  const sources = Object.values(readJson('package-lock.json').packages).map(({ resolved = '' }) => resolved);
-  expect(sources.filter((source) => /:\/\/(?!registry\.npmjs\.org\/)/.test(source))).toEqual([]);
+test("the package lock has each package's address in the public registry, so that it installs quickly anywhere", () => {
+  const strays = Object.entries(readJson('package-lock.json').packages).filter(
+    ([path, { link, inBundle, resolved }]) =>
+      path.includes('node_modules/') &&
+      !link &&
+      !inBundle &&
+      !resolved?.startsWith('https://registry.npmjs.org/'),
+  );
+  expect(strays.map(([path]) => path)).toEqual([]);
 });
 
 test('the Docker image has each package that the bundle leaves out', () => {
