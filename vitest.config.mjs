@@ -3,6 +3,7 @@ import { availableParallelism } from 'node:os';
 import { globSync } from 'tinyglobby';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
+import { useBuiltWorkers } from './scripts/steps/built-workers.mjs';
 
 const FILES = globSync('{libs,services,apps,deploy,e2e}/**/*.test.ts', { ignore: '**/node_modules' });
 
@@ -39,7 +40,10 @@ const WORKER_FLAGS = [
   ...(process.versions.node.startsWith('20.') ? ['--interrupt-budget=700000'] : []),
 ];
 
+const builtWorkers = useBuiltWorkers();
+
 const project = (name, include, isolate) => ({
+  plugins: [builtWorkers],
   test: {
     name,
     include,

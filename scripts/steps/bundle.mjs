@@ -5,6 +5,7 @@ import { bundleDashboard } from './bundle-dashboard.mjs';
 import { sdkDeclarations } from './declarations.mjs';
 import { root } from './root.mjs';
 import { notePackages, withNotices } from './third-party-notices.mjs';
+import { WORKER_NAMES } from './worker-names.mjs';
 
 // Bundled CommonJS packages still call require for Node's own modules.
 const COMMONJS_GLOBALS = `const require = process.getBuiltinModule('module').createRequire(import.meta.url);`;
@@ -197,13 +198,11 @@ export async function bundle() {
 }
 
 async function bundlePrograms() {
-  const workers = await Promise.all([
-    bundleDatabaseWorker('pglite-worker', 'libs/embedded-postgres/src/worker'),
-    bundleWorker('image-worker', 'libs/models/src/attachments/worker'),
-    bundleWorker('script-worker', 'libs/codemode/src/worker'),
-    bundleWorker('page-worker', 'libs/workspace/src/web/worker'),
-    bundleWorker('aws-worker', 'libs/models/src/apis/aws-worker'),
-  ]);
+  const workers = await Promise.all(
+    Object.entries(WORKER_NAMES).map(([folder, name]) =>
+      (name === 'pglite-worker' ? bundleDatabaseWorker : bundleWorker)(name, folder),
+    ),
+  );
   const [cli, chat, sdk, server] = await Promise.all([
     bundleProgram('cli', 'apps/cli/src/main.ts'),
     bundleProgram('chat', 'apps/cli/src/main.ts', { plugins: [onlyChat], minify: true }),

@@ -7,13 +7,15 @@ import { publish, publishedFiles } from './publish.mjs';
 import { root } from './root.mjs';
 
 const SOURCES = ['apps', 'deploy', 'libs', 'services', 'scripts/steps', 'package-lock.json', 'tsconfig.json'];
-const dist = join(root, 'dist');
+export const dist = join(root, 'dist');
 const stampFile = join(dist, '.sources');
 
 function isCurrent(stamp) {
   if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) return false;
   return publishedFiles(dist).every((name) => existsSync(join(dist, name)));
 }
+
+export const isBuilt = () => isCurrent(fingerprint(SOURCES));
 
 /** Installs and builds, each only if it is needed. It prints nothing on stdout. */
 export async function ensureBuilt() {

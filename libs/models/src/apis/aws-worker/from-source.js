@@ -1,4 +1,4 @@
-// Tests run the sources unbundled, and a worker thread is beyond the reach of their TypeScript loader.
+// For code that runs unbundled: a worker thread is beyond the reach of its process's TypeScript loader.
 import { register } from 'tsx/esm/api';
 
 register();
