@@ -60,7 +60,8 @@ export function testTree(world, dashboard) {
       const summary = world.model.holdAfter('Two was');
       await jumpTo(page, session, 'Write two', ...options);
       await summary.reached;
-      await page.waitForFunction(`localStorage.getItem('jump ${session.id}')`);
+      // Playwright's `waitForFunction` looks again with eval, which the page's policy forbids.
+      await eventually(() => page.evaluate(`localStorage.getItem('jump ${session.id}')`));
       await page.reload();
       await page.getByRole('link', { name: 'Chat' }).click();
       await page.getByLabel('Conversation').getByText('Summarizing the branch').waitFor();
