@@ -101,7 +101,8 @@ export class ChangeIndex {
     this.#projectGit = Git.in(folder.root, env, signal);
     this.git = this.#projectGit
       .with({ GIT_DIR: gitDir, GIT_WORK_TREE: folder.root })
-      .withSettings(SPLIT_INDEX);
+      // A command may name other ignore rules in git's config, and a scan wouldn't know what they had hidden.
+      .withSettings([...SPLIT_INDEX, `core.excludesFile=${folder.userExcludeFile}`]);
     this.#watch = new FolderWatch(folder.root, () => findIgnoredFolders(this.git));
   }
 

@@ -3,7 +3,7 @@ import fs, { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import { ApprovalRule, LIMITS } from '@coppice/protocol';
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { Git } from '../git/git';
 import { Workspace } from '../workspace.test-support';
 import { FolderWatch } from './folder-watch';
@@ -169,21 +169,51 @@ test.each(['with', 'without'])(
   },
 );
 
-test("without a watch, a file that the user's own ignore rules no longer hide isn't taken for a new one", async () => {
-  vi.spyOn(FolderWatch.prototype, 'take').mockResolvedValue(undefined);
-  const rules = join(space.home, '.config/git/ignore');
-  // The file has to be older than a tick of the clock.
-  sh(`mkdir -p $(dirname ${rules}); printf notes > ${rules}; printf 1 > notes; sleep 0.05`);
-  expect(await run('touch a')).toEqual(['a: none to ""']);
-  expect(await run(`: > ${rules}; touch b`)).toEqual(['b: none to ""']);
+test.each([
+  ['emptied', ': > ~/.config/git/ignore'],
+  ['replaced by another file', 'git config --global core.excludesFile ~/other'],
+])(
+  "without a watch, an old file isn't taken for a new one when the user's own ignore rules are %s",
+  async (_, change) => {
+    vi.spyOn(FolderWatch.prototype, 'take').mockResolvedValue(undefined);
+    const rules = join(space.home, '.config/git/ignore');
+    // The file has to be older than a tick of the clock.
+    sh(`mkdir -p $(dirname ${rules}); printf notes > ${rules}; printf 1 > notes; sleep 0.05`);
+    expect(await run('touch a')).toEqual(['a: none to ""']);
+    expect(await run(`${change}; touch b`)).toEqual(['b: none to ""']);
+  },
+);
+
+test("the ignore rules that a project's git config names hold too", async () => {
+  space.put({ rules: 'notes' });
+  commit();
+  sh('git config core.excludesFile rules');
+  expect(await run('touch a notes')).toEqual(['a: none to ""']);
 });
 
-test("changes are still recorded after the project's .git is deleted", async () => {
-  space.put({ f: '1' });
-  commit();
-  await run('true');
-  sh('rm -rf .git');
-  expect(await run('printf 2 > f')).toEqual(['f: "1" to "2"']);
+test("those of a repository that ignores the whole project don't", async () => {
+  sh('cd ..; git init -q; echo "*" > rules; git config core.excludesFile "$PWD/rules"');
+  expect(await run('touch a')).toEqual(['a: none to ""']);
+});
+
+describe.each(['rm -rf .git', 'rm -rf .git; git init -q'])('after `%s`', (command) => {
+  test('by a person, changes are still recorded', async () => {
+    space.put({ f: '1' });
+    commit();
+    // With this file the tree is the index's own, so no scan misses anything.
+    await run('touch untracked');
+    sh(command);
+    expect(await run('printf 4 > f')).toEqual(['f: "1" to "4"']);
+  });
+
+  test("by a command, its record says why it is empty, and the next one's is whole", async () => {
+    space.put({ f: '1', 'src/g': '2', 'src/h': '3' });
+    commit();
+    expect(await run(`${command}; printf 4 > src/g; touch src/new`)).toEqual([
+      ".: the project's .git, which had the earlier versions, was deleted",
+    ]);
+    expect(await run('printf 5 > src/h')).toEqual(['src/h: "3" to "5"']);
+  });
 });
 
 test('edits are recorded alike before, with and after changes that need a new tree', async () => {

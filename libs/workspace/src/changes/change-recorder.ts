@@ -16,7 +16,7 @@ import type { CallIo, Recording } from '../toolbox-contract';
 import type { ChangeIndex, Snapshot } from './change-index';
 import { compareSnapshots, type FoundChange } from './compare-snapshots';
 import { IndexCache, type IndexPlace } from './index-cache';
-import { TooLargeError } from './indexed-folder';
+import { hasLostRepository, TooLargeError } from './indexed-folder';
 
 const DOUBTS = {
   long: 'during a long command',
@@ -24,6 +24,7 @@ const DOUBTS = {
   job: 'while a background command ran',
   lost: 'around the time that Coppice was cut off',
 };
+const LOST_REPOSITORY = "the project's .git, which had the earlier versions, was deleted";
 const MAX_REMEMBERED = 1000;
 /** A folder that was too large is looked at again after this long. */
 const RETRY_MS = 60 * 60 * 1000;
@@ -147,7 +148,8 @@ export class ChangeRecorder {
       );
       return { ...result, fileChanges: [...earlier, ...result.fileChanges, ...own] };
     } catch (error) {
-      return this.#withoutChanges(call, io, result, error);
+      const cause = hasLostRepository(span.index.folder) ? new Error(LOST_REPOSITORY) : error;
+      return this.#withoutChanges(call, io, result, cause);
     } finally {
       this.#callSpans.delete(span);
     }

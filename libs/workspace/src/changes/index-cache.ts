@@ -7,7 +7,7 @@ import { type Environment, userDir } from '@coppice/profile';
 import { LRUCache } from 'lru-cache';
 import { Git } from '../git/git';
 import { ChangeIndex, MAX_INDEX_AGE_MS } from './change-index';
-import { findIndexedFolder } from './indexed-folder';
+import { findIndexedFolder, hasLostRepository } from './indexed-folder';
 
 const MAX_CACHE_BYTES = 4 * 2 ** 30;
 const MAX_REMEMBERED_DIRECTORIES = 200;
@@ -56,8 +56,7 @@ export class IndexCache {
     };
     const index = await (this.#byDirectory.get(key) ?? open());
     // An index borrows its repository's objects, so it is of no use once those are deleted.
-    const { repository } = index.folder;
-    return repository && !existsSync(repository.objects) ? open() : index;
+    return hasLostRepository(index.folder) ? open() : index;
   }
 
   /** Ends the scans that are under way. */
@@ -68,7 +67,7 @@ export class IndexCache {
 
   async #open({ cwd, homeDir, ownPaths }: IndexPlace): Promise<ChangeIndex> {
     const folder = await findIndexedFolder(cwd, this.#env, [this.#folder, ...ownPaths]);
-    const identity = JSON.stringify([homeDir, folder.root, folder.repository?.objects]);
+    const identity = JSON.stringify([homeDir, folder.root, folder.repository, folder.userExcludeFile]);
     const gitDir = join(this.#folder, createHash('sha256').update(identity).digest('hex').slice(0, 32));
     const index =
       this.#byGitDir.get(gitDir)?.deref() ?? new ChangeIndex(folder, gitDir, this.#env, this.#closing.signal);

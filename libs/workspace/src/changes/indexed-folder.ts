@@ -1,5 +1,5 @@
 // Which folder a session's changes are looked for in, and whether it is small enough.
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { type Environment, userDir } from '@coppice/profile';
@@ -14,15 +14,22 @@ const MAX_BYTES = { all: 8 * GB, untracked: GB };
 /** A folder that is no repository seldom has a .gitignore that names these. */
 const INSTALLED = ['node_modules/', '.venv/', '__pycache__/'];
 
+interface Repository {
+  /** The folder of its objects, which an index borrows. */
+  readonly objects: string;
+  /** Tells that folder from a later one in its place. */
+  readonly objectsId: string;
+  readonly objectFormat: string;
+  readonly excludeFile: string;
+}
+
 export interface IndexedFolder {
   /** The top of the repository that the session's directory is in, or else that directory. */
   readonly root: string;
-  readonly repository:
-    | { readonly objects: string; readonly objectFormat: string; readonly excludeFile: string }
-    | undefined;
+  readonly repository: Repository | undefined;
   /** Lines of a .gitignore, which hold besides the folder's own. */
   readonly excludes: readonly string[];
-  /** Git reads it by itself, in every folder. */
+  /** What `core.excludesFile` named when the folder was found. */
   readonly userExcludeFile: string;
 }
 
@@ -50,13 +57,9 @@ export async function findIndexedFolder(
 
 async function findUserExcludeFile(root: string, env: Environment): Promise<string> {
   const usual = join(env['XDG_CONFIG_HOME'] || join(userDir(env), '.config'), 'git/ignore');
-  const question = ['config', '--global', '--includes', '--type=path', 'core.excludesFile'];
-  return resolve(
-    root,
-    await Git.in(root, env)
-      .text(question)
-      .catch(() => usual),
-  );
+  // The settings of a repository further up, such as one of dotfiles, don't count.
+  const git = Git.in(root, env).with({ GIT_CEILING_DIRECTORIES: dirname(root) });
+  return resolve(root, await git.text(['config', '--type=path', 'core.excludesFile']).catch(() => usual));
 }
 
 async function findRepository(
@@ -74,10 +77,19 @@ async function findRepository(
     await git.text(['rev-parse', ...questions])
   ).split('\n');
   if (root !== cwd && (await git.ask(['check-ignore', '--', cwd])) !== undefined) return undefined;
-  return {
-    root,
-    repository: { objectFormat, objects: resolve(root, objects), excludeFile: resolve(root, excludeFile) },
-  };
+  const paths = { objects: resolve(root, objects), excludeFile: resolve(root, excludeFile) };
+  return { root, repository: { ...paths, objectsId: folderId(paths.objects), objectFormat } };
+}
+
+/** True also if a new repository has taken its place. */
+export function hasLostRepository({ repository }: IndexedFolder): boolean {
+  return repository !== undefined && folderId(repository.objects) !== repository.objectsId;
+}
+
+/** A file system may give a deleted folder's number to the next. */
+function folderId(path: string): string {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats ? `${stats.ino} ${stats.birthtimeMs}` : '';
 }
 
 /** Git says nothing until it has listed every file. ripgrep can be stopped at the limit. */
