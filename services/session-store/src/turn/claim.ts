@@ -32,7 +32,7 @@ const MAX_LOST_WHILE_FOLLOWING = 20;
 /** After this long the files have probably changed, and nobody expects the run to resume by itself. */
 const MAX_OVERDUE_HOURS = 12;
 /** Of the busy sessions of a project, which may each be in a worktree. */
-const MAX_NEIGHBOURS = 50;
+export const NEIGHBOURS_A_PAGE = 50;
 
 export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimRunResponse> {
   const { sessionId, runId } = request;
@@ -64,7 +64,8 @@ export function claimRun(store: Store, request: ClaimRunRequest): Promise<ClaimR
 }
 
 /** A session whose turn is under way in the same files. An agent's parent is, and that is no news. */
-async function findNeighbour({ sql, session }: SessionChange): Promise<Session | undefined> {
+async function findNeighbour(change: SessionChange, afterId?: string): Promise<Session | undefined> {
+  const { sql, session } = change;
   if (session.spawn || session.kind === SessionKind.SIDE) return undefined;
   // From the active runs, of which there are few. "limit 1" keeps the planner from starting with the project's sessions.
   const rows = await sql<{ record: Uint8Array }[]>`
@@ -75,10 +76,11 @@ async function findNeighbour({ sql, session }: SessionChange): Promise<Session |
       limit 1
     ) as neighbour
     where state in ('queued', 'running', 'waiting') and session_id <> ${session.id}
-    order by session_id limit ${MAX_NEIGHBOURS}`;
-  return rows
-    .map(toSession)
-    .find(({ cwd, activeRun }) => cwd === session.cwd && activeRun && isTurn(activeRun));
+      ${afterId ? sql`and session_id > ${afterId}` : sql``}
+    order by session_id limit ${NEIGHBOURS_A_PAGE}`;
+  const busy = rows.map(toSession);
+  const found = busy.find(({ cwd, activeRun }) => cwd === session.cwd && activeRun && isTurn(activeRun));
+  return found || busy.length < NEIGHBOURS_A_PAGE ? found : findNeighbour(change, busy.at(-1)?.id);
 }
 
 /** Only the database knows whether a lease has run out. */
