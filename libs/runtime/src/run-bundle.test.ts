@@ -6,6 +6,7 @@ import {
   readdirSync,
   readFileSync,
   statSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -80,6 +81,17 @@ test('damaged code is compiled again', () => {
   writeFileSync(cacheIn(dist), readFileSync(cacheIn(dist)).fill(0, statSync(cacheIn(dist)).size - 100));
   writeChunk('word.js', "module.exports = () => 'two'");
   expect(run('first.js')).toBe('two');
+});
+
+test('a new cache removes those that are over a month old', () => {
+  mkdirSync(folderIn(dist), { mode: 0o700 });
+  for (const days of [29, 31]) {
+    const [path, at] = [join(folderIn(dist), `aged-${days}`), new Date(Date.now() - days * 86_400_000)];
+    writeFileSync(path, '');
+    utimesSync(path, at, at);
+  }
+  run('first.js');
+  expect(readdirSync(folderIn(dist)).sort()).toEqual(['aged-29', expect.stringMatching(/^program-/)]);
 });
 
 test('a folder that others can write in is passed over for the home, if there is one', () => {

@@ -4,6 +4,7 @@ import {
   existsSync,
   lstatSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -11,7 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { cachedDataVersionTag } from 'node:v8';
 import { Script } from 'node:vm';
@@ -48,6 +49,8 @@ interface Listing {
 
 /** By then a server has done the work that it was started for, and so has compiled the code for that too. */
 const SAVE_AFTER_MS = 5000;
+/** Each version of Node has files of its own. One that is still in use is made again at the next start. */
+const KEEP_MS = 30 * 24 * 3600 * 1000;
 
 export function runBundle(bundle: Bundle): void {
   const requireOutside = createRequire(join(bundle.dir, bundle.entry));
@@ -155,10 +158,16 @@ class CodeCache {
         flag: 'wx',
       });
       renameSync(draft, this.#path);
+      removeOldFiles(dirname(this.#path));
     } catch {
       rmSync(draft, { force: true });
     }
   };
+}
+
+function removeOldFiles(folder: string): void {
+  for (const path of readdirSync(folder).map((name) => join(folder, name)))
+    if (Date.now() - statSync(path).mtimeMs > KEEP_MS) rmSync(path);
 }
 
 /**
