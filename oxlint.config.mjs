@@ -79,6 +79,7 @@ const projectAccess = {
   name: '@coppice/profile',
   importNames: [
     'dotenvVariables',
+    'findHookFiles',
     'findProjectRoot',
     'findProjectServers',
     'isStrayLink',
