@@ -222,7 +222,7 @@ export class SessionHandle {
   ): Promise<MoveSessionResponse & { session: Session }> {
     const before = await this.read();
     await this.link.wakeHost(this.id);
-    // Naming the directory that it has only checks for that.
+    // A move to the current directory doesn't ask this machine's host to serve a new folder.
     await this.link.place(
       { cwd, host: host || hostName(before.host) },
       { isStored: !host && cwd === before.cwd },

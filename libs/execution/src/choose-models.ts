@@ -9,7 +9,7 @@ import { type Entry, hasProblem, ProblemCode } from '@coppice/protocol';
 import { latestReplyIn } from '@coppice/thread';
 
 export interface ModelChoice {
-  /** What the session's selection should say. */
+  /** The model name to store in the session's selection. */
   readonly name: string;
   readonly models: readonly Model[];
 }

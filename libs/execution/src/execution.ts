@@ -181,7 +181,7 @@ export class Execution {
     return this.#known.equipment;
   }
 
-  /** It holds at once, and is stored with the next step. */
+  /** Uses the session's new instructions and tools from now on. The next commit stores them. */
   setUp({ warnings, ...setup }: Setup): void {
     this.#known = { ...this.#known, ...setup };
     this.#unsavedSetup = setup;

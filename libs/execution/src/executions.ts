@@ -176,7 +176,7 @@ export class Executions {
   async #settleEnvironment(execution: Execution): Promise<void> {
     const { environments } = this.#worker;
     const { session, run } = execution;
-    // Such a run starts no command, and a session gets the warning only once.
+    // A run that only rewinds or writes files needs no environment. Keep the session's one warning for a run that does.
     if (isWritingFiles(run) || (run.rewind && !run.summary)) return;
     // A personal host keeps its sessions' variables itself.
     if (session.host) return;

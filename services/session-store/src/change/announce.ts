@@ -109,10 +109,10 @@ function showsInLists(before: Session, after: Session): boolean {
 function signalStop({ bus, hosts }: Store, before: Run, { session, events }: SessionChange): void {
   const isStopped = events.some(({ change }) => change?.$case === 'run' && change.run.stopRequested);
   const isNewStop = isStopped && !before.stopRequested;
-  // Its runner is still asleep.
+  // The run was ended during its wait for a retry. Its runner is still waiting, and must be told.
   const isRetryCancelled = before.retry !== undefined && session.activeRun?.id !== before.id;
   if (isNewStop || isRetryCancelled) bus.publish(runStops, { runId: before.id, sessionId: session.id });
-  // Not through the runner, which may be dead.
+  // Tell the host directly, since the runner may be dead.
   if (isNewStop) hosts.stopRun(session.host, before);
 }
 

@@ -52,7 +52,7 @@ export async function beginRunFromInputs(
 ): Promise<Input[]> {
   const selected = selectForNewRun(waiting, required(change.session.queueModes, 'queue modes'));
   const inputs = selected.map(({ input }) => input);
-  // Whoever sent one of them has left, and counts on the run not to wait.
+  // One unattended input makes the whole run unattended, since its sender expects the run never to wait for an answer.
   const unattended = inputs.some((input) => input.unattended);
   const startedBy = inputs[0]?.author || change.person;
   const waking = inputs.every((input) => input.waking);
@@ -114,7 +114,7 @@ export function beginRun(
   if (terms.waking) change.updateProgress({ leafBeforeWaking: change.session.leafId });
 }
 
-/** The check has to run again, and a discarded worktree comes back. */
+/** Before a run that may change files: clears an attempt's check result, and a worktree's `discarded` mark. */
 function forgetWorktreeState(change: SessionChange): void {
   const { worktree, attempt } = change.session;
   if (!worktree?.discarded && attempt?.checkPassed === undefined) return;
@@ -127,7 +127,7 @@ function forgetWorktreeState(change: SessionChange): void {
 /** If no tool call is open: checks the limits, notes ended jobs, delivers steering and checks for a loop. Returns the run if that ends it. */
 export async function prepareModelCall(change: SessionChange): Promise<Run | undefined> {
   if (change.progress.openCalls.length > 0 || change.progress.awaitsStopHooks) return undefined;
-  // The model has yet to see that another call of its reply failed.
+  // If another call in the same reply failed, ignore `stay_quiet`, so that the model sees the failure.
   if (change.progress.wantsQuiet && change.progress.callHistory?.openRound?.failed)
     change.updateProgress({ wantsQuiet: false });
   if (change.progress.wantsQuiet) return undefined;

@@ -74,7 +74,7 @@ async function applyStep(change: SessionChange, request: CommitStepRequest): Pro
   addToDailySpend(change, [...request.spent, ...replies]);
   for (const { usage } of request.spent) countUsage(change, usage);
   for (const body of request.entries) appendStepEntry(change, body);
-  // A new host has no trace of an edit that waited for the store, and yet it was told to go ahead.
+  // An edit whose planned changes are stored may have been written, even if a restarted host says that it never started.
   const isCallLost =
     request.callLost || (request.callNotStarted && change.progress.plannedChanges.length > 0);
   if (isCallLost) closeRunningCall(change);

@@ -81,7 +81,7 @@ export function modeInstructions(session: Session): string[] {
   ].filter(Boolean);
 }
 
-/** Both what the model is offered and what is run, so no prompt can get round it. */
+/** The tools that the model is offered. Calls are checked against the same set, so a prompt cannot widen it. */
 export function allowedTools(session: Session, { mcpTools, codemode }: Equipment): ToolSet {
   const { selection, kind, spawn } = session;
   const maySpawn = kind !== SessionKind.SIDE && (spawn?.depth ?? 0) < LIMITS.spawnDepth;
@@ -93,7 +93,7 @@ export function allowedTools(session: Session, { mcpTools, codemode }: Equipment
     .filter(({ name, readOnly }) => readOnly || name === 'task' || !mayOnlyLook(session))
     .map(({ name }) => name);
   const allowed = names.filter((name) => isChosen(name) && (maySpawn || name !== 'task'));
-  // A script can call only the others, so choosing them is enough.
+  // `code` needn't be chosen by name, since a script can call only the tools that are allowed anyway.
   const hasCode =
     (codemode === Codemode.ON || codemode === Codemode.ONLY) && (allowed.length > 0 || isChosen('code'));
   const extra = [...(hasCode ? [CODE.definition] : []), ...residentTools(session)];
@@ -104,7 +104,7 @@ function residentTools({ resident }: Session): ToolDefinition[] {
   return resident ? RESIDENT_TOOLS.map(({ definition }) => definition) : [];
 }
 
-/** A session offers the same ones with every request, and their schemas can be large. */
+/** A cache: every request of a session has the same MCP tools, and their schemas can be large. */
 const mcpDefinitions = new WeakMap<McpTool, ToolDefinition>();
 
 /** In a fixed order and wording, so that requests begin with the same bytes. */
@@ -141,7 +141,7 @@ export function checkPriced({ id, hasPrices }: Model): void {
   );
 }
 
-/** Every request has the same definitions. */
+/** A cache of each definition's size, since every request has the same definitions. */
 const tokensByTool = new WeakMap<object, number>();
 
 /** The summary that must come before this request, if it nears the model's window. */
@@ -196,7 +196,7 @@ export function summaryAheadDue(
   const tokens = tokensOf(request, model);
   const firstKeptId = chooseCutAhead(context, tokens, budget);
   if (!firstKeptId) return undefined;
-  // One that frees a quarter now may well free its third by then.
+  // A pruning must free a third at the threshold. One that frees a quarter now will probably do that by then.
   const hopeful = { ...budget, afterPruningTokens: (tokens * 3) / 4 };
   const target = { model: model.id, contextWindow: model.contextWindow, withoutReasoning };
   if (mayPrune && choosePruning(context, tokens, hopeful, target)) return undefined;

@@ -19,7 +19,7 @@ import { fileSection, repositorySection } from './instructions';
 import { maskerForHost, maskInstructions } from './masking';
 
 const MAX_WARNINGS = 20;
-/** Every request carries the list. */
+/** The list of skills is bounded because it is sent with every request. */
 const MAX_SKILL_LIST_BYTES = 32 * 1024;
 
 /** What holds in every role. */
@@ -138,7 +138,7 @@ async function readProject(
   };
 }
 
-/** Who else has the session's files. */
+/** Tells the model if another session is working in its directory, or else if it is in a worktree. */
 function placeSection({ session: { worktree }, neighbour }: Execution): Section {
   if (neighbour) {
     const name = `${neighbour.id.slice(0, 8)} (${JSON.stringify(neighbour.title)})`;
@@ -195,7 +195,7 @@ async function setUpMcp(
 ): Promise<McpSetup> {
   const signal = interruptions.workSignal;
   if (session.spawn) {
-    // With its root's tools, an agent starts only the servers that it calls.
+    // A spawned agent reuses its root session's list of MCP tools, so a server starts only if the agent calls it.
     const request = { sessionId: session.spawn.rootId };
     const { equipment } = await retryWhileUnavailable(
       () => runner.store.readInstructions(request, { signal }),

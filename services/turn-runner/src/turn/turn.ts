@@ -55,7 +55,7 @@ export async function beginTurn(runner: Runner, execution: Execution): Promise<(
       .catch(() => undefined);
     execution.jobs = listed?.jobs ?? execution.jobs;
   };
-  // Even in a stopped run, and before any other commit, which would take the call off the record.
+  // Fetch a running call's result first, even in a stopped run: any other commit would clear the record of that call.
   if (execution.runningTicket) await finishRunningCall(runner, execution);
 
   const modelSteps = new ModelSteps(runner, execution);
@@ -148,8 +148,10 @@ class ModelSteps {
   }
 
   /**
-   * Only in a turn that has shown itself to be long. A hook must have its say before a summary's model is called, a
-   * cost limit is checked call by call, and an agent's spend is passed to its parent only while it runs.
+   * Whether a summary may be written before it is needed. That takes a long turn, outside a side thread, and none of:
+   * - a compaction hook, which must run before the summary's model is called;
+   * - a cost limit, which is checked call by call;
+   * - a parent session, which is told of an agent's spend only while the agent runs.
    */
   #maySummarizeAhead({ enabled, ahead }: Config['compaction'], hooks: Hooks): boolean {
     const { run, session } = this.#execution;
