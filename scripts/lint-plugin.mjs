@@ -4,7 +4,8 @@ export const ASK_THE_HOST =
   "A project's files and programs belong to the workspace host. Ask it: see WorkspaceService.";
 
 /** The parts of the gateway's client that act on sessions. */
-const SESSION_APIS = '/^(sessions|inputs|runs|tree|rewinds|watch|search|jobs|exports|blobs|predictions)$/';
+const SESSION_APIS =
+  '/^(sessions|inputs|runs|tree|rewinds|changes|worktrees|watch|search|jobs|exports|blobs|predictions)$/';
 
 /** A rule that reports every node that one of the selectors matches. */
 function forbid(selectors, message) {
