@@ -16,7 +16,7 @@ const upTo = (count) => Array.from({ length: count }, (_, n) => n);
 
 test('a second process is refused, and kill -9 of the first loses no acknowledged row', async () => {
   const dir = makeTempDir();
-  const writer = startChild(`
+  const writer = await startChild(`
     const { sql } = await openEmbeddedPostgres({ dir: ${JSON.stringify(dir)} });
     await sql\`create table numbers (n int primary key)\`;
     for (let n = 0; ; n++) {
@@ -37,7 +37,7 @@ test('a second process is refused, and kill -9 of the first loses no acknowledge
 
 test('every commit is synced; a full disk fails all callers, says so, and loses nothing', async () => {
   const [dir, watchedDisk] = [makeTempDir(), makeTempDir()];
-  const child = startChild(
+  const child = await startChild(
     `
     import { once } from 'node:events';
     const say = (what) => (error) => console.log(JSON.stringify({ what, code: error.code, message: error.message }));
@@ -95,7 +95,7 @@ test('every commit is synced; a full disk fails all callers, says so, and loses 
 test('a kill during the first start leaves a folder that opens', async () => {
   const dir = makeTempDir();
   // The moment that does harm is when some of the files are there.
-  const first = startChild(`
+  const first = await startChild(`
     import { existsSync } from 'node:fs';
     const look = () =>
       existsSync(${JSON.stringify(join(dir, 'data.draft/PG_VERSION'))}) ? process.kill(process.pid, 'SIGKILL') : setImmediate(look);

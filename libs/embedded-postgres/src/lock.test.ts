@@ -19,7 +19,7 @@ test('of many who race for a lock, one gets it, and it is free again once releas
 
 test('a lock dies with its process, though a child of that process lives on', async () => {
   const path = join(makeTempDir(), 'lock');
-  const holder = startChild(`
+  const holder = await startChild(`
     import { spawn } from 'node:child_process';
     await acquireLock(${JSON.stringify(path)});
     console.log(spawn('sleep', ['60'], { stdio: 'ignore', detached: true }).pid);`);

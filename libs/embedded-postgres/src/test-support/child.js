@@ -2,14 +2,15 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { bundleScript } from '@coppice/testing/bundle-script';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 /** Runs a script in a process of its own, where this library's exports are in scope. */
-export function startChild(script, { watchedDisk } = {}) {
-  const imports = `import { acquireLock, openEmbeddedPostgres } from ${JSON.stringify(here('../index.ts'))};`;
+export async function startChild(script, { watchedDisk } = {}) {
+  const imports = "import { acquireLock, openEmbeddedPostgres } from '../index';";
   const NODE_OPTIONS = watchedDisk ? `--require ${JSON.stringify(here('watched-disk.cjs'))}` : '';
-  const child = spawn(process.execPath, ['--import=tsx', '--input-type=module', '-e', imports + script], {
+  const child = spawn(process.execPath, [await bundleScript(imports + script, import.meta.url)], {
     stdio: ['pipe', 'pipe', 'inherit'],
     env: { ...process.env, NODE_OPTIONS, DISK_CONTROL_DIR: watchedDisk },
   });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { readChatGptSignIn, readLogins } from '@coppice/profile';
 import { ProblemCode } from '@coppice/protocol';
+import { bundleScript } from '@coppice/testing/bundle-script';
 import { makeTempDir } from '@coppice/testing/servers';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { chatGptToken } from './chatgpt';
@@ -37,18 +38,18 @@ async function signInFor(lifetimeSeconds: number): Promise<void> {
 }
 
 /** Its first line says that it has seen the old token, and its second is the token that it got. */
-function askInAnotherProcess(): () => Promise<unknown> {
-  const script = `
-    import { readChatGptSignIn } from '@coppice/profile';
-    import { chatGptToken } from ${JSON.stringify(new URL('chatgpt.ts', import.meta.url).href)};
-    const [dir, origin] = process.argv.slice(1);
-    // This fills the cache, so the call below reads the old token before it yields.
-    await readChatGptSignIn(dir);
-    const token = chatGptToken(dir, {}, origin);
-    console.log('asking');
-    console.log(await token);`;
-  const flags = ['--import=tsx', '--input-type=module', '-e', script];
-  const child = spawn(process.execPath, [...flags, dir, issuer.origin], {
+const ASK_FOR_TOKEN = `
+  import { readChatGptSignIn } from '@coppice/profile';
+  import { chatGptToken } from './chatgpt';
+  const [dir, origin] = process.argv.slice(2);
+  // This fills the cache, so the call below reads the old token before it yields.
+  await readChatGptSignIn(dir);
+  const token = chatGptToken(dir, {}, origin);
+  console.log('asking');
+  console.log(await token);`;
+
+function startProcess(script: string): () => Promise<unknown> {
+  const child = spawn(process.execPath, [script, dir, issuer.origin], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
@@ -77,7 +78,8 @@ test('calls in one process share a refresh, whose new tokens are saved', async (
 
 test('two processes that find the same old token spend it once', async () => {
   await signInFor(EXPIRED_SECONDS);
-  const processes = [askInAnotherProcess(), askInAnotherProcess()];
+  const script = await bundleScript(ASK_FOR_TOKEN, import.meta.url);
+  const processes = [startProcess(script), startProcess(script)];
   const nextLines = (): Promise<unknown[]> => Promise.all(processes.map((nextLine) => nextLine()));
   issuer.hold = nextLines();
   expect(await issuer.hold).toEqual(['asking', 'asking']);

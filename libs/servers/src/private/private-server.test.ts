@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { chmodSync, statSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { bundleScript } from '@coppice/testing/bundle-script';
 import { makeTempDir } from '@coppice/testing/servers';
 import { afterEach, describe, expect, test } from 'vitest';
 import { Redis } from 'ioredis';
@@ -99,8 +100,8 @@ describe.each(KINDS.map((kind) => [kind.start.name, kind]))('%s', (name, kind) =
   test('ends when the process that started it is killed, and a successor takes its folder over', async () => {
     const dir = makeTempDir();
     const script = `import { ${name} } from '@coppice/servers';
-      console.log((await ${name}({ dir: process.argv[1], disposable: true })).port);`;
-    const owner = spawn(process.execPath, ['--import=tsx', '--input-type=module', '-e', script, dir], {
+      console.log((await ${name}({ dir: process.argv[2], disposable: true })).port);`;
+    const owner = spawn(process.execPath, [await bundleScript(script, import.meta.url), dir], {
       stdio: ['ignore', 'pipe', 'inherit'],
       env: process.env,
     });

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { linkSync, readFileSync, symlinkSync } from 'node:fs';
+import { bundleScript } from '@coppice/testing/bundle-script';
 import { ToolStatus } from '@coppice/protocol';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { Workspace } from '../workspace.test-support';
@@ -92,20 +93,20 @@ test.each([
   expect(readFileSync(space.path('a'))).toEqual(bytes);
 });
 
-test('hard-linked files stay whole when there is no room for the new content', () => {
+test('hard-linked files stay whole when there is no room for the new content', async () => {
   const old = { grows: 'old\n', rewritten: 'old\n'.repeat(5000) };
   space.put(old);
   for (const name of Object.keys(old)) linkSync(space.path(name), space.path(`${name}-twin`));
   const script = `
-    const { saveFile } = await import('./libs/workspace/src/files/save-file.ts');
-    for (const path of process.argv.slice(1))
+    import { saveFile } from '../files/save-file';
+    for (const path of process.argv.slice(2))
       await saveFile(path, Buffer.alloc(20_000, 'x')).catch((error) => console.log(error.code));`;
   // A limit on a file's size makes a write fail half way, as a full disk does.
-  const node = [process.execPath, '--import=tsx', '--input-type=module', '-e', script];
+  const node = [process.execPath, await bundleScript(script, import.meta.url)];
   const { stdout } = spawnSync(
     'bash',
     ['-c', 'ulimit -f 8 && exec "$@"', '-', ...node, space.path('grows'), space.path('rewritten')],
-    { encoding: 'utf8', env: { PATH: process.env.PATH, TSX_DISABLE_CACHE: '1' } },
+    { encoding: 'utf8', env: { PATH: process.env.PATH } },
   );
   expect(stdout).toBe('EFBIG\nEFBIG\n');
   expect({ grows: space.text('grows-twin'), rewritten: space.text('rewritten-twin') }).toEqual(old);
