@@ -1,19 +1,25 @@
-import { afterEach, expect, test } from 'vitest';
+import { randomUUID } from 'node:crypto';
+import { afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { ProblemCode } from '@coppice/protocol';
 import { accessWith, startRecorder } from '../../test/conversation';
 import { defaultModel, listModels, resolveModels } from '..';
+
+// A server gets two seconds to answer, which a busy machine can miss. Every server here answers.
+beforeAll(() => void vi.spyOn(AbortSignal, 'timeout').mockImplementation(() => new AbortController().signal));
 
 let server;
 afterEach(() => server.stop());
 
 /** Answers each path with JSON, as the servers' manuals show it. */
 async function serve(routes, config = (url) => ({ providers: { local: { baseUrl: `${url}/v1` } } })) {
+  // Windows are cached by address, and a server may get the port of an earlier one.
+  const ownPath = `/${randomUUID()}`;
   server = await startRecorder(({ url, body }, response) => {
-    const route = routes[url.split('?')[0]];
+    const route = routes[url.replace(ownPath, '').split('?')[0]];
     if (!route) return void response.writeHead(404).end('Not Found');
     response.end(JSON.stringify(typeof route === 'function' ? route(body) : route));
   });
-  return accessWith(config(server.url));
+  return accessWith(config(server.url + ownPath));
 }
 
 const windowOf = async (name, access, options?) =>

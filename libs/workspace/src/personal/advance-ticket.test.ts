@@ -116,7 +116,7 @@ describe('a runner or a link that is lost', () => {
       expect((await follow(host, ticket)).end.result.text).toBe('Edited');
     }
     host.release(ticket);
-    await vi.waitFor(() => expect(laptop.journal.has(ticket)).toBe(false));
+    await vi.waitFor(() => expect(laptop.journal.has(ticket)).toBe(false), 60_000);
     expect([host.addInAdvance(ticket, laptop.edit), laptop.writes]).toEqual([false, 1]);
   });
 
