@@ -3,11 +3,11 @@ import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { stopGateway } from '@coppice/client/launch';
 import { findHome } from '@coppice/profile/home';
-import { startCluster } from '@coppice/testing';
 import { expect, test } from 'vitest';
+import { startClusterIn } from './support/world';
 
 test('config init-xdg waits for the gateway to stop, and the sessions and settings come along', async () => {
-  const cluster = await startCluster('embedded', { start: false, config: { approval: 'ask' } });
+  const cluster = await startClusterIn('embedded', { start: false, config: { approval: 'ask' } });
   const user = { ...cluster.env, COPPICE_HOME: undefined };
   const cli = (...args) => cluster.cli([...args, '--json'], { env: user });
   const dotFolder = findHome(user).dataDir;

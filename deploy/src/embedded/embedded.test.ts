@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { connect } from '@coppice/client';
 import { ensureGateway, findGateway, stopGateway } from '@coppice/client/launch';
-import { isRunning, leaveStopNote, writeRecord } from '@coppice/profile/gateway-record';
+import { isRunning, leaveStopNote, resetStopNote, writeRecord } from '@coppice/profile/gateway-record';
 import { findHome } from '@coppice/profile/home';
 import { ProblemCode } from '@coppice/protocol';
 import { startCluster, startFakeModel, untilEnded } from '@coppice/testing';
@@ -123,6 +123,7 @@ test.each([
     config: { gateway: { port: 0, tls: { cert: 'cert.pem', key: 'key.pem' } } },
   });
   const pems = await generate([{ name: 'commonName', value: 'gateway' }], {
+    keyType: 'ec',
     algorithm: 'sha256',
     extensions: [{ name: 'subjectAltName', altNames: [altName] }],
   });
@@ -143,9 +144,9 @@ test.each([
 });
 
 test('a start tells of a broken config.yml and of the last stop, and the process goes with its home', async () => {
-  await prepare({ start: true });
+  await prepare();
+  resetStopNote(home);
   leaveStopNote(home, 'The disk was full.');
-  await cluster.crash('gateway');
   cluster.writeConfig({ gateway: { port: 'high' } });
 
   await statusOf(await launch());
