@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { uploadAttachment } from '@coppice/client';
 import png from '@jimp/js-png';
 import { expect, test } from 'vitest';
+import { eventually } from './support/eventually';
 import { ANY_MODE, useWorld } from './support/world';
 
 const ON_POSTGRES = ANY_MODE === 'stack' ? 'stack' : 'in-process';
@@ -13,7 +14,9 @@ const runGc = async () => (await world.link.call(({ admin }) => admin.runGc({}))
 test('50 images, a reply in 10,000 pieces and 20 forks take little more room than their content', async () => {
   const storedBytes = () =>
     world.withDatabase(async (sql) => {
-      while ((await sql`select from sessions where followers_behind <> '{}'`).length > 0);
+      await eventually(
+        async () => (await sql`select from sessions where followers_behind <> '{}'`).length === 0,
+      );
       const profiles = join(world.cluster.home, 'profiles');
       const files = readdirSync(profiles, { recursive: true }).map((name) => statSync(join(profiles, name)));
       return files.reduce((sum, { size }) => sum + size, (await runGc()).wal.databaseBytes);

@@ -1,8 +1,10 @@
+import { createLocalBus } from '@coppice/bus';
+import { createLocalJobs } from '@coppice/jobs';
 import { openGatewayLog } from '@coppice/profile/gateway-record';
 import { type Environment, findHome } from '@coppice/profile/home';
-import { createLogger, sendLogsTo, SessionEnvironments } from '@coppice/runtime';
-import { POSTGRES_OPTIONS } from '@coppice/session-store/sql';
-import { createTestDatabase } from '@coppice/testing';
+import { createLogger, sendLogsTo, SessionEnvironments, silentLogger } from '@coppice/runtime';
+import { POSTGRES_OPTIONS, startSessionStore } from '@coppice/session-store';
+import { createMigratedDatabase, makeTempDir } from '@coppice/testing';
 import type { Sql } from 'postgres';
 import { openEmbeddedParts } from '../embedded/embedded-parts';
 import { recordReady } from '../embedded/serve-embedded';
@@ -27,7 +29,7 @@ export async function serveInProcess(env: Environment): Promise<InProcessService
   const lifetime = new Lifetime(createLogger('embedded'), { isHosted: true });
   try {
     const claimed = await claimHome(home, 'embedded', lifetime);
-    const database = await createTestDatabase('postgres', POSTGRES_OPTIONS);
+    const database = await createMigratedDatabase(POSTGRES_OPTIONS, migrate);
     const resendDeadline = AbortSignal.abort();
     const parts = openEmbeddedParts({ home, env, claimed, lifetime, resendDeadline }, database);
     // A session with no variables of its own would get the process's, which here are the test's.
@@ -43,4 +45,13 @@ export async function serveInProcess(env: Environment): Promise<InProcessService
     await lifetime.stop('the start failed');
     throw error;
   }
+}
+
+/** A store migrates its database as it starts. */
+async function migrate(sql: Sql): Promise<void> {
+  const [dir, log] = [makeTempDir(), silentLogger];
+  const [bus, jobs] = [createLocalBus(log), createLocalJobs({ log, stateDir: dir })];
+  const store = await startSessionStore({ sql, bus, jobs, log, home: findHome({ COPPICE_HOME: dir }) });
+  await store.stop();
+  await Promise.all([bus.close(), jobs.close()]);
 }

@@ -27,9 +27,16 @@ import {
   WorkerStoreServiceDefinition,
 } from '@coppice/protocol';
 import { connectInProcess, silentLogger } from '@coppice/runtime';
-import { borrowTestDatabase, makeTempDir, refuseOuterSqlInTransaction } from '@coppice/testing';
-import { afterAll, beforeAll } from 'vitest';
+import {
+  borrowPglite,
+  createMigratedDatabase,
+  makeTempDir,
+  refuseOuterSqlInTransaction,
+} from '@coppice/testing';
+import { afterAll, beforeAll, vi } from 'vitest';
 import { POSTGRES_OPTIONS, startSessionStore } from '../src';
+import { migrate } from '../src/database/migrate';
+import { MIGRATIONS } from '../src/database/migrations';
 
 /** For what the two may do differently: text search, bytes, times, and the upkeep of tables. */
 export const ENGINES = ['postgres', 'pglite'] as const;
@@ -81,7 +88,10 @@ export function useStore(engine?) {
   const usual = process.env.TEST_MODE === 'embedded' ? 'pglite' : 'postgres';
   const store = {} as Awaited<ReturnType<typeof openStore>> & { database };
   beforeAll(async () => {
-    const database = await borrowTestDatabase(engine ?? usual, POSTGRES_OPTIONS);
+    const database =
+      (engine ?? usual) === 'pglite'
+        ? await borrowPglite(POSTGRES_OPTIONS)
+        : await createMigratedDatabase(POSTGRES_OPTIONS, (sql) => migrate(sql, MIGRATIONS));
     const sql = engine || usual === 'pglite' ? database.sql : refuseOuterSqlInTransaction(database.sql);
     Object.assign(store, await openStore(sql), { database });
   });
@@ -90,6 +100,11 @@ export function useStore(engine?) {
     await store.database.close();
   });
   return store;
+}
+
+/** For what a follower does. It lets commits gather for seconds, so asking without a pause would keep a core busy. */
+export async function eventually(isSo) {
+  await vi.waitUntil(isSo, { interval: 100, timeout: 120_000 });
 }
 
 export async function newSession(store, overrides = {}) {

@@ -21,14 +21,35 @@ export function createTestDatabase(kind: DatabaseKind, options: SqlOptions = {})
   return kind === 'postgres' ? createOnPostgres(options) : createOnPglite(options);
 }
 
+const MIGRATED_TEMPLATE = 'migrated';
+
+/**
+ * A database on Postgres that has the store's tables, and no data. It is a copy of one that the run's first caller
+ * prepares with `migrate`, which takes half the time of migrating each.
+ */
+export async function createMigratedDatabase(
+  options: SqlOptions,
+  migrate: (sql: Sql) => Promise<void>,
+): Promise<TestDatabase> {
+  return createOnPostgres(options, async (admin) => {
+    // Callers take turns. The lock goes with the connection.
+    await admin`select pg_advisory_lock(1)`;
+    if ((await admin`select from pg_database where datname = ${MIGRATED_TEMPLATE}`).length === 0) {
+      const draft = await createOnPostgres(options);
+      await migrate(draft.sql).finally(() => draft.close());
+      await admin`alter database ${admin(draft.name)} rename to ${admin(MIGRATED_TEMPLATE)}`;
+    }
+    return MIGRATED_TEMPLATE;
+  });
+}
+
 let idlePglite: Promise<TestDatabase> | undefined;
 
 /**
- * An empty database like `createTestDatabase`'s. PGlite takes seconds to start, so a process keeps the last one that
- * was closed, and empties it for the next caller. Every caller has to pass the same `options`.
+ * An empty database on PGlite. That takes seconds to start, so a process keeps the last one that was closed, and
+ * empties it for the next caller. Every caller has to pass the same `options`.
  */
-export async function borrowTestDatabase(kind: DatabaseKind, options: SqlOptions): Promise<TestDatabase> {
-  if (kind === 'postgres') return createOnPostgres(options);
+export async function borrowPglite(options: SqlOptions): Promise<TestDatabase> {
   const opening = idlePglite ?? createOnPglite(options);
   idlePglite = undefined;
   const database = await opening;
@@ -55,11 +76,19 @@ async function createOnPglite(options: SqlOptions): Promise<TestDatabase> {
   };
 }
 
-async function createOnPostgres(options: SqlOptions): Promise<TestDatabase> {
+async function createOnPostgres(
+  options: SqlOptions,
+  findTemplate: (admin: Sql) => Promise<string> = async () => 'template1',
+): Promise<TestDatabase & { readonly name: string }> {
   const serverUrl = await sharedPostgresUrl();
   const name = `test_${randomUUID().replaceAll('-', '')}`;
   const admin = postgres(serverUrl, { max: 1 });
-  await admin`create database ${admin(name)}`.finally(() => admin.end());
+  try {
+    const template = await findTemplate(admin);
+    await admin`create database ${admin(name)} template ${admin(template)}`;
+  } finally {
+    await admin.end();
+  }
 
   const url = new URL(name, serverUrl).href;
   const pools: Sql[] = [];
@@ -69,6 +98,7 @@ async function createOnPostgres(options: SqlOptions): Promise<TestDatabase> {
     return pool;
   };
   return {
+    name,
     sql: connect(),
     url,
     connect,

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { ProblemCode, TreeFilter } from '@coppice/protocol';
 import { describe, expect, test } from 'vitest';
-import { ENGINES, newSession, sessionOn, useStore } from '../../../test/test-store';
+import { ENGINES, eventually, newSession, sessionOn, useStore } from '../../../test/test-store';
 
 describe.each(ENGINES)('on %s', (engine) => {
   const store = useStore(engine);
@@ -58,7 +58,9 @@ describe.each(ENGINES)('on %s', (engine) => {
 
     await store.sessions.deleteSession({ sessionId: branch.sessionId });
     await letAnHourPass();
-    while ((await store.sql`select from sessions where followers_behind <> '{}'`).length > 0);
+    await eventually(
+      async () => (await store.sql`select from sessions where followers_behind <> '{}'`).length === 0,
+    );
     await gc();
     // From the catalogue, so that a table that is added later can't be forgotten.
     const tables = await store.sql`

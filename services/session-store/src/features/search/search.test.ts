@@ -4,6 +4,7 @@ import { beforeEach, describe, expect, it } from 'vitest';
 import { Metadata } from 'nice-grpc-common';
 import {
   ENGINES,
+  eventually,
   newSession,
   openStore,
   PROCEED,
@@ -23,6 +24,7 @@ describe.each(ENGINES)('search on %s', (engine) => {
   });
 
   const search = (query, request = {}) => store.search.searchSessions({ profile, query, ...request });
+  const untilIndexed = () => eventually(async () => !(await search('any')).indexing);
   const found = async (query, request = {}) =>
     (await search(query, request)).hits.map(
       ({ session, hit }) => `${session.title}: ${enumName(MatchSource, hit.source)} ${hit.entryId}`,
@@ -155,7 +157,7 @@ describe.each(ENGINES)('search on %s', (engine) => {
     await store.sessions.deleteSession({ sessionId: source.sessionId });
     for (let count = 0; count < 43; count++) await newSession(store, { profile, title: `common ${count}` });
     await sessionOf('newest', ['rare common']);
-    while ((await search('rare')).indexing);
+    await untilIndexed();
 
     const pageThrough = async (query, limit) => {
       const titles = [];
@@ -196,7 +198,7 @@ describe.each(ENGINES)('search on %s', (engine) => {
   it('takes odd and huge texts, and operators, as text', async () => {
     const huge = Array.from({ length: 15_000 }, (_, count) => `w${count}`.padEnd(80, 'x')).join(' ');
     await sessionOf('odd\0', ['nul\0byte \ud800', `${huge} finale`, 'z'.repeat(100_000)]);
-    while ((await search('finale')).indexing);
+    await untilIndexed();
     for (const query of ['nul\0byte', `'nul' & !byte:*`, '"nul" \\ \udc00 %'])
       expect(await found(query)).toEqual(['odd\0: entry 2']);
     expect(await found('finale')).toEqual(['odd\0: entry 3']);
@@ -229,9 +231,6 @@ describe.each(ENGINES)('search on %s', (engine) => {
   });
 
   describe('of a long backlog', () => {
-    const untilIndexed = async () => {
-      while ((await search('any')).indexing);
-    };
     /** Entries 1 to 4,200, which make two blocks. */
     async function backlogOf(texts) {
       const entries = Array.from({ length: 4200 }, (_, index) => ({
