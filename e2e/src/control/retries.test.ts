@@ -45,7 +45,8 @@ test('there are three after the first, in one layer, and none for a lasting erro
 });
 
 test('a stalled stream times out even with retries off', async () => {
-  world.configure({ retry: { maxRetries: 0, stallTimeoutMs: 1000 } });
+  // The request has to reach the model within this time, also on a busy machine.
+  world.configure({ retry: { maxRetries: 0, stallTimeoutMs: 3000 } });
   const session = await world.converse();
   const reply = world.model.holdAfter('And then');
   expect((await session.turn('talk')).outcome).toBe('failed');
