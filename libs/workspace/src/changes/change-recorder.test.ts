@@ -196,7 +196,11 @@ test("those of a repository that ignores the whole project don't", async () => {
   expect(await run('touch a')).toEqual(['a: none to ""']);
 });
 
-describe.each(['rm -rf .git', 'rm -rf .git; git init -q'])('after `%s`', (command) => {
+describe.each([
+  'rm -rf .git',
+  'rm -rf .git; git init -q',
+  'rm -rf .git; git init -q --separate-git-dir ../moved',
+])('after `%s`', (command) => {
   test('by a person, changes are still recorded', async () => {
     space.put({ f: '1' });
     commit();

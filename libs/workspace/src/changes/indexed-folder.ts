@@ -88,8 +88,13 @@ export function hasLostRepository({ repository }: IndexedFolder): boolean {
 
 /** A file system may give a deleted folder's number to the next. */
 function folderId(path: string): string {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  return stats ? `${stats.ino} ${stats.birthtimeMs}` : '';
+  try {
+    const { ino, birthtimeMs } = statSync(path);
+    return `${ino} ${birthtimeMs}`;
+  } catch {
+    // It is gone, or .git has become a file or can't be read.
+    return '';
+  }
 }
 
 /** Git says nothing until it has listed every file. ripgrep can be stopped at the limit. */
