@@ -1,11 +1,11 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, statSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { bundleScript } from '@coppice/testing/bundle-script';
 import { makeTempDir } from '@coppice/testing/servers';
-import { afterEach, describe, expect, test } from 'vitest';
+import { afterEach, describe, expect, test, vi } from 'vitest';
 import { Redis } from 'ioredis';
 import { connect as connectNats } from 'nats';
 import postgres from 'postgres';
@@ -61,6 +61,14 @@ const KINDS = [
 const started = [];
 afterEach(() => Promise.all(started.splice(0).map((server) => server.stop())));
 
+/** It doesn't connect, since a client that comes just as Postgres is told to quit can hold that up for a minute. */
+function isFree(port) {
+  return new Promise((resolve) => {
+    const probe = createServer().on('error', () => resolve(false));
+    probe.listen(port, '127.0.0.1', () => probe.close(() => resolve(true)));
+  });
+}
+
 describe.each(KINDS.map((kind) => [kind.start.name, kind]))('%s', (name, kind) => {
   async function start(options) {
     started.push(await kind.start(options));
@@ -106,13 +114,10 @@ describe.each(KINDS.map((kind) => [kind.start.name, kind]))('%s', (name, kind) =
       env: process.env,
     });
     const port = Number(String(await once(owner.stdout, 'data')));
-    const client = connect(port, '127.0.0.1');
-    await once(client, 'connect');
-    const dropped = new Promise((resolve) => client.on('error', resolve).on('close', resolve).resume());
+    expect(await isFree(port)).toBe(false);
     owner.kill('SIGKILL');
-    await dropped;
+    await vi.waitUntil(() => isFree(port), { timeout: 45_000 });
 
-    // A server also drops a client that stays silent. Only one that has gone leaves its port free.
     expect(await kind.isSaved(await start({ dir, port, disposable: true }))).toBe(false);
   });
 });
